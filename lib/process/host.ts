@@ -1,0 +1,22 @@
+import type { Child } from './child.js';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** The process as its caller sees it: under the init, that is the init and not this Node. */
+export interface Host {
+  readonly form: 'executable' | 'npm';
+  /** The file name that we were started under. */
+  readonly programName: string;
+  /** The arguments after the program's name. */
+  readonly args: readonly string[];
+  /** The environment that the caller gave, which is the app's. `process.env` is the supervisor's own. */
+  readonly env: Environment;
+  /** Signals that the caller left ignored. */
+  readonly ignoredSignals: readonly number[];
+  readonly isPid1: boolean;
+  /** The command that starts another epitaph. */
+  readonly selfCommand: readonly [string, ...string[]];
+  readonly child: Child;
+  /** Ends the process with this code. Never resolves. */
+  exit(code: number): Promise<never>;
+}
