@@ -1,0 +1,59 @@
+import { allProcesses, childLister, hasOwnProcfs, statusOf, withDescendants, type ProcessStatus } from './procfs.js';
+import { sendSignal } from './system.js';
+
+/** Lists what to signal in order to reach a child and its descendants: pids, or a process group as a negative number. */
+export type Family = () => number[];
+
+export interface Founder {
+  pid: number;
+  /** It leads a process group of its own, as it does when there is no terminal. */
+  ownGroup: boolean;
+}
+
+/**
+ * Under the init, which adopts every orphan. Not all that it adopts is the child's: `elders` are the children that it
+ * had before the child started, and hooks and `docker exec` leave orphans too.
+ */
+export function adoptedFamily(child: Founder, init: number, elders: readonly number[]): Family {
+  return () => {
+    if (!hasOwnProcfs()) return groupOf(child);
+    const childrenOf = childLister();
+    const adopted = childrenOf(init).filter((pid) => pid !== process.pid && !elders.includes(pid));
+    if (adopted.length === 0) return [];
+    const below = new Set(withDescendants(adopted, childrenOf));
+    const home = statusOf(init);
+
+    const isStranger = ({ group, session }: ProcessStatus): boolean => {
+      if (session === home?.session) return child.ownGroup && group === home.group;
+      if (session === 0) return true;
+      return !below.has(session) && statusOf(session)?.dead === false;
+    };
+    // One that has just ended still counts: it may have left orphans that this walk missed, and the next will see them.
+    const roots = adopted.filter((pid) => {
+      const status = statusOf(pid);
+      return pid === child.pid || !status || !isStranger(status);
+    });
+    return withDescendants(roots, childrenOf);
+  };
+}
+
+/** With no init, orphans go elsewhere. They are known by the child's session, or from having been seen before. */
+export function sessionFamily(child: Founder): Family {
+  if (!hasOwnProcfs()) return () => groupOf(child);
+  const startTimes = new Map([[child.pid, statusOf(child.pid)?.startTime]]);
+  return () => {
+    const processes = allProcesses();
+    const roots = processes.filter(
+      ({ pid, session, startTime }) => (child.ownGroup && session === child.pid) || startTimes.get(pid) === startTime,
+    );
+    const members = withDescendants(roots.map(({ pid }) => pid))
+      .flatMap((pid) => statusOf(pid) ?? [])
+      .filter(({ dead }) => !dead);
+    for (const { pid, startTime } of members) startTimes.set(pid, startTime);
+    return members.map(({ pid }) => pid);
+  };
+}
+
+function groupOf({ pid, ownGroup }: Founder): number[] {
+  return ownGroup && sendSignal(-pid, 0) ? [-pid] : [];
+}

@@ -1,0 +1,77 @@
+import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+
+export interface ProcessStatus {
+  pid: number;
+  parent: number;
+  group: number;
+  session: number;
+  /** Clock ticks since boot. With the pid, it names one process for good. */
+  startTime: number;
+  /** It has exited and waits to be reaped. */
+  dead: boolean;
+}
+
+/** False where there is no /proc, or where it shows another PID namespace, whose numbers mean other processes here. */
+export function hasOwnProcfs(): boolean {
+  try {
+    if (readlinkSync('/proc/self') !== String(process.pid)) return false;
+    return !/^NSpid:\s+\d+\s+\d/m.test(read('/proc/self/status'));
+  } catch {
+    return false;
+  }
+}
+
+export function statusOf(pid: number): ProcessStatus | undefined {
+  const text = read(`/proc/${pid}/stat`);
+  if (!text) return undefined;
+  // The name before these fields may itself hold spaces and brackets.
+  const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
+  return {
+    pid,
+    parent: Number(fields[1]),
+    group: Number(fields[2]),
+    session: Number(fields[3]),
+    startTime: Number(fields[19]),
+    // A process whose first thread has ended shows as a zombie while its other threads run.
+    dead: (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1,
+  };
+}
+
+export function allProcesses(): ProcessStatus[] {
+  return numberedEntries('/proc').flatMap((pid) => statusOf(pid) ?? []);
+}
+
+/** Returns a way to list any process's children. It is good for one walk, since it may hold a snapshot. */
+export function childLister(): (pid: number) => number[] {
+  if (existsSync('/proc/thread-self/children')) {
+    return (pid) =>
+      numberedEntries(`/proc/${pid}/task`).flatMap((thread) =>
+        read(`/proc/${pid}/task/${thread}/children`).split(' ').filter(Boolean).map(Number),
+      );
+  }
+  const processes = allProcesses();
+  return (pid) => processes.filter(({ parent }) => parent === pid).map((child) => child.pid);
+}
+
+/** The roots and all below them, parents first. */
+export function withDescendants(roots: readonly number[], childrenOf = childLister()): number[] {
+  const found = new Set(roots);
+  for (const pid of found) for (const child of childrenOf(pid)) found.add(child);
+  return [...found];
+}
+
+export function numberedEntries(directory: string): number[] {
+  try {
+    return readdirSync(directory).map(Number).filter(Number.isInteger);
+  } catch {
+    return [];
+  }
+}
+
+function read(path: string): string {
+  try {
+    return readFileSync(path, 'utf8');
+  } catch {
+    return '';
+  }
+}

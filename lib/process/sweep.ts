@@ -1,0 +1,55 @@
+import type { ProcessEvents } from './events.js';
+import type { Family } from './family.js';
+import { sendSignal, signals } from './system.js';
+
+const FIRST_POLL_MS = 2;
+const SLOWEST_POLL_MS = 50;
+/** What KILL has not ended by then is stuck in the kernel, or belongs to a user whom we may not signal. */
+const ABANDON_AFTER_MS = 5000;
+
+/** Sees one child's descendants off. It polls only between that child's exit and the end of the last of them. */
+export class Sweep {
+  #killedAt: number | undefined;
+  #finished = false;
+
+  constructor(
+    private readonly family: Family,
+    private readonly events: ProcessEvents,
+  ) {}
+
+  childExited(code: number): void {
+    const leftovers = this.family().length > 0;
+    this.events.emit({ type: 'child-exited', code, leftovers });
+    if (leftovers) this.#pollIn(FIRST_POLL_MS);
+    else this.#finished = true;
+  }
+
+  signal(signal: number, except?: number): void {
+    for (const pid of this.#members()) if (pid !== except) sendSignal(pid, signal);
+  }
+
+  terminate(): void {
+    const members = this.#members();
+    for (const signal of [signals.SIGTERM, signals.SIGCONT]) for (const pid of members) sendSignal(pid, signal);
+  }
+
+  kill(): void {
+    this.#killedAt ??= performance.now();
+    this.signal(signals.SIGKILL);
+  }
+
+  #members(): number[] {
+    return this.#finished ? [] : this.family();
+  }
+
+  #pollIn(delay: number): void {
+    setTimeout(() => {
+      const members = this.family();
+      const overdue = this.#killedAt !== undefined && performance.now() - this.#killedAt > ABANDON_AFTER_MS;
+      if (this.#killedAt !== undefined) for (const pid of members) sendSignal(pid, signals.SIGKILL);
+      if (members.length > 0 && !overdue) return this.#pollIn(Math.min(delay * 2, SLOWEST_POLL_MS));
+      this.#finished = true;
+      this.events.emit({ type: 'leftovers-gone', abandoned: members.length > 0 });
+    }, delay);
+  }
+}

@@ -1,0 +1,94 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { build, type BuildOptions, type Metafile, type Plugin } from 'esbuild';
+import { root } from './paths.js';
+
+export type Form = 'executable' | 'npm';
+
+export interface Bundle {
+  main: string;
+  /** File name -> code. */
+  chunks: Map<string, string>;
+  /** Every source file that went in, relative to the project. */
+  inputs: string[];
+}
+
+/** Libraries that cost start-up time and memory, so each is a chunk that loads when one of its exports is first used. */
+const HEAVY_LIBRARIES = /^(execa|chokidar|yaml|commander)$/;
+
+const COMMON: BuildOptions = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  format: 'cjs',
+  target: 'node20.19',
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 200,
+  legalComments: 'none',
+  logLevel: 'warning',
+  // A single executable has no module loader behind import().
+  supported: { 'dynamic-import': false },
+};
+
+export async function bundle(form: Form, entry = 'bin/epitaph.ts'): Promise<Bundle> {
+  const chunks = new Map<string, string>();
+  const inputs: string[] = [];
+  const compile = async (options: BuildOptions): Promise<string> => {
+    const { outputFiles, metafile } = await build({ ...COMMON, ...options, write: false, metafile: true });
+    inputs.push(...usedInputs(metafile));
+    return outputFiles.map(({ text }) => text).join('');
+  };
+
+  const lazyLibraries: Plugin = {
+    name: 'lazy-libraries',
+    setup(plugin) {
+      plugin.onResolve({ filter: HEAVY_LIBRARIES }, ({ path }) => ({ path, namespace: 'lazy' }));
+      plugin.onResolve({ filter: /^\.\/chunks\//, namespace: 'lazy' }, ({ path }) => ({ path, external: true }));
+      plugin.onLoad({ filter: /./, namespace: 'lazy' }, async ({ path: library }) => {
+        const contents = `module.exports = require(${JSON.stringify(library)});`;
+        chunks.set(`${library}.cjs`, await compile({ stdin: { contents, resolveDir: root }, minifyIdentifiers: true }));
+        return { contents: await lazyStub(library, form) };
+      });
+    },
+  };
+  const main = await compile({ entryPoints: [entry], plugins: [lazyLibraries, versionOnly] });
+  return { main, chunks, inputs };
+}
+
+async function lazyStub(library: string, form: Form): Promise<string> {
+  const names = Object.keys((await import(library)) as object).filter((name) => /^(?!default$)\w+$/.test(name));
+  const load =
+    form === 'npm'
+      ? `require('./chunks/${library}.cjs')`
+      : `{
+          const chunk = { exports: {} };
+          const code = require('node:sea').getAsset('${library}.cjs', 'latin1');
+          const run = require('node:vm').compileFunction(code, ['module', 'exports', 'require'], { filename: '${library}' });
+          run(chunk, chunk.exports, process.getBuiltinModule);
+          return chunk.exports;
+        }`;
+  return `
+    const load = () => ${load};
+    let library;
+    for (const name of ${JSON.stringify(names)}) {
+      Object.defineProperty(exports, name, { enumerable: true, get: () => (library ??= load())[name] });
+    }`;
+}
+
+const versionOnly: Plugin = {
+  name: 'version-only',
+  setup(plugin) {
+    plugin.onLoad({ filter: /package\.json$/ }, ({ path }) => {
+      if (path !== join(root, 'package.json')) return undefined;
+      const { version } = JSON.parse(readFileSync(path, 'utf8')) as { version: string };
+      return { contents: JSON.stringify({ version }), loader: 'json' };
+    });
+  },
+};
+
+function usedInputs({ outputs }: Metafile): string[] {
+  return Object.values(outputs).flatMap(({ inputs }) =>
+    Object.keys(inputs).filter((path) => inputs[path]?.bytesInOutput),
+  );
+}
