@@ -1,0 +1,58 @@
+import { Command, CommanderError } from 'commander';
+import type { Flags } from '../config/arguments.js';
+import { type Option, type OptionName, OPTIONS, variableOf } from '../config/options.js';
+import { badValue } from '../config/settings.js';
+import { BadValue } from '../config/values.js';
+import { UsageError } from '../log/errors.js';
+import { print } from '../log/output.js';
+import type { Host } from '../process/host.js';
+
+/** A subcommand's parser. Add its options and arguments, then give it to `parseCommand`. */
+export function createCommand(name: string, description: string, example: string): Command {
+  return new Command(`epitaph ${name}`).description(description).addHelpText('after', `\nExample:\n  ${example}`);
+}
+
+/** False if help was asked for, and has been printed. Throws a `UsageError` on misuse. */
+export async function parseCommand(command: Command, host: Host): Promise<boolean> {
+  let help = '';
+  // Commander would otherwise touch process.stdout, and exit 1 on misuse.
+  command.exitOverride().configureOutput({
+    writeOut: (text) => (help += text),
+    writeErr: () => undefined,
+    getOutHelpWidth: () => 100,
+    getOutHasColors: () => false,
+  });
+  try {
+    command.parse(host.args.slice(1), { from: 'user' });
+    return true;
+  } catch (error) {
+    if (!(error instanceof CommanderError)) throw error;
+    if (error.exitCode !== 0) {
+      const cause = error.message.replace(/^error: /, '').replace(/\n/g, ' ');
+      throw new UsageError(`${cause.replace(/\.$/, '')}: see ${command.name()} --help`);
+    }
+    await print(help);
+    return false;
+  }
+}
+
+/** Adds wrap options to a subcommand. The returned function gives what the user set, once the command is parsed. */
+export function addWrapOptions(command: Command, ...names: OptionName[]): () => Flags {
+  const flags: Flags = {};
+  for (const name of names) {
+    const { placeholder, help }: Option = OPTIONS[name];
+    command.option(`--${name} <${placeholder}>`, `${help} [${variableOf(name)}]`, (text: string) =>
+      (flags[name] ??= []).push(text),
+    );
+  }
+  return () => flags;
+}
+
+/** Reads one value of a subcommand's own, and words a failure as every other bad value is worded. */
+export function readValue<Value>(source: string, text: string, parse: (text: string) => Value): Value {
+  try {
+    return parse(text.trim());
+  } catch (error) {
+    throw error instanceof BadValue ? new UsageError(badValue(source, text, error.message)) : error;
+  }
+}

@@ -1,0 +1,33 @@
+import { type ExecTarget, type HttpTarget, parseExec, parseHttp, splitScheme } from './targets.js';
+import { BadValue, isName, parseSignal, signalName } from './values.js';
+
+export type Action = ExecTarget | HttpTarget | { kind: 'signal'; label: string; signal: number };
+
+export interface Notifier {
+  name: string;
+  action: Action;
+}
+
+export function parseAction(text: string): Action {
+  const [scheme, rest] = splitScheme(text);
+  switch (scheme) {
+    case 'exec':
+      return parseExec(rest);
+    case 'http':
+    case 'https':
+      return parseHttp(text);
+    case 'signal': {
+      const signal = parseSignal(rest.trim());
+      return { kind: 'signal', label: `signal:${signalName(signal)}`, signal };
+    }
+    default:
+      throw new BadValue('exec:COMMAND, signal:NAME or an http(s):// URL');
+  }
+}
+
+export function parseNotifier(text: string): Notifier {
+  const equals = text.indexOf('=');
+  const name = text.slice(0, Math.max(equals, 0)).trim();
+  if (!isName(name)) throw new BadValue('NAME=ACTION, such as reload=signal:HUP');
+  return { name, action: parseAction(text.slice(equals + 1).trim()) };
+}

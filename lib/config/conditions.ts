@@ -1,0 +1,32 @@
+import type { Dependency, Probe } from './dependencies.js';
+
+/** What roles, presets and explicit dependencies all compile down to. */
+export type Condition = Leaf | { kind: 'all' | 'any'; of: Condition[] };
+
+export type Leaf =
+  | Dependency
+  /** The peer ended and its wrapper exited 0, for whatever reason: all that a kubelet looks at. */
+  | { kind: 'exit-zero'; label: string; name: string }
+  /** The peer has ended or has never appeared. */
+  | { kind: 'gone'; label: string; name: string }
+  | { kind: 'unlisted-gone'; label: string };
+
+export const NEVER: Condition = { kind: 'any', of: [] };
+
+export function leavesOf(condition: Condition): Leaf[] {
+  return 'of' in condition ? condition.of.flatMap(leavesOf) : [condition];
+}
+
+export function gone(name: string): Leaf {
+  return { kind: 'gone', label: `${name}:gone`, name };
+}
+
+export function isProbe(leaf: Leaf): leaf is Probe {
+  return !('name' in leaf) && leaf.kind !== 'unlisted-gone';
+}
+
+/** Tells apart two probes whose labels hide the part in which they differ. */
+export function probeKey(probe: Probe): string {
+  if (probe.kind === 'exec') return JSON.stringify(probe.argv);
+  return probe.kind === 'http' ? probe.url : probe.label;
+}

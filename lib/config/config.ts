@@ -1,0 +1,105 @@
+import type { Environment } from '../process/host.js';
+import type { Flags } from './arguments.js';
+import { type Condition, gone, type Leaf, NEVER } from './conditions.js';
+import { containerProbe, type Dependency, peerNames, type Probe } from './dependencies.js';
+import { inKubernetes, withKubexitMeaning } from './kubexit.js';
+import type { Settings } from './options.js';
+import { planRole, type Role, roleProblems } from './roles.js';
+import { badValue, type Reading, readSettings } from './settings.js';
+import type { Duration } from './values.js';
+
+/** All that the lifecycle decides by. Roles, presets and kubexit's variables are already worked into it. */
+export interface Policy {
+  name: string | undefined;
+  role: Role | undefined;
+  birth: Dependency[];
+  birthTimeout: Duration;
+  birthTimeoutPauses: boolean;
+  onBirthTimeout: Settings['on-birth-timeout'];
+  /** Whether the platform is expected to start an ended peer again. */
+  expectsRetries: boolean;
+  ready: Probe[];
+  death: Condition;
+  appearTimeout: Duration;
+  vital: Dependency[];
+  /** An outside TERM is held until all of these hold. */
+  hold: Leaf[];
+  holdTimeout: Duration;
+  stopDelay: Duration;
+  hasPreStop: boolean;
+  stopSignal: number | 'none';
+  gracePeriod: Duration;
+  forgive: Settings['forgive'];
+  restart: Settings['restart'];
+  maxRestarts: number | 'unlimited';
+}
+
+export interface Config {
+  settings: Settings;
+  policy: Policy;
+  /** One line each. The rest of the config is usable all the same, for the tombstone and `--post-stop`. */
+  problems: string[];
+}
+
+export function loadConfig(flags: Flags, env: Environment): Config {
+  const reading = readSettings(flags, env);
+  const settings = withKubexitMeaning(reading, env);
+  return {
+    settings,
+    policy: compilePolicy({ ...reading, settings }, env),
+    problems: [...reading.problems, ...selfDependencies(reading), ...roleProblems(reading), ...twinNotifiers(reading)],
+  };
+}
+
+function compilePolicy({ settings, sources }: Reading, env: Environment): Policy {
+  const plan = planRole(settings);
+  const deathDeps = settings['death-deps'];
+  const deaths: Condition[] = [...deathDeps, ...(plan?.release ? [plan.release] : [])];
+  const holds = sources['on-term'] ? settings['on-term'] === 'hold' : plan?.role === 'sidecar';
+  const served = [
+    ...peerNames(deathDeps).map(gone),
+    ...deathDeps.flatMap((dependency) =>
+      dependency.kind === 'k8s' ? [containerProbe(dependency.container, 'exited')] : [],
+    ),
+    ...deathDeps.filter((dependency) => dependency.kind === 'file'),
+    ...(plan?.outlives ?? []),
+  ];
+  return {
+    name: settings.name,
+    role: plan?.role,
+    birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
+    birthTimeout: settings['birth-timeout'],
+    birthTimeoutPauses: !sources['birth-timeout'],
+    onBirthTimeout: settings['on-birth-timeout'],
+    expectsRetries: settings['release-on'] !== 'exit',
+    ready: settings.ready,
+    death: deaths.length > 0 ? { kind: settings['death-mode'], of: deaths } : NEVER,
+    appearTimeout: settings['appear-timeout'],
+    vital: settings['vital-deps'],
+    hold: holds ? served : [],
+    holdTimeout: settings['hold-timeout'] ?? (inKubernetes(env) ? 25_000 : 8_000),
+    stopDelay: settings['stop-delay'],
+    hasPreStop: settings['pre-stop'].length > 0,
+    stopSignal: settings['stop-signal'],
+    gracePeriod: settings['grace-period'],
+    forgive: settings.forgive,
+    restart: settings.restart,
+    maxRestarts: settings['max-restarts'],
+  };
+}
+
+function selfDependencies({ settings, sources }: Reading): string[] {
+  const { name } = settings;
+  return (['birth-deps', 'death-deps', 'vital-deps'] as const).flatMap((option) =>
+    name !== undefined && peerNames(settings[option]).includes(name)
+      ? [badValue(sources[option] ?? option, name, 'the name of another wrapper: this one cannot depend on itself')]
+      : [],
+  );
+}
+
+function twinNotifiers({ settings, sources }: Reading): string[] {
+  const names = settings.notifier.map(({ name }) => name);
+  return names
+    .filter((name, index) => names.indexOf(name) < index)
+    .map((name) => badValue(sources.notifier ?? '--notifier', name, 'each notifier name once'));
+}

@@ -1,0 +1,179 @@
+import { LOG_FORMATS, LOG_LEVELS } from '../log/logger.js';
+import type { Environment } from '../process/host.js';
+import { parseAction, parseNotifier } from './actions.js';
+import { parseDependency, parseReadyProbe, parseVitalDependency } from './dependencies.js';
+import { parsePreset, PRESETS } from './presets.js';
+import { keyword, parseDuration, parseLimit, parseName, parsePath, parseSignal } from './values.js';
+
+export interface Option<Item = unknown> {
+  /** `list` splits on commas and newlines. `lines` holds commands: one item a flag, or one a line of the variable. */
+  shape: 'single' | 'list' | 'lines';
+  placeholder: string;
+  parse: (text: string, env: Environment) => Item;
+  default?: string;
+  /** For a default that is worked out at run time. */
+  defaultNote?: string;
+  /** Whether `KUBEXIT_` works as a prefix too. */
+  kubexit?: true;
+  help: string;
+}
+
+const duration = { shape: 'single', placeholder: 'DURATION', parse: parseDuration } as const;
+const name = { shape: 'single', placeholder: 'NAME', parse: parseName } as const;
+const names = { shape: 'list', placeholder: 'NAMES', parse: parseName } as const;
+const dependencies = { shape: 'list', placeholder: 'DEPS' } as const;
+const actions = { shape: 'lines', placeholder: 'ACTION', parse: parseAction } as const;
+
+interface Choice<Word> {
+  shape: 'single';
+  placeholder: string;
+  parse: (text: string) => Word;
+  default: string;
+}
+
+/** The first word is the default. */
+function choice<const Word extends string>(...words: readonly [Word, ...Word[]]): Choice<Word> {
+  return { shape: 'single', placeholder: words.join('|'), parse: keyword(...words), default: words[0] };
+}
+
+/** Every wrap option. Its flag, its variable, `--help` and the reference in the docs all come from here. */
+export const OPTIONS = {
+  name: { ...name, kubexit: true, help: 'The name of the tombstone. Without one, nothing is written.' },
+  graveyard: {
+    shape: 'single',
+    placeholder: 'DIR',
+    parse: parsePath,
+    default: '/graveyard',
+    kubexit: true,
+    help: 'The directory that the wrappers share. Made if missing.',
+  },
+  'run-id': {
+    ...name,
+    placeholder: 'ID',
+    defaultNote: 'runs are told apart automatically',
+    help: 'Count only the wrappers that have the same id.',
+  },
+  keystones: { ...names, help: 'The wrappers that do the work. The others leave when these have ended.' },
+  sidecars: { ...names, help: 'Helpers that start first, in this order, and stop last, in reverse.' },
+  'release-on': {
+    ...choice('exit', 'success', 'never'),
+    help: 'Which end of the keystones releases the others and sends a preset its quit.',
+  },
+  preset: {
+    shape: 'list',
+    placeholder: 'PRESET[@HOST[:PORT]]',
+    parse: parsePreset,
+    help: `Wait for a sidecar that is not wrapped, and tell it to quit: ${Object.keys(PRESETS).join(', ')}.`,
+  },
+  'birth-deps': {
+    ...dependencies,
+    parse: (text: string) => parseDependency(text, 'ready'),
+    kubexit: true,
+    help: 'Start the child when all of these hold. A bare name means NAME:ready.',
+  },
+  'birth-timeout': {
+    ...duration,
+    default: '30s',
+    kubexit: true,
+    help: 'How long to wait for them. Unless set, the clock pauses while a peer whose end is awaited is at work.',
+  },
+  'on-birth-timeout': { ...choice('fail', 'start'), help: 'Exit 124, or warn and start the child anyway.' },
+  ready: {
+    shape: 'lines',
+    placeholder: 'PROBE',
+    parse: parseReadyProbe,
+    help: 'A probe that must pass before this wrapper counts as ready. With none, started is ready.',
+  },
+  'death-deps': {
+    ...dependencies,
+    parse: (text: string) => parseDependency(text, 'exited'),
+    kubexit: true,
+    help: 'Stop the child and exit 0 when these hold. A bare name means NAME:exited.',
+  },
+  'death-mode': { ...choice('any', 'all'), help: 'Whether one death dependency is enough.' },
+  'appear-timeout': {
+    ...duration,
+    default: 'never',
+    help: 'Stop the child and exit 124 if a peer in the death dependencies has not appeared by then.',
+  },
+  'vital-deps': {
+    ...dependencies,
+    parse: parseVitalDependency,
+    help: 'Stop the child and fail when one of these ends. A bare name means NAME:exited.',
+  },
+  'stop-delay': { ...duration, default: '0s', help: 'How long the child runs on after its death dependencies hold.' },
+  'stop-signal': {
+    shape: 'single',
+    placeholder: 'SIGNAL|none',
+    parse: (text: string) => (text.toLowerCase() === 'none' ? 'none' : parseSignal(text)),
+    default: 'TERM',
+    help: 'The signal that stops the child, also sent in place of a forwarded TERM.',
+  },
+  'signal-scope': { ...choice('child', 'group'), help: 'Signal the child alone, or its process group.' },
+  'grace-period': { ...duration, default: '30s', kubexit: true, help: 'The time from the start of a stop to KILL.' },
+  forgive: {
+    ...choice('released', 'always', 'never'),
+    help: "When to exit 0 whatever the child's code: after a release, after a crash too, or never.",
+  },
+  'on-term': {
+    ...choice('forward', 'hold'),
+    defaultNote: 'forward; hold for a sidecar',
+    help: 'Pass an outside TERM on at once, or keep it until the peers that this wrapper serves have ended.',
+  },
+  'hold-timeout': {
+    ...duration,
+    defaultNote: '25s in Kubernetes, 8s elsewhere',
+    help: 'The longest that a TERM is held.',
+  },
+  restart: { ...choice('no', 'on-failure', 'always'), help: 'Start the child again when it ends by itself.' },
+  'max-restarts': {
+    shape: 'single',
+    placeholder: 'N|unlimited',
+    parse: parseLimit,
+    default: '5',
+    help: 'How many restarts in a row. A minute of staying up resets the count.',
+  },
+  'pre-stop': { ...actions, help: 'Runs before the stop signal.' },
+  'post-stop': { ...actions, help: 'Runs on every exit, even if the child never started.' },
+  'on-peer-exit': { ...actions, help: 'Runs once for each peer that ends.' },
+  notifier: {
+    shape: 'lines',
+    placeholder: 'NAME=ACTION',
+    parse: parseNotifier,
+    help: 'An action that `epitaph notify NAME` can ask for.',
+  },
+  'action-timeout': { ...duration, default: '10s', help: 'The time allowed to each hook and notifier.' },
+  'pod-name': {
+    ...name,
+    parse: parsePath,
+    defaultNote: 'the hostname',
+    kubexit: true,
+    help: 'The pod that k8s:// dependencies are about.',
+  },
+  namespace: { ...name, defaultNote: "the service account's", kubexit: true, help: "That pod's namespace." },
+  'log-level': { ...choice(...LOG_LEVELS), default: 'info', help: 'The least that is logged to stderr.' },
+  'log-format': { ...choice(...LOG_FORMATS), help: 'Plain lines, or one JSON object a line.' },
+} as const satisfies Record<string, Option>;
+
+export type OptionName = keyof typeof OPTIONS;
+export const OPTION_NAMES = Object.keys(OPTIONS) as OptionName[];
+
+type ValueOf<O extends Option> = O['shape'] extends 'single'
+  ? ReturnType<O['parse']> | (O extends { default: string } ? never : undefined)
+  : ReturnType<O['parse']>[];
+
+/** The value of every option. */
+export type Settings = { [Name in OptionName]: ValueOf<(typeof OPTIONS)[Name]> };
+
+export function isOptionName(text: string): text is OptionName {
+  return Object.hasOwn(OPTIONS, text);
+}
+
+export function variableOf(option: OptionName, prefix: 'EPITAPH' | 'KUBEXIT' = 'EPITAPH'): string {
+  return `${prefix}_${option.toUpperCase().replaceAll('-', '_')}`;
+}
+
+/** The child keeps the graveyard and the run id, so that a script under a wrapper can start wrappers of its own. */
+export const WITHHELD_VARIABLES = OPTION_NAMES.filter((option) => option !== 'graveyard' && option !== 'run-id').map(
+  (option) => variableOf(option),
+);

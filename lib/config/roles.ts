@@ -1,0 +1,67 @@
+import { type Condition, gone, type Leaf } from './conditions.js';
+import { awaitsEnd, type Dependency, peerDependency } from './dependencies.js';
+import type { Settings } from './options.js';
+import { badValue, type Reading } from './settings.js';
+
+export type Role = 'keystone' | 'sidecar' | 'unlisted';
+
+/** The dependencies that a wrapper's place in the two lists stands for. */
+export interface RolePlan {
+  role: Role;
+  birth: Dependency[];
+  release: Condition | undefined;
+  /** Who has to be gone before this wrapper may leave. */
+  outlives: Leaf[];
+}
+
+export function planRole(settings: Settings): RolePlan | undefined {
+  const { name, keystones, sidecars } = settings;
+  if (name === undefined || keystones.length === 0) return undefined;
+  const ready = (peers: string[]): Dependency[] => peers.map((peer) => peerDependency(peer, 'ready'));
+  if (keystones.includes(name)) return { role: 'keystone', birth: ready(sidecars), release: undefined, outlives: [] };
+
+  // A keystone that ended may have been started again, so it has to be gone as well.
+  const outlives = keystones.map(gone);
+  const place = sidecars.indexOf(name);
+  if (place >= 0) {
+    outlives.push(...sidecars.slice(place + 1).map(gone), { kind: 'unlisted-gone', label: 'unlisted wrappers:gone' });
+  }
+  const ended = keystones.map((keystone): Leaf =>
+    settings['release-on'] === 'success'
+      ? { kind: 'exit-zero', label: `${keystone}:exited with 0`, name: keystone }
+      : peerDependency(keystone, 'exited'),
+  );
+  return {
+    role: place >= 0 ? 'sidecar' : 'unlisted',
+    birth: ready(place >= 0 ? sidecars.slice(0, place).slice(-1) : sidecars),
+    release: settings['release-on'] === 'never' ? undefined : { kind: 'all', of: [...ended, ...outlives] },
+    outlives,
+  };
+}
+
+export function roleProblems({ settings, sources }: Reading): string[] {
+  const { name, keystones, sidecars } = settings;
+  const sidecarsSource = sources.sidecars ?? '--sidecars';
+  if (keystones.length === 0) {
+    if (sidecars.length === 0) return [];
+    return [badValue(sidecarsSource, sidecars.join(','), '--keystones as well, to say whom the sidecars serve')];
+  }
+  if (name === undefined) {
+    const expected = '--name as well, by which this wrapper finds its role';
+    return [badValue(sources.keystones ?? '--keystones', keystones.join(','), expected)];
+  }
+  const listedTwice = sidecars
+    .filter((sidecar, place) => keystones.includes(sidecar) || sidecars.indexOf(sidecar) < place)
+    .map((sidecar) => badValue(sidecarsSource, sidecar, 'each name once, as a keystone or as a sidecar'));
+  const releasedTooSoon = settings['birth-deps']
+    .filter((dependency) => dependency.kind === 'peer' && keystones.includes(dependency.name) && awaitsEnd(dependency))
+    .filter(() => !keystones.includes(name))
+    .map(({ label }) =>
+      badValue(
+        sources['birth-deps'] ?? '--birth-deps',
+        label,
+        `${name} among the keystones, or it would be released before it ran`,
+      ),
+    );
+  return [...listedTwice, ...releasedTooSoon];
+}

@@ -1,0 +1,103 @@
+import { constants } from 'node:os';
+
+/** Thrown by a reader of one value. Its message completes "expected ...". The caller knows where the value came from. */
+export class BadValue extends Error {}
+
+/** Milliseconds. */
+export type Duration = number | 'never';
+
+const UNIT_MS: Record<string, number> = {
+  ns: 1e-6,
+  us: 1e-3,
+  µs: 1e-3,
+  μs: 1e-3,
+  ms: 1,
+  s: 1e3,
+  m: 60e3,
+  h: 3600e3,
+};
+const NUMBER = String.raw`\d+(?:\.\d*)?|\.\d+`;
+const SECONDS = new RegExp(`^(?:${NUMBER})$`);
+const DURATION_PART = new RegExp(`(${NUMBER})(${Object.keys(UNIT_MS).join('|')})`, 'gy');
+
+export function parseDuration(text: string): Duration {
+  if (text.toLowerCase() === 'never') return 'never';
+  const withUnit = SECONDS.test(text) ? `${text}s` : text;
+  let total = 0;
+  let length = 0;
+  for (const [part, count, unit = ''] of withUnit.matchAll(DURATION_PART)) {
+    total += Number(count) * (UNIT_MS[unit] ?? NaN);
+    length += part.length;
+  }
+  if (length === 0 || length < withUnit.length || !(total <= Number.MAX_SAFE_INTEGER)) {
+    throw new BadValue('a duration such as 250ms, 30s or 1m30s, a number of seconds, or never');
+  }
+  return total;
+}
+
+export const SIGNALS = constants.signals;
+const REAL_TIME = { first: 34, last: 64 };
+
+export function parseSignal(text: string): number {
+  const name = text.toUpperCase().replace(/^SIG/, '');
+  const realTime = /^RTM(?:IN(\+\d+)?|AX(-\d+)?)$/.exec(name);
+  let signal = (SIGNALS as Record<string, number | undefined>)[`SIG${name}`];
+  if (/^\d+$/.test(text)) signal = Number(text);
+  if (realTime) {
+    const base = name.startsWith('RTMIN') ? REAL_TIME.first : REAL_TIME.last;
+    const number = base + Number(realTime[1] ?? realTime[2] ?? 0);
+    if (number >= REAL_TIME.first) signal = number;
+  }
+  if (signal === undefined || signal < 1 || signal > REAL_TIME.last) {
+    throw new BadValue('a signal such as TERM, SIGINT, RTMIN+3 or 15');
+  }
+  return signal;
+}
+
+export function signalName(signal: number): string {
+  const name = Object.entries(SIGNALS).find(([, number]) => number === signal)?.[0];
+  return name?.slice('SIG'.length) ?? `signal ${signal}`;
+}
+
+export function isName(text: string): boolean {
+  return /^[A-Za-z0-9][\w.-]{0,62}$/.test(text);
+}
+
+export function parseName(text: string): string {
+  if (!isName(text)) throw new BadValue('1 to 63 of A-Z a-z 0-9 . _ - that start with a letter or digit');
+  return text;
+}
+
+export function parsePath(text: string): string {
+  if (text === '' || text.includes('\0')) throw new BadValue('a path');
+  return text;
+}
+
+export function parseLimit(text: string): number | 'unlimited' {
+  if (text.toLowerCase() === 'unlimited') return 'unlimited';
+  if (!/^\d{1,15}$/.test(text)) throw new BadValue('a whole number, or unlimited');
+  return Number(text);
+}
+
+export function keyword<const Word extends string>(...words: readonly Word[]): (text: string) => Word {
+  return (text) => {
+    const word = words.find((candidate) => candidate === text.toLowerCase());
+    if (word === undefined) throw new BadValue(`one of ${words.join(', ')}`);
+    return word;
+  };
+}
+
+export function splitList(text: string): string[] {
+  return splitOn(/[,\n]/, text);
+}
+
+export function splitLines(text: string): string[] {
+  return splitOn(/\n/, text);
+}
+
+function splitOn(separator: RegExp, text: string): string[] {
+  return text
+    .split(separator)
+    .map((item) => item.trim())
+    .filter((item) => item !== '');
+}

@@ -1,0 +1,31 @@
+/** A failure that its message explains in full: it is shown as one line, and ends the process with `exitCode`. */
+export class Failure extends Error {
+  constructor(
+    message: string,
+    readonly exitCode: number = 125,
+  ) {
+    super(message);
+  }
+}
+
+/** Input that the user has to correct. */
+export class UsageError extends Failure {
+  constructor(message: string) {
+    super(message, 2);
+  }
+}
+
+/** The `ENOENT` of a system error. */
+export function errorCode(error: unknown): string | undefined {
+  const code = (error as { code?: unknown } | null | undefined)?.code;
+  return typeof code === 'string' ? code : undefined;
+}
+
+export function errorMessage(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+/** The shortest text that names a cause. */
+export function errorCause(error: unknown): string {
+  return errorCode(error) ?? errorMessage(error);
+}

@@ -1,0 +1,31 @@
+import { write } from 'node:fs';
+import { errorCode } from './errors.js';
+
+const RETRY_MS = 20;
+
+/** Writes to stdout. A reader that has left is no error. */
+export async function print(text: string | Uint8Array): Promise<void> {
+  try {
+    await writeAll(1, typeof text === 'string' ? Buffer.from(text) : text);
+  } catch (error) {
+    if (errorCode(error) !== 'EPIPE') throw error;
+  }
+}
+
+/**
+ * Writes off the event loop, so that a full pipe stops no timer. It avoids `process.stdout` and `process.stderr`,
+ * which would switch a pipe that we share with the child to non-blocking.
+ */
+export function writeAll(fd: number, bytes: Uint8Array): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const writeFrom = (offset: number): void => {
+      if (offset >= bytes.length) return resolve();
+      write(fd, bytes, offset, bytes.length - offset, null, (error, written) => {
+        if (!error) writeFrom(offset + written);
+        else if (error.code === 'EAGAIN') setTimeout(writeFrom, RETRY_MS, offset);
+        else reject(error);
+      });
+    };
+    writeFrom(0);
+  });
+}

@@ -1,0 +1,66 @@
+import { constants, fstatSync, openSync, writeSync } from 'node:fs';
+import { writeAll } from './output.js';
+
+const MAX_QUEUED_BYTES = 256 * 1024;
+const FLUSH_PATIENCE_MS = 500;
+
+interface Target {
+  fd: number;
+  neverBlocks: boolean;
+}
+
+let target: Target | undefined;
+let queue: Uint8Array[] = [];
+let queuedBytes = 0;
+let draining: Promise<void> | undefined;
+
+/** Never blocks and never throws. What a stuck reader leaves no room for is dropped. */
+export function writeStderr(text: string | Uint8Array): void {
+  target ??= openTarget();
+  let bytes = typeof text === 'string' ? Buffer.from(text) : text;
+  if (target.neverBlocks && !draining) bytes = bytes.subarray(writeWhatFits(target.fd, bytes));
+  if (bytes.length === 0 || queuedBytes > MAX_QUEUED_BYTES) return;
+  queue.push(bytes);
+  queuedBytes += bytes.length;
+  draining ??= drain(target.fd);
+}
+
+/** Resolves when all is written, or when the reader has had its chance. */
+export async function flushStderr(): Promise<void> {
+  if (!draining) return;
+  let timer: NodeJS.Timeout | undefined;
+  await Promise.race([draining, new Promise((resolve) => (timer = setTimeout(resolve, FLUSH_PATIENCE_MS)))]);
+  clearTimeout(timer);
+}
+
+async function drain(fd: number): Promise<void> {
+  while (queue.length > 0) {
+    const bytes = Buffer.concat(queue);
+    queue = [];
+    await writeAll(fd, bytes).catch(() => undefined);
+    queuedBytes -= bytes.length;
+  }
+  draining = undefined;
+}
+
+function writeWhatFits(fd: number, bytes: Uint8Array): number {
+  try {
+    return writeSync(fd, bytes);
+  } catch {
+    return 0;
+  }
+}
+
+function openTarget(): Target {
+  try {
+    const stats = fstatSync(2);
+    if (stats.isFile()) return { fd: 2, neverBlocks: true };
+    // A pipe opened afresh has flags of its own, so it can be non-blocking without the child noticing.
+    if (stats.isFIFO()) {
+      return { fd: openSync('/proc/self/fd/2', constants.O_WRONLY | constants.O_NONBLOCK), neverBlocks: true };
+    }
+  } catch {
+    // No /proc, or another user's pipe.
+  }
+  return { fd: 2, neverBlocks: false };
+}

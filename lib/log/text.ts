@@ -1,0 +1,28 @@
+// Control characters, line separators and the marks that reverse the direction of text.
+const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu;
+
+/** Makes text safe for one line of a log, a terminal or a quoted YAML or JSON string. */
+export function printable(text: string): string {
+  return text.replace(UNPRINTABLE, (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`);
+}
+
+/** Hides the credentials and the query string of every URL in the text. */
+export function redactUrls(text: string): string {
+  return text.replace(/:\/\/\S*/g, (rest) => rest.replace(/^:\/\/[^?]*@/, '://***@').replace(/\?.*/, '?***'));
+}
+
+/** A user's value, as a message shows it. */
+export function quoted(value: string): string {
+  const shown = redactUrls(value.slice(0, 1000));
+  return JSON.stringify(shown.length > 200 ? `${shown.slice(0, 200)}...` : shown);
+}
+
+export function formatDuration(ms: number): string {
+  if (ms < 1000) return `${Math.round(ms)}ms`;
+  if (ms < 59_950) return `${Number((ms / 1000).toFixed(1))}s`;
+  const seconds = Math.round(ms / 1000);
+  const parts = { h: Math.floor(seconds / 3600), m: Math.floor(seconds / 60) % 60, s: seconds % 60 };
+  return Object.entries(parts)
+    .map(([unit, count]) => (count > 0 ? `${count}${unit}` : ''))
+    .join('');
+}

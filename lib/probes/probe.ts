@@ -1,0 +1,23 @@
+import type { Environment } from '../process/host.js';
+import type { Log } from '../log/logger.js';
+
+/** What is known of one probe. Plain data: the lifecycle keeps it in its state. */
+export interface ProbeStatus {
+  holds: boolean;
+  /** Why it does not hold, in a few words that are safe to publish: "ECONNREFUSED", "HTTP 503". */
+  error?: string;
+  /** `k8s://` only: the container has ended for good, in a way that does not satisfy the condition. */
+  impossible?: boolean;
+  /** `k8s://` only: the container is running now. */
+  running?: boolean;
+  /** `k8s://` only: tells the end that makes the condition hold from other ends of the same container. */
+  endId?: string;
+}
+
+export interface ProbeContext {
+  /** The app's environment, less the variables that the child does not inherit. */
+  env: Environment;
+  log: Log;
+  podName: string | undefined;
+  namespace: string | undefined;
+}
