@@ -1,0 +1,39 @@
+import type { Action } from '../config/actions.js';
+import type { Duration } from '../config/values.js';
+import { writeStderr } from '../log/stderr.js';
+import { withDeadline } from '../probes/deadline.js';
+import { runCommand } from '../probes/exec.js';
+import { isSuccess, requestStatus } from '../probes/http.js';
+import type { Environment } from '../process/host.js';
+
+export interface ActionContext {
+  env: Environment;
+  timeout: Duration;
+  abort?: AbortSignal;
+  /** False when no child is running. */
+  signalChild(signal: number): boolean;
+}
+
+export type ActionResult = { ok: true } | { ok: false; timedOut: boolean; error: string; status?: number };
+
+/** Never rejects. An `error` is safe to log and to publish. */
+export async function runAction(action: Action, context: ActionContext): Promise<ActionResult> {
+  const outcome = await withDeadline(context.timeout, context.abort, (signal) => perform(action, context, signal));
+  return outcome.ok ? outcome.value : outcome;
+}
+
+async function perform(action: Action, context: ActionContext, signal: AbortSignal): Promise<ActionResult> {
+  switch (action.kind) {
+    case 'signal':
+      if (!context.signalChild(action.signal)) throw new Error('no child is running');
+      return { ok: true };
+    case 'exec':
+      // Handed our own stderr, libuv would change flags of it that the child shares.
+      await runCommand(action, { env: context.env, onOutput: writeStderr, leftovers: 'keep' }, signal);
+      return { ok: true };
+    case 'http': {
+      const status = await requestStatus({ method: 'POST', url: action.url, headers: action.headers }, signal);
+      return isSuccess(status) ? { ok: true } : { ok: false, timedOut: false, error: `HTTP ${status}`, status };
+    }
+  }
+}

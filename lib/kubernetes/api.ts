@@ -1,0 +1,95 @@
+import { readFile } from 'node:fs/promises';
+import type { IncomingMessage } from 'node:http';
+import { errorCause } from '../log/errors.js';
+import { sendRequest } from '../probes/http.js';
+import type { ProbeContext } from '../probes/probe.js';
+
+const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
+
+export interface PodAddress {
+  server: string;
+  namespace: string;
+  name: string;
+}
+
+/** A failure that waiting will hardly mend. Its advice is logged once. */
+export class SetupError extends Error {
+  constructor(
+    message: string,
+    readonly advice: string,
+  ) {
+    super(message);
+  }
+}
+
+export class ApiError extends Error {
+  constructor(
+    readonly status: number,
+    readonly retryAfterSeconds = 0,
+  ) {
+    super(`the Kubernetes API answered ${status}`);
+  }
+}
+
+export async function locatePod({ env, namespace, podName }: ProbeContext): Promise<PodAddress> {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port } = env;
+  if (!host) {
+    throw new SetupError('not in Kubernetes', 'k8s:// works only in a pod, and KUBERNETES_SERVICE_HOST is not set');
+  }
+  return {
+    server: `https://${host.includes(':') ? `[${host}]` : host}:${port || 443}`,
+    namespace: namespace ?? (await readAccountFile('namespace')).toString().trim(),
+    name: podName ?? (await import('node:os')).hostname(),
+  };
+}
+
+/** Lists or watches the one pod. The connection lives until `signal` is aborted. */
+export async function requestPods(
+  { server, namespace, name }: PodAddress,
+  parameters: Record<string, string>,
+  signal: AbortSignal,
+): Promise<IncomingMessage> {
+  // The kubelet replaces the token well within its hour, so each request reads it anew.
+  const token = (await readAccountFile('token')).toString().trim();
+  const query = new URLSearchParams({ fieldSelector: `metadata.name=${name}`, ...parameters });
+  const response = await sendRequest(
+    {
+      method: 'GET',
+      url: `${server}/api/v1/namespaces/${encodeURIComponent(namespace)}/pods?${query.toString()}`,
+      headers: { authorization: `Bearer ${token}`, accept: 'application/json' },
+      ca: await readAccountFile('ca.crt'),
+    },
+    signal,
+  );
+  const { statusCode = 0, headers } = response;
+  if (statusCode === 200) return response.setEncoding('utf8');
+  if (statusCode === 403) {
+    throw new SetupError('forbidden to list and watch pods (403)', missingRole(namespace, accountOf(token)));
+  }
+  throw new ApiError(statusCode, Number(headers['retry-after']) || 0);
+}
+
+async function readAccountFile(file: string): Promise<Buffer> {
+  try {
+    return await readFile(`${SERVICE_ACCOUNT}/${file}`);
+  } catch (error) {
+    throw new SetupError(
+      `no service account ${file} (${errorCause(error)})`,
+      `k8s:// cannot read ${SERVICE_ACCOUNT}/${file}; set automountServiceAccountToken: true on the pod`,
+    );
+  }
+}
+
+function missingRole(namespace: string, account: string): string {
+  return (
+    `k8s:// needs a Role that lets the service account ${account} list and watch pods: ` +
+    `kubectl -n ${namespace} create role epitaph --verb=list,watch --resource=pods && ` +
+    `kubectl -n ${namespace} create rolebinding epitaph-${account.split(':')[1]} --role=epitaph --serviceaccount=${account}`
+  );
+}
+
+/** NAMESPACE:NAME, from the subject of the token, which is a JWT. */
+function accountOf(token: string): string {
+  const claims = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
+  return /"system:serviceaccount:([\w.-]+:[\w.-]+)"/.exec(claims)?.[1] ?? 'NAMESPACE:ACCOUNT';
+}

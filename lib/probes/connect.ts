@@ -1,0 +1,81 @@
+import { isIP, type NetConnectOpts, type Socket, connect } from 'node:net';
+import { shareInFlight } from './share.js';
+
+/** How long one address has to itself before the next is tried beside it (RFC 8305). */
+const HEAD_START_MS = 250;
+
+/** Connects to whichever address of the host answers first. The socket lives until `signal` is aborted. */
+export async function connectTcp(host: string, port: number, signal: AbortSignal): Promise<Socket> {
+  const addresses = await addressesOf(host);
+  return connectAny(
+    addresses.map((address) => ({ host: address, port })),
+    signal,
+  );
+}
+
+export function connectUnix(path: string, signal: AbortSignal): Promise<Socket> {
+  return connectAny([{ path }], signal);
+}
+
+const lookUp = shareInFlight(async (host) => {
+  const { lookup } = await import('node:dns/promises');
+  return (await lookup(host, { all: true })).map(({ address }) => address);
+});
+
+async function addressesOf(host: string): Promise<string[]> {
+  if (isIP(host)) return [host];
+  // An image may have no /etc/hosts, or one that names a single family.
+  return /^localhost\.?$/i.test(host) ? ['127.0.0.1', '::1'] : lookUp(host);
+}
+
+// Node's own `autoSelectFamily` drops an attempt when it starts the next, so over a slow link none may ever finish.
+function connectAny(candidates: readonly NetConnectOpts[], signal: AbortSignal): Promise<Socket> {
+  return new Promise((resolve, reject) => {
+    signal.throwIfAborted();
+    const sockets: Socket[] = [];
+    const errors: Error[] = [];
+    let headStart: NodeJS.Timeout | undefined;
+    let settled = false;
+
+    const keepOnly = (winner?: Socket): void => {
+      settled = true;
+      clearTimeout(headStart);
+      for (const socket of sockets) if (socket !== winner) socket.destroy();
+    };
+    const failed = (error: Error): void => {
+      if (settled) return;
+      errors.push(error);
+      if (errors.length < candidates.length) tryNext();
+      // A refusal says more than the lack of a route for the other family.
+      else reject(errors.find(({ message }) => message.includes('ECONNREFUSED')) ?? errors[0] ?? error);
+    };
+    const tryNext = (): void => {
+      clearTimeout(headStart);
+      const candidate = candidates[sockets.length];
+      if (!candidate) return;
+      const socket = connect(candidate).on('error', failed);
+      sockets.push(socket);
+      if (sockets.length < candidates.length) headStart = setTimeout(tryNext, HEAD_START_MS);
+      socket.once('connect', () => {
+        if (isOwnPeer(socket)) {
+          // A reset leaves no TIME_WAIT to keep the real server from binding the port.
+          socket.resetAndDestroy();
+          return failed(new Error('ECONNREFUSED'));
+        }
+        keepOnly(socket);
+        resolve(socket);
+      });
+    };
+
+    signal.addEventListener('abort', () => {
+      keepOnly();
+      reject(new Error('cancelled'));
+    });
+    tryNext();
+  });
+}
+
+/** With nobody listening, the kernel may pick the very port we ask for as our own, and TCP then connects us to ourselves. */
+function isOwnPeer({ localAddress, localPort, remoteAddress, remotePort }: Socket): boolean {
+  return localPort !== undefined && localPort === remotePort && localAddress === remoteAddress;
+}

@@ -1,0 +1,78 @@
+import { access } from 'node:fs/promises';
+import type { ContainerProbe, Probe } from '../config/dependencies.js';
+import { connectTcp, connectUnix } from './connect.js';
+import { pause, withDeadline } from './deadline.js';
+import { runCommand } from './exec.js';
+import { requestStatus } from './http.js';
+import type { ProbeContext, ProbeStatus } from './probe.js';
+import { shareInFlight } from './share.js';
+
+const FIRST_DEADLINE_MS = 2000;
+const LONGEST_DEADLINE_MS = 30_000;
+const LONGEST_DELAY_MS = 1000;
+
+type PolledProbe = Exclude<Probe, ContainerProbe>;
+type Report = (status: ProbeStatus) => void;
+
+/**
+ * Reports the first result of a probe and then each change, never synchronously. All but `k8s://` probes end once
+ * they hold. The result undoes the watch and cuts short an attempt in flight.
+ */
+export function watchProbe(probe: Probe, context: ProbeContext, report: Report): () => void {
+  const controller = new AbortController();
+  const { signal } = controller;
+  let last: string | undefined;
+  const reportChange: Report = (status) => {
+    const text = JSON.stringify(status);
+    if (signal.aborted || text === last) return;
+    last = text;
+    report(status);
+  };
+  if (probe.kind === 'k8s') {
+    void import('../kubernetes/watch-container.js').then(({ watchContainer }) =>
+      watchContainer(probe, context, reportChange, signal),
+    );
+  } else {
+    void poll(probe, context, reportChange, signal);
+  }
+  return () => controller.abort();
+}
+
+async function poll(probe: PolledProbe, context: ProbeContext, report: Report, signal: AbortSignal): Promise<void> {
+  const began = process.uptime();
+  let deadline = FIRST_DEADLINE_MS;
+  while (!signal.aborted) {
+    const outcome = await withDeadline(deadline, signal, (attemptSignal) => attempt(probe, context, attemptSignal));
+    if (outcome.ok) return report({ holds: true });
+    report({ holds: false, error: outcome.error });
+    // What is slow but healthy has to pass in the end.
+    if (outcome.timedOut) deadline = Math.min(deadline * 2, LONGEST_DEADLINE_MS);
+    await pause(retryDelay(probe, (process.uptime() - began) * 1000), signal);
+  }
+}
+
+/** The delay adds a fixed share to the time waited so far: 1%, or 10% where each attempt costs a process. */
+function retryDelay({ kind }: PolledProbe, elapsedMs: number): number {
+  const delay = kind === 'exec' ? Math.max(elapsedMs / 10, 50) : Math.max(elapsedMs / 100, 10);
+  return Math.min(Math.round(delay), LONGEST_DELAY_MS);
+}
+
+const fileExists = shareInFlight(access);
+
+async function attempt(probe: PolledProbe, { env }: ProbeContext, signal: AbortSignal): Promise<unknown> {
+  switch (probe.kind) {
+    case 'tcp':
+      return connectTcp(probe.host, probe.port, signal);
+    case 'unix':
+      return connectUnix(probe.path, signal);
+    case 'file':
+      return fileExists(probe.path);
+    case 'exec':
+      return runCommand(probe, { env, leftovers: 'kill' }, signal);
+    case 'http': {
+      const status = await requestStatus({ method: 'GET', url: probe.url, headers: probe.headers }, signal);
+      if (status < 200 || status >= 400) throw new Error(`HTTP ${status}`);
+      return status;
+    }
+  }
+}
