@@ -4,13 +4,11 @@ import { inheritedDescriptors } from './descriptors.js';
 import { DirectChild } from './direct-child.js';
 import { ProcessEvents } from './events.js';
 import type { Host } from './host.js';
-import { signals } from './system.js';
+import { catchableSignals, signals } from './system.js';
 
-/** Signals that cannot be caught, or that Node also gets for reasons of its own and cannot tell from a sender's. */
-const NOT_FORWARDED = ['KILL', 'STOP', 'CHLD', 'PIPE', 'XFSZ', 'SEGV', 'BUS', 'FPE', 'ILL', 'IOT', 'POLL'];
 /** On a terminal these keep their default action, so that the wrapper stops and resumes with its job. */
-const JOB_CONTROL = ['TSTP', 'TTIN', 'TTOU', 'CONT'];
-const SENT_BY_TERMINAL = ['INT', 'QUIT', 'WINCH'];
+const JOB_CONTROL = ['SIGTSTP', 'SIGTTIN', 'SIGTTOU', 'SIGCONT'];
+const SENT_BY_TERMINAL = ['SIGINT', 'SIGQUIT', 'SIGWINCH'];
 
 /** The npm form: this Node is the wrapper, and the child's parent. */
 export function openDirectHost(): Host {
@@ -39,11 +37,10 @@ export function openDirectHost(): Host {
 }
 
 function reportSignals(events: ProcessEvents, onTerminal: boolean): void {
-  for (const [fullName, signal] of Object.entries(signals)) {
-    const name = fullName.slice('SIG'.length);
-    if (NOT_FORWARDED.includes(name) || (onTerminal && JOB_CONTROL.includes(name))) continue;
+  for (const name of catchableSignals()) {
+    if (onTerminal && JOB_CONTROL.includes(name)) continue;
     const reachedChild = onTerminal && SENT_BY_TERMINAL.includes(name);
-    process.on(fullName, () => events.emit({ type: 'signal', signal, reachedChild }));
+    process.on(name, () => events.emit({ type: 'signal', signal: signals[name], reachedChild }));
   }
 }
 

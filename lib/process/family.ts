@@ -11,27 +11,33 @@ export interface Founder {
 }
 
 /**
- * Under the init, which adopts every orphan. Not all that it adopts is the child's: `elders` are the children that it
- * had before the child started, and hooks and `docker exec` leave orphans too.
+ * Under the init, which adopts every orphan. Not all that it adopts is the child's: it may have had children before,
+ * and hooks and `docker exec` leave orphans too. So call this before the fork, and its result with the child's pid.
  */
-export function adoptedFamily(child: Founder, init: number, elders: readonly number[]): Family {
-  return () => {
-    if (!hasOwnProcfs()) return groupOf(child);
+export function adoptedFamily(init: number, ownGroup: boolean): (pid: number) => Family {
+  if (!hasOwnProcfs()) return (pid) => () => groupOf({ pid, ownGroup });
+  const adoptedBy = (childrenOf: (pid: number) => number[]): number[] =>
+    childrenOf(init).filter((pid) => pid !== process.pid);
+  const elders = new Map(adoptedBy(childLister()).map((pid) => [pid, statusOf(pid)?.startTime]));
+
+  return (child) => () => {
     const childrenOf = childLister();
-    const adopted = childrenOf(init).filter((pid) => pid !== process.pid && !elders.includes(pid));
+    const adopted = adoptedBy(childrenOf).filter(
+      (pid) => !elders.has(pid) || elders.get(pid) !== statusOf(pid)?.startTime,
+    );
     if (adopted.length === 0) return [];
     const below = new Set(withDescendants(adopted, childrenOf));
     const home = statusOf(init);
 
     const isStranger = ({ group, session }: ProcessStatus): boolean => {
-      if (session === home?.session) return child.ownGroup && group === home.group;
+      if (session === home?.session) return ownGroup && group === home.group;
       if (session === 0) return true;
       return !below.has(session) && statusOf(session)?.dead === false;
     };
     // One that has just ended still counts: it may have left orphans that this walk missed, and the next will see them.
     const roots = adopted.filter((pid) => {
       const status = statusOf(pid);
-      return pid === child.pid || !status || !isStranger(status);
+      return pid === child || !status || !isStranger(status);
     });
     return withDescendants(roots, childrenOf);
   };

@@ -10,6 +10,7 @@ const ABANDON_AFTER_MS = 5000;
 /** Sees one child's descendants off. It polls only between that child's exit and the end of the last of them. */
 export class Sweep {
   #killedAt: number | undefined;
+  #childExited = false;
   #finished = false;
 
   constructor(
@@ -18,6 +19,8 @@ export class Sweep {
   ) {}
 
   childExited(code: number): void {
+    if (this.#childExited) return;
+    this.#childExited = true;
     const leftovers = this.family().length > 0;
     this.events.emit({ type: 'child-exited', code, leftovers });
     if (leftovers) this.#pollIn(FIRST_POLL_MS);
@@ -36,6 +39,8 @@ export class Sweep {
   kill(): void {
     this.#killedAt ??= performance.now();
     this.signal(signals.SIGKILL);
+    // A child that outlives KILL becomes one of its own leftovers, and is abandoned with them.
+    if (!this.#childExited) setTimeout(() => this.childExited(128 + signals.SIGKILL), ABANDON_AFTER_MS);
   }
 
   #members(): number[] {

@@ -2,6 +2,13 @@ import { constants } from 'node:os';
 
 export const { signals } = constants;
 
+/** Signals that cannot be caught, that Node also gets for reasons of its own, or that are another's second name. */
+const LEFT_ALONE = ['KILL', 'STOP', 'CHLD', 'PIPE', 'XFSZ', 'SEGV', 'BUS', 'FPE', 'ILL', 'IOT', 'POLL'];
+
+export function catchableSignals(): NodeJS.Signals[] {
+  return (Object.keys(signals) as NodeJS.Signals[]).filter((name) => !LEFT_ALONE.includes(name.slice('SIG'.length)));
+}
+
 export function errorCode(error: unknown): string | undefined {
   return (error as NodeJS.ErrnoException | undefined)?.code;
 }

@@ -52,7 +52,11 @@ export async function bundle(form: Form, entry = 'bin/epitaph.ts'): Promise<Bund
       });
     },
   };
-  const main = await compile({ entryPoints: [entry], plugins: [lazyLibraries, versionOnly] });
+  const main = await compile({
+    entryPoints: [entry],
+    define: { UNDER_INIT: String(form === 'executable') },
+    plugins: [lazyLibraries, versionOnly],
+  });
   return { main, chunks, inputs };
 }
 
