@@ -1,6 +1,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { execa, type Options } from 'execa';
 import treeKill from 'tree-kill';
+import { errorCode } from '../log/errors.js';
 import type { Child, Launch, ProcessEvent, SignalScope } from './child.js';
 import type { ProcessEvents } from './events.js';
 import { sessionFamily, type Family } from './family.js';
@@ -8,7 +9,7 @@ import type { Environment } from './host.js';
 import { hasOwnProcfs, statusOf } from './procfs.js';
 import { startFailure } from './start-failure.js';
 import { Sweep } from './sweep.js';
-import { errorCode, sendSignal, signals } from './system.js';
+import { sendSignal, signals } from './system.js';
 
 interface Inheritance {
   args: readonly string[];

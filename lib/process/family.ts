@@ -14,8 +14,9 @@ export interface Founder {
  * Under the init, which adopts every orphan. Not all that it adopts is the child's: it may have had children before,
  * and hooks and `docker exec` leave orphans too. So call this before the fork, and its result with the child's pid.
  */
-export function adoptedFamily(init: number, ownGroup: boolean): (pid: number) => Family {
+export function adoptedFamily(ownGroup: boolean, hookSessions: ReadonlySet<number>): (pid: number) => Family {
   if (!hasOwnProcfs()) return (pid) => () => groupOf({ pid, ownGroup });
+  const init = process.ppid;
   const adoptedBy = (childrenOf: (pid: number) => number[]): number[] =>
     childrenOf(init).filter((pid) => pid !== process.pid);
   const elders = new Map(adoptedBy(childLister()).map((pid) => [pid, statusOf(pid)?.startTime]));
@@ -31,7 +32,7 @@ export function adoptedFamily(init: number, ownGroup: boolean): (pid: number) =>
 
     const isStranger = ({ group, session }: ProcessStatus): boolean => {
       if (session === home?.session) return ownGroup && group === home.group;
-      if (session === 0) return true;
+      if (session === 0 || hookSessions.has(session)) return true;
       return !below.has(session) && statusOf(session)?.dead === false;
     };
     // One that has just ended still counts: it may have left orphans that this walk missed, and the next will see them.

@@ -4,6 +4,7 @@ import { ProcessEvents } from './events.js';
 import { adoptedFamily, type Family } from './family.js';
 import type { InitLink } from './init-link.js';
 import { JobControl } from './job-control.js';
+import { trackOwnSessions } from './own-sessions.js';
 import { startFailure } from './start-failure.js';
 import { Sweep } from './sweep.js';
 import { sendSignal, signals } from './system.js';
@@ -11,6 +12,7 @@ import { sendSignal, signals } from './system.js';
 /** A child that the init forks, signals and reaps for us. */
 export class InitChild implements Child {
   readonly #events = new ProcessEvents();
+  readonly #hookSessions = trackOwnSessions();
   readonly #jobControl: JobControl;
   /** For each `signal` command that is not yet answered, what to do once the child has had the signal. */
   readonly #followUps: (((pid: number) => void) | undefined)[] = [];
@@ -37,7 +39,7 @@ export class InitChild implements Child {
     const command = this.args[commandIndex];
     if (command === undefined) return this.#events.emit(startFailure('', 'ENOENT'));
     const ownGroup = !this.link.greeting.onTerminal;
-    this.#starting = { command, familyOf: adoptedFamily(process.ppid, ownGroup) };
+    this.#starting = { command, familyOf: adoptedFamily(ownGroup, this.#hookSessions) };
     this.link.send(
       ...withheld.filter((name) => /^\w{1,255}$/.test(name)).map((name) => `unset ${name}`),
       `spawn ${this.#events.signalsDelivered} ${commandIndex} ${Number(ownGroup)}`,

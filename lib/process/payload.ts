@@ -34,7 +34,7 @@ export async function wholeFile(name: string, path: string): Promise<Part> {
 }
 
 /** Writes the one-file form. The same parts always give the same bytes. */
-export async function writePacked(parts: readonly Part[], output: FileHandle, signal?: AbortSignal): Promise<void> {
+export async function writePacked(parts: readonly Part[], output: FileHandle): Promise<void> {
   const rank = ({ name }: Part): number => (LEADING_PARTS.includes(name) ? LEADING_PARTS.indexOf(name) : Infinity);
   const ordered = parts.toSorted((a, b) => rank(a) - rank(b) || (a.name < b.name ? -1 : 1));
   const index = Buffer.alloc(parts.length * ENTRY_SIZE + TRAILER_SIZE);
@@ -43,7 +43,7 @@ export async function writePacked(parts: readonly Part[], output: FileHandle, si
     index.write(part.name, number * ENTRY_SIZE, NAME_SIZE - 1);
     index.writeBigUInt64LE(BigInt(position), number * ENTRY_SIZE + NAME_SIZE);
     index.writeBigUInt64LE(BigInt(part.size), number * ENTRY_SIZE + NAME_SIZE + 8);
-    await copyPart(part, output, position, signal);
+    await copyPart(part, output, position);
     position = Math.ceil((position + part.size) / ALIGNMENT) * ALIGNMENT;
   }
   const trailer = index.subarray(-TRAILER_SIZE);
@@ -53,12 +53,11 @@ export async function writePacked(parts: readonly Part[], output: FileHandle, si
   await writeAll(output, index, position);
 }
 
-export async function copyPart(part: Part, output: FileHandle, position: number, signal?: AbortSignal): Promise<void> {
+export async function copyPart(part: Part, output: FileHandle, position: number): Promise<void> {
   const buffer = Buffer.allocUnsafe(Math.min(part.size, 1 << 20));
   const input = await open(part.path);
   try {
     for (let copied = 0; copied < part.size;) {
-      signal?.throwIfAborted();
       const wanted = Math.min(buffer.length, part.size - copied);
       const { bytesRead } = await input.read(buffer, 0, wanted, part.offset + copied);
       if (bytesRead === 0) throw new Error(`${part.path} shrank while it was being copied`);

@@ -1,7 +1,7 @@
 import { createReadStream, writeSync } from 'node:fs';
 import { Writable } from 'node:stream';
 import { isatty } from 'node:tty';
-import { errorCode } from './system.js';
+import { errorCode } from '../log/errors.js';
 
 /**
  * Node switches a pipe to non-blocking when its stream is first looked at, and the child shares that pipe. execa looks

@@ -1,4 +1,5 @@
 import { constants } from 'node:os';
+import { errorCode } from '../log/errors.js';
 
 export const { signals } = constants;
 
@@ -7,10 +8,6 @@ const LEFT_ALONE = ['KILL', 'STOP', 'CHLD', 'PIPE', 'XFSZ', 'SEGV', 'BUS', 'FPE'
 
 export function catchableSignals(): NodeJS.Signals[] {
   return (Object.keys(signals) as NodeJS.Signals[]).filter((name) => !LEFT_ALONE.includes(name.slice('SIG'.length)));
-}
-
-export function errorCode(error: unknown): string | undefined {
-  return (error as NodeJS.ErrnoException | undefined)?.code;
 }
 
 /** Signals a process, or a group if `pid` is negative. False when there is no such target. */

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { wholeFile, writePacked } from '../../lib/process/payload.js';
 import { bundle, type Bundle } from './bundle.js';
 import { remake, writeIfChanged } from './files.js';
+import { writeLicenses } from './licenses.js';
 import { cache, dist, root } from './paths.js';
 import { nodePackage, run, type Toolchain } from './toolchain.js';
 
@@ -46,6 +47,7 @@ export async function buildExecutable(toolchain: Toolchain, name: string): Promi
     await file.chmod(0o755);
     await file.close();
   });
+  await writeLicenses(toolchain, code.inputs);
   return output;
 }
 

@@ -1,0 +1,56 @@
+# docs/executable.md has the build commands. They need BuildKit, which skips the stages that a target does not use.
+
+# "source" builds the executable here. "prebuilt" takes the one that `npm run build` left in dist/.
+ARG FROM=source
+ARG BUILD_IMAGE=node:20-bookworm
+ARG BUSYBOX_IMAGE=busybox:stable
+
+FROM ${BUILD_IMAGE} AS build
+WORKDIR /src
+COPY package.json package-lock.json .npmrc ./
+COPY toolchain/package.json toolchain/
+RUN npm ci --ignore-scripts --no-audit --no-fund
+COPY LICENSE NOTICES.md pkg.config.json tsconfig.json ./
+COPY bin bin
+COPY init init
+COPY lib lib
+COPY scripts scripts
+RUN npm run build -- --arch "$(node -p process.arch)" && mv dist/epitaph-linux-* dist/epitaph
+
+FROM scratch AS source
+COPY --from=build /src/dist/epitaph /epitaph
+COPY --from=build /src/dist/licenses /licenses
+
+FROM scratch AS prebuilt
+ARG EXECUTABLE=dist/epitaph
+COPY --chmod=0755 ${EXECUTABLE} /epitaph
+COPY dist/licenses /licenses
+
+FROM ${FROM} AS executable
+
+# With no mkdir to run, WORKDIR makes the directory, and copying it sets its mode.
+FROM scratch AS skeleton
+WORKDIR /skeleton/graveyard
+
+# For manifests written for kubexit, whose init container runs `cp /bin/kubexit ...`.
+FROM ${BUSYBOX_IMAGE} AS kubexit
+COPY --from=skeleton --chmod=0777 /skeleton /
+COPY --from=executable /licenses /licenses
+COPY --from=executable /epitaph /bin/kubexit
+ENTRYPOINT ["/bin/kubexit"]
+
+FROM executable AS unpack
+RUN ["/epitaph", "install", "--unpacked", "/unpacked/"]
+
+# For hosts that refuse the one-file form.
+FROM scratch AS unpacked
+COPY --from=skeleton --chmod=0777 /skeleton /
+COPY --from=executable /licenses /licenses
+COPY --from=unpack /unpacked /
+USER 65534:65534
+ENTRYPOINT ["/epitaph"]
+
+FROM executable AS epitaph
+COPY --from=skeleton --chmod=0777 /skeleton /
+USER 65534:65534
+ENTRYPOINT ["/epitaph"]

@@ -1,0 +1,97 @@
+import { randomBytes } from 'node:crypto';
+import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs';
+import { open, rename, type FileHandle } from 'node:fs/promises';
+import { basename, dirname, join, resolve } from 'node:path';
+import { errorCause, errorCode, Failure, UsageError } from '../log/errors.js';
+import type { Host } from '../process/host.js';
+import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '../process/payload.js';
+import { createCommand, parseCommand } from './command.js';
+
+/** Everyone may run it: the container that installs it is rarely the one that uses it. */
+const MODE = 0o755;
+
+export async function run(host: Host): Promise<number> {
+  const command = createCommand(
+    'install',
+    'Copy this executable, in an image that has no cp.',
+    'epitaph install /tools/',
+  )
+    .argument('<DEST>', 'a file, or a directory: one that exists, or a path that ends in /')
+    .option(
+      '--unpacked',
+      `write a small init and ${PARTS_DIRECTORY}/ beside it, for hosts that refuse the one-file form`,
+    );
+  if (!(await parseCommand(command, host))) return 0;
+  const [destination = ''] = command.args;
+  const { unpacked } = command.opts<{ unpacked?: true }>();
+
+  if (destination === '') throw new UsageError('DEST is empty: give a file or a directory');
+  if (host.form === 'npm') {
+    throw new UsageError('the npm form has no executable to copy: run `npm run build`, then `dist/epitaph install`');
+  }
+  if (unpacked && /[:;$]/.test(resolve(destination))) {
+    throw new UsageError(`--unpacked cannot use ${JSON.stringify(destination)}: choose a path with no ":", ";" or "$"`);
+  }
+
+  const parts = await readParts(host.selfCommand[0]);
+  try {
+    const isDirectory = destination.endsWith('/') || statSync(destination, { throwIfNoEntry: false })?.isDirectory();
+    const target = isDirectory ? join(destination, 'epitaph') : destination;
+    if (statSync(target, { throwIfNoEntry: false })?.isFile() === false) {
+      throw new Failure(`cannot install to ${JSON.stringify(target)}: it is not a regular file; choose another path`);
+    }
+    makeDirectory(dirname(target));
+    if (unpacked) await writeUnpacked(parts, target);
+    else await writeAtomically(target, (file) => writePacked(parts, file));
+  } catch (error) {
+    if (error instanceof Failure) throw error;
+    throw new Failure(`cannot install to ${JSON.stringify(destination)} (${errorCause(error)}): ${adviceOn(error)}`);
+  }
+  return 0;
+}
+
+async function writeUnpacked(parts: readonly Part[], target: string): Promise<void> {
+  const directory = join(dirname(target), PARTS_DIRECTORY);
+  makeDirectory(directory);
+  const write = (part: Part, path: string): Promise<void> => writeAtomically(path, (file) => copyPart(part, file, 0));
+  for (const part of parts) if (part.name !== 'init') await write(part, join(directory, part.name));
+  // Last, so that whoever finds it finds the rest.
+  for (const part of parts) if (part.name === 'init') await write(part, target);
+}
+
+async function writeAtomically(path: string, write: (file: FileHandle) => Promise<void>): Promise<void> {
+  const temporary = join(dirname(path), `.${basename(path)}.${randomBytes(4).toString('hex')}`);
+  const file = await open(temporary, 'wx', 0o600);
+  try {
+    await write(file);
+    await file.chmod(MODE);
+    // A file that is open for writing cannot be run.
+    await file.close();
+    await rename(temporary, path);
+  } finally {
+    await file.close();
+    rmSync(temporary, { force: true });
+  }
+}
+
+function makeDirectory(path: string): void {
+  if (statSync(path, { throwIfNoEntry: false })) return;
+  makeDirectory(dirname(path));
+  if (mkdirSync(path, { recursive: true })) chmodSync(path, MODE);
+}
+
+function adviceOn(error: unknown): string {
+  switch (errorCode(error)) {
+    case 'EACCES':
+    case 'EPERM':
+      return `uid ${process.getuid?.()} may not write there; run it as a user who may, or set the pod's fsGroup`;
+    case 'EROFS':
+      return 'the file system is read-only; mount a writable volume there';
+    case 'ENOSPC':
+    case 'EDQUOT':
+    case 'EFBIG':
+      return 'there is no room; it needs about 130 MB';
+    default:
+      return 'give a path on a writable volume';
+  }
+}
