@@ -1,4 +1,5 @@
 import type { Preset } from '../config/presets.js';
+import { errorCause } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import { pause, withDeadline } from '../probes/deadline.js';
 import { isSuccess, requestStatus } from '../probes/http.js';
@@ -19,6 +20,7 @@ export async function sendQuit(preset: Preset, context: ActionContext, log: Log)
       } catch (error) {
         const delay = RETRY_DELAYS_MS[retries];
         if (connected || signal.aborted || delay === undefined) throw error;
+        log('debug', `could not reach ${name} to tell it to quit (${errorCause(error)}); trying again`);
         await pause(delay, signal);
       }
     }

@@ -1,5 +1,6 @@
 import type { Environment } from '../process/host.js';
 import { parseAuthority } from './dependencies.js';
+import { inKubernetes } from './kubexit.js';
 import { type HttpTarget, parseHttp } from './targets.js';
 import { BadValue } from './values.js';
 
@@ -8,6 +9,8 @@ type Endpoint = readonly [port: number, path: string];
 interface PresetDefinition {
   ready?: Endpoint;
   quit: Endpoint;
+  /** Where the sidecar's injector moves the quit endpoint to. */
+  quitPortInKubernetes?: number;
   /** What turns the quit endpoint on, for the warning when it is off. */
   needs?: string;
   /** A header, and the variable that holds its value. */
@@ -20,7 +23,8 @@ export const PRESETS: Readonly<Record<string, PresetDefinition>> = {
   linkerd: {
     ready: [4191, '/ready'],
     quit: [4191, '/shutdown'],
-    needs: 'LINKERD2_PROXY_SHUTDOWN_ENDPOINT_ENABLED=true',
+    needs:
+      'the annotation config.linkerd.io/proxy-admin-shutdown: enabled (LINKERD2_PROXY_SHUTDOWN_ENDPOINT_ENABLED=true)',
   },
   cloudsql: { ready: [9090, '/startup'], quit: [9091, '/quitquitquit'], needs: '--health-check --quitquitquit' },
   dapr: {
@@ -28,8 +32,8 @@ export const PRESETS: Readonly<Record<string, PresetDefinition>> = {
     quit: [3500, '/v1.0/shutdown'],
     token: ['dapr-api-token', 'DAPR_API_TOKEN'],
   },
-  vault: { quit: [8200, '/agent/v1/quit'], needs: 'the annotation vault.hashicorp.com/agent-enable-quit' },
-  consul: { ready: [19000, '/ready'], quit: [20300, '/graceful_shutdown'] },
+  vault: { quit: [8200, '/agent/v1/quit'], needs: 'the annotation vault.hashicorp.com/agent-enable-quit: "true"' },
+  consul: { ready: [19000, '/ready'], quit: [20300, '/graceful_shutdown'], quitPortInKubernetes: 20600 },
 };
 
 /** A sidecar that cannot be wrapped, and so is waited for and told to quit over HTTP. */
@@ -53,10 +57,11 @@ export function parsePreset(text: string, env: Environment): Preset {
     ...parseHttp(`http://${authority.host}:${authority.port ?? port}${path}`),
     ...(definition.token && token ? { headers: { [definition.token[0]]: token } } : {}),
   });
+  const [quitPort, quitPath] = definition.quit;
   return {
     name,
     ready: definition.ready && target(definition.ready),
-    quit: target(definition.quit),
+    quit: target([(inKubernetes(env) && definition.quitPortInKubernetes) || quitPort, quitPath]),
     needs: definition.needs,
   };
 }

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import type { IncomingMessage } from 'node:http';
+import { hostname } from 'node:os';
 import { errorCause } from '../log/errors.js';
 import { sendRequest } from '../probes/http.js';
 import type { ProbeContext } from '../probes/probe.js';
@@ -11,6 +12,8 @@ export interface PodAddress {
   namespace: string;
   name: string;
 }
+
+type Identity = Partial<Record<'pod' | 'serviceaccount', { name?: string }>>;
 
 /** A failure that waiting will hardly mend. Its advice is logged once. */
 export class SetupError extends Error {
@@ -39,7 +42,8 @@ export async function locatePod({ env, namespace, podName }: ProbeContext): Prom
   return {
     server: `https://${host.includes(':') ? `[${host}]` : host}:${port || 443}`,
     namespace: namespace ?? (await readAccountFile('namespace')).toString().trim(),
-    name: podName ?? (await import('node:os')).hostname(),
+    // The hostname is not the pod's name in an indexed Job, on the host's network or when the name is long.
+    name: podName ?? identityOf(await readToken())?.pod?.name ?? hostname(),
   };
 }
 
@@ -49,8 +53,7 @@ export async function requestPods(
   parameters: Record<string, string>,
   signal: AbortSignal,
 ): Promise<IncomingMessage> {
-  // The kubelet replaces the token well within its hour, so each request reads it anew.
-  const token = (await readAccountFile('token')).toString().trim();
+  const token = await readToken();
   const query = new URLSearchParams({ fieldSelector: `metadata.name=${name}`, ...parameters });
   const response = await sendRequest(
     {
@@ -64,9 +67,14 @@ export async function requestPods(
   const { statusCode = 0, headers } = response;
   if (statusCode === 200) return response.setEncoding('utf8');
   if (statusCode === 403) {
-    throw new SetupError('forbidden to list and watch pods (403)', missingRole(namespace, accountOf(token)));
+    throw new SetupError('forbidden to list and watch pods (403)', missingRole(namespace, token));
   }
   throw new ApiError(statusCode, Number(headers['retry-after']) || 0);
+}
+
+/** The kubelet replaces the token well within its hour, so each request reads it anew. */
+async function readToken(): Promise<string> {
+  return (await readAccountFile('token')).toString().trim();
 }
 
 async function readAccountFile(file: string): Promise<Buffer> {
@@ -80,16 +88,21 @@ async function readAccountFile(file: string): Promise<Buffer> {
   }
 }
 
-function missingRole(namespace: string, account: string): string {
+function missingRole(namespace: string, token: string): string {
+  const account = identityOf(token)?.serviceaccount?.name ?? 'ACCOUNT';
   return (
     `k8s:// needs a Role that lets the service account ${account} list and watch pods: ` +
     `kubectl -n ${namespace} create role epitaph --verb=list,watch --resource=pods && ` +
-    `kubectl -n ${namespace} create rolebinding epitaph-${account.split(':')[1]} --role=epitaph --serviceaccount=${account}`
+    `kubectl -n ${namespace} create rolebinding epitaph-${account} --role=epitaph --serviceaccount=${namespace}:${account}`
   );
 }
 
-/** NAMESPACE:NAME, from the subject of the token, which is a JWT. */
-function accountOf(token: string): string {
-  const claims = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
-  return /"system:serviceaccount:([\w.-]+:[\w.-]+)"/.exec(claims)?.[1] ?? 'NAMESPACE:ACCOUNT';
+/** A token is a JWT that names the pod and the account that it was issued for. */
+function identityOf(token: string): Identity | undefined {
+  try {
+    const claims = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
+    return (JSON.parse(claims) as { 'kubernetes.io'?: Identity })['kubernetes.io'];
+  } catch {
+    return undefined;
+  }
 }

@@ -3,25 +3,31 @@ import type { ProbeContext } from '../probes/probe.js';
 import { ApiError, locatePod, type PodAddress, requestPods, SetupError } from './api.js';
 import type { Pod } from './pod.js';
 
-/** For a list, and for a watch to be accepted. */
-const ANSWER_DEADLINE_MS = 10_000;
-/** The server is asked to end each watch after this long, so one that outlasts it has died without a word. */
-const WATCH_SECONDS = 30;
-const WATCH_DEADLINE_MS = (WATCH_SECONDS + 5) * 1000;
-const FIRST_BACKOFF_MS = 100;
-const LONGEST_BACKOFF_MS = 5000;
+const LIST_DEADLINE_MS = 10_000;
+/**
+ * The server is asked to end each watch after a time, so one that outlasts it has died without a word. The first are
+ * short, to fit within a birth timeout.
+ */
+const WATCH_SECONDS = { first: 5, longest: 60, overdue: 5 };
+const BACKOFF_MS = { first: 100, longest: 5000 };
 const LONGEST_RETRY_AFTER_MS = 60_000;
+const HEALTHY_WATCH_MS = 2000;
 
-export type PodNews = { pod: Pod } | { error: string };
+/** News without an `error` says that the API answers again. */
+export interface PodNews {
+  pod?: Pod;
+  error?: string;
+}
 
 type WatchEvent =
   | { type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK'; object: Pod }
   | { type: 'ERROR'; object: { code?: number; details?: { retryAfterSeconds?: number } } };
 
-/** Lists this pod and then watches it, through every kind of failure, until `signal` is aborted. */
+/** Lists this pod and then watches it, through every kind of failure. */
 export class PodWatch {
   /** Where to resume. Without one the next step is a list. */
   #version: string | undefined;
+  #watchSeconds = WATCH_SECONDS.first;
   #retryAfterMs = 0;
   readonly #advised = new Set<string>();
 
@@ -31,23 +37,26 @@ export class PodWatch {
   ) {}
 
   async run(signal: AbortSignal): Promise<void> {
-    let backoff = FIRST_BACKOFF_MS;
+    let backoff = BACKOFF_MS.first;
     while (!signal.aborted) {
       const began = process.uptime();
       const listing = this.#version === undefined;
-      const deadline = listing ? ANSWER_DEADLINE_MS : WATCH_DEADLINE_MS;
+      const deadline = listing ? LIST_DEADLINE_MS : (this.#watchSeconds + WATCH_SECONDS.overdue) * 1000;
       const outcome = await withDeadline(deadline, signal, (stepSignal) => this.#step(stepSignal));
       if (signal.aborted) return;
+      if (outcome.ok && listing) continue;
       if (!outcome.ok) {
         this.context.log('debug', `the ${listing ? 'list' : 'watch'} of this pod failed: ${outcome.error}`);
         this.tell({ error: outcome.error });
       }
-      if (outcome.ok && listing) continue;
       // Only a watch that lasted shows that all is well: one that ends at once must not become a busy loop.
-      if (!listing && (process.uptime() - began) * 1000 > LONGEST_BACKOFF_MS) backoff = FIRST_BACKOFF_MS;
+      if (!listing && (process.uptime() - began) * 1000 > HEALTHY_WATCH_MS) {
+        backoff = BACKOFF_MS.first;
+        if (outcome.ok) this.#watchSeconds = Math.min(this.#watchSeconds * 2, WATCH_SECONDS.longest);
+      }
       await pause(Math.max(this.#retryAfterMs, backoff * (0.5 + Math.random() / 2)), signal);
       this.#retryAfterMs = 0;
-      backoff = Math.min(backoff * 2, LONGEST_BACKOFF_MS);
+      backoff = Math.min(backoff * 2, BACKOFF_MS.longest);
     }
   }
 
@@ -56,15 +65,15 @@ export class PodWatch {
       const address = await locatePod(this.context);
       await (this.#version === undefined ? this.#list(address, signal) : this.#watch(address, this.#version, signal));
     } catch (error) {
+      if (!canResumeAfter(error)) this.#version = undefined;
+      if (error instanceof ApiError) {
+        this.#retryAfterMs = Math.min(error.retryAfterSeconds * 1000, LONGEST_RETRY_AFTER_MS);
+      }
       if (error instanceof SetupError && !this.#advised.has(error.advice)) {
         this.#advised.add(error.advice);
         this.context.log('warn', error.advice);
       }
-      if (error instanceof ApiError) {
-        this.#retryAfterMs = Math.min(error.retryAfterSeconds * 1000, LONGEST_RETRY_AFTER_MS);
-        // 410 says that our version is too old, and 504 that it is newer than this server's.
-        if (error.status === 410 || error.status === 504) this.#version = undefined;
-      }
+      // The parser's message would quote the pod, whose variables may be secret.
       throw error instanceof SyntaxError ? new Error('the Kubernetes API sent something that is not JSON') : error;
     }
   }
@@ -85,14 +94,12 @@ export class PodWatch {
   }
 
   async #watch(address: PodAddress, resourceVersion: string, signal: AbortSignal): Promise<void> {
-    const parameters = {
-      watch: 'true',
-      resourceVersion,
-      allowWatchBookmarks: 'true',
-      timeoutSeconds: `${WATCH_SECONDS}`,
-    };
+    const timeoutSeconds = String(this.#watchSeconds);
+    const parameters = { watch: 'true', resourceVersion, allowWatchBookmarks: 'true', timeoutSeconds };
+    const events = await requestPods(address, parameters, signal);
+    this.tell({});
     let unfinished = '';
-    for await (const text of await requestPods(address, parameters, signal)) {
+    for await (const text of events) {
       const lines = (unfinished + (text as string)).split('\n');
       unfinished = lines.pop() ?? '';
       for (const line of lines) if (line.trim()) this.#handle(JSON.parse(line) as WatchEvent);
@@ -104,4 +111,10 @@ export class PodWatch {
     this.#version = object.metadata?.resourceVersion ?? this.#version;
     if (type !== 'BOOKMARK') this.tell({ pod: object });
   }
+}
+
+function canResumeAfter(error: unknown): boolean {
+  // 410 says that our version is too old, and 504 that it is newer than this server's.
+  if (error instanceof ApiError) return error.status !== 410 && error.status !== 504;
+  return !(error instanceof SetupError || error instanceof SyntaxError);
 }
