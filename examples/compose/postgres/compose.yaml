@@ -1,0 +1,53 @@
+# A database, a migration and tests, each under a user of its own. For the exit code of the tests:
+#   docker compose up --abort-on-container-failure --exit-code-from tests
+x-wrapped: &wrapped
+  build: .
+  volumes:
+    - graveyard:/graveyard
+
+x-shared: &shared
+  EPITAPH_KEYSTONES: migrate,tests
+  EPITAPH_SIDECARS: db
+  PGHOST: db
+  PGUSER: postgres
+
+services:
+  db:
+    <<: *wrapped
+    user: '999'
+    tmpfs: ['/data:mode=1777']
+    command:
+      - sh
+      - -ec
+      - |
+        initdb --auth=trust --no-sync >/dev/null
+        echo 'host all all samenet trust' >>$$PGDATA/pg_hba.conf
+        exec postgres -h '*' -k /tmp
+    environment:
+      <<: *shared
+      PGDATA: /data/db
+      EPITAPH_NAME: db
+      EPITAPH_READY: exec:pg_isready
+      # On TERM, PostgreSQL would wait for every client to disconnect.
+      EPITAPH_STOP_SIGNAL: INT
+
+  migrate:
+    <<: *wrapped
+    user: '1001'
+    command: [psql, --set=ON_ERROR_STOP=1, --file=/sql/migrate.sql]
+    environment:
+      <<: *shared
+      EPITAPH_NAME: migrate
+
+  tests:
+    <<: *wrapped
+    user: '1002'
+    command: [psql, --set=ON_ERROR_STOP=1, --file=/sql/tests.sql]
+    environment:
+      <<: *shared
+      EPITAPH_NAME: tests
+      EPITAPH_BIRTH_DEPS: migrate:succeeded
+      EPITAPH_VITAL_DEPS: db
+
+volumes:
+  graveyard:

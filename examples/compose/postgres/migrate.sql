@@ -1,0 +1,1 @@
+CREATE TABLE orders (id serial PRIMARY KEY, total numeric NOT NULL CHECK (total >= 0));
