@@ -1,0 +1,34 @@
+# With these annotations, `epitaph inject deployment.yaml --image IMAGE` needs no other flag.
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: worker
+spec:
+  selector:
+    matchLabels: { app: worker }
+  template:
+    metadata:
+      labels: { app: worker }
+      annotations:
+        epitaph/keystones: worker
+        epitaph/sidecars: proxy
+    spec:
+      terminationGracePeriodSeconds: 60
+      containers:
+        - name: worker
+          image: busybox:stable
+          command:
+            - sh
+            - -c
+            # It still needs the proxy while it drains.
+            - |
+              trap 'sleep 1; wget -qO- http://localhost:8080/hostname && echo drained; exit' TERM
+              echo working
+              while sleep 1; do :; done
+        - name: proxy
+          image: busybox:stable
+          command: [httpd, -f, -p, '8080', -h, /etc]
+          startupProbe:
+            tcpSocket: { port: 8080 }
+            periodSeconds: 2
+            failureThreshold: 60

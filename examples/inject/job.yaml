@@ -1,0 +1,22 @@
+# The proxy never exits, so as it stands this Job never completes.
+apiVersion: batch/v1
+kind: Job
+metadata:
+  name: report
+spec:
+  backoffLimit: 0
+  template:
+    spec:
+      restartPolicy: Never
+      containers:
+        - name: job
+          image: busybox:stable
+          command: [wget, -qO-, 'http://localhost:8080/hostname']
+        - name: proxy
+          image: busybox:stable
+          command: [httpd, -f, -p, '8080', -h, /etc]
+          ports:
+            - name: http
+              containerPort: 8080
+          readinessProbe:
+            httpGet: { path: /hostname, port: http }

@@ -1,0 +1,80 @@
+import { isScalar } from 'yaml';
+import { printable } from '../log/text.js';
+import type { Value } from './value.js';
+
+/** A scalar that may be a number, a boolean or null. It is written back as it was read, so every parser reads it as before. */
+export class Bare {
+  constructor(readonly source: string) {}
+}
+
+export type Data = string | Bare | Data[] | Mapping;
+export interface Mapping {
+  [key: string]: Data;
+}
+
+export const TRUE = new Bare('true');
+export const FALSE = new Bare('false');
+
+const KEYWORD = /^(y|n|yes|no|on|off|true|false|null)$/i;
+const WORD = /^(--$|--?[a-z]|[a-z/])[\w./=@-]*$/i;
+const LONGEST_FLOW_ITEM = 100;
+
+/** A value with its aliases and merge keys expanded. */
+export function toData(value: Value): Data {
+  if (value.isEmpty) return new Bare('null');
+  if (value.isList) return value.items().map(toData);
+  if (!isScalar(value.node)) {
+    return Object.fromEntries([...value.allEntries()].map(([name, entry]) => [name, toData(entry.value)]));
+  }
+  const { source, tag, type } = value.node;
+  if (tag) return tag.endsWith(':str') ? source : new Bare(`!<${tag}> ${quote(source)}`);
+  return type === 'PLAIN' && /^[\w.+-]*\w$/.test(source) && !isSafeWord(source) ? new Bare(source) : source;
+}
+
+/** On one line. */
+export function flowYaml(data: Data): string {
+  if (typeof data === 'string') return isSafeWord(data) ? data : quote(data);
+  if (data instanceof Bare) return data.source;
+  if (Array.isArray(data)) return `[${data.map(flowYaml).join(', ')}]`;
+  const pairs = flowPairs(data);
+  return pairs.length === 0 ? '{}' : `{ ${pairs.join(', ')} }`;
+}
+
+/** The lines of items in a block list. */
+export function blockItems(items: readonly Data[]): string[] {
+  return items.flatMap((item) => {
+    const line = flowYaml(item);
+    if (line.length <= LONGEST_FLOW_ITEM || !isMapping(item)) return `- ${line}`;
+    return flowPairs(item).map((pair, index) => `${index === 0 ? '-' : ' '} ${pair}`);
+  });
+}
+
+/** One line if `indent` is empty. */
+export function jsonText(data: Data, indent: string): string {
+  return JSON.stringify(data, (_key, item: unknown) => (item instanceof Bare ? bareJson(item) : item), indent);
+}
+
+export function isMapping(data: Data | undefined): data is Mapping {
+  return typeof data === 'object' && !Array.isArray(data) && !(data instanceof Bare);
+}
+
+function flowPairs(mapping: Mapping): string[] {
+  return Object.entries(mapping).map(([key, item]) => `${flowYaml(key)}: ${flowYaml(item)}`);
+}
+
+function bareJson({ source }: Bare): unknown {
+  try {
+    return JSON.parse(source);
+  } catch {
+    return source;
+  }
+}
+
+/** A string to YAML 1.1 and 1.2 alike, in a block or between brackets. */
+function isSafeWord(text: string): boolean {
+  return WORD.test(text) && !KEYWORD.test(text);
+}
+
+function quote(text: string): string {
+  return printable(JSON.stringify(text));
+}

@@ -1,0 +1,79 @@
+import { isUtf8 } from 'node:buffer';
+import { closeSync, openSync, read } from 'node:fs';
+import { setTimeout as pause } from 'node:timers/promises';
+import { promisify } from 'node:util';
+import { errorCause, errorCode, UsageError } from '../log/errors.js';
+
+export const MAX_BYTES = 16 * 1024 * 1024;
+const BOM = '\ufeff';
+
+const READ_FAILURES: Record<string, string> = {
+  ENOENT: 'there is no such file: check the path, or give - to read stdin',
+  EISDIR: 'it is a directory: give one file',
+  EACCES: 'permission denied: let this user read it',
+};
+
+export interface Source {
+  /** What messages call it. */
+  name: string;
+  text: string;
+  /** The UTF-8 byte order mark that came before the text, if any. */
+  bom: string;
+}
+
+/** Reads a file, or stdin for `-`. */
+export async function readSource(path: string): Promise<Source> {
+  const name = path === '-' ? 'stdin' : path;
+  const bytes = await readBounded(path).catch((error: unknown) => {
+    const cause = errorCause(error);
+    throw new UsageError(`cannot read ${name}: ${READ_FAILURES[cause] ?? cause}`);
+  });
+  if (bytes.length > MAX_BYTES) throw new UsageError(`${name} is larger than 16 MiB: split it into smaller files`);
+  return decodeSource(name, bytes);
+}
+
+export function decodeSource(name: string, bytes: Buffer): Source {
+  // Windows PowerShell writes UTF-16 when it redirects.
+  const encoding = { fffe: 'utf16le', feff: 'utf16be' }[bytes.toString('hex', 0, 2)] ?? 'utf8';
+  const units = Buffer.from(encoding === 'utf8' ? [] : bytes.subarray(2, bytes.length & ~1));
+  const decoded =
+    encoding === 'utf8' ? bytes.toString() : (encoding === 'utf16be' ? units.swap16() : units).toString('utf16le');
+  const bom = decoded.startsWith(BOM) ? BOM : '';
+  // Files that were joined with cat keep their marks beside the --- between them.
+  let text = decoded.slice(bom.length).replace(/^\ufeff(?=---)|(?<=^---[^\n]{0,200}\n)\ufeff/gm, '');
+  if (!text.includes('\n')) text = text.replaceAll('\r', '\n');
+
+  const source = { name, text, bom };
+  const bad = encoding === 'utf8' && !isUtf8(bytes) ? text.indexOf('\ufffd') : text.indexOf('\0');
+  if (bad >= 0) throw new UsageError(`${placeOf(source, bad)}: this is not UTF-8 text: save the file as UTF-8`);
+  return source;
+}
+
+/** FILE:LINE */
+export function placeOf({ name, text }: Source, offset: number): string {
+  let line = 1;
+  for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) line++;
+  return `${name}:${line}`;
+}
+
+/** Stops one byte past the limit, so that an endless input ends too. */
+async function readBounded(path: string): Promise<Buffer> {
+  const fd = path === '-' ? 0 : openSync(path, 'r');
+  const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
+  let length = 0;
+  try {
+    while (length < buffer.length) {
+      try {
+        const { bytesRead } = await promisify(read)(fd, buffer, length, buffer.length - length, null);
+        if (bytesRead === 0) break;
+        length += bytesRead;
+      } catch (error) {
+        if (errorCode(error) !== 'EAGAIN') throw error;
+        await pause(10);
+      }
+    }
+    return buffer.subarray(0, length);
+  } finally {
+    if (fd !== 0) closeSync(fd);
+  }
+}

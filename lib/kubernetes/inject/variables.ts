@@ -1,0 +1,53 @@
+import { OPTION_NAMES, type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
+import type { Value } from '../../documents/value.js';
+import { field, nameOf } from './workloads.js';
+
+const REFERENCE = /\$(?:\$|\(([^)]*)\))/g;
+
+export interface Variable {
+  name: string;
+  /** Undefined where only the cluster knows it. */
+  text: string | undefined;
+  where: Value;
+}
+
+/** A container's `env`, as its process will get it. */
+export function readVariables(container: Value): Map<string, Variable> {
+  const variables = new Map<string, Variable>();
+  for (const where of field(container, 'env').items()) {
+    let known = field(where, 'valueFrom').isEmpty;
+    const text = expand(field(where, 'value').optionalText() ?? '', (name) => {
+      const earlier = variables.get(name)?.text;
+      known &&= earlier !== undefined;
+      return earlier;
+    });
+    variables.set(nameOf(where), { name: nameOf(where), text: known ? text : undefined, where });
+  }
+  return variables;
+}
+
+/** The variable by which a container sets a wrap option for itself. */
+export function variableFor(option: OptionName, variables: ReadonlyMap<string, Variable>): Variable | undefined {
+  const { kubexit }: Option = OPTIONS[option];
+  return [variableOf(option), ...(kubexit ? [variableOf(option, 'KUBEXIT')] : [])]
+    .map((name) => variables.get(name))
+    .find((variable) => variable && variable.text?.trim() !== '');
+}
+
+/** The variable that a line of `loadConfig` is about. */
+export function variableBehind(problem: string, variables: ReadonlyMap<string, Variable>): Variable | undefined {
+  const flagged = OPTION_NAMES.find((option) => problem.startsWith(`--${option}:`));
+  return flagged ? variableFor(flagged, variables) : variables.get(problem.split(/[: ]/)[0] ?? '');
+}
+
+/** As the kubelet does: `$(NAME)` is replaced if it is known and kept if not, and `$$` is `$`. */
+export function expand(text: string, lookUp: (name: string) => string | undefined): string {
+  return text.replace(REFERENCE, (reference, name?: string) =>
+    name === undefined ? '$' : (lookUp(name) ?? reference),
+  );
+}
+
+/** What the kubelet expands to exactly this text. */
+export function escapeReferences(text: string): string {
+  return text.replaceAll('$', () => '$$');
+}

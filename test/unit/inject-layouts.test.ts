@@ -1,0 +1,105 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import t from 'tap';
+import { Document, parseDocument, visit } from 'yaml';
+import { chart, exampleJob, inject, objectsOf, podSpec, podYaml } from '../fixtures/manifests.js';
+
+/** The same objects, injected as JSON: with no anchor, comment or style to get wrong. */
+const reference = (text) =>
+  objectsOf(text).map((object) =>
+    object.kind === 'ConfigMap' ? object : JSON.parse(inject(JSON.stringify(object)).text),
+  );
+
+const POD = 'apiVersion: v1\nkind: Pod\nspec:\n';
+const JOB = '  - name: job\n    command: [a]\n';
+const PROXY = '  - name: proxy\n    command: [b]\n';
+const CONTAINERS = `  containers:\n${JOB}${PROXY}`;
+
+const LAYOUTS = {
+  'a chart': chart,
+  'no last newline': `${POD}${CONTAINERS}`.trimEnd(),
+  'empty keys': `${POD}  volumes:\n  initContainers: # none\n${CONTAINERS}    volumeMounts:`,
+  'nulls and empty lists': `${POD}  volumes: null\n  initContainers: []\n${CONTAINERS}    volumeMounts: ~ # none\n`,
+  'empty keys in flow': `${POD}  containers: [{name: job, command: [a], volumeMounts: }, {name: proxy, command: [b,], volumeMounts}]\n`,
+  'a block scalar last': `${POD}${CONTAINERS}    args:\n    - |+\n      text\n\n\n# after\n`,
+  'a folded scalar last': `${POD}${CONTAINERS}    args:\n    - >-\n      one\n      two\n\n  # after\n  hostname: h\n`,
+  'a plain scalar over lines': `${POD}${CONTAINERS}    image: one\n      two # note\n`,
+  'a list over lines': `${POD}  containers:\n${JOB}  - name: proxy\n    command: [ # why\n      b, # this\n      c\n    ]\n`,
+  'a dash on its own line': `${POD}  containers:\n${JOB}  -\n    name: proxy\n    command:\n      # first\n      -   b\n`,
+  'one command for two': `${POD}  containers:\n  - name: job\n    command: &c\n    - 'on'\n    - a, b\n  - name: proxy\n    command: *c\n    args: *c\n`,
+  'an anchor merged into an init container': `${POD}  containers:\n  - &job\n    name: job\n    command: [a]\n    tty: yes\n    x: [0644, 1e3, !!str 5, ~]\n${PROXY}  initContainers:\n  - <<: *job\n    name: first\n`,
+  'several merged anchors': `x: [&a {command: [a]}, &b {command: [b], volumeMounts: [{mountPath: /m}]}]\n${POD}  containers:\n  - {<<: [*a, *b], name: job}\n  - {<<: *b, name: proxy}\n`,
+  'a merged spec': `x: &spec\n${CONTAINERS}${POD}  <<: *spec\n  hostname: h\n`,
+  'an anchor name used twice': `${POD}  containers:\n  - {name: job, command: &c [a]}\n  - {name: proxy, command: &c [b], args: *c}\n`,
+  'an anchored empty key': `${POD}  volumes: &none\n  tolerations: *none\n${CONTAINERS}`,
+  'a directive and an end marker': `%YAML 1.1\n---\n${POD}${CONTAINERS}...\n`,
+  'an indented document': exampleJob.replace(/^(?=.)/gm, '    '),
+};
+
+for (const [title, text] of Object.entries(LAYOUTS)) {
+  t.test(title, async (t) => {
+    const once = inject(text).text;
+    t.strictSame(objectsOf(once), reference(text));
+    t.equal(inject(once).text, once, 'a second pass changes nothing');
+    t.equal(inject(text.replaceAll('\n', '\r\n')).text, once.replaceAll('\n', '\r\n'), 'CRLF stays CRLF');
+    for (const [comment] of text.matchAll(/# .*/g)) t.match(once, comment);
+  });
+}
+
+t.test('a List whose items share one spec', async (t) => {
+  const list = `kind: List\nitems:\n- kind: Pod\n  spec: &spec\n${CONTAINERS.replace(/^ /gm, '   ')}- {kind: Pod, spec: *spec}\n- {kind: Other, spec: *spec}\n`;
+  const [{ items }] = objectsOf(inject(list).text);
+  t.equal(items[0].spec.initContainers.length, 1);
+  t.strictSame(items[1].spec, items[0].spec);
+  t.strictSame(items[2], objectsOf(list)[0].items[2]);
+});
+
+t.test('files joined with their byte order marks', async (t) => {
+  const { text } = inject(`\ufeff${podYaml()}---\n\ufeff${podYaml()}\ufeff---\n${podYaml()}`);
+  t.same(
+    objectsOf(text).map(({ spec }) => spec.volumes.length),
+    [2, 2, 2],
+  );
+});
+
+t.test('any mix of styles, comments and shared lists', async (t) => {
+  const word = fc.oneof(
+    fc.constantFrom('on', '0644', '', '- a', 'a: b', 'one\ntwo\n', 'one\n\n', '#', '[x]'),
+    fc.string(),
+  );
+  const words = fc.array(word, { minLength: 1, maxLength: 3 });
+  const choices = fc.infiniteStream(fc.nat(5));
+  const property = fc.property(
+    words,
+    choices,
+    fc.integer({ min: 2, max: 5 }),
+    fc.boolean(),
+    (args, stream, indent, indentSeq) => {
+      const pick = (...options) => options[stream.next().value % options.length];
+      const [command, mounts] = [['run', ...args], [{ name: 'data', mountPath: '/data', subPath: args[0] }]];
+      const container = () => ({
+        command: pick(command, [...command]),
+        volumeMounts: pick(mounts, [], null, undefined),
+        args: pick(args, command, undefined),
+      });
+      const spec = podSpec({
+        job: container(),
+        proxy: container(),
+        initContainers: pick([{ name: 'i', ...container() }], undefined),
+      });
+      const document = new Document({ kind: 'Pod', spec, status: pick(mounts, undefined) }, { compat: 'yaml-1.1' });
+      visit(document, {
+        Seq: (_key, node) => void (node.flow = pick(true, false, false)),
+        Map(_key, node) {
+          node.flow = pick(true, false, false, false, false, false);
+          for (const { key } of node.items) key.commentBefore = pick(' note', undefined, undefined);
+        },
+      });
+      const text = document.toString({ indent, indentSeq, lineWidth: pick(20, 80, 0) });
+      // The library misplaces some of its own empty lists.
+      fc.pre(parseDocument(text).errors.length === 0);
+      assert.deepEqual(objectsOf(inject(text).text), reference(text), text);
+    },
+  );
+  t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 150 }));
+});
