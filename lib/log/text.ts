@@ -1,5 +1,5 @@
-// Control characters, line separators and the marks that reverse the direction of text.
-const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu;
+// Control characters, line separators, the marks that reverse the direction of text, and what YAML forbids.
+const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]/gu;
 
 /** Makes text safe for one line of a log, a terminal or a quoted YAML or JSON string. */
 export function printable(text: string): string {

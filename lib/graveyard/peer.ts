@@ -1,0 +1,114 @@
+import type { Tombstone } from './tombstone.js';
+
+export type PeerState = 'waiting' | 'started' | 'ready' | 'stopping' | 'exited' | 'lost';
+
+export const LOST_EXIT_CODE = 137;
+
+/** How one instance of a wrapper ended. */
+export interface PeerEnd {
+  /** Tells this end from every other. */
+  id: string;
+  reason: string;
+  /** Absent if the tombstone does not say. */
+  exitCode?: number | undefined;
+  childExitCode?: number | undefined;
+  reached: 'waiting' | 'started' | 'ready';
+  /** The wrappers whose ends led to this one, directly or through others. */
+  because: readonly string[];
+}
+
+/** What a reader concludes about one name. Plain data. */
+export interface Peer {
+  name: string;
+  /** `earlier-run`: it has a tombstone, which does not count. */
+  state: PeerState | 'absent' | 'earlier-run';
+  role?: string | undefined;
+  /** The wrappers that it waits for before it starts, directly or through others. */
+  awaits?: readonly string[] | undefined;
+  /** Known while its `--post-stop` still runs. */
+  exitCode?: number | undefined;
+  end?: PeerEnd | undefined;
+  /** The end of the instance before this one. */
+  previous?: PeerEnd | undefined;
+}
+
+export function describePeer(name: string, tombstone: Tombstone, lost: boolean): Peer {
+  const state = stateOf(tombstone, lost);
+  const end = state === 'exited' || state === 'lost' ? endOf(name, tombstone) : undefined;
+  return {
+    name,
+    state,
+    role: tombstone.Role,
+    awaits: end ? undefined : tombstone.Awaits,
+    exitCode: end ? end.exitCode : tombstone.ExitCode,
+    end,
+    previous: previousEndOf(name, tombstone),
+  };
+}
+
+export function isAlive(peer: Peer | undefined): boolean {
+  return peer !== undefined && hasAppeared(peer) && !peer.end;
+}
+
+export function hasAppeared(peer: Peer | undefined): boolean {
+  return peer !== undefined && peer.state !== 'absent' && peer.state !== 'earlier-run';
+}
+
+export function hasSucceeded(end: PeerEnd): boolean {
+  return end.reason === 'Exited' && (end.childExitCode ?? end.exitCode) === 0;
+}
+
+/** The fields in which a wrapper carries the end of the one it replaces, be that exited or lost. */
+export function previousFields(predecessor: Tombstone): Tombstone {
+  const end = endOf('', predecessor);
+  return {
+    PreviousInstance: instanceOf(predecessor),
+    PreviousReason: end.reason,
+    PreviousExitCode: end.exitCode,
+    PreviousChildExitCode: end.childExitCode,
+    PreviousReached: end.reached,
+    PreviousBecause: end.because,
+  };
+}
+
+function stateOf(tombstone: Tombstone, lost: boolean): PeerState {
+  if (tombstone.Died) return 'exited';
+  if (lost) return 'lost';
+  if (tombstone.Stopping ?? tombstone.Reason) return 'stopping';
+  return tombstone.Restarting ? 'waiting' : furthestState(tombstone);
+}
+
+/** kubexit writes no Format, and knows nothing of readiness. */
+function furthestState({ Format, Born, Ready }: Tombstone): PeerEnd['reached'] {
+  if (!Born) return 'waiting';
+  return Ready || Format === undefined ? 'ready' : 'started';
+}
+
+function instanceOf(tombstone: Tombstone): string | undefined {
+  return tombstone.Instance ?? tombstone.Died ?? tombstone.Born;
+}
+
+function endOf(name: string, tombstone: Tombstone): PeerEnd {
+  const { Died, Reason = 'Exited', ExitCode, ChildExitCode } = tombstone;
+  return {
+    id: `${name}@${instanceOf(tombstone)}`,
+    reached: furthestState(tombstone),
+    because: tombstone.Because ?? [],
+    ...(Died
+      ? { reason: Reason, exitCode: ExitCode, childExitCode: ChildExitCode }
+      : { reason: 'Lost', exitCode: LOST_EXIT_CODE }),
+  };
+}
+
+function previousEndOf(name: string, tombstone: Tombstone): PeerEnd | undefined {
+  const { PreviousInstance, PreviousReason = 'Lost', PreviousReached: reached } = tombstone;
+  if (PreviousInstance === undefined) return undefined;
+  return {
+    id: `${name}@${PreviousInstance}`,
+    reason: PreviousReason,
+    exitCode: tombstone.PreviousExitCode,
+    childExitCode: tombstone.PreviousChildExitCode,
+    reached: reached === 'ready' || reached === 'started' ? reached : 'waiting',
+    because: tombstone.PreviousBecause ?? [],
+  };
+}
