@@ -39,6 +39,8 @@ export interface Config {
   policy: Policy;
   /** One line each. The rest of the config is usable all the same, for the tombstone and `--post-stop`. */
   problems: string[];
+  /** False if the graveyard or the run id is among the problems, so that nobody knows where the tombstone belongs. */
+  hasUsableGraveyard: boolean;
 }
 
 export function loadConfig(flags: Flags, env: Environment): Config {
@@ -48,6 +50,8 @@ export function loadConfig(flags: Flags, env: Environment): Config {
     settings,
     policy: compilePolicy({ ...reading, settings }, env),
     problems: [...reading.problems, ...selfDependencies(reading), ...roleProblems(reading), ...twinNotifiers(reading)],
+    hasUsableGraveyard:
+      reading.problems.length === 0 || readSettings(flags, env, ['graveyard', 'run-id']).problems.length === 0,
   };
 }
 

@@ -165,6 +165,10 @@ type ValueOf<O extends Option> = O['shape'] extends 'single'
 /** The value of every option. */
 export type Settings = { [Name in OptionName]: ValueOf<(typeof OPTIONS)[Name]> };
 
+export function defaultOf(option: Option): string | undefined {
+  return option.defaultNote ?? option.default;
+}
+
 export function isOptionName(text: string): text is OptionName {
   return Object.hasOwn(OPTIONS, text);
 }

@@ -21,10 +21,11 @@ export function planRole(settings: Settings): RolePlan | undefined {
   if (keystones.includes(name)) return { role: 'keystone', birth: ready(sidecars), release: undefined, outlives: [] };
 
   // A keystone that ended may have been started again, so it has to be gone as well.
-  const outlives = keystones.map(gone);
+  const outlives: Leaf[] = keystones.map(gone);
   const place = sidecars.indexOf(name);
   if (place >= 0) {
-    outlives.push(...sidecars.slice(place + 1).map(gone), { kind: 'unlisted-gone', label: 'unlisted wrappers:gone' });
+    const later = sidecars.slice(place + 1).map((sidecar): Leaf => ({ ...gone(sidecar), onlyOrders: true }));
+    outlives.push(...later, { kind: 'unlisted-gone', label: 'unlisted wrappers:gone' });
   }
   const ended = keystones.map((keystone): Leaf =>
     settings['release-on'] === 'success'

@@ -3,7 +3,7 @@ import { errorCause } from '../log/errors.js';
 import { formatDuration } from '../log/text.js';
 
 /** `setTimeout` fires at once when it is given more. */
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 export type Outcome<Value> = { ok: true; value: Value } | { ok: false; timedOut: boolean; error: string };
 

@@ -1,0 +1,88 @@
+import type { Action } from '../config/actions.js';
+import type { Settings } from '../config/options.js';
+import type { Log } from '../log/logger.js';
+import { withDeadline } from '../probes/deadline.js';
+import { Limiter } from './limiter.js';
+import { type ActionContext, runAction } from './run-action.js';
+
+const PEER_HOOKS_AT_ONCE = 4;
+/** A peer that restarts faster than its hook runs must not fill our memory. */
+const MAX_PEER_HOOKS_HELD = 1024;
+
+/** What a hook's command is told. */
+export interface HookEvent {
+  name: string | undefined;
+  exitCode?: number | undefined;
+  reason?: string | undefined;
+}
+
+type Hook = 'pre-stop' | 'post-stop' | 'on-peer-exit';
+
+/** A hook's actions run one after another. One that fails or times out is logged, and the next runs. */
+export class Hooks {
+  private readonly running = new Limiter(Infinity);
+  private readonly peerHooks = new Limiter(PEER_HOOKS_AT_ONCE);
+  private preStopAbort: AbortController | undefined;
+
+  constructor(
+    private readonly settings: Pick<Settings, Hook>,
+    private readonly context: ActionContext,
+    private readonly log: Log,
+  ) {}
+
+  /** Whether `finish` has anything to do. */
+  get hasWorkAtExit(): boolean {
+    return !this.running.isIdle || this.settings['post-stop'].length + this.settings['on-peer-exit'].length > 0;
+  }
+
+  /** `done` is told whether an HTTP action was accepted. */
+  preStop(event: HookEvent, done: (accepted: boolean) => void): void {
+    const { signal } = (this.preStopAbort = new AbortController());
+    this.running.add(async () => {
+      const succeeded = await this.run('pre-stop', event, signal);
+      done(succeeded.some(({ kind }) => kind === 'http'));
+    });
+  }
+
+  abortPreStop(): void {
+    this.preStopAbort?.abort();
+  }
+
+  peerExited(event: HookEvent): void {
+    if (this.settings['on-peer-exit'].length === 0) return;
+    if (this.peerHooks.held >= MAX_PEER_HOOKS_HELD) {
+      return this.log('warn', `--on-peer-exit is too far behind to run for ${event.name}`);
+    }
+    this.peerHooks.add(async () => void (await this.run('on-peer-exit', event)));
+  }
+
+  /** Gives the hooks that are under way one action timeout to end, then runs `--post-stop`. */
+  async finish(event: HookEvent): Promise<void> {
+    const drained = Promise.all([this.running.drained(), this.peerHooks.drained()]);
+    await withDeadline(this.context.timeout, undefined, () => drained);
+    await this.run('post-stop', event);
+  }
+
+  /** Returns the actions that succeeded. */
+  private async run(hook: Hook, event: HookEvent, abort?: AbortSignal): Promise<Action[]> {
+    const succeeded: Action[] = [];
+    const env = { ...this.context.env, ...eventVariables(event) };
+    for (const action of this.settings[hook]) {
+      if (abort?.aborted) break;
+      const result = await runAction(action, { ...this.context, env, abort });
+      if (result.ok) succeeded.push(action);
+      if (result.ok) this.log('info', `ran --${hook} ${action.label}`);
+      else this.log('warn', `--${hook} ${action.label} failed: ${result.error}`);
+    }
+    return succeeded;
+  }
+}
+
+/** All three are always set, so that none shows through from an outer wrapper. */
+export function eventVariables({ name, exitCode, reason }: HookEvent): Record<string, string> {
+  return {
+    EPITAPH_EVENT_NAME: name ?? '',
+    EPITAPH_EVENT_EXIT_CODE: String(exitCode ?? ''),
+    EPITAPH_EVENT_REASON: reason ?? '',
+  };
+}

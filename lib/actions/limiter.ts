@@ -1,0 +1,43 @@
+/** Runs tasks in the order given, so many at a time. A task must not reject. */
+export class Limiter {
+  private readonly waiting = new Set<() => Promise<void>>();
+  private readonly running = new Set<Promise<void>>();
+
+  constructor(
+    private readonly atOnce: number,
+    /** No task begins while this is false. Call `pump` when it may have become true. */
+    private readonly isOpen: () => boolean = () => true,
+  ) {}
+
+  get held(): number {
+    return this.waiting.size;
+  }
+
+  get isIdle(): boolean {
+    return this.waiting.size + this.running.size === 0;
+  }
+
+  /** Returns a function that withdraws the task, and says whether it was in time to. */
+  add(task: () => Promise<void>): () => boolean {
+    this.waiting.add(task);
+    this.pump();
+    return () => this.waiting.delete(task);
+  }
+
+  pump(): void {
+    for (const task of this.waiting) {
+      if (this.running.size >= this.atOnce || !this.isOpen()) return;
+      this.waiting.delete(task);
+      const run: Promise<void> = task().then(() => {
+        this.running.delete(run);
+        this.pump();
+      });
+      this.running.add(run);
+    }
+  }
+
+  /** Resolves when no task is running. */
+  async drained(): Promise<void> {
+    while (this.running.size > 0) await Promise.all(this.running);
+  }
+}

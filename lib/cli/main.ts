@@ -1,0 +1,37 @@
+import { errorMessage, Failure } from '../log/errors.js';
+import { createLog } from '../log/logger.js';
+import { flushStderr } from '../log/stderr.js';
+import { endsAWait } from '../lifecycle/machine/signals.js';
+import type { Host } from '../process/host.js';
+import { SUBCOMMANDS } from './subcommands.js';
+import { wrap } from './wrap.js';
+
+export async function main(host: Host): Promise<never> {
+  const exit = async (code: number): Promise<never> => {
+    await flushStderr();
+    return host.exit(code);
+  };
+  const fail = (error: unknown): Promise<never> => {
+    const isExplained = error instanceof Failure;
+    createLog()('error', isExplained ? error.message : `internal error: ${errorMessage(error)}`);
+    return exit(isExplained ? error.exitCode : 125);
+  };
+  process.on('uncaughtException', (error) => void fail(error));
+  return run(host).then(exit, fail);
+}
+
+async function run(host: Host): Promise<number> {
+  // kubexit has no flags and no subcommands, so under its name every argument is the command's.
+  const isKubexit = host.programName === 'kubexit';
+  const entry = isKubexit ? undefined : SUBCOMMANDS.get(host.args[0] ?? '');
+  if (!entry) return wrap(host, !isKubexit);
+
+  const subcommand = await entry.load();
+  if (subcommand.handlesSignals) return subcommand.run(host);
+  const interrupted = new Promise<number>((resolve) =>
+    host.child.subscribe((event) => {
+      if (event.type === 'signal' && endsAWait(event.signal, host.ignoredSignals)) resolve(128 + event.signal);
+    }),
+  );
+  return Promise.race([interrupted, subcommand.run(host)]);
+}

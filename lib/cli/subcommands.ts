@@ -1,0 +1,12 @@
+import type { Host } from '../process/host.js';
+
+interface Subcommand {
+  run(host: Host): Promise<number>;
+  /** Otherwise TERM, INT, HUP and QUIT end it. */
+  handlesSignals?: boolean;
+}
+
+/** Each is loaded only when it is run. */
+export const SUBCOMMANDS = new Map<string, { summary: string; load: () => Promise<Subcommand> }>([
+  ['install', { summary: 'Copy the executable, in an image that has no cp.', load: () => import('./install.js') }],
+]);

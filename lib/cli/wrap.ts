@@ -1,0 +1,37 @@
+import { splitArguments, type WrapArguments } from '../config/arguments.js';
+import { loadConfig } from '../config/config.js';
+import { unknownVariables } from '../config/settings.js';
+import { Wrapper } from '../lifecycle/wrapper.js';
+import { errorMessage, UsageError } from '../log/errors.js';
+import { createLog, type Log, writeTerminationLog } from '../log/logger.js';
+import type { Host } from '../process/host.js';
+
+const NO_COMMAND =
+  'no command to run: the usage is epitaph [OPTIONS] -- COMMAND [ARG...], and --help lists the options';
+
+export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
+  const { args, env, child, ignoredSignals } = host;
+  const given: WrapArguments = readsFlags ? splitArguments(args) : { flags: {}, commandIndex: 0, problems: [] };
+  if (given.asks) return (await import('./help.js')).answer(given.asks);
+
+  const { commandIndex } = given;
+  const config = loadConfig(given.flags, env);
+  const problem = [...given.problems, ...config.problems][0] ?? (commandIndex < args.length ? undefined : NO_COMMAND);
+  const { name, 'log-level': level, 'log-format': format } = config.settings;
+  const write = createLog({ name, format, level: problem && level === 'silent' ? 'error' : level });
+  const log: Log = (severity, message) => {
+    write(severity, message);
+    if (severity === 'error') writeTerminationLog(message);
+  };
+  for (const warning of unknownVariables(env)) log('warn', warning);
+  if (host.isPid1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
+
+  const failure = problem === undefined ? undefined : new UsageError(problem);
+  const wrapper = new Wrapper({ config, child, commandIndex, env, ignoredSignals, log, failure });
+  // One bug of ours gets an orderly stop and a tombstone. A second is left to end the process.
+  process.setUncaughtExceptionCaptureCallback((error) => {
+    process.setUncaughtExceptionCaptureCallback(null);
+    wrapper.dispatch({ type: 'failure', exitCode: 125, message: `internal error: ${errorMessage(error)}` });
+  });
+  return wrapper.run();
+}
