@@ -16,7 +16,7 @@ spec:
       terminationGracePeriodSeconds: 60
       containers:
         - name: worker
-          image: busybox:stable
+          image: localhost/example/busybox:1
           command:
             - sh
             - -c
@@ -26,7 +26,7 @@ spec:
               echo working
               while sleep 1; do :; done
         - name: proxy
-          image: busybox:stable
+          image: localhost/example/busybox:1
           command: [httpd, -f, -p, '8080', -h, /etc]
           startupProbe:
             tcpSocket: { port: 8080 }

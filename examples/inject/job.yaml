@@ -10,10 +10,10 @@ spec:
       restartPolicy: Never
       containers:
         - name: job
-          image: busybox:stable
+          image: localhost/example/busybox:1
           command: [wget, -qO-, 'http://localhost:8080/hostname']
         - name: proxy
-          image: busybox:stable
+          image: localhost/example/busybox:1
           command: [httpd, -f, -p, '8080', -h, /etc]
           ports:
             - name: http

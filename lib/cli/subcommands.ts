@@ -9,4 +9,6 @@ interface Subcommand {
 /** Each is loaded only when it is run. */
 export const SUBCOMMANDS = new Map<string, { summary: string; load: () => Promise<Subcommand> }>([
   ['install', { summary: 'Copy the executable, in an image that has no cp.', load: () => import('./install.js') }],
+  ['inject', { summary: 'Rewrite Kubernetes manifests to use epitaph.', load: () => import('./inject.js') }],
+  ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js') }],
 ]);

@@ -1,0 +1,83 @@
+import { rmSync } from 'node:fs';
+import { setTimeout as pause } from 'node:timers/promises';
+import { Layout } from '../graveyard/layout.js';
+import { readTombstone } from '../graveyard/read-tombstone.js';
+import { errorCause } from '../log/errors.js';
+import type { Log } from '../log/logger.js';
+import type { Host } from '../process/host.js';
+import { signals } from '../process/system.js';
+import { makePipes } from './pipes.js';
+import type { Plan } from './plan.js';
+import { joinGraveyard } from './presence.js';
+import { relay } from './relay.js';
+import { makeGraveyard } from './scratch.js';
+import type { Shutdown } from './shutdown.js';
+import { openSinks } from './sink.js';
+import { firstFailure, type Outcome } from './verdict.js';
+import { startWrapper, type Surroundings, type Wrapper } from './wrapper.js';
+
+/** How long a reader that has stopped reading can keep a signalled `up` alive, once its processes have ended. */
+const READER_PATIENCE_MS = 2000;
+
+/** Runs every process under a wrapper of its own. Resolves with the code to exit with, once all have ended. */
+export async function runGroup(plan: Plan, host: Host, shutdown: Shutdown, log: Log): Promise<number> {
+  const graveyard = makeGraveyard(host.env);
+  try {
+    return await supervise({ host, plan, graveyard }, shutdown, log);
+  } finally {
+    try {
+      rmSync(graveyard, { recursive: true, force: true, maxRetries: 3 });
+    } catch (error) {
+      log('warn', `cannot remove ${graveyard} (${errorCause(error)})`);
+    }
+  }
+}
+
+async function supervise(surroundings: Surroundings, shutdown: Shutdown, log: Log): Promise<number> {
+  const { host, plan, graveyard } = surroundings;
+  const { wrappers } = shutdown;
+  const layout = new Layout(graveyard, undefined);
+  const leave = await joinGraveyard(layout, plan, log);
+  const pipes = await makePipes(2 * plan.processes.length, graveyard, host.env);
+  if (shutdown.signal) return 128 + shutdown.signal;
+
+  log('info', `starting ${plan.processes.map(({ name }) => name).join(', ')}; the graveyard is ${graveyard}`);
+  wrappers.push(...plan.processes.map((process) => startWrapper(process, surroundings, pipes.splice(0, 2))));
+  const relayed = relayAll(wrappers, log);
+
+  const outcomes = await Promise.all(
+    wrappers.map(async ({ name, ended }): Promise<Outcome> => {
+      const { code, spawnError } = await ended;
+      const seenAt = Date.now();
+      const { tombstone } = await readTombstone(layout.tombstone(name));
+      // The others would wait for ever for one that never appeared.
+      if (!tombstone && !shutdown.signal) {
+        const how = spawnError ? `could not be started (${spawnError})` : `exited ${code} before it wrote a tombstone`;
+        log('error', `the wrapper of ${name} ${how}: stopping the others`);
+        leave();
+      }
+      return { name, code: tombstone ? code : code || 125, tombstone, seenAt };
+    }),
+  );
+  // Or the heartbeat could put back the graveyard that is about to be removed.
+  leave();
+  await Promise.race([relayed, shutdown.begun.then(() => pause(READER_PATIENCE_MS))]);
+
+  const failure = firstFailure(
+    outcomes.filter(({ name }) => plan.keystones.length === 0 || plan.keystones.includes(name)),
+  );
+  if (failure) log('info', `${failure.name} failed with code ${failure.code}`);
+  // The processes got a TERM in place of this signal, and may have taken it for a clean end.
+  if (shutdown.signal && shutdown.signal !== signals.SIGTERM) return 128 + shutdown.signal;
+  return failure?.code ?? 0;
+}
+
+function relayAll(wrappers: readonly Wrapper[], log: Log): Promise<unknown> {
+  const [stdout, stderr] = openSinks(log);
+  const width = Math.max(...wrappers.map(({ name }) => name.length));
+  return Promise.all(
+    wrappers.flatMap(({ name, outputs, ended }) =>
+      outputs.map((stream, index) => relay(stream, index === 0 ? stdout : stderr, `${name.padEnd(width)} | `, ended)),
+    ),
+  );
+}

@@ -1,0 +1,70 @@
+import { loadConfig, type Policy } from '../config/config.js';
+import { findGroupProblem } from '../config/group.js';
+import { splitList } from '../config/values.js';
+import { parseDocuments } from '../documents/parse.js';
+import type { Source } from '../documents/source.js';
+import { didYouMean, type Value } from '../documents/value.js';
+import { UsageError } from '../log/errors.js';
+import { quoted } from '../log/text.js';
+import { EXTENSION_KEY, FILE_KEYS } from './keys.js';
+import { type ProcessPlan, readProcess } from './process-plan.js';
+
+export interface Plan {
+  keystones: string[];
+  sidecars: string[];
+  processes: ProcessPlan[];
+}
+
+/** Reads a process file and checks all of it. `directory` is what a relative `cwd` starts from. */
+export function readPlan(source: Source, directory: string): Plan {
+  const [first, second] = parseDocuments(source);
+  if (!first) throw new UsageError(`${source.name} is empty: list what to run under processes:`);
+  second?.root.refuse('a second document starts here: join the two, or run one file at a time');
+  const { root } = first;
+  for (const { name, key } of root.entries()) {
+    if (!FILE_KEYS.includes(name) && !EXTENSION_KEY.test(name)) {
+      key.refuse(`unknown key ${quoted(name)}: ${didYouMean(name, FILE_KEYS)} Keys of your own start with x-`);
+    }
+  }
+  const entries = root.get('processes').entries();
+  if (entries.length === 0) root.get('processes').refuse('there is nothing to run: list it under processes:');
+
+  const processes = entries.map((entry) => readProcess(entry, directory));
+  const names = processes.map(({ name }) => name);
+  const plan = {
+    keystones: readNames(root.get('keystones'), names),
+    sidecars: readNames(root.get('sidecars'), names),
+    processes,
+  };
+  const policies = new Map(processes.map((process) => [process.name, checkOptions(process, plan, root)]));
+  const problem = findGroupProblem(policies);
+  if (problem) root.get('processes', problem.name, problem.option).refuse(problem.message);
+  return plan;
+}
+
+function readNames(list: Value, known: readonly string[]): string[] {
+  return (list.isList ? list.items() : [list]).flatMap((item) => {
+    const names = splitList(item.optionalText() ?? '');
+    const stranger = names.find((name) => !known.includes(name));
+    if (stranger !== undefined) item.refuse(`no process is named ${quoted(stranger)}: ${didYouMean(stranger, known)}`);
+    return names;
+  });
+}
+
+function checkOptions({ name, flags }: ProcessPlan, { keystones, sidecars }: Plan, root: Value): Policy {
+  const process = root.get('processes', name);
+  const { policy, problems } = loadConfig({ ...flags, name: [name], keystones, sidecars }, {});
+  for (const problem of problems) {
+    const option = /^--([a-z-]+)/.exec(problem)?.[1] ?? '';
+    const owner = FILE_KEYS.includes(option) ? root : process;
+    owner.get(option).refuse(problem.replace(/^--/, '').replace('expected --', 'expected '));
+  }
+  if (policy.role && policy.role !== 'keystone' && policy.expectsRetries) {
+    process
+      .get('release-on')
+      .refuse(
+        `up would wait for ${name} for ever: remove release-on. To retry a keystone, give it restart: on-failure`,
+      );
+  }
+  return policy;
+}

@@ -1,0 +1,27 @@
+import { claimName } from '../graveyard/claim.js';
+import type { Layout } from '../graveyard/layout.js';
+import type { Log } from '../log/logger.js';
+import { OWN_NAME } from './keys.js';
+import type { Plan } from './plan.js';
+
+/** Makes `up` a peer of its processes. All of them need it, so the function returned stops them, as does its death. */
+export async function joinGraveyard(layout: Layout, { keystones }: Plan, log: Log): Promise<() => void> {
+  const born = new Date().toISOString();
+  const life = { Born: born, Ready: born };
+  let hasLeft = false;
+  const leave = (): void => {
+    if (!hasLeft) grave.publish({ ...life, Reason: 'Interrupted', ExitCode: 125, Died: new Date().toISOString() });
+    hasLeft = true;
+  };
+  const { grave } = await claimName({
+    name: OWN_NAME,
+    layout,
+    guessesRuns: false,
+    about: { Role: keystones.length > 0 ? 'sidecar' : undefined },
+    handlers: { stop: leave, notify: () => Promise.resolve({ error: 'NotDeclared' }) },
+    log,
+    checkInterrupt: () => undefined,
+  });
+  grave.publish(life);
+  return leave;
+}
