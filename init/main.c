@@ -80,6 +80,8 @@ static void obey(const char *command) {
     catch_up();
     if (signals_seen == signals_reported) child_spawn(arguments + index, flag);
     else link_report("stale");
+    // The spawn drains our signals, and the CHLD of a child that ended at once may have been among them.
+    catch_up();
   } else if (sscanf(command, "signal %d %d", &number, &flag) == 2) {
     // A child that has already ended must be reported as that, and not as one that we signalled.
     catch_up();
