@@ -2,7 +2,7 @@ import { Command, CommanderError } from 'commander';
 import type { Flags } from '../config/arguments.js';
 import { type Option, type OptionName, OPTIONS, variableOf } from '../config/options.js';
 import { badValue } from '../config/settings.js';
-import { BadValue } from '../config/values.js';
+import { BadValue, splitList } from '../config/values.js';
 import { UsageError } from '../log/errors.js';
 import { print } from '../log/output.js';
 import type { Host } from '../process/host.js';
@@ -55,4 +55,10 @@ export function readValue<Value>(source: string, text: string, parse: (text: str
   } catch (error) {
     throw error instanceof BadValue ? new UsageError(badValue(source, text, error.message)) : error;
   }
+}
+
+/** Reads arguments that may each be a list. There must be at least one item. */
+export function readList<Value>(source: string, texts: string[], parse: (text: string) => Value): Value[] {
+  const items = texts.flatMap(splitList);
+  return (items.length > 0 ? items : ['']).map((text) => readValue(source, text, parse));
 }

@@ -45,7 +45,7 @@ export const OPTIONS = {
     parse: parsePath,
     default: '/graveyard',
     kubexit: true,
-    help: 'The directory that the wrappers share. Made if missing.',
+    help: 'The directory that the wrappers share. A named wrapper makes it if it is missing.',
   },
   'run-id': {
     ...name,

@@ -108,6 +108,7 @@ async function takeGeneration(
     if (refusal !== 'EADDRINUSE') {
       try {
         createHeartbeat(files);
+        removeFiles(files.temporary, files.stopRequest);
         if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
         return { generation, plot: { name, layout, runs, files, lifeline, log }, stop };
       } catch (error) {

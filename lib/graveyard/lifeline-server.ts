@@ -5,7 +5,8 @@ import { listenOn, receiveMessages, sendMessage } from './socket.js';
 const MAX_CONNECTIONS = 512;
 const MAX_REQUEST_LENGTH = 1024;
 
-export type NotifyError = 'HandlerTimeout' | 'HandlerFailed' | 'NotRunning' | 'NotDeclared' | 'Busy';
+export const NOTIFY_ERRORS = ['HandlerTimeout', 'HandlerFailed', 'NotRunning', 'NotDeclared', 'Busy'] as const;
+export type NotifyError = (typeof NOTIFY_ERRORS)[number];
 
 export interface NotifyResult {
   /** Absent if the action never began. */

@@ -6,7 +6,7 @@ import { describePeer, type Peer } from './peer.js';
 import { parseTombstone, readTombstone } from './read-tombstone.js';
 import type { Runs } from './runs.js';
 import { connectTo, receiveMessages } from './socket.js';
-import { MAX_TOMBSTONE_BYTES, type Tombstone } from './tombstone.js';
+import { MAX_MESSAGE_LENGTH, type Tombstone } from './tombstone.js';
 
 const MAX_RECONNECT_MS = 5000;
 
@@ -137,7 +137,7 @@ export class PeerTracker {
   private hold(lifeline: Lifeline, socket: Socket, tombstone: Tombstone): void {
     lifeline.socket = socket;
     lifeline.heartbeat = undefined;
-    receiveMessages(socket, 4 * MAX_TOMBSTONE_BYTES, (message) => {
+    receiveMessages(socket, MAX_MESSAGE_LENGTH, (message) => {
       const news = typeof message.tombstone === 'string' ? parseTombstone(message.tombstone).tombstone : undefined;
       if (!news || news.Instance !== tombstone.Instance) return;
       lifeline.failures = 0;

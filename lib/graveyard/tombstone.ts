@@ -2,6 +2,8 @@ import { printable } from '../log/text.js';
 
 export const FORMAT = 1;
 export const MAX_TOMBSTONE_BYTES = 64 * 1024;
+/** A tombstone as a JSON string on a lifeline. */
+export const MAX_MESSAGE_LENGTH = 4 * MAX_TOMBSTONE_BYTES;
 
 export type Reason = 'Exited' | 'Released' | 'Interrupted' | 'Terminated' | 'NeverStarted';
 

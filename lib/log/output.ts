@@ -1,14 +1,16 @@
 import { write } from 'node:fs';
-import { errorCode } from './errors.js';
+import { errorCause, errorCode, Failure } from './errors.js';
 
 const RETRY_MS = 20;
 
-/** Writes to stdout. A reader that has left is no error. */
-export async function print(text: string | Uint8Array): Promise<void> {
+/** Writes to stdout. False if the reader has left, which is no error. */
+export async function print(text: string | Uint8Array): Promise<boolean> {
   try {
     await writeAll(1, typeof text === 'string' ? Buffer.from(text) : text);
+    return true;
   } catch (error) {
-    if (errorCode(error) !== 'EPIPE') throw error;
+    if (errorCode(error) === 'EPIPE') return false;
+    throw new Failure(`cannot write to stdout (${errorCause(error)})`);
   }
 }
 

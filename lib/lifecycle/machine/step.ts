@@ -42,7 +42,11 @@ function receive(turn: Turn, event: Event): void {
     case 'failure':
       if (state.phase !== 'waiting') return stopFor(turn, { kind: 'failure', why: event.message });
       // The message may quote an option, and so a secret.
-      return finish(turn, { reason: 'NeverStarted', exitCode: event.exitCode, message: 'see its log' }, event.message);
+      return finish(
+        turn,
+        { reason: 'NeverStarted', exitCode: event.exitCode, message: 'it was set up wrongly: see its log' },
+        event.message,
+      );
     case 'pre-stop-done':
       return endPreStop(turn, event.accepted);
     case 'child-started':

@@ -1,0 +1,47 @@
+import { loadConfig } from '../config/config.js';
+import { parseDependency } from '../config/dependencies.js';
+import { readSettings } from '../config/settings.js';
+import { parseDuration } from '../config/values.js';
+import { Loop } from '../lifecycle/loop.js';
+import { initialState } from '../lifecycle/machine/state.js';
+import { UsageError } from '../log/errors.js';
+import { createLog } from '../log/logger.js';
+import type { Host } from '../process/host.js';
+import { addWrapOptions, createCommand, parseCommand, readList, readValue } from './command.js';
+import { addGraveyardOptions } from './graveyard.js';
+
+const OWN_OPTIONS = ['pod-name', 'namespace', 'log-level', 'log-format'] as const;
+
+export async function run(host: Host): Promise<number> {
+  const command = createCommand(
+    'wait',
+    'Exits 0 once all the dependencies hold, 124 on a timeout, and 125 if one of them no longer can.',
+    'epitaph wait db:ready tcp://localhost:6379 --timeout 1m',
+  )
+    .argument('<DEP...>', 'NAME[:CONDITION] or a probe. A bare name means NAME:ready.')
+    .option('--timeout <DURATION>', 'How long to wait. 0 checks once.', '30s');
+  const graveyard = addGraveyardOptions(command, host.env);
+  const flags = addWrapOptions(command, ...OWN_OPTIONS);
+  if (!(await parseCommand(command, host))) return 0;
+
+  const layout = graveyard();
+  const birth = readList('wait', command.args, (text) => parseDependency(text, 'ready'));
+  const birthTimeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
+  // In a container, the other variables are those of its wrapper, and are not meant for us.
+  const { settings, problems } = readSettings(flags(), host.env, OWN_OPTIONS);
+  if (problems[0] !== undefined) throw new UsageError(problems[0]);
+  const log = createLog({ level: settings['log-level'], format: settings['log-format'] });
+
+  // A wait is the life of a wrapper up to the moment at which it would start its child.
+  const policy = { ...loadConfig({}, {}).policy, birth, birthTimeout, birthTimeoutPauses: false };
+  return new Promise((resolve) => {
+    new Loop(initialState(policy, { ignoredSignals: [] }), {
+      layout,
+      log: (level, message) => (birthTimeout === 0 && level === 'info' ? undefined : log(level, message)),
+      probes: { env: host.env, log, podName: settings['pod-name'], namespace: settings.namespace },
+      watchesEveryone: false,
+      perform: ({ type }) => type === 'start' && resolve(0),
+      changed: ({ outcome }) => outcome && resolve(outcome.exitCode),
+    }).dispatch({ type: 'begin' });
+  });
+}

@@ -1,0 +1,62 @@
+import { closest, distance } from 'fastest-levenshtein';
+import { findCycle } from '../config/cycles.js';
+import type { Entry } from './report.js';
+
+export interface Wait {
+  dependency: string;
+  /** A probe's last error, or the state of the peer. */
+  why: string | null;
+}
+
+/** Adds what only the whole graveyard shows: the state of each awaited peer, names that never appeared, and cycles. */
+export function diagnose(entries: readonly Entry[], earlierRun: readonly string[]): Entry[] {
+  const byName = new Map(entries.map((entry) => [entry.name, entry]));
+  const stateOf = (name: string): string => {
+    const peer = byName.get(name);
+    if (!peer) return earlierRun.includes(name) ? 'its tombstone is of an earlier run' : 'it has not appeared';
+    if (peer.state === 'exited') return `it ended with ${peer.exitCode ?? 'no code'}`;
+    return `it is ${peer.state}`;
+  };
+  const cycles = findCycles(entries);
+  return entries.map((entry) => {
+    const waits = entry.waitingFor.map(({ dependency }) => dependency);
+    // What a wrapper served no longer matters once it has ended in good order.
+    const lasting = entry.died === null || entry.exitCode === 124 ? [...entry.serves, ...entry.needs] : [];
+    return {
+      ...entry,
+      waitingFor: entry.waitingFor.map(({ dependency, why }) => {
+        const [name] = peersIn([dependency]);
+        return { dependency, why: name === undefined ? why : stateOf(name) };
+      }),
+      neverAppeared: peersIn([...waits, ...lasting]).filter((name) => !byName.has(name)),
+      cycle: cycles.find((cycle) => cycle.includes(entry.name)) ?? null,
+    };
+  });
+}
+
+/** The end of a sentence about a name that was not found, if there is one like it. */
+export function didYouMean(name: string, known: readonly string[]): string {
+  const others = known.filter((other) => other !== name);
+  const nearest = others.length > 0 ? closest(name, others) : undefined;
+  return nearest !== undefined && distance(name, nearest) <= Math.max(2, name.length / 3)
+    ? `: did you mean ${nearest}?`
+    : '';
+}
+
+function findCycles(entries: readonly Entry[]): string[][] {
+  const unborn = entries.filter(({ born }) => born === null);
+  const waits = new Map(
+    unborn.map(({ name, waitingFor }) => [name, peersIn(waitingFor.map((wait) => wait.dependency))]),
+  );
+  const cycles: string[][] = [];
+  for (let cycle = findCycle(waits); cycle; cycle = findCycle(waits)) {
+    cycles.push(cycle);
+    for (const name of cycle) waits.delete(name);
+  }
+  return cycles;
+}
+
+function peersIn(labels: readonly string[]): string[] {
+  const peer = /^([\w.-]+):(?:started|ready|exited|exited with 0|succeeded|failed|gone)$/;
+  return [...new Set(labels.flatMap((label) => peer.exec(label)?.[1] ?? []))];
+}

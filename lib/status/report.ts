@@ -1,0 +1,78 @@
+import { type Layout, modifiedAt } from '../graveyard/layout.js';
+import type { PeerState } from '../graveyard/peer.js';
+import type { PeerTracker } from '../graveyard/peer-tracker.js';
+import { diagnose, type Wait } from './diagnosis.js';
+
+/** One element of `status --json`. Fields may be added, and none may be removed or change its meaning. */
+export interface Entry {
+  name: string;
+  state: PeerState;
+  exitCode: number | null;
+  reason: string | null;
+  childExitCode: number | null;
+  message: string | null;
+  role: string | null;
+  restarts: number;
+  appeared: string | null;
+  born: string | null;
+  ready: string | null;
+  stopping: string | null;
+  /** For a lost wrapper, the last time that it is known to have lived. */
+  died: string | null;
+  waitingFor: Wait[];
+  serves: readonly string[];
+  needs: readonly string[];
+  notifiers: readonly string[];
+  /** The names that it depends on, and that have no tombstone in this run. */
+  neverAppeared: string[];
+  /** The cycle of waits that it is in, with the first name repeated at the end. */
+  cycle: string[] | null;
+}
+
+export interface Report {
+  /** In order of appearance. */
+  entries: Entry[];
+  /** The names whose tombstones no longer count. */
+  earlierRun: string[];
+}
+
+export function makeReport(trackers: readonly PeerTracker[], layout: Layout): Report {
+  const entries = trackers.flatMap((tracker) => entryOf(tracker, layout) ?? []);
+  const startOf = ({ appeared, born, died }: Entry): number => Date.parse(appeared ?? born ?? died ?? '') || 0;
+  entries.sort((a, b) => startOf(a) - startOf(b) || (a.name < b.name ? -1 : 1));
+  const earlierRun = trackers.filter(({ peer }) => peer?.state === 'earlier-run').map(({ name }) => name);
+  return { entries: diagnose(entries, earlierRun), earlierRun: earlierRun.sort() };
+}
+
+function entryOf({ name, peer, tombstone }: PeerTracker, layout: Layout): Entry | undefined {
+  if (!peer || !tombstone || peer.state === 'absent' || peer.state === 'earlier-run') return undefined;
+  const { Appeared, Born, Ready, Stopping, Died, Format, Generation = 0, LastErrors = [], WaitingFor = [] } = tombstone;
+  const lastSignOfLife = (): string | null => {
+    const beat = modifiedAt(layout.instance(name, Generation).heartbeat) ?? 0;
+    const latest = Math.max(beat, ...[Appeared, Born, Ready, Stopping].map((time) => Date.parse(time ?? '') || 0));
+    return latest > 0 ? new Date(latest).toISOString() : null;
+  };
+  const lastError = (label: string): string | null =>
+    LastErrors.find((error) => error.startsWith(`${label}: `))?.slice(label.length + 2) ?? null;
+  return {
+    name,
+    state: peer.state,
+    exitCode: peer.exitCode ?? null,
+    reason: peer.end?.reason ?? tombstone.Reason ?? null,
+    childExitCode: tombstone.ChildExitCode ?? null,
+    message: tombstone.Message ?? null,
+    role: tombstone.Role ?? null,
+    restarts: tombstone.Restarts ?? 0,
+    appeared: Appeared ?? null,
+    born: Born ?? null,
+    ready: (Format === undefined ? Born : Ready) ?? null,
+    stopping: Stopping ?? null,
+    died: peer.state === 'lost' ? lastSignOfLife() : (Died ?? null),
+    waitingFor: WaitingFor.map((dependency) => ({ dependency, why: lastError(dependency) })),
+    serves: tombstone.Serves ?? [],
+    needs: tombstone.Needs ?? [],
+    notifiers: tombstone.Notifiers ?? [],
+    neverAppeared: [],
+    cycle: null,
+  };
+}

@@ -1,0 +1,32 @@
+import { isatty, WriteStream } from 'node:tty';
+import type { Environment } from '../process/host.js';
+
+const COLOURS = { red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, dim: 2 };
+const DEFAULT_WIDTH = 80;
+
+export type Colour = keyof typeof COLOURS;
+
+export interface Terminal {
+  isTerminal: boolean;
+  width: number;
+  paint: (colour: Colour, text: string) => string;
+}
+
+/** What stdout can show just now. */
+export function describeTerminal(env: Environment): Terminal {
+  const isTerminal = isatty(1);
+  const hasColour = isTerminal && !env.NO_COLOR && env.TERM !== 'dumb';
+  const width = (isTerminal && measureWidth()) || Number(env.COLUMNS) || DEFAULT_WIDTH;
+  return {
+    isTerminal,
+    width: Math.min(Math.max(Math.trunc(width), 20), 500),
+    paint: (colour, text) => (hasColour && text !== '' ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text),
+  };
+}
+
+function measureWidth(): number {
+  const stream = new WriteStream(1);
+  const { columns } = stream;
+  stream.destroy();
+  return columns;
+}
