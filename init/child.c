@@ -48,7 +48,6 @@ void child_spawn(char **command, bool own_group) {
   child_pid = pid;
   child_stopped = false;
   link_report("started %d", pid);
-  signals_report(pid, true);
 }
 
 void child_signal(int signal, bool whole_group) {

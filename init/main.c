@@ -19,7 +19,7 @@ static size_t argument_count;
 static pid_t supervisor;
 static bool supervisor_spoke;
 
-static void catch_up(void);
+static void catch_up(bool just_forked);
 static void obey(const char *command);
 static _Noreturn void finish(int code);
 static _Noreturn void supervisor_died(int status);
@@ -39,7 +39,7 @@ int main(int argc, char **argv) {
   struct pollfd watched[] = {{.fd = signals_fd, .events = POLLIN}, {.fd = link_fd, .events = POLLIN}};
   for (;;) {
     if (poll(watched, COUNT(watched), -1) < 0) continue;
-    if (watched[0].revents) catch_up();
+    if (watched[0].revents) catch_up(false);
     if (watched[1].revents && !link_receive(obey)) {
       int status = SIGKILL;
       if (!signals_reap_within(supervisor, SUPERVISOR_EXIT_MS, &status)) kill(supervisor, SIGKILL);
@@ -48,9 +48,9 @@ int main(int argc, char **argv) {
   }
 }
 
-// Reports every signal so far, and reaps whatever has ended.
-static void catch_up(void) {
-  signals_report(child_pid, false);
+// Reports every signal so far, and reaps whatever has ended. The two go together, since reading signals uses up CHLD.
+static void catch_up(bool just_forked) {
+  signals_report(child_pid, just_forked);
 
   int status, child_status = 0;
   bool child_has_news = false;
@@ -77,18 +77,17 @@ static void obey(const char *command) {
   if (strncmp(command, "unset ", 6) == 0) {
     unsetenv(command + 6);
   } else if (sscanf(command, "spawn %lu %zu %d", &signals_seen, &index, &flag) == 3 && index < argument_count) {
-    catch_up();
+    catch_up(false);
     if (signals_seen == signals_reported) child_spawn(arguments + index, flag);
     else link_report("stale");
-    // The spawn drains our signals, and the CHLD of a child that ended at once may have been among them.
-    catch_up();
+    catch_up(true);
   } else if (sscanf(command, "signal %d %d", &number, &flag) == 2) {
     // A child that has already ended must be reported as that, and not as one that we signalled.
-    catch_up();
+    catch_up(false);
     link_report("signalled %d", child_pid != 0);
     child_signal(number, flag);
   } else if (sscanf(command, "suspend %d", &number) == 1) {
-    catch_up();
+    catch_up(false);
     if (!child_pid || child_stopped) signals_stop_self(number);
   } else if (sscanf(command, "exit %d", &number) == 1) {
     finish(number);

@@ -2,6 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import { endsAWait } from '../lifecycle/machine/signals.js';
 import { errorCause, errorCode, Failure, UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
 import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '../process/payload.js';
@@ -9,6 +10,9 @@ import { createCommand, parseCommand } from './command.js';
 
 /** Everyone may run it: the container that installs it is rarely the one that uses it. */
 const MODE = 0o755;
+
+/** The file that is being written, which must not be left behind. */
+let unfinished: string | undefined;
 
 export async function run(host: Host): Promise<number> {
   const command = createCommand(
@@ -33,6 +37,10 @@ export async function run(host: Host): Promise<number> {
     throw new UsageError(`--unpacked cannot use ${JSON.stringify(destination)}: choose a path with no ":", ";" or "$"`);
   }
 
+  host.child.subscribe((event) => {
+    const interrupted = event.type === 'signal' && endsAWait(event.signal, host.ignoredSignals);
+    if (interrupted && unfinished) rmSync(unfinished, { force: true });
+  });
   const parts = await readParts(host.selfCommand[0]);
   try {
     const isDirectory = destination.endsWith('/') || statSync(destination, { throwIfNoEntry: false })?.isDirectory();
@@ -61,6 +69,7 @@ async function writeUnpacked(parts: readonly Part[], target: string): Promise<vo
 
 async function writeAtomically(path: string, write: (file: FileHandle) => Promise<void>): Promise<void> {
   const temporary = join(dirname(path), `.${basename(path)}.${randomBytes(4).toString('hex')}`);
+  unfinished = temporary;
   const file = await open(temporary, 'wx', 0o600);
   try {
     await write(file);

@@ -31,7 +31,7 @@ const COMMON: BuildOptions = {
   supported: { 'dynamic-import': false },
 };
 
-export async function bundle(form: Form, entry = 'bin/epitaph.ts'): Promise<Bundle> {
+export async function bundle(form: Form): Promise<Bundle> {
   const chunks = new Map<string, string>();
   const inputs: string[] = [];
   const compile = async (options: BuildOptions): Promise<string> => {
@@ -53,7 +53,7 @@ export async function bundle(form: Form, entry = 'bin/epitaph.ts'): Promise<Bund
     },
   };
   const main = await compile({
-    entryPoints: [entry],
+    entryPoints: ['bin/epitaph.ts'],
     define: { UNDER_INIT: String(form === 'executable') },
     plugins: [lazyLibraries, versionOnly],
   });

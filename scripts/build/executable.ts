@@ -32,7 +32,7 @@ const RECIPE = join(root, 'scripts/build/executable.ts');
 
 export async function buildExecutable(toolchain: Toolchain, name: string): Promise<string> {
   const directory = join(cache, toolchain.arch);
-  const code = await bundle('executable', process.env.ENTRY);
+  const code = await bundle('executable');
   const parts = new Map([
     ['init', await compileInit(toolchain, directory)],
     ['supervisor', await compileSupervisor(toolchain, code, directory)],
@@ -76,10 +76,13 @@ async function compileSupervisor({ arch, strip }: Toolchain, code: Bundle, direc
   };
   const output = join(directory, 'supervisor');
   await remake(output, [RECIPE, settings, node, entry, ...Object.values(assets)], (temporary) => {
+    const native = arch === process.arch;
     const options = {
       nodePath: node,
       targets: [{ nodeRange, platform: 'linux', arch, output: temporary }],
-      seaConfig: { ...seaConfig, assets },
+      // For another processor, this machine's Node prepares the code. Its code cache would be of no use there.
+      useLocalNode: !native,
+      seaConfig: { ...seaConfig, assets, ...(native ? {} : { useCodeCache: false }) },
     };
     const hostNode = join(nodePackage(process.arch), 'bin/node');
     run(hostNode, [join(root, 'scripts/build/run-pkg.mjs'), JSON.stringify({ entry, options })]);

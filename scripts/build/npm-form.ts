@@ -5,7 +5,7 @@ import { packageLicenses } from './licenses.js';
 import { dist } from './paths.js';
 
 export async function buildNpmForm(): Promise<string> {
-  const { main, chunks, inputs } = await bundle('npm', process.env.ENTRY);
+  const { main, chunks, inputs } = await bundle('npm');
   const output = join(dist, 'npm/epitaph.cjs');
   for (const [name, code] of chunks) await writeIfChanged(join(dist, 'npm/chunks', name), code);
   await writeIfChanged(output, main.startsWith('#!') ? main : `#!/usr/bin/env node\n${main}`, 0o755);

@@ -1,0 +1,120 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { childrenOf, createPod, epitaph, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
+import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
+
+const needsTools = needs(needsCompiler, needsNamespaces);
+const needsAll = needs(needsTools, needsInit);
+
+/**
+ * Runs a shell script as PID 1 of a namespace, so that nothing escapes and the wrapper's exit kills nothing.
+ * `listen NAME [ARG...]` starts listen.c in the background, printing to the file NAME, and returns once it is up.
+ */
+function scenario(t, script) {
+  const pod = createPod(t);
+  const listen = `name=$1; shift; $DETACH "${program('listen')}" "$@" >$name 2>&1 </dev/null &
+    until grep -qs up $name; do sleep 0.01; done`;
+  writeFileSync(join(pod.dir, 'listen'), `#!/bin/sh\n${listen}\n`, { mode: 0o755 });
+  const env = { E: epitaph.join(' '), PATH: `${pod.dir}:${process.env.PATH}` };
+  const alive =
+    'alive() { grep -qs "^State:.[^Z]" /proc/$(sed -n "s/^up //p" $1)/status && echo "$1 lives" || echo "$1 ended"; }';
+  const shell = pod.spawn(['sh', '-c', `${alive}\n${script}`], { env, isolated: true });
+  return { pod, shell, got: (name) => signalsIn(readFileSync(join(pod.dir, name), 'utf8')) };
+}
+
+for (const [where, prefix] of [
+  ['as PID 1', 'exec'],
+  ['below another init', ''],
+]) {
+  t.test(`orphans are adopted and reaped ${where}`, needsAll, async (t) => {
+    const child = 'for n in 1 2 3; do listen orphan$n 15; done; echo orphaned; read line';
+    const { shell } = scenario(t, `${prefix} $E -- sh -c '${child}'; exit $?`);
+    await shell.prints('orphaned');
+    const init = prefix ? shell.pid : childrenOf(shell.pid)[0];
+    const orphans = childrenOf(init).filter((pid) => readFileSync(`/proc/${pid}/comm`, 'utf8') === 'listen\n');
+    t.equal(orphans.length, 3);
+    for (const pid of orphans) process.kill(pid, 'SIGTERM');
+    await until(() => orphans.every((pid) => !existsSync(`/proc/${pid}`)));
+    shell.tell('');
+    t.equal(await shell.code, 0, "an orphan's end is not the child's");
+  });
+}
+
+t.test('what the child leaves behind gets TERM, then KILL', needsTools, async (t) => {
+  const { shell, got } = scenario(
+    t,
+    `$E -- sh -c 'listen polite 15; listen stubborn; exit 3'; echo "code $?"; alive polite; alive stubborn`,
+  );
+  t.equal((await shell.done).stdout, 'code 3\npolite ended\nstubborn ended\n');
+  t.strictSame(got('polite'), [15]);
+  t.strictSame(got('stubborn'), [15, 18]);
+});
+
+t.test('so does a daemon in a session of its own', needsAll, async (t) => {
+  const { shell, got } = scenario(t, `DETACH=setsid $E -- listen daemon 15; alive daemon`);
+  t.equal((await shell.done).stdout, 'daemon ended\n');
+  t.strictSame(got('daemon'), [15]);
+});
+
+t.test('a stopped leftover is woken to take its TERM', needsTools, async (t) => {
+  const child = 'listen frozen 15; kill -STOP $(sed -n "s/^up //p" frozen)';
+  const { shell, got } = scenario(t, `$E -- sh -c '${child}'`);
+  await shell.done;
+  t.ok(got('frozen').length > 0, 'it ran again before KILL');
+});
+
+t.test('the end of the grace period kills a tree that keeps forking', needsTools, async (t) => {
+  const child = 'trap "" TERM; listen deep; touch stop; while :; do (sleep 999 &); sleep 0.01; done';
+  const { shell } = scenario(
+    t,
+    `$E --death-deps file://$PWD/stop --grace-period 200ms -- sh -c '${child}'; echo "code $?"
+     alive deep; grep -ls "^[0-9]* (sleep) [^Z]" /proc/[0-9]*/stat`,
+  );
+  t.equal((await shell.done).stdout, 'code 0\ndeep ended\n');
+});
+
+t.test('a neighbour, and a child from before the exec, are never signalled', needsTools, async (t) => {
+  const elder = `"${program('listen')}" >elder & until grep -qs up elder; do sleep 0.01; done`;
+  const { shell, got } = scenario(
+    t,
+    `listen neighbour; sh -c '${elder}; exec $E -- listen ours 15'; alive neighbour; alive elder; alive ours`,
+  );
+  t.equal((await shell.done).stdout, 'neighbour lives\nelder lives\nours ended\n');
+  t.strictSame([got('neighbour'), got('elder')], [[], []]);
+});
+
+t.test("an orphan of an earlier child of the process is not the command's", needsTools, async (t) => {
+  const elder = '(until [ -e started ]; do sleep 0.01; done; listen adopted; touch orphaned) &';
+  const child = 'touch started; until [ -e orphaned ]; do sleep 0.01; done';
+  const { shell } = scenario(t, `sh -c '${elder} exec $E -- sh -c "${child}"'; alive adopted`);
+  t.equal((await shell.done).stdout, 'adopted lives\n');
+});
+
+t.test("what a hook leaves running is not the command's", needsTools, async (t) => {
+  const { shell, got } = scenario(
+    t,
+    `$E --death-deps file://$PWD/stop --pre-stop 'exec:listen hooks' -- sh -c 'listen ours 15; touch stop; exec sleep 999'
+     alive ours`,
+  );
+  t.equal((await shell.done).stdout, 'ours ended\n');
+  t.strictSame(got('hooks'), []);
+});
+
+for (const [scope, expected] of [
+  ['child', [15]],
+  ['group', [10, 15]],
+]) {
+  t.test(`--signal-scope ${scope}`, needsTools, async (t) => {
+    const child = 'listen grandchild 15; trap "exit 0" USR1; kill -USR1 $PPID; while :; do sleep 0.01; done';
+    const { shell, got } = scenario(t, `$E --signal-scope ${scope} -- sh -c '${child}'`);
+    t.equal(await shell.code, 0);
+    t.strictSame(got('grandchild'), expected);
+  });
+}
+
+t.test("under another namespace's /proc, the process group stands in for the tree", needsAll, async (t) => {
+  const { shell, got } = scenario(t, `unshare --pid --fork sh -c '$E -- listen ours 15; exit $?'`);
+  t.equal(await shell.code, 0);
+  t.strictSame(got('ours'), [15]);
+});

@@ -1,0 +1,109 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
+import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
+
+const needsTerminal = needs(needsCompiler, needsNamespaces, needsProgram('script'), needsProgram('bash'));
+const needsBoth = needs(needsTerminal, needsInit);
+const [CTRL_C, CTRL_Z, CTRL_BACKSLASH] = ['\x03', '\x1a', '\x1c'];
+
+/** An interactive bash on a pseudo-terminal. In it, $E is epitaph and $LISTEN is listen.c. */
+async function openShell(t) {
+  const pod = createPod(t);
+  const env = { E: epitaph.join(' '), LISTEN: program('listen'), TERM: 'dumb', SHELL: '/bin/sh', HISTFILE: '' };
+  const shell = pod.spawn(['script', '-qefc', 'PS1="ready> " exec bash --norc -i', '/dev/null'], {
+    env,
+    isolated: true,
+  });
+  await shell.prints('ready> ');
+  /** Types, and resolves with what the terminal shows from then on, once that matches. */
+  const type = async (keys, pattern) => {
+    const start = shell.stdout.length;
+    shell.process.stdin.write(keys);
+    await until(
+      () => pattern.test(shell.stdout.slice(start)),
+      () => `${pattern} in ${shell.stdout.slice(start)}`,
+    );
+    return shell.stdout.slice(start);
+  };
+  return { pod, shell, type };
+}
+
+t.test('Ctrl-C reaches the child exactly once', needsTerminal, async (t) => {
+  const { shell, type } = await openShell(t);
+  await type('$E -- $LISTEN 3\n', /up \d+/);
+  for (let presses = 0; presses < 5; presses++) await type(CTRL_C, /got 2/);
+  await type(CTRL_BACKSLASH, /ready> /);
+  t.strictSame(signalsIn(shell.stdout), [2, 2, 2, 2, 2, 3]);
+});
+
+t.test('Ctrl-C reaches a child that has left the process group', needsBoth, async (t) => {
+  const { type } = await openShell(t);
+  await type('$E -- $LISTEN apart 2\n', /up \d+/);
+  t.strictSame(signalsIn(await type(CTRL_C, /ready> /)), [2]);
+});
+
+t.test('an INT from kill is forwarded, on a terminal too', needsBoth, async (t) => {
+  const { type } = await openShell(t);
+  await type('$E -- $LISTEN 2 &\n', /up \d+/);
+  t.strictSame(signalsIn(await type('kill -INT $!; wait $!; echo code=$?\n', /code=0/)), [2]);
+});
+
+t.test('the child reads the terminal, and Ctrl-Z and fg work', needsTerminal, async (t) => {
+  const { type } = await openShell(t);
+  await type(`$E -- sh -c 'echo up $$; while read line; do echo "read <$line>"; done; exit 7'\n`, /up \d+/);
+  for (const word of ['one', 'two']) {
+    t.match(await type(CTRL_Z, /ready> /), 'Stopped');
+    await type('fg\n', /exit 7/);
+    await type(`${word}\n`, new RegExp(`read <${word}>`));
+  }
+  await type('\x04', /ready> /);
+  t.match(await type('echo code=$?\n', /code=\d+/), 'code=7');
+});
+
+t.test('a child that suspends itself gives the prompt back', needsBoth, async (t) => {
+  const { type } = await openShell(t);
+  t.match(await type(`$E -- sh -c 'kill -TSTP $$; echo resumed $$'\n`, /ready> /), 'Stopped');
+  t.match(await type('fg\n', /ready> /), /resumed \d+/);
+});
+
+t.test('a background job that reads the terminal is stopped', needsTerminal, async (t) => {
+  const { type } = await openShell(t);
+  t.match(await type('$E -- head -n 1 & wait $!; echo code=$?\n', /code=\d+/), 'code=149');
+});
+
+t.test('Ctrl-Z and Ctrl-C work while it waits for a dependency', needsTerminal, async (t) => {
+  const { pod, type } = await openShell(t);
+  await type('$E --name app --birth-deps absent -- true\n', /absent[^]*absent/);
+  t.match(await type(CTRL_Z, /ready> /), 'Stopped');
+  await type('fg\n', /absent/);
+  await type(CTRL_C, /ready> /);
+  t.match(pod.tombstone('app'), { ExitCode: 130, Reason: 'NeverStarted' });
+});
+
+t.test('terminal settings stay as the child left them', needsBoth, async (t) => {
+  const { pod, type } = await openShell(t);
+  const settings = (name) => readFileSync(join(pod.dir, name), 'utf8');
+  await type('stty -g >before; $E -- stty intr ^T; stty -g >after; echo code=$?\n', /code=0/);
+  t.not(settings('after'), settings('before'));
+});
+
+t.test(
+  'with --signal-scope group, a signal reaches descendants but not the rest of the job',
+  needsTerminal,
+  async (t) => {
+    const { pod, type } = await openShell(t);
+    const output = (name) => readFileSync(join(pod.dir, name), 'utf8');
+    const child = `sh -c 'trap : USR1; echo $PPID >wrapper; $LISTEN 10 >grandchild; echo finished $$ >&2'`;
+    await type(
+      `touch grandchild neighbour; $E --signal-scope group -- ${child} | $LISTEN 12 >neighbour &\n`,
+      /ready> /,
+    );
+    await until(() => output('grandchild').includes('up') && output('neighbour').includes('up'));
+    await type('kill -USR1 $(cat wrapper)\n', /finished \d+/);
+    await type('kill -USR2 $!; wait; echo code=$?\n', /code=0/);
+    t.strictSame(signalsIn(output('grandchild')), [10]);
+    t.strictSame(signalsIn(output('neighbour')), [12]);
+  },
+);
