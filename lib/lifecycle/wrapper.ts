@@ -137,7 +137,11 @@ export class Wrapper {
       const first: Event = failure
         ? { type: 'failure', exitCode: failure.exitCode, message: failure.message }
         : { type: 'begin' };
-      loop.dispatch(first, ...this.early.splice(0));
+      // `begin` may start the child at once, so a signal that forbids that must go ahead of it.
+      const fatal = failure
+        ? -1
+        : this.early.findIndex((e) => e.type === 'signal' && endsAWait(e.signal, ignoredSignals));
+      loop.dispatch(...(fatal < 0 ? [] : this.early.splice(fatal, 1)), first, ...this.early.splice(0));
     });
   }
 
