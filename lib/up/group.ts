@@ -12,7 +12,7 @@ import { joinGraveyard } from './presence.js';
 import { relay } from './relay.js';
 import { makeGraveyard } from './scratch.js';
 import type { Shutdown } from './shutdown.js';
-import { openSinks } from './sink.js';
+import { openSinks, type Sink } from './sink.js';
 import { firstFailure, type Outcome } from './verdict.js';
 import { startWrapper, type Surroundings, type Wrapper } from './wrapper.js';
 
@@ -36,6 +36,7 @@ export async function runGroup(plan: Plan, host: Host, shutdown: Shutdown, log: 
 async function supervise(surroundings: Surroundings, shutdown: Shutdown, log: Log): Promise<number> {
   const { host, plan, graveyard } = surroundings;
   const { wrappers } = shutdown;
+  const sinks = openSinks(host, log);
   const layout = new Layout(graveyard, undefined);
   const leave = await joinGraveyard(layout, plan, log);
   const pipes = await makePipes(2 * plan.processes.length, graveyard, host.env);
@@ -43,7 +44,7 @@ async function supervise(surroundings: Surroundings, shutdown: Shutdown, log: Lo
 
   log('info', `starting ${plan.processes.map(({ name }) => name).join(', ')}; the graveyard is ${graveyard}`);
   wrappers.push(...plan.processes.map((process) => startWrapper(process, surroundings, pipes.splice(0, 2))));
-  const relayed = relayAll(wrappers, log);
+  const relayed = relayAll(wrappers, sinks);
 
   const outcomes = await Promise.all(
     wrappers.map(async ({ name, ended }): Promise<Outcome> => {
@@ -61,7 +62,8 @@ async function supervise(surroundings: Surroundings, shutdown: Shutdown, log: Lo
   );
   // Or the heartbeat could put back the graveyard that is about to be removed.
   leave();
-  await Promise.race([relayed, shutdown.begun.then(() => pause(READER_PATIENCE_MS))]);
+  const gaveUp = shutdown.begun.then(() => pause(READER_PATIENCE_MS, true));
+  if (await Promise.race([relayed, gaveUp])) log('warn', 'the last of the output is lost: its reader is too slow');
 
   const failure = firstFailure(
     outcomes.filter(({ name }) => plan.keystones.length === 0 || plan.keystones.includes(name)),
@@ -72,10 +74,9 @@ async function supervise(surroundings: Surroundings, shutdown: Shutdown, log: Lo
   return failure?.code ?? 0;
 }
 
-function relayAll(wrappers: readonly Wrapper[], log: Log): Promise<unknown> {
-  const [stdout, stderr] = openSinks(log);
+async function relayAll(wrappers: readonly Wrapper[], [stdout, stderr]: [Sink, Sink]): Promise<void> {
   const width = Math.max(...wrappers.map(({ name }) => name.length));
-  return Promise.all(
+  await Promise.all(
     wrappers.flatMap(({ name, outputs, ended }) =>
       outputs.map((stream, index) => relay(stream, index === 0 ? stdout : stderr, `${name.padEnd(width)} | `, ended)),
     ),

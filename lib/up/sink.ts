@@ -1,9 +1,14 @@
 import { fstatSync } from 'node:fs';
-import { errorCause, errorCode } from '../log/errors.js';
+import { Socket } from 'node:net';
+import { errorCause } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import { writeAll } from '../log/output.js';
+import type { Host } from '../process/host.js';
+
+type Writer = (bytes: Buffer) => Promise<void>;
 
 const NEWLINE = Buffer.from('\n');
+const READER_LEFT = ['EPIPE', 'ECONNRESET'];
 
 /** One of our own outputs, shared by every process. Writers wait for it, so a slow reader slows them and nothing piles up. */
 export class Sink {
@@ -13,7 +18,7 @@ export class Sink {
   #open: Buffer | undefined;
 
   constructor(
-    private readonly fd: number,
+    private readonly writer: Writer,
     private readonly log: Log,
   ) {}
 
@@ -45,19 +50,31 @@ export class Sink {
 
   async #send(bytes: Buffer): Promise<void> {
     try {
-      await writeAll(this.fd, bytes);
+      await this.writer(bytes);
     } catch (error) {
       // The work goes on without its audience.
       this.#broken = true;
-      if (errorCode(error) !== 'EPIPE')
+      if (!READER_LEFT.includes(errorCause(error)))
         this.log('warn', `cannot write output (${errorCause(error)}): the rest is lost`);
     }
   }
 }
 
 /** One sink for both if they lead to one place, where their lines could otherwise cut into each other. */
-export function openSinks(log: Log): [stdout: Sink, stderr: Sink] {
+export function openSinks(host: Host, log: Log): [stdout: Sink, stderr: Sink] {
   const [out, err] = [fstatSync(1), fstatSync(2)];
-  const stdout = new Sink(1, log);
-  return [stdout, out.dev === err.dev && out.ino === err.ino ? stdout : new Sink(2, log)];
+  const stdout = new Sink(openWriter(1, host), log);
+  return [stdout, out.dev === err.dev && out.ino === err.ino ? stdout : new Sink(openWriter(2, host), log)];
+}
+
+/**
+ * Node cannot exit while one of its threads is stuck in a write. The init ends it anyway. The npm form writes without
+ * blocking instead, which it can afford: no process of ours shares the descriptor, and Node puts its flags back at exit.
+ */
+function openWriter(fd: number, { form }: Host): Writer {
+  const stats = fstatSync(fd);
+  if (form !== 'npm' || !(stats.isFIFO() || stats.isSocket())) return (bytes) => writeAll(fd, bytes);
+  const socket = new Socket({ fd, readable: false, writable: true }).on('error', () => undefined);
+  return (bytes) =>
+    new Promise((resolve, reject) => socket.write(bytes, (error) => (error ? reject(error) : resolve())));
 }

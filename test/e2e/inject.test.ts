@@ -1,0 +1,116 @@
+import { readFileSync } from 'node:fs';
+import t from 'tap';
+import { stringify } from 'yaml';
+import { start } from './fixtures/background.js';
+import { Namespace } from './fixtures/cluster.js';
+import { eventually, example, executable, run } from './fixtures/engines.js';
+import { tagOf } from './fixtures/images.js';
+import { needsCluster } from './fixtures/prepare.js';
+
+t.setTimeout(0);
+t.jobs = 2;
+const options = await needsCluster('epitaph', 'busybox');
+const ROLES = ['--keystones=job', '--sidecars=proxy'];
+
+async function inject(input, ...flags) {
+  const args = ['inject', '-', '--image', tagOf('epitaph'), '--image-pull-policy=IfNotPresent', ...flags];
+  return (await run(executable, args, { stdin: 'pipe', input })).stdout;
+}
+
+function jobOf(job, proxy, spec) {
+  const shared = {
+    image: tagOf('busybox'),
+    resources: { limits: { cpu: '500m', memory: '32Mi' } },
+    securityContext: {
+      runAsNonRoot: true,
+      runAsUser: 1000,
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
+      capabilities: { drop: ['ALL'] },
+      seccompProfile: { type: 'RuntimeDefault' },
+    },
+    volumeMounts: [{ name: 'work', mountPath: '/work' }],
+  };
+  const containers = [
+    { name: 'job', ...shared, ...job },
+    { name: 'proxy', ...shared, ...proxy },
+  ];
+  const template = { spec: { restartPolicy: 'Never', containers, volumes: [{ name: 'work', emptyDir: {} }], ...spec } };
+  // What the containers share comes out as anchors and aliases.
+  return stringify(
+    { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'job' }, spec: { backoffLimit: 2, template } },
+    { version: '1.1' },
+  );
+}
+
+t.test('the example Job completes', options, async (t) => {
+  const namespace = await Namespace.create(t, 'baseline');
+  await namespace.apply(await inject(readFileSync(example('inject/job.yaml')), ...ROLES));
+  const { outcome, codes, logs, pod } = await namespace.job('report');
+  t.equal(outcome, 'Complete');
+  t.same(codes, { job: 0, proxy: 0 });
+  t.match(logs.job, pod.metadata.name);
+});
+
+t.test('a restricted namespace with a quota admits it, and a failed keystone is retried', options, async (t) => {
+  const namespace = await Namespace.create(t, 'restricted');
+  const hard = { 'limits.cpu': '1', 'limits.memory': '64Mi', 'requests.cpu': '1', 'requests.memory': '64Mi' };
+  await namespace.apply([{ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'tight' }, spec: { hard } }]);
+  const job = {
+    command: ['sh', '-c', 'test -e /work/tried || { touch /work/tried; exit 1; }; wget -qO- localhost:8080/hostname'],
+  };
+  const proxy = {
+    args: ['-f', '-p', '8080', '-h', '/etc'],
+    startupProbe: { tcpSocket: { port: 8080 }, periodSeconds: 2, failureThreshold: 30 },
+  };
+  await namespace.apply(
+    await inject(jobOf(job, proxy, { restartPolicy: 'OnFailure' }), ...ROLES, '--command=proxy=httpd'),
+  );
+  const { outcome, pod } = await namespace.job('job');
+  t.equal(outcome, 'Complete');
+  t.match(pod.status.containerStatuses, [
+    { name: 'job', restartCount: 1 },
+    { name: 'proxy', restartCount: 0 },
+  ]);
+  t.equal(pod.status.qosClass, 'Guaranteed');
+});
+
+t.test('an exec probe gets the same words from the wrapper as from the kubelet', options, async (t) => {
+  const namespace = await Namespace.create(t);
+  const words = ['$(PLAIN)', '$$(PLAIN)', '$(NESTED)', '$(FIELD)', '$(NONE)', 'it\'s\n\\\\ $$ "x"'];
+  // The kubelet's probe comes from outside the container, and so has no parent in it.
+  const record =
+    'who=wrapper; [ $PPID = 0 ] && who=kubelet; printf "[%s]" "$@" >/work/.$who; mv /work/.$who /work/$who';
+  const env = [
+    { name: 'PLAIN', value: "a 'b' $$c" },
+    { name: 'NESTED', value: '$(PLAIN)' },
+    { name: 'FIELD', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
+  ];
+  const proxy = {
+    command: ['sleep', '9999'],
+    env,
+    resources: {},
+    readinessProbe: { exec: { command: ['sh', '-c', record, 'sh', ...words] }, periodSeconds: 1, timeoutSeconds: 10 },
+  };
+  const job = {
+    command: [
+      'sh',
+      '-c',
+      'until [ -e /work/kubelet ]; do sleep 1; done; cat /work/wrapper; echo; cmp /work/kubelet /work/wrapper',
+    ],
+  };
+  await namespace.apply(await inject(jobOf(job, proxy), ...ROLES));
+  const { outcome, logs } = await namespace.job('job');
+  t.equal(outcome, 'Complete', logs.job);
+  t.match(logs.job, "[a 'b' $$c][$(PLAIN)][$(PLAIN)][][$(NONE)]");
+});
+
+t.test('in the annotated Deployment, the proxy outlives the draining worker', options, async (t) => {
+  const namespace = await Namespace.create(t, 'baseline');
+  await namespace.apply(await inject(readFileSync(example('inject/deployment.yaml'))));
+  await eventually('the worker', async () => (await namespace.logs('deployment/worker', 'worker')).includes('working'));
+  const logs = start('kubectl', [...namespace.scope, 'logs', '--follow', 'deployment/worker', '--container=worker']);
+  await logs.prints('working');
+  await namespace.kubectl('delete', 'deployment', 'worker', '--wait=false');
+  t.match((await logs.done).output, /^drained$/m);
+});

@@ -1,0 +1,32 @@
+import { existsSync, readdirSync, readFileSync, writeFileSync, chmodSync } from 'node:fs';
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import t from 'tap';
+import { linesOf, startUp } from '../fixtures/group.js';
+import { createPod, root } from '../fixtures/pod.js';
+
+const example = (name) => readFileSync(join(root, 'examples/up', name), 'utf8');
+const [postgres] = existsSync('/usr/lib/postgresql') ? readdirSync('/usr/lib/postgresql') : [];
+
+t.test('hello', async (t) => {
+  const up = startUp(t, example('hello.yaml'));
+  t.equal(await up.code, 0);
+  t.same(linesOf('job', up.stdout), ['built version 1.10']);
+});
+
+t.test('PostgreSQL', { skip: !postgres && "Debian's postgresql is not installed" }, async (t) => {
+  const server = createServer();
+  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
+  const { port } = server.address();
+  await new Promise((resolve) => server.close(resolve));
+
+  const pod = createPod(t);
+  chmodSync(pod.dir, 0o777);
+  writeFileSync(join(pod.dir, 'up.yaml'), example('postgres.yaml').replace('54329', port));
+  const env = { PATH: `/usr/lib/postgresql/${postgres}/bin:${process.env.PATH}`, TMPDIR: pod.dir };
+  const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
+  const { code, stdout, stderr } = await pod.run(['up', 'up.yaml'], { env, ...user });
+  t.equal(code, 0, stderr);
+  t.same(linesOf('tests', stdout), ['total 42']);
+  t.match(stderr, /^db +\| .*database system is shut down/m);
+});

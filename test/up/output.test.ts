@@ -1,0 +1,96 @@
+import { existsSync, readFileSync } from 'node:fs';
+import t from 'tap';
+import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
+import { needs, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
+
+const quiet = (command) => ({ command, 'log-level': 'silent' });
+const one = (script) => ({ processes: { a: quiet(sh(script)) } });
+const redirected = (redirection) => ({ under: (command) => sh(`exec "$@" ${redirection}`, 'sh', ...command) });
+const linuxOnly = { skip: process.platform !== 'linux' && 'it takes Linux' };
+const counting = (count) => Array.from({ length: count }, (_, index) => String(index + 1));
+
+t.test('each line has its prefix, on the stream that it was written to', async (t) => {
+  const processes = {
+    a: quiet(sh('printf "one\\n\\nno end"; echo err >&2')),
+    long: { ...quiet('echo two'), 'birth-deps': 'a:exited' },
+  };
+  const up = startUp(t, { processes });
+  await up.done;
+  t.same(linesOf('a', up.stdout), ['one', '', 'no end']);
+  t.match(up.stdout, /^long \| two\n/m);
+  t.match(up.stderr, /^a {4}\| err\n/m);
+});
+
+t.test('lines of several writers arrive whole and in order, with both streams in one pipe', async (t) => {
+  const up = startUp(t, { processes: { a: quiet('seq 60000'), b: quiet(sh('seq 60000 >&2')) } }, redirected('2>&1'));
+  await up.done;
+  for (const name of ['a', 'b']) t.ok(linesOf(name, up.stdout).join() === counting(60000).join(), name);
+});
+
+t.test('an unfinished line is shown, and goes on where it stopped', async (t) => {
+  const up = startUp(t, one(`printf 'working...'; ${awaitFile('go')}; echo done`));
+  await up.prints('a | working...');
+  up.touch('go');
+  t.equal((await up.done).stdout, 'a | working...done\n');
+});
+
+t.test('a huge line and bytes that are no text pass unchanged', async (t) => {
+  const up = startUp(t, one(String.raw`head -c 20000000 /dev/zero; printf '\377\376\n'`), redirected('>out'));
+  t.equal(await up.code, 0);
+  const expected = Buffer.concat([Buffer.from('a | '), Buffer.alloc(20_000_000), Buffer.from([0xff, 0xfe, 0x0a])]);
+  t.ok(readFileSync(up.path('out')).equals(expected));
+});
+
+t.test('a process can open /dev/stdout', needs(linuxOnly, needsProgram('mkfifo')), async (t) => {
+  t.equal((await startUp(t, one('echo reopened >/dev/stdout')).done).stdout, 'a | reopened\n');
+});
+
+t.test('output arrives where there is no mkfifo', async (t) => {
+  const under = (command) => ['env', 'PATH=/no/such/directory', ...command];
+  const processes = { a: { ...quiet('seq 30000'), env: { PATH: process.env.PATH } } };
+  t.equal(linesOf('a', (await startUp(t, { processes }, { under }).done).stdout).length, 30000);
+});
+
+t.test('a reader that pauses holds the writer back, and loses nothing', async (t) => {
+  const processes = { a: quiet(sh('seq 600000; touch written')), b: quiet(sh(`${awaitFile('go')}; echo alive >&2`)) };
+  const up = startUp(t, { processes });
+  up.process.stdout.pause();
+  await until(() => up.process.stdout.readableLength > 0);
+  up.touch('go');
+  await up.logs('b | alive');
+  t.notOk(existsSync(up.path('written')));
+  up.process.stdout.resume();
+  t.equal(await up.code, 0);
+  t.ok(linesOf('a', up.stdout).join() === counting(600000).join());
+});
+
+t.test('a reader that never reads does not keep up from obeying TERM', async (t) => {
+  const up = startUp(t, one('exec yes'));
+  up.process.stdout.pause();
+  await until(() => up.process.stdout.readableLength > 0);
+  up.signal('SIGTERM');
+  await until(() => up.ended);
+  t.equal(up.process.exitCode, 143);
+});
+
+t.test('a reader that leaves harms nothing', async (t) => {
+  const up = startUp(t, one(`echo first; ${awaitFile('go')}; seq 100000; exit 5`));
+  await up.prints('first');
+  up.process.stdout.destroy();
+  up.touch('go');
+  t.equal(await up.code, 5);
+});
+
+for (const [title, orphan] of [
+  ['silent', 'exec sleep 9999'],
+  ['endless', 'exec yes'],
+]) {
+  t.test(`an orphan that holds the pipe does not keep up alive: ${title}`, needsNamespaces, async (t) => {
+    const up = startUp(
+      t,
+      one(`echo last; setsid sh -c 'touch orphaned; ${orphan}' & ${awaitFile('orphaned')}; kill -KILL $PPID`),
+    );
+    t.equal(await up.code, 137);
+    t.match(up.stdout, /^a \| last\n/);
+  });
+}

@@ -1,0 +1,50 @@
+import { readdirSync } from 'node:fs';
+import t from 'tap';
+import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
+import { until } from '../fixtures/pod.js';
+
+const group = (job) => ({
+  keystones: ['job'],
+  sidecars: ['a', 'b'],
+  processes: { a: { ...server('a'), 'hold-timeout': 'never' }, b: { ...server('b'), 'hold-timeout': 'never' }, job },
+});
+
+for (const [signal, code] of [
+  ['SIGTERM', 0],
+  ['SIGINT', 130],
+  ['SIGHUP', 129],
+]) {
+  t.test(`${signal} stops the keystone first, and the sidecars wait while it drains`, async (t) => {
+    const up = startUp(t, group(server('job', `echo draining; ${awaitFile('drained')}`)));
+    await up.prints('job | up');
+    up.signal(signal);
+    await up.prints('job | draining');
+    await up.logs(/^a +\| .*hold/m);
+    await up.logs(/^b +\| .*hold/m);
+    up.touch('drained');
+    t.equal(await up.code, code);
+    t.equal(up.read('order'), 'start a\nstart b\nstart job\nstop job\nstop b\nstop a\n');
+    t.same(readdirSync(up.tmp), []);
+  });
+}
+
+t.test('a second signal stops the sidecars, and a third kills what is left', async (t) => {
+  const up = startUp(t, group({ command: sh(`trap '' TERM; echo up; ${awaitFile('never')}`) }));
+  await up.prints('job | up');
+  // Signals that follow each other closely count as one.
+  const insist = (message) => until(() => up.stderr.includes(message) || void up.signal('SIGTERM'));
+  await insist('stopping all at once');
+  await until(() => up.read('order').includes('stop a') && up.read('order').includes('stop b'));
+  t.notOk(up.ended);
+  await insist('killing all');
+  t.equal(await up.code, 137);
+});
+
+t.test('TERM before the keystone has started is no success', async (t) => {
+  const side = { ...server('side'), ready: 'file:///no/such/file' };
+  const up = startUp(t, { keystones: 'job', sidecars: 'side', processes: { side, job: { command: 'echo ran' } } });
+  await up.prints('side | up');
+  up.signal('SIGTERM');
+  t.equal(await up.code, 143);
+  t.same(linesOf('job', up.stdout), []);
+});
