@@ -1,6 +1,4 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import { execa, type Options } from 'execa';
-import treeKill from 'tree-kill';
 import { errorCode } from '../log/errors.js';
 import type { Child, Launch, ProcessEvent, SignalScope } from './child.js';
 import type { ProcessEvents } from './events.js';
@@ -61,8 +59,7 @@ export class DirectChild implements Child {
     const signalsSeen = this.events.signalsDelivered;
     // Load the library first, then let one whole turn of the event loop report any signal that came meanwhile.
     const spawn = execa(options);
-    await nextTurn();
-    await nextTurn();
+    await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
     if (this.events.signalsDelivered !== signalsSeen) return this.events.emit({ type: 'start-refused' });
 
     const subprocess = spawn(command, args);
@@ -106,7 +103,9 @@ export class DirectChild implements Child {
   }
 
   #signalTree(pid: number, signal: number): void {
-    if (process.platform !== 'linux') return treeKill(pid, signal, () => undefined);
+    if (process.platform !== 'linux') {
+      return void import('tree-kill').then(({ default: treeKill }) => treeKill(pid, signal, () => undefined));
+    }
     for (const member of new Set([pid, ...(this.#running?.family() ?? [])])) sendSignal(member, signal);
   }
 }

@@ -1,6 +1,5 @@
 import { createReadStream, writeSync } from 'node:fs';
 import { Writable } from 'node:stream';
-import { isatty } from 'node:tty';
 import { errorCode } from '../log/errors.js';
 
 /**
@@ -9,14 +8,20 @@ import { errorCode } from '../log/errors.js';
  */
 export function shieldStdio(): void {
   replace('stdin', () => createReadStream('', { fd: 0, autoClose: false }));
-  // Node writes to a terminal through a descriptor of its own, so those streams are harmless.
-  if (!isatty(1)) replace('stdout', () => blockingWriter(1));
-  if (!isatty(2)) replace('stderr', () => blockingWriter(2));
+  replace('stdout', (nodes) => writerFor(1, nodes));
+  replace('stderr', (nodes) => writerFor(2, nodes));
 }
 
-function replace(name: 'stdin' | 'stdout' | 'stderr', create: () => object): void {
-  let stream: object | undefined;
-  Object.defineProperty(process, name, { configurable: true, enumerable: true, get: () => (stream ??= create()) });
+function replace(name: 'stdin' | 'stdout' | 'stderr', create: (nodes: () => unknown) => unknown): void {
+  const original = Object.getOwnPropertyDescriptor(process, name);
+  let stream: unknown;
+  const get = (): unknown => (stream ??= create(() => original?.get?.call(process)));
+  Object.defineProperty(process, name, { configurable: true, enumerable: true, get });
+}
+
+/** Node writes to a terminal through a descriptor of its own, so that stream is harmless. */
+function writerFor(fd: number, nodes: () => unknown): unknown {
+  return process.getBuiltinModule('node:tty').isatty(fd) ? nodes() : blockingWriter(fd);
 }
 
 function blockingWriter(fd: number): Writable {

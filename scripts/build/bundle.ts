@@ -48,7 +48,7 @@ export async function bundle(form: Form): Promise<Bundle> {
       plugin.onLoad({ filter: /./, namespace: 'lazy' }, async ({ path: library }) => {
         const contents = `module.exports = require(${JSON.stringify(library)});`;
         chunks.set(`${library}.cjs`, await compile({ stdin: { contents, resolveDir: root }, minifyIdentifiers: true }));
-        return { contents: await lazyStub(library, form) };
+        return { contents: await lazyStub(library) };
       });
     },
   };
@@ -60,23 +60,12 @@ export async function bundle(form: Form): Promise<Bundle> {
   return { main, chunks, inputs };
 }
 
-async function lazyStub(library: string, form: Form): Promise<string> {
+async function lazyStub(library: string): Promise<string> {
   const names = Object.keys((await import(library)) as object).filter((name) => /^(?!default$)\w+$/.test(name));
-  const load =
-    form === 'npm'
-      ? `require('./chunks/${library}.cjs')`
-      : `{
-          const chunk = { exports: {} };
-          const code = require('node:sea').getAsset('${library}.cjs', 'latin1');
-          const run = require('node:vm').compileFunction(code, ['module', 'exports', 'require'], { filename: '${library}' });
-          run(chunk, chunk.exports, process.getBuiltinModule);
-          return chunk.exports;
-        }`;
   return `
-    const load = () => ${load};
     let library;
     for (const name of ${JSON.stringify(names)}) {
-      Object.defineProperty(exports, name, { enumerable: true, get: () => (library ??= load())[name] });
+      Object.defineProperty(exports, name, { enumerable: true, get: () => (library ??= require('./chunks/${library}.cjs'))[name] });
     }`;
 }
 

@@ -64,28 +64,31 @@ async function compileSupervisor({ arch, strip }: Toolchain, code: Bundle, direc
   const node = join(directory, 'node');
   await remake(node, [fullNode], (temporary) => run(strip, ['-o', temporary, fullNode]));
 
-  const entry = join(directory, 'epitaph.cjs');
-  await writeIfChanged(entry, code.main);
+  const entry = join(root, 'scripts/build/sea-entry.cjs');
+  const runner = join(root, 'scripts/build/run-pkg.mjs');
   const assets: Record<string, string> = {};
-  for (const [name, chunk] of code.chunks) await writeIfChanged((assets[name] = join(directory, name)), chunk);
+  for (const [name, text] of [['epitaph.cjs', code.main.replace(/^#!.*/, '')] as const, ...code.chunks]) {
+    await writeIfChanged((assets[name] = join(directory, name)), `(function (module, exports, require) {${text}\n})`);
+  }
 
   const settings = join(root, 'pkg.config.json');
-  const { nodeRange, seaConfig } = JSON.parse(readFileSync(settings, 'utf8')) as {
+  const { nodeRange, precompile, seaConfig } = JSON.parse(readFileSync(settings, 'utf8')) as {
     nodeRange: string;
+    precompile: string[];
     seaConfig: object;
   };
   const output = join(directory, 'supervisor');
-  await remake(output, [RECIPE, settings, node, entry, ...Object.values(assets)], (temporary) => {
+  await remake(output, [RECIPE, settings, node, entry, runner, ...Object.values(assets)], (temporary) => {
     const native = arch === process.arch;
     const options = {
       nodePath: node,
       targets: [{ nodeRange, platform: 'linux', arch, output: temporary }],
       // For another processor, this machine's Node prepares the code. Its code cache would be of no use there.
       useLocalNode: !native,
-      seaConfig: { ...seaConfig, assets, ...(native ? {} : { useCodeCache: false }) },
+      seaConfig: { ...seaConfig, assets },
     };
     const hostNode = join(nodePackage(process.arch), 'bin/node');
-    run(hostNode, [join(root, 'scripts/build/run-pkg.mjs'), JSON.stringify({ entry, options })]);
+    run(hostNode, [runner, JSON.stringify({ entry, options, precompile: native ? precompile : [] })]);
   });
   return output;
 }
