@@ -1,0 +1,102 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { endOf, running } from '../fixtures/peers.js';
+import { createPod, epitaph } from '../fixtures/pod.js';
+
+t.test('a bad value gets exit 2 and one line, and leaves a tombstone', async (t) => {
+  const cases = [
+    [['--grace-period', '30 seconds'], {}, /--grace-period: bad value "30 seconds": expected a duration/],
+    [[], { EPITAPH_STOP_SIGNAL: 'TREM' }, /EPITAPH_STOP_SIGNAL: bad value "TREM": expected a signal/],
+    [[], { KUBEXIT_BIRTH_TIMEOUT: '-1s' }, /KUBEXIT_BIRTH_TIMEOUT: bad value "-1s"/],
+    [['--birth-deps', 'db:5432'], {}, /tcp:\/\/HOST:PORT for a port/],
+    [['--birth-deps', 'exec:true'], {}, /for --ready only/],
+    [['--death-deps', 'app'], {}, /cannot depend on itself/],
+    [['--vital-deps', 'tcp://db:1'], {}, /something that ends/],
+    [['--death-deps', '../x\x1b[2J\n'], {}, /"\.\.\/x\\u001b\[2J"/],
+    [['--pre-stop', "exec:echo 'open"], {}, /quotes are all closed/],
+    [['--notifier', 'a=signal:HUP', '--notifier', 'a=signal:INT'], {}, /each notifier name once/],
+    [['--sidecars', 'proxy'], {}, /--keystones as well/],
+    [['--keystones', 'job', '--sidecars', 'job'], {}, /each name once/],
+    [['--keystones', 'job', '--birth-deps', 'job:succeeded'], {}, /released before it ran/],
+    [['--preset', 'isito'], {}, /one of istio/],
+    [['--deth-deps', 'main'], {}, /unknown option "--deth-deps": did you mean --death-deps/],
+    [['--death-deps'], {}, /--death-deps needs a value/],
+  ];
+  for (const [flags, env, line] of cases) {
+    const pod = createPod(t);
+    const { code, stdout, stderr } = await pod.run([...flags, '--name', 'app', '--', 'echo', 'ran'], { env });
+    t.match(stderr, line);
+    t.same([code, stdout, stderr.split('\n').length, endOf(pod, 'app')], [2, '', 2, ['NeverStarted', 2, undefined]]);
+  }
+});
+
+t.test('a wrapper with no command releases its peers', async (t) => {
+  const pod = createPod(t);
+  const side = await running(pod, 'side', ['--death-deps', 'main']);
+  t.match(await pod.run(['--name', 'main']), { code: 2, stderr: 'no command' });
+  t.equal(await side.code, 0);
+});
+
+t.test('a bad name or run id writes nothing', async (t) => {
+  const pod = createPod(t);
+  t.equal((await pod.run(['--name', '../escape', 'true'])).code, 2);
+  t.equal((await pod.run(['--name', 'app', '--run-id', '../escape', 'true'])).code, 2);
+  t.notOk(existsSync(join(pod.dir, 'escape')));
+  t.equal(pod.tombstone('app'), undefined);
+});
+
+t.test('a flag outranks EPITAPH_, which outranks KUBEXIT_, and an empty variable is unset', async (t) => {
+  const pod = createPod(t);
+  await pod.run(['--name=flag', 'true'], { env: { EPITAPH_NAME: 'no', KUBEXIT_NAME: 'no' } });
+  await pod.run(['true'], { env: { EPITAPH_NAME: 'ours\r', KUBEXIT_NAME: 'no' } });
+  await pod.run(['true'], { env: { EPITAPH_NAME: '', KUBEXIT_NAME: 'theirs' } });
+  t.same(
+    ['flag', 'ours', 'theirs', 'no'].map((name) => pod.tombstone(name)?.ExitCode),
+    [0, 0, 0, undefined],
+  );
+});
+
+t.test('everything from the command on is the child’s', async (t) => {
+  const pod = createPod(t);
+  t.equal((await pod.run(['echo', '--name', 'x', '--', '--help'])).stdout, '--name x -- --help\n');
+  t.match(await pod.run(['--', 'status']), { code: 127, stderr: '"status"' });
+  t.match(await pod.run(['--log-level', 'info', 'status']), { code: 127 });
+});
+
+t.test('an unknown variable gets a warning with the nearest name', async (t) => {
+  const env = {
+    EPITAPH_DEATH_DEP: 'main',
+    EPITAPH_PORT_80_TCP: 'x',
+    EPITAPH_WEB_SERVICE_HOST: 'x',
+    EPITAPH_LOG_LEVEL: 'warn',
+  };
+  const { code, stderr } = await createPod(t).run(['true'], { env });
+  t.equal(code, 0);
+  t.match(stderr, /^epitaph: warning: EPITAPH_DEATH_DEP is .* did you mean EPITAPH_DEATH_DEPS\?\n$/);
+});
+
+t.test('a script under a wrapper can start wrappers of its own', async (t) => {
+  const pod = createPod(t);
+  const env = { EPITAPH_NAME: 'outer', EPITAPH_RUN_ID: 'ci', EPITAPH_DEATH_DEPS: 'nobody' };
+  const { code, stdout } = await pod.run([...epitaph, '--name', 'inner', 'env'], { env });
+  t.equal(code, 0);
+  t.same(stdout.match(/^EPITAPH_\w+/gm).sort(), ['EPITAPH_GRAVEYARD', 'EPITAPH_RUN_ID']);
+  t.same(
+    [endOf(pod, '.runs/ci/outer'), endOf(pod, '.runs/ci/inner')],
+    [
+      ['Exited', 0, 0],
+      ['Exited', 0, 0],
+    ],
+  );
+});
+
+t.test('--help and --version', async (t) => {
+  const pod = createPod(t);
+  t.match(await pod.run(['--help']), { code: 0, stdout: /--death-deps[^]*status[^]*Example/ });
+  t.match(await pod.run(['--version']), { code: 0, stdout: /^epitaph \d+\.\d+\.\d+\n$/ });
+  for (const name of ['status', 'wait', 'stop', 'notify', 'install', 'inject', 'up']) {
+    t.match(await pod.run([name, '--help']), { code: 0, stdout: /Example:\n.*epitaph/ }, name);
+    t.match(await pod.run([name, '--no-such-flag']), { code: 2, stderr: /^epitaph: error: .*\n$/ }, name);
+  }
+});
