@@ -58,7 +58,7 @@ export function loadConfig(flags: Flags, env: Environment): Config {
 function compilePolicy({ settings, sources }: Reading, env: Environment): Policy {
   const plan = planRole(settings);
   const deathDeps = settings['death-deps'];
-  const deaths: Condition[] = [...deathDeps, ...(plan?.release ? [plan.release] : [])];
+  const explicit: Condition = deathDeps.length > 0 ? { kind: settings['death-mode'], of: deathDeps } : NEVER;
   const holds = sources['on-term'] ? settings['on-term'] === 'hold' : plan?.role === 'sidecar';
   const served = [
     ...peerNames(deathDeps).map(gone),
@@ -77,7 +77,8 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     onBirthTimeout: settings['on-birth-timeout'],
     expectsRetries: settings['release-on'] !== 'exit',
     ready: settings.ready,
-    death: deaths.length > 0 ? { kind: settings['death-mode'], of: deaths } : NEVER,
+    // Even with --death-mode all, no dependency keeps a wrapper whose role releases it.
+    death: plan?.release ? { kind: 'any', of: [explicit, plan.release] } : explicit,
     appearTimeout: settings['appear-timeout'],
     vital: settings['vital-deps'],
     hold: holds ? served : [],

@@ -2,7 +2,7 @@ import { awaitsEnd, type Dependency } from '../../config/dependencies.js';
 import { isAlive } from '../../graveyard/peer.js';
 import { formatDuration } from '../../log/text.js';
 import { deathCause, failureCause } from './causes.js';
-import { endProbes, followedPeers } from './interests.js';
+import { endProbes } from './interests.js';
 import { explain, hasEnded, peerNamed, probeStatus, unmet } from './knowledge.js';
 import { finish, finishUnstarted, TIMED_OUT, WRAPPER_FAILED } from './outcome.js';
 import type { State } from './state.js';
@@ -19,7 +19,7 @@ export function beginWaiting(turn: Turn): void {
   turn.setTimer('birth', policy.birthTimeout);
   turn.setTimer('appear', policy.appearTimeout);
   turn.setTimer('reminder', REMINDER_MS);
-  if (followedPeers(turn.state).length > 0) turn.hasFreshNews();
+  turn.hasFreshNews();
 }
 
 export function advanceWaiting(turn: Turn): void {
@@ -28,7 +28,8 @@ export function advanceWaiting(turn: Turn): void {
   runBirthClock(turn, missing);
   const decision = decide(turn, missing);
   if (!decision) remind(turn, missing);
-  else if (followedPeers(state).length === 0 || turn.hasFreshNews()) decision();
+  // Even with no peers to read: the answer comes after the signals that are queued behind this event.
+  else if (turn.hasFreshNews()) decision();
 }
 
 export function startChild(turn: Turn): void {

@@ -132,7 +132,9 @@ function isSpent({ origin, policy }: State, end: Pick<PeerEnd, 'id' | 'because'>
   const { predecessor } = origin;
   if (!predecessor || (use !== 'death' && use !== 'vital')) return false;
   if (predecessor.actedOn.includes(`${use}:${end.id}`)) return true;
-  return (use === 'vital' || predecessor.exitCode === 0) && end.because.includes(policy.name ?? '');
+  // A retry of a failed helper must still leave when the work is over. A keystone is the work, and never leaves with 0.
+  const isRetriedHelper = use === 'death' && predecessor.exitCode !== 0 && policy.role !== 'keystone';
+  return !isRetriedHelper && end.because.includes(policy.name ?? '');
 }
 
 function probeHolds(state: State, probe: Probe, use: Use): boolean {

@@ -1,8 +1,10 @@
 import { isProbe, type Leaf, leavesOf } from '../../config/conditions.js';
 import type { Policy } from '../../config/config.js';
 import { peerNames } from '../../config/dependencies.js';
+import type { Peer } from '../../graveyard/peer.js';
 import type { Tombstone } from '../../graveyard/tombstone.js';
 import { peerNamed, probeStatus, unmet, type Use } from './knowledge.js';
+import { TIMED_OUT, WRAPPER_FAILED } from './outcome.js';
 import type { State } from './state.js';
 
 /** What the tombstone says of this state. `died` is the wall-clock time, once all is over. */
@@ -13,14 +15,14 @@ export function recordOfState(state: State, died?: number): Tombstone {
   return {
     WaitingFor: waitingFor.map(({ label }) => label),
     LastErrors: errors.filter(([, error]) => error).map((pair) => pair.join(': ')),
-    Awaits: state.phase === 'waiting' ? awaitedPeers(state) : undefined,
+    Awaits: state.phase === 'waiting' ? awaitedPeers(state, (peer) => peer.awaits) : undefined,
     Born: time(dates.born),
     Ready: time(dates.ready),
     Restarts: state.starts > 1 ? state.starts - 1 : undefined,
     Restarting: time(dates.restarting),
     Stopping: time(dates.stopping),
     Message: outcome ? outcome.message : cause?.why,
-    Because: cause?.because,
+    Because: cause ? cause.because : peersToBlame(state),
     ActedOn: actedOn(state, died !== undefined && outcome?.exitCode === 0),
     Reason: outcome?.reason,
     ChildExitCode: outcome?.childExitCode,
@@ -45,9 +47,21 @@ function currentWait(state: State): [Use, Leaf[]] {
   return ['ready', state.dates.stopping === undefined ? unmet(state, policy.ready, 'ready') : []];
 }
 
-function awaitedPeers(state: State): string[] {
+/** The peers that keep the child from starting, and those behind each of them. */
+function awaitedPeers(state: State, behind: (peer: Peer) => readonly string[] | undefined): string[] {
   const names = peerNames(unmet(state, state.policy.birth, 'birth'));
-  return [...new Set(names.flatMap((name) => [name, ...(peerNamed(state, name)?.awaits ?? [])]))].sort();
+  const peers = names.flatMap((name) => peerNamed(state, name) ?? []);
+  return [...new Set([...names, ...peers.flatMap((peer) => behind(peer) ?? [])])].sort();
+}
+
+/**
+ * A wait that fails is the doing of those it waited for. Otherwise one of them, restarted after a long back-off, would
+ * fall over this end and be away for the next wait too.
+ */
+function peersToBlame(state: State): string[] | undefined {
+  const { reason, exitCode } = state.outcome ?? {};
+  const hasGivenUp = reason === 'NeverStarted' && (exitCode === TIMED_OUT || exitCode === WRAPPER_FAILED);
+  return hasGivenUp ? awaitedPeers(state, (peer) => peer.end?.because ?? peer.awaits) : undefined;
 }
 
 /** A platform that retries failures starts a failed wrapper again, and then its death dependencies still count. */

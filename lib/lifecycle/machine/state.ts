@@ -12,6 +12,9 @@ export type Stage = 'none' | 'readying' | 'delay' | 'pre-stop' | 'linger' | 'sig
 
 export type Timer = 'firstLook' | 'birth' | 'reminder' | 'appear' | 'stage' | 'kill' | 'hold' | 'backoff';
 
+/** Why a signal is sent to the child. */
+export type Purpose = 'pre-stop' | 'stop' | 'kill' | 'other';
+
 export type SignalEvent = Extract<ProcessEvent, { type: 'signal' }>;
 
 /** Why the wrapper itself ends its child. An outside TERM is not one of these. */
@@ -67,7 +70,7 @@ export interface State {
   /** Signals that came while there was no child to give them to. */
   deferred: readonly SignalEvent[];
   /** What was sent to the child and is not yet known to have reached it. */
-  inFlight: readonly ('stop' | 'kill' | 'other')[];
+  inFlight: readonly Purpose[];
 
   cause?: Cause | undefined;
   /** One that came while the child was being forked. */

@@ -2,7 +2,7 @@ import { signalName, SIGNALS } from '../../config/values.js';
 import { formatDuration } from '../../log/text.js';
 import { patienceOf } from './birth.js';
 import { outcomeOfChild } from './outcome.js';
-import type { Cause, State } from './state.js';
+import type { Cause, Purpose, State } from './state.js';
 import type { Turn } from './turn.js';
 
 /** How long a child that accepted a quit request has to leave by itself. */
@@ -44,8 +44,8 @@ export function act(turn: Turn): void {
   if (state.cause) turn.setTimer('kill', state.policy.gracePeriod);
   if (!state.policy.hasPreStop) return signalToStop(turn);
   state.stage = 'pre-stop';
-  state.acted = true;
-  turn.emit({ type: 'pre-stop', reason: outcomeOfChild(state).reason });
+  // Signal 0 does nothing, but its delivery shows that the child had not ended by itself a moment ago.
+  signalChild(turn, 0, 'pre-stop');
 }
 
 export function endPreStop(turn: Turn, accepted: boolean): void {
@@ -79,7 +79,7 @@ export function signalToStop(turn: Turn): void {
   turn.log('debug', `sent ${signalName(stopSignal)}`);
 }
 
-export function signalChild(turn: Turn, signal: number, purpose: 'stop' | 'other' = 'other'): void {
+export function signalChild(turn: Turn, signal: number, purpose: Purpose = 'other'): void {
   turn.state.inFlight = [...turn.state.inFlight, purpose];
   turn.emit({ type: 'signal', signal });
 }
@@ -87,16 +87,20 @@ export function signalChild(turn: Turn, signal: number, purpose: 'stop' | 'other
 export function kill(turn: Turn, why: string): void {
   const { state } = turn;
   state.stage = 'killed';
-  state.inFlight = [...state.inFlight, 'kill'];
+  if (state.phase === 'running') state.inFlight = [...state.inFlight, 'kill'];
   turn.clearTimers('kill', 'stage');
   turn.emit({ type: 'kill' });
   turn.log('warn', why);
 }
 
 /** The oldest signal in flight found the child running. */
-export function noteDelivery({ state }: Turn): void {
+export function noteDelivery(turn: Turn): void {
+  const { state } = turn;
   const [purpose, ...rest] = state.inFlight;
   state.inFlight = rest;
-  if (purpose === 'stop' || purpose === 'kill') state.acted = true;
+  if (purpose !== undefined && purpose !== 'other') state.acted = true;
   if (purpose === 'kill') state.termCameFirst = false;
+  if (purpose === 'pre-stop' && state.stage !== 'killed') {
+    turn.emit({ type: 'pre-stop', reason: outcomeOfChild(state).reason });
+  }
 }
