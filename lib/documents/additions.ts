@@ -8,22 +8,26 @@ export interface Addition {
   items: Data[];
 }
 
-/** Those that lie under one key or index, with their paths counted from there. */
-export function below(additions: readonly Addition[], step: string | number): Addition[] {
-  return additions.filter(({ path }) => path[0] === step).map((one) => ({ ...one, path: one.path.slice(1) }));
-}
-
-export function keysOf(additions: readonly Addition[]): string[] {
-  return [...new Set(additions.map(({ path }) => String(path[0])))];
+/** By the key or index that they lie under, with their paths counted from there. */
+export function byStep(additions: readonly Addition[]): Map<string, Addition[]> {
+  const groups = new Map<string, Addition[]>();
+  for (const { path, ...rest } of additions) {
+    if (path.length === 0) continue;
+    const step = String(path[0]);
+    groups.set(step, groups.get(step) ?? []);
+    groups.get(step)?.push({ ...rest, path: path.slice(1) });
+  }
+  return groups;
 }
 
 export function withAdditions(data: Data | undefined, additions: readonly Addition[]): Data {
   if (data !== undefined && additions.length === 0) return data;
+  const below = byStep(additions);
   if (isMapping(data)) {
-    const changed = keysOf(additions).map((key) => [key, withAdditions(data[key], below(additions, key))] as const);
+    const changed = [...below].map(([key, deeper]) => [key, withAdditions(data[key], deeper)] as const);
     return { ...data, ...Object.fromEntries(changed) };
   }
-  const items = Array.isArray(data) ? data.map((item, index) => withAdditions(item, below(additions, index))) : [];
+  const items = Array.isArray(data) ? data.map((item, index) => withAdditions(item, below.get(`${index}`) ?? [])) : [];
   return [...itemsAt('start', additions), ...items, ...itemsAt('end', additions)];
 }
 

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isAlias, isMap, isSeq, type ParsedNode, type YAMLMap } from 'yaml';
 import { UsageError } from '../log/errors.js';
-import { type Addition, below, itemsAt, keysOf, withAdditions } from './additions.js';
+import { type Addition, byStep, itemsAt, withAdditions } from './additions.js';
 import { type Data, toData } from './data.js';
 import { type Document, parseDocuments } from './parse.js';
 import { Splicer } from './splicer.js';
@@ -27,18 +27,20 @@ export function editDocument(document: Document, additions: readonly Addition[])
     if (node?.anchor) changed.set(node, wanted);
     if (isMap(node)) visitMapping(node, wanted);
     if (isSeq(node)) {
+      const below = byStep(wanted);
       splicer.prependItems(node, itemsAt('start', wanted));
-      node.items.forEach((item, index) => visit(item, below(wanted, index)));
+      node.items.forEach((item, index) => visit(item, below.get(`${index}`) ?? []));
       splicer.appendItems(node, itemsAt('end', wanted));
     }
   };
 
   const visitMapping = (node: YAMLMap.Parsed, wanted: readonly Addition[]): void => {
     const names = node.items.map(({ key }) => valueOf(key).text());
-    const newKeys = keysOf(wanted).filter((key) => !names.includes(key));
+    const below = byStep(wanted);
+    const newKeys = [...below.keys()].filter((key) => !names.includes(key));
     node.items.forEach((pair, index) => {
       if (isMergeKey(pair)) return visitMerged(pair.value, [...names.slice(index + 1), ...newKeys]);
-      const here = below(wanted, names[index] ?? '');
+      const here = below.get(names[index] ?? '') ?? [];
       if (here.length === 0 || isAlias(pair.value) || !valueOf(pair.value).isEmpty) return visit(pair.value, here);
       if (pair.value?.anchor) changed.set(pair.value, here);
       splicer.fillEmpty(node, pair, withAdditions([], here));
@@ -46,13 +48,13 @@ export function editDocument(document: Document, additions: readonly Addition[])
     const inherited = (key: string): Data => toData(valueOf(node).get(key));
     splicer.appendPairs(
       node,
-      newKeys.map((key) => [key, withAdditions(inherited(key), below(wanted, key))]),
+      newKeys.map((key) => [key, withAdditions(inherited(key), below.get(key) ?? [])]),
     );
   };
 
   const visitMerged = (node: ParsedNode | null, overridden: readonly string[]): void => {
     if (isSeq(node)) return node.items.forEach((item) => visitMerged(item, overridden));
-    const inherits = keysOf(changed.get(valueOf(node).node) ?? []).some((key) => !overridden.includes(key));
+    const inherits = changed.get(valueOf(node).node)?.some(({ path }) => !overridden.includes(String(path[0])));
     if (inherits || !isAlias(node)) visit(node, []);
   };
 

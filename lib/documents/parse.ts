@@ -1,11 +1,13 @@
 import { type Alias, Composer, CST, isAlias, isMap, isScalar, Lexer, type ParsedNode, Parser } from 'yaml';
 import { UsageError } from '../log/errors.js';
-import { MAX_BYTES, placeOf, type Source } from './source.js';
+import { lineAt, MAX_BYTES, oddSpaceAdvice, placeOf, type Source } from './source.js';
 import { type Origin, Value } from './value.js';
 
 /** What a node costs besides its text, so that a bomb of empty lists is one too. */
 const NODE_WEIGHT = 16;
 const MAX_DEPTH = 200;
+/** Each takes some 300 bytes once parsed, so 16 MiB of `1,` would exhaust Node's heap. */
+const MAX_TOKENS = 4_000_000;
 
 export interface Document {
   root: Value;
@@ -21,7 +23,7 @@ export function* parseDocuments(source: Source): Generator<Document> {
     // Duplicate keys are for Value to refuse, and only where they are read: charts often repeat a label.
     const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, merge: false });
     let start = base;
-    for (const { contents, errors, range } of composer.compose(new Parser().parse(text), true, text.length)) {
+    for (const { contents, errors, range } of composer.compose(parseBounded(text, base, source), true, text.length)) {
       const [error] = errors;
       if (error) throw syntaxError(source, base + error.pos[0], error.code, error.message);
       const end = base + range[2];
@@ -34,6 +36,19 @@ export function* parseDocuments(source: Source): Generator<Document> {
       start = end;
     }
   }
+}
+
+function* parseBounded(text: string, base: number, source: Source): Generator<CST.Token> {
+  const parser = new Parser();
+  let count = 0;
+  for (const token of new Lexer().lex(text)) {
+    count = token === '---' ? 0 : count + 1;
+    if (count > MAX_TOKENS) {
+      throw new UsageError(`${placeOf(source, base + parser.offset)}: too many values for one document: split it`);
+    }
+    yield* parser.next(token);
+  }
+  yield* parser.end();
 }
 
 /** jq prints one object after another with nothing between them, and kubectl reads that. */
@@ -89,10 +104,14 @@ function resolveAliases(root: ParsedNode, { source, base, targets }: Origin, bud
 }
 
 function syntaxError(source: Source, offset: number, code: string, message: string): UsageError {
-  const line = source.text.slice(source.text.lastIndexOf('\n', offset) + 1, offset + 200).split('\n')[0] ?? '';
+  const line = lineAt(source, offset);
   let fix = 'check the indentation and the quotes';
   if (code === 'TAB_AS_INDENT') fix = 'indent with spaces';
   if (code === 'BAD_DQ_ESCAPE') fix = 'double the backslash, or use single quotes';
+  if (line.startsWith('```')) fix = 'remove the ``` lines of Markdown';
+  if (/^\s*\/[/*]/.test(line)) fix = 'remove the comment';
   if (line.includes('{{')) fix = 'render the template first';
-  return new UsageError(`${placeOf(source, offset)}: not valid YAML or JSON (${message.slice(0, 200)}): ${fix}`);
+  return new UsageError(
+    `${placeOf(source, offset)}: not valid YAML or JSON (${message.slice(0, 200)}): ${oddSpaceAdvice(line) ?? fix}`,
+  );
 }

@@ -56,6 +56,18 @@ export function placeOf({ name, text }: Source, offset: number): string {
   return `${name}:${line}`;
 }
 
+/** The line in which an offset lies, or the start of a long one. */
+export function lineAt({ text }: Source, offset: number): string {
+  const start = offset > 0 ? text.lastIndexOf('\n', offset - 1) + 1 : 0;
+  return text.slice(start, start + 1000).split('\n')[0] ?? '';
+}
+
+/** Text that was copied from a web page has spaces that only look like one. */
+export function oddSpaceAdvice(text: string): string | undefined {
+  const code = /(?! )\p{Zs}/u.exec(text)?.[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, '0');
+  return code && `replace the special space U+${code} with a plain one`;
+}
+
 /** Stops one byte past the limit, so that an endless input ends too. */
 async function readBounded(path: string): Promise<Buffer> {
   const fd = path === '-' ? 0 : openSync(path, 'r');

@@ -2,7 +2,7 @@ import { closest } from 'fastest-levenshtein';
 import { isAlias, isMap, isScalar, isSeq, type Pair, type ParsedNode } from 'yaml';
 import { UsageError } from '../log/errors.js';
 import { quoted } from '../log/text.js';
-import { placeOf, type Source } from './source.js';
+import { oddSpaceAdvice, placeOf, type Source } from './source.js';
 
 export interface Origin {
   source: Source;
@@ -121,7 +121,9 @@ export class Value {
 
   #expected(what: string): never {
     const isTemplate = !isAlias(this.written) && isMap(this.node) && isMap(this.node.items[0]?.key);
-    return this.refuse(isTemplate ? 'this is a template: render it first' : `${this.label} must be ${what}`);
+    if (isTemplate) this.refuse('this is a template: render it first');
+    const advice = isScalar(this.node) && oddSpaceAdvice(this.node.source);
+    return this.refuse(`${this.label} must be ${what}${advice ? `: ${advice}` : ''}`);
   }
 }
 

@@ -5,6 +5,7 @@ import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS, variableOf } from
 import { badValue } from '../config/settings.js';
 import { splitWords } from '../config/targets.js';
 import { BadValue, parseName, splitLines } from '../config/values.js';
+import { oddSpaceAdvice } from '../documents/source.js';
 import { didYouMean, type Entry, type Value } from '../documents/value.js';
 import { errorCause } from '../log/errors.js';
 import { quoted } from '../log/text.js';
@@ -50,6 +51,8 @@ function readCommand(command: Value): string[] {
   const words = parseAt(command, 'command', splitWords);
   // Run as it stands, `true && test` would succeed without its second half.
   const unquoted = command.text().replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs, '_');
+  const advice = oddSpaceAdvice(unquoted);
+  if (advice) command.refuse(`the command would not be split where it seems to be: ${advice}, or put it in quotes`);
   const operator = /[;&|<>]+/.exec(unquoted)?.[0] ?? (unquoted.trim().includes('\n') ? 'a line break' : undefined);
   if (operator)
     command.refuse(

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { parseReadyProbe } from '../../lib/config/dependencies.js';
 import { expand } from '../../lib/kubernetes/inject/variables.js';
-import { injectPod, optionOf, variables } from '../fixtures/manifests.js';
+import { exampleJob, inject, injectPod, optionOf, variables } from '../fixtures/manifests.js';
 
 const ports = [{ name: 'admin', containerPort: 9901 }];
 const translate = (readinessProbe, more) => {
@@ -30,6 +30,13 @@ t.test('probes that translate', async (t) => {
   t.equal(
     translate({ tcpSocket: { port: 1 } }, { startupProbe: { tcpSocket: { port: 2 } } }).ready,
     'tcp://localhost:2',
+  );
+});
+
+t.test('a port that a JSON writer gave a decimal point', async (t) => {
+  t.match(
+    inject(exampleJob.replace('containerPort: 8080', 'containerPort: 8080.0')).text,
+    '--ready=http://localhost:8080/',
   );
 });
 

@@ -48,6 +48,8 @@ const REFUSALS = [
   ['processes:\n  a:\n    command: echo "a\n', /:3: .*quotes are all closed/],
   ['processes:\n  a:\n    command: [echo, a: b]\n', /:3: an item of command must be text; put quotes/],
   ['processes:\n  a:\n    command: ["a\\0"]\n', /:3: .*NUL/],
+  ['processes:\n  a:\n    command: echo\u00a0a\n', /:3: .*U\+00A0/],
+  [withKeys('env:\n      A:\u00a0b'), /:8: env must be .*U\+00A0/],
   [withKeys('birth_deps: job'), /:8: unknown key "birth_deps": did you mean birth-deps\?/],
   [withKeys('command: again'), /:8: "command" is set twice/],
   [withKeys('graveyard: /g'), /:8: .*up makes a fresh one/],

@@ -17,12 +17,14 @@ export interface Injected {
 export function injectManifest(source: Source, flags: InjectFlags): Injected {
   const warnings = new Set<string>();
   const warn: Warn = (where, message) => void warnings.add(`${where.place}: ${message}`);
-  const seen: { name: string; place: () => string }[] = [];
+  const names = new Set<string>();
+  let firstPlace: string | undefined;
   let [text, done, asked] = [source.bom, 0, false];
 
   for (const document of parseDocuments(source)) {
     const additions = findWorkloads(document.root).flatMap((workload) => {
-      for (const { name, value } of workload.containers) seen.push({ name, place: () => value.place });
+      for (const { name } of workload.containers) names.add(name);
+      firstPlace ??= workload.containers[0]?.value.place;
       const request = requestFor(workload, flags, warn);
       asked ||= request !== undefined;
       return request ? planPod(workload, request, warn) : [];
@@ -32,13 +34,12 @@ export function injectManifest(source: Source, flags: InjectFlags): Injected {
     done = document.end;
   }
 
-  const names = seen.map(({ name }) => name);
-  const missing = flags.keystones.find((name) => !names.includes(name));
+  const missing = flags.keystones.find((name) => !names.has(name));
   if (missing !== undefined) {
-    const fix = seen[0] ? didYouMean(missing, names) : 'the input holds no Pod, Job or other workload';
-    throw new UsageError(
-      `${seen[0]?.place() ?? source.name}: --keystones: no container is named ${quoted(missing)}: ${fix}`,
-    );
+    const fix = firstPlace
+      ? didYouMean(missing, [...names])
+      : `the input ${source.text.trim() === '' ? 'is empty' : 'holds no Pod, Job or other workload'}`;
+    throw new UsageError(`${firstPlace ?? source.name}: --keystones: no container is named ${quoted(missing)}: ${fix}`);
   }
   if (!asked) warnings.add('nothing was injected: give --keystones, or annotate a pod template with epitaph/keystones');
   return { text: text + source.text.slice(done), warnings: [...warnings] };

@@ -43,10 +43,10 @@ function translate(probe: Value, container: Value): Translation {
   if (!kind) return { lost: 'it has no exec, httpGet, tcpSocket or grpc' };
   const handler = field(probe, kind);
   const written = field(handler, 'port').text();
-  const port = /^\d+$/.test(written) ? written : namedPort(written, container);
+  const port = /^[\d.]+$/.test(written) ? written : namedPort(written, container);
   if (port === undefined) return { lost: `the container has no port named ${quoted(written)}` };
   const host = field(handler, 'host').optionalText() || 'localhost';
-  const authority = `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  const authority = `${host.includes(':') ? `[${host}]` : host}:${Number(port)}`;
 
   const tcp = `tcp://${authority}`;
   if (kind === 'tcpSocket') return { ready: tcp };

@@ -44,7 +44,11 @@ export function findWorkloads(object: Value, path: Path = [], impliedKind = ''):
     return items.flatMap((item, index) => findWorkloads(item, [...path, 'items', index], kind.slice(0, -4)));
   }
   const steps = TEMPLATES.get(kind);
-  if (!steps) return [];
+  if (!steps) {
+    const letters = kind.normalize('NFKC').replace(/\W/g, '').toLowerCase();
+    const meant = [...TEMPLATES.keys()].find((known) => known.toLowerCase() === letters);
+    return meant ? field(object, 'kind').refuse(`Kubernetes has no kind ${quoted(kind)}: write ${meant}`) : [];
+  }
 
   const owners = steps.map((_, depth) => field(object, ...steps.slice(0, depth).flat()));
   const template = field(object, ...steps.flat());
