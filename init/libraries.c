@@ -70,9 +70,9 @@ static void remap(const struct library *library, uintptr_t bias) {
       continue;
     }
     uintptr_t address = bias + segment->p_vaddr, start = round_down(address, page);
-    long mapped = machine_syscall(SYS_mmap, (long)start, (long)(address + segment->p_filesz - start),
-                                  protection_of(segment), MAP_PRIVATE | MAP_FIXED, payload_fd,
-                                  (long)(library->part->offset + offset));
+    uintptr_t end = round_up(address + segment->p_filesz, page);
+    long mapped = machine_syscall(SYS_mmap, (long)start, (long)(end - start), protection_of(segment),
+                                  MAP_PRIVATE | MAP_FIXED, payload_fd, (long)(library->part->offset + offset));
     if (mapped != (long)start) return;
   }
   // The writable segment is still backed by the copy. Everything before it can go.

@@ -1,9 +1,9 @@
 // The socket to the supervisor. Each message is a line of words; a flag is 0 or 1.
 //
 // Reports:
-//   hello IGNORED TERMINAL LEADER SIZE  the ignored signals as a hexadecimal mask, whether we have a controlling terminal
-//                                       and lead its session; then SIZE bytes of NUL-ended strings: our name, our path
-//                                       and the environment
+//   hello IGNORED TERMINAL LEADER SIZE  the ignored signals as a hexadecimal mask, and whether we have a controlling
+//                                       terminal and lead its session; then SIZE bytes of NUL-ended strings: our name,
+//                                       our path and the environment
 //   signal NUMBER KERNEL APART          whether the kernel sent it, and whether the child was outside our process group
 //   started PID | failed ERRNO | stale  the answer to spawn
 //   signalled RUNNING                   the answer to signal
@@ -11,7 +11,7 @@
 //
 // Commands:
 //   unset NAME                          keep this variable from the child
-//   spawn SEEN INDEX OWN_GROUP          run our arguments from INDEX on, unless more than SEEN signals have been reported
+//   spawn SEEN INDEX OWN_GROUP          run our arguments from INDEX on, unless we have reported over SEEN signals
 //   signal NUMBER GROUP                 signal the child, or its process group
 //   suspend SIGNAL                      stop ourselves, unless the child is running
 //   exit CODE

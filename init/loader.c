@@ -36,7 +36,7 @@ static uintptr_t reserve(const struct elf *elf, uint64_t page) {
   for (const Elf64_Phdr *segment = elf->segments; segment < elf->segments + elf->header.e_phnum; segment++) {
     if (segment->p_type != PT_LOAD) continue;
     if (segment->p_vaddr < low) low = round_down(segment->p_vaddr, page);
-    if (segment->p_vaddr + segment->p_memsz > high) high = segment->p_vaddr + segment->p_memsz;
+    if (segment->p_vaddr + segment->p_memsz > high) high = round_up(segment->p_vaddr + segment->p_memsz, page);
   }
   bool fixed = elf->header.e_type == ET_EXEC;
   return map(fixed ? low : 0, high - low, PROT_NONE, MAP_ANONYMOUS | (fixed ? MAP_FIXED_NOREPLACE : 0), -1, 0) - low;
@@ -50,12 +50,12 @@ static uintptr_t map_part(const struct payload *payload, size_t part, struct elf
   for (const Elf64_Phdr *segment = elf->segments; segment < elf->segments + elf->header.e_phnum; segment++) {
     if (segment->p_type != PT_LOAD) continue;
     uintptr_t address = bias + segment->p_vaddr, start = round_down(address, page);
-    uintptr_t file_end = address + segment->p_filesz, memory_end = address + segment->p_memsz;
+    uintptr_t file_end = address + segment->p_filesz, zero_pages = round_up(file_end, page);
+    uintptr_t memory_end = round_up(address + segment->p_memsz, page);
     uint64_t offset = payload->parts[part].offset + round_down(segment->p_offset, page);
-    map(start, file_end - start, protection_of(segment), MAP_FIXED, payload->fd, offset);
-    if (memory_end == file_end) continue;
+    map(start, zero_pages - start, protection_of(segment), MAP_FIXED, payload->fd, offset);
+    if (segment->p_memsz == segment->p_filesz) continue;
 
-    uintptr_t zero_pages = round_up(file_end, page);
     memset((void *)file_end, 0, zero_pages - file_end);
     if (memory_end > zero_pages) {
       map(zero_pages, memory_end - zero_pages, protection_of(segment), MAP_FIXED | MAP_ANONYMOUS, -1, 0);

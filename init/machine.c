@@ -2,7 +2,8 @@
 // machine_jump clears it, and machine_detour keeps the loader's.
 #include "loader.h"
 
-#define FUNCTION(name) ".text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n.type " #name ", %function\n" #name ":\n"
+#define FUNCTION(name) \
+  ".text\n.p2align 4\n.globl " #name "\n.hidden " #name "\n.type " #name ", %function\n" #name ":\n"
 
 #if defined(__x86_64__)
 

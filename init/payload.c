@@ -25,7 +25,8 @@ static bool read_index(struct payload *payload) {
   if (fstat(payload->fd, &file) < 0) return false;
   off_t end = file.st_size - (off_t)sizeof trailer;
   if (pread(payload->fd, &trailer, sizeof trailer, end) != sizeof trailer) return false;
-  if (memcmp(trailer.magic, MAGIC, sizeof trailer.magic) != 0 || trailer.file_size != (uint64_t)file.st_size) return false;
+  if (memcmp(trailer.magic, MAGIC, sizeof trailer.magic) != 0) return false;
+  if (trailer.file_size != (uint64_t)file.st_size) return false;
   if (trailer.count < PART_FIRST_LIBRARY || trailer.count > MAX_PARTS) return false;
 
   payload->count = trailer.count;

@@ -37,7 +37,7 @@ export class Sweep {
   }
 
   kill(): void {
-    this.#killedAt ??= performance.now();
+    this.#killedAt ??= process.uptime() * 1000;
     this.signal(signals.SIGKILL);
     // A child that outlives KILL becomes one of its own leftovers, and is abandoned with them.
     if (!this.#childExited) setTimeout(() => this.childExited(128 + signals.SIGKILL), ABANDON_AFTER_MS);
@@ -50,7 +50,7 @@ export class Sweep {
   #pollIn(delay: number): void {
     setTimeout(() => {
       const members = this.family();
-      const overdue = this.#killedAt !== undefined && performance.now() - this.#killedAt > ABANDON_AFTER_MS;
+      const overdue = this.#killedAt !== undefined && process.uptime() * 1000 - this.#killedAt > ABANDON_AFTER_MS;
       if (this.#killedAt !== undefined) for (const pid of members) sendSignal(pid, signals.SIGKILL);
       if (members.length > 0 && !overdue) return this.#pollIn(Math.min(delay * 2, SLOWEST_POLL_MS));
       this.#finished = true;
