@@ -1,4 +1,4 @@
-import { closest, distance } from 'fastest-levenshtein';
+import { distance } from 'fastest-levenshtein';
 import { findCycle } from '../config/cycles.js';
 import type { Entry } from './report.js';
 
@@ -36,11 +36,11 @@ export function diagnose(entries: readonly Entry[], earlierRun: readonly string[
 
 /** The end of a sentence about a name that was not found, if there is one like it. */
 export function didYouMean(name: string, known: readonly string[]): string {
-  const others = known.filter((other) => other !== name);
-  const nearest = others.length > 0 ? closest(name, others) : undefined;
-  return nearest !== undefined && distance(name, nearest) <= Math.max(2, name.length / 3)
-    ? `: did you mean ${nearest}?`
-    : '';
+  const letters = (text: string): string => [...text].sort().join('');
+  // Letters in the wrong order are one slip, where the edit distance makes them two.
+  const slips = (other: string): number => (letters(other) === letters(name) ? 1 : distance(name, other));
+  const [nearest] = known.filter((other) => other !== name).sort((a, b) => slips(a) - slips(b));
+  return nearest !== undefined && slips(nearest) <= Math.max(1, name.length / 3) ? `: did you mean ${nearest}?` : '';
 }
 
 function findCycles(entries: readonly Entry[]): string[][] {
