@@ -1,0 +1,77 @@
+import { readdirSync } from 'node:fs';
+import t from 'tap';
+import { bury, endOf, finish, readOnly, running, signalsOf } from '../fixtures/peers.js';
+import { createPod, epitaph, needsNamespaces } from '../fixtures/pod.js';
+
+t.test('wait gives 0 once all hold', async (t) => {
+  const pod = createPod(t);
+  const waiter = pod.start(['wait', 'db', `migrate:succeeded,file://${pod.dir}`]);
+  await waiter.logs('waiting for');
+  await running(pod, 'db');
+  t.notOk(waiter.ended);
+  await pod.wrap('migrate', [], ['true']).done;
+  t.match(await waiter.done, { code: 0, stdout: /^$/ });
+});
+
+t.test('wait gives 124, 125, 2 and 143', async (t) => {
+  const pod = createPod(t);
+  await pod.wrap('migrate', [], ['false']).done;
+  t.match(await pod.run(['wait', 'unix:///nowhere', '--timeout', '0']), { code: 124, stderr: /^[^\n]*ENOENT\)\n$/ });
+  t.match(await pod.run(['wait', 'db', '--timeout', '20ms']), { code: 124, stderr: 'db:ready (it has not appeared)' });
+  t.match(await pod.run(['wait', 'migrate:succeeded']), { code: 125, stderr: 'it ended with 1' });
+  t.match(await pod.run(['wait', 'db:up']), { code: 2, stderr: 'wait: bad value "db:up"' });
+  t.match(await pod.run(['wait', ',']), { code: 2 });
+  const waiter = pod.start(['wait', 'db']);
+  await waiter.logs('waiting for');
+  waiter.signal('SIGTERM');
+  t.equal(await waiter.code, 143);
+});
+
+t.test("as a health check, wait pays no heed to its container's other variables", async (t) => {
+  const pod = createPod(t);
+  await running(pod, 'app');
+  const env = {
+    EPITAPH_NAME: 'app',
+    EPITAPH_BIRTH_DEPS: 'db',
+    EPITAPH_POST_STOP: 'exec:echo hook',
+    EPITAPH_RESTART: 'bad',
+  };
+  t.match(await pod.run(['wait', 'app', '--timeout', '0'], { env }), { code: 0, stderr: /^$/ });
+});
+
+t.test('stop returns when they have ended, and skips the stop delay', async (t) => {
+  const pod = createPod(t);
+  const slow = await running(pod, 'slow', ['--stop-delay', '1h'], { exitOn: [] });
+  await pod.wrap('done', [], ['false']).done;
+  await pod.wrap('waiting', ['--birth-deps', 'db'], ['true']).logs('waiting for');
+  const stop = pod.start(['stop', 'slow', 'done', 'waiting']);
+  await slow.prints('TERM');
+  t.equal((await pod.run(['stop', 'slow', '--timeout', '10ms'])).code, 124);
+  t.same([stop.ended, await signalsOf(slow)], [false, ['TERM']]);
+  await finish(slow, 9);
+  t.match(await stop.done, { code: 0, stderr: /^$/ });
+  t.same(
+    ['slow', 'done', 'waiting'].map((name) => endOf(pod, name)),
+    [
+      ['Released', 0, 9],
+      ['Exited', 1, 1],
+      ['Released', 0, undefined],
+    ],
+  );
+  t.same(readdirSync(`${pod.graveyard}/.epitaph`), []);
+});
+
+t.test('stop says whom it cannot stop, and stops the others', async (t) => {
+  const pod = createPod(t);
+  const [db, proxy] = [await running(pod, 'db'), await running(pod, 'proxy')];
+  bury(pod, 'old', 'Born: "2026-12-25T06:11:08Z"\n');
+  t.match(await pod.run(['stop', 'porxy', 'old', 'db']), { code: 1, stderr: /did you mean proxy\?\n.*kubexit/ });
+  t.same([await db.code, await signalsOf(proxy)], [0, []]);
+});
+
+t.test('stop takes write access to the graveyard', needsNamespaces, async (t) => {
+  const pod = createPod(t);
+  const db = await running(pod, 'db');
+  t.match(await pod.spawn([...readOnly(pod), ...epitaph, 'stop', 'db']).done, { code: 1, stderr: 'write access' });
+  t.same(await signalsOf(db), []);
+});

@@ -1,0 +1,47 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import t from 'tap';
+import { running, supervisorOf } from '../fixtures/peers.js';
+import { createPod, fixture, root } from '../fixtures/pod.js';
+
+const needsProc = { skip: process.platform !== 'linux' && 'it reads /proc' };
+
+t.test('thousands of peer restarts cost no memory and no descriptors', needsProc, async (t) => {
+  const pod = createPod(t);
+  // Left alone, the user's Node would let tens of MiB of garbage gather before it collects any.
+  const env = { NODE_OPTIONS: '--max-semi-space-size=1 --max-old-space-size=32' };
+  const side = await running(pod, 'side', ['--death-deps', 'main:succeeded', '--log-level', 'debug'], { env });
+  const peer = pod.spawn([process.execPath, '--import', 'tsx', fixture('restarting-peer.ts'), pod.graveyard], {
+    cwd: root,
+  });
+
+  // Each instance lives until the wrapper has connected to it.
+  let instances = 0;
+  let partial = '';
+  let wanted = 0;
+  let reached;
+  side.process.stderr.on('data', (text) => {
+    const lines = (partial + text).split('\n');
+    partial = lines.pop();
+    if (!lines.some((line) => line.endsWith('main is ready'))) return;
+    if (++instances < wanted) peer.tell('restart');
+    else reached();
+  });
+  const measureAt = async (count) => {
+    wanted = count;
+    peer.tell('restart');
+    await new Promise((resolve) => (reached = resolve));
+    const pid = supervisorOf(side);
+    const kib = Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
+    return { mib: kib / 1024, descriptors: readdirSync(`/proc/${pid}/fd`).length };
+  };
+  const warm = await measureAt(1500);
+  const later = await measureAt(4500);
+  t.comment({ warm, later });
+  t.ok(later.mib - warm.mib < 4, 'a leaked connection would be several KiB, so over 10 MiB in all');
+  t.ok(later.descriptors <= warm.descriptors + 2);
+  t.equal(
+    readdirSync(pod.graveyard, { recursive: true }).length,
+    7,
+    'two tombstones, sockets and heartbeats, and a folder',
+  );
+});

@@ -1,0 +1,55 @@
+import { execFileSync } from 'node:child_process';
+import { closeSync, constants, openSync, writeSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { DEBUG, endOf, finish, running } from '../fixtures/peers.js';
+import { actor, createPod, epitaph, needsInit } from '../fixtures/pod.js';
+
+const SIDE = [...epitaph, '--name', 'side', '--death-deps', 'main', '--post-stop', 'exec:seq 200000', ...DEBUG];
+
+/** Signals are forwarded, the stop happens, and the wrapper exits. */
+async function assertUnhindered(t, pod, side) {
+  const main = await running(pod, 'main');
+  await side.prints('up');
+  side.signal('SIGUSR1');
+  await side.prints('USR1');
+  const exited = new Promise((resolve) => side.process.on('exit', resolve));
+  await finish(main);
+  t.equal(await exited, 0);
+  t.same(endOf(pod, 'side'), ['Released', 0, 143]);
+}
+
+t.test('stderr is closed', async (t) => {
+  const pod = createPod(t);
+  await assertUnhindered(t, pod, pod.spawn(['sh', '-c', 'exec "$@" 2>&-', 'sh', ...SIDE, ...actor('TERM=143')]));
+});
+
+t.test("stderr's reader has left", async (t) => {
+  const pod = createPod(t);
+  const side = pod.spawn([...SIDE, ...actor('TERM=143')]);
+  side.process.stderr.destroy();
+  await assertUnhindered(t, pod, side);
+});
+
+t.test('stderr is a full pipe', async (t) => {
+  const pod = createPod(t);
+  const fifo = join(pod.dir, 'fifo');
+  execFileSync('mkfifo', [fifo]);
+  const unread = openSync(fifo, constants.O_RDWR | constants.O_NONBLOCK);
+  t.teardown(() => closeSync(unread));
+  t.throws(
+    () => {
+      for (;;) writeSync(unread, 'x');
+    },
+    { code: 'EAGAIN' },
+  );
+  await assertUnhindered(t, pod, pod.spawn(['sh', '-c', 'exec "$@" 2>fifo', 'sh', ...SIDE, ...actor('TERM=143')]));
+});
+
+// Node cannot exit while one of its threads is in a write, so there the exit waits for the reader.
+t.test('stderr is a socket that fills up', needsInit, async (t) => {
+  const pod = createPod(t);
+  const side = pod.spawn([...SIDE, ...actor('TERM=143')]);
+  side.process.stderr.pause();
+  await assertUnhindered(t, pod, side);
+});

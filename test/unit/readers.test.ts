@@ -1,0 +1,207 @@
+import fc from 'fast-check';
+import t from 'tap';
+import { parse } from 'yaml';
+import { parseAction, parseNotifier } from '../../lib/config/actions.js';
+import { splitArguments } from '../../lib/config/arguments.js';
+import { loadConfig } from '../../lib/config/config.js';
+import { parseDependency, parseReadyProbe } from '../../lib/config/dependencies.js';
+import { OPTION_NAMES } from '../../lib/config/options.js';
+import { BadValue, parseDuration, parseSignal, splitList } from '../../lib/config/values.js';
+import { describePeer } from '../../lib/graveyard/peer.js';
+import { loadYaml, parseTombstone } from '../../lib/graveyard/read-tombstone.js';
+import { formatTombstone, MAX_TOMBSTONE_BYTES, readPlainFields } from '../../lib/graveyard/tombstone.js';
+
+fc.configureGlobal({ seed: 20260301, numRuns: 1500 });
+await loadYaml();
+
+const holds = (t, ...property) => t.doesNotThrow(() => fc.assert(fc.property(...property)));
+const anyText = fc.string({ unit: 'binary' });
+/** Mostly near misses, which random characters would never come upon. */
+const madeOf = (...pieces) =>
+  fc.oneof(
+    { weight: 1, arbitrary: anyText },
+    {
+      weight: 5,
+      arbitrary: fc
+        .array(fc.oneof({ weight: 9, arbitrary: fc.constantFrom(...pieces) }, anyText), { maxLength: 7 })
+        .map((parts) => parts.join('')),
+    },
+  );
+const durations = madeOf('1', '0', '.', '5', 'ms', 's', 'm', 'h', 'µs', 'never', '-', ' ', 'e9', '9'.repeat(400));
+const targets = madeOf(
+  'db',
+  ':',
+  'ready',
+  'tcp://',
+  'http://',
+  'file://',
+  'k8s://',
+  'exec:',
+  'signal:',
+  '/',
+  '[::1]',
+  '80',
+  '@',
+  '%',
+  '"',
+  "'",
+  '\\',
+  '=',
+  '$',
+);
+
+/** The value, or undefined for a clear refusal. Any other error fails the property. */
+function attempt(read, ...args) {
+  try {
+    return read(...args);
+  } catch (error) {
+    if (error instanceof BadValue && /^\S.*\S$/.test(error.message)) return undefined;
+    throw error;
+  }
+}
+
+t.test('durations', async (t) => {
+  const examples = {
+    '250ms': 250,
+    '1.5s': 1500,
+    '1m30s': 90e3,
+    '2h': 7200e3,
+    '.5': 500,
+    0: 0,
+    30: 30e3,
+    '1500us': 1.5,
+    NEVER: 'never',
+  };
+  for (const [text, ms] of Object.entries(examples)) t.equal(parseDuration(text), ms, text);
+  for (const text of ['', 's', '-1s', '1d', '1m30', '1 s', '1e3', '0x10', 'Infinity'])
+    t.equal(attempt(parseDuration, text), undefined, text);
+  holds(t, durations, (text) => {
+    const value = attempt(parseDuration, text) ?? 'never';
+    return value === 'never' || (Number.isFinite(value) && value >= 0);
+  });
+  holds(
+    t,
+    fc.nat(99),
+    fc.nat(99),
+    fc.nat(999),
+    (h, m, ms) => parseDuration(`${h}h${m}m${ms}ms`) === h * 3600e3 + m * 60e3 + ms,
+  );
+});
+
+t.test('signals', async (t) => {
+  t.same(['TERM', 'SIGTERM', 'term', '15', 'RTMIN+3', 'sigrtmax-1'].map(parseSignal), [15, 15, 15, 15, 37, 63]);
+  for (const text of ['', '0', '65', 'SIG15', 'RTMAX-40', 'RTMIN+31'])
+    t.equal(attempt(parseSignal, text), undefined, text);
+});
+
+t.test('lists', async (t) => {
+  const items = fc.array(fc.stringMatching(/^[a-z:/]+( [a-z]+)?$/));
+  const separator = fc.constantFrom(',', '\n', ' , ', '\r\n', ',,', ',\n\t');
+  holds(
+    t,
+    items,
+    separator,
+    (list, between) => JSON.stringify(splitList(between + list.join(between) + between)) === JSON.stringify(list),
+  );
+  holds(t, anyText, (text) => splitList(text).every((item) => /^[^,\n]+$/.test(item) && item === item.trim()));
+});
+
+t.test('dependencies, probes and actions', async (t) => {
+  t.has(parseDependency('db', 'exited'), { kind: 'peer', name: 'db', condition: 'exited' });
+  t.has(parseDependency('http:READY', 'exited'), { kind: 'peer', name: 'http', condition: 'ready' });
+  t.has(parseDependency('TCP://[::1]:80', 'ready'), { kind: 'tcp', host: '::1', port: 80 });
+  t.has(parseDependency('k8s://proxy', 'exited'), { kind: 'k8s', container: 'proxy', condition: 'exited' });
+  t.same(parseAction(`exec:db 'a b' "$c" d\\ e ''`).argv, ['db', 'a b', '$c', 'd e', '']);
+  for (const text of ['tcp://db', 'tcp://db:0', 'tcp://db:65536', 'file://relative', 'http://', 'db:', 'a:ready:b']) {
+    t.equal(attempt(parseDependency, text, 'ready'), undefined, text);
+  }
+  for (const read of [
+    (text) => parseDependency(text, 'ready'),
+    parseReadyProbe,
+    parseAction,
+    (text) => parseNotifier(text).action,
+  ]) {
+    holds(t, targets, (text) => attempt(read, text)?.label !== '');
+  }
+});
+
+t.test('any command line gives a config, or problems of one line each', async (t) => {
+  const flags = fc.constantFrom(...OPTION_NAMES.map((name) => `--${name}`), '--', '-x', '--name=a');
+  holds(t, fc.array(fc.oneof({ weight: 2, arbitrary: flags }, targets, durations)), (args) => {
+    const given = splitArguments(args);
+    const problems = [...given.problems, ...loadConfig(given.flags, {}).problems];
+    return (
+      given.commandIndex <= args.length &&
+      problems.every((problem) => /^.*--[a-z].*$/s.test(problem) && !problem.includes('\n'))
+    );
+  });
+});
+
+t.test('tombstones', async (t) => {
+  const time = fc
+    .date({ min: new Date(0), max: new Date('9999-01-01'), noInvalidDate: true })
+    .map((date) => date.toISOString());
+  const text = fc.string({ unit: 'binary', maxLength: 40 });
+  const tombstones = fc.record(
+    {
+      Format: fc.constant(1),
+      Instance: fc.string({ minLength: 1 }),
+      Born: time,
+      Message: text,
+      Serves: fc.array(text, { minLength: 1 }),
+      Reason: fc.constantFrom('Exited', 'NeverStarted'),
+      ExitCode: fc.integer(),
+      Died: time,
+    },
+    { requiredKeys: ['Format', 'Instance'] },
+  );
+  const sorted = (fields) => JSON.stringify(Object.entries(fields).sort());
+  holds(t, tombstones, (tombstone) => {
+    const written = formatTombstone(tombstone);
+    const readings = [parse(written), readPlainFields(written), parseTombstone(written).tombstone];
+    return readings.every((reading) => sorted(reading) === sorted(tombstone));
+  });
+  t.comment('no part of a file claims an end that the whole does not');
+  holds(t, tombstones, fc.nat(400), (tombstone, cut) => {
+    const part = parseTombstone(formatTombstone(tombstone).slice(0, cut)).tombstone;
+    return !part?.Died || (part.Died === tombstone.Died && part.ExitCode === tombstone.ExitCode);
+  });
+
+  const junk = madeOf(
+    'Born: ',
+    'Died: ',
+    'ExitCode: ',
+    'Because: ',
+    'Instance: ',
+    '"2026-01-01T00:00:00Z"',
+    '\n',
+    '0',
+    '[',
+    ']',
+    '{',
+    '*a',
+    '&a ',
+    '!!',
+    '- ',
+    'null',
+  );
+  holds(t, junk, (file) => {
+    const { tombstone, problem } = parseTombstone(file);
+    return tombstone ? describePeer('a', tombstone, false).name === 'a' : problem.length > 0;
+  });
+
+  const huge = Array.from({ length: 500 }, () => '\u0001😀'.repeat(500));
+  const lists = [
+    'Serves',
+    'Needs',
+    'Notifiers',
+    'PreviousBecause',
+    'WaitingFor',
+    'LastErrors',
+    'Awaits',
+    'Because',
+    'ActedOn',
+  ];
+  const largest = formatTombstone({ ...Object.fromEntries(lists.map((key) => [key, huge])), Message: huge[0] });
+  t.ok(Buffer.byteLength(largest) < MAX_TOMBSTONE_BYTES - 2048, 'whatever a wrapper has to say, readers will take it');
+});
