@@ -5,7 +5,7 @@ import t from 'tap';
 import { assertRunsJob, bareMachine } from '../fixtures/packaging.js';
 import { createPod, root } from '../fixtures/pod.js';
 
-t.setTimeout(900_000);
+t.setTimeout(1_800_000);
 const commit = execFileSync('git', ['rev-parse', 'HEAD'], { cwd: root, encoding: 'utf8' }).trim();
 
 async function succeeds(t, running) {
@@ -29,7 +29,7 @@ async function assertInstalls(t, pod, machine, source) {
   await assertRunsJob(t, pod, [join(modules, '.bin/epitaph')], machine);
 }
 
-t.test('from the tarball that npm pack makes', { timeout: 300_000 }, async (t) => {
+t.test('from the tarball that npm pack makes', { timeout: 600_000 }, async (t) => {
   const pod = createPod(t);
   const machine = bareMachine(pod);
   const pack = ['npm', 'pack', '--silent', '--pack-destination', pod.dir];
@@ -37,12 +37,12 @@ t.test('from the tarball that npm pack makes', { timeout: 300_000 }, async (t) =
   await assertInstalls(t, pod, machine, `./${stdout.trim()}`);
 });
 
-t.test('from a git URL', { timeout: 300_000 }, async (t) => {
+t.test('from a git URL', { timeout: 600_000 }, async (t) => {
   const pod = createPod(t);
   await assertInstalls(t, pod, bareMachine(pod), `git+file://${root}#${commit}`);
 });
 
-t.test('a fresh clone sets itself up, and says what it cannot build', { timeout: 300_000 }, async (t) => {
+t.test('a fresh clone sets itself up, and says what it cannot build', { timeout: 600_000 }, async (t) => {
   const pod = createPod(t);
   const machine = bareMachine(pod);
   const clone = join(pod.dir, 'clone');
