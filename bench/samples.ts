@@ -1,0 +1,45 @@
+export interface Row {
+  subject: string;
+  samples: number[];
+}
+
+/** Several ways of doing one thing, and what each took. */
+export interface Figure {
+  title: string;
+  unit: 'ms' | 's' | 'MiB';
+  rows: Row[];
+  /** The subject that the ratios are against. */
+  baseline: string;
+}
+
+export interface Contender {
+  subject: string;
+  measure: () => Promise<number> | number;
+  /** A slow one sits out some rounds. */
+  every?: number;
+}
+
+/** Each round measures every contender, starting one further along, so that no drift of the machine favours one. */
+export async function interleave(rounds: number, contenders: readonly (Contender | false)[]): Promise<Row[]> {
+  const rows = contenders.filter((contender) => contender !== false).map((it) => ({ ...it, samples: [] as number[] }));
+  for (let round = 0; round < rounds; round++) {
+    const turn = round % rows.length;
+    for (const row of [...rows.slice(turn), ...rows.slice(0, turn)]) {
+      if (round % (row.every ?? 1) === 0) row.samples.push(await row.measure());
+    }
+  }
+  return rows.map(({ subject, samples }) => ({ subject, samples }));
+}
+
+/** By nearest rank, so with under 100 samples the 99th is the largest. */
+export function percentile(samples: readonly number[], rank: number): number {
+  return samples.toSorted((a, b) => a - b)[Math.ceil((rank / 100) * samples.length) - 1] ?? NaN;
+}
+
+export function median(samples: readonly number[]): number {
+  return percentile(samples, 50);
+}
+
+export function rounded(value: number): string {
+  return String(Number(value.toPrecision(value >= 100 ? String(Math.round(value)).length : value >= 10 ? 3 : 2)));
+}
