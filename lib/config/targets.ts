@@ -1,6 +1,6 @@
-import { split } from 'shlex';
 import { redactUrls } from '../log/text.js';
 import { BadValue } from './values.js';
+import { splitWords } from './words.js';
 
 // What probes and actions have in common. A `label` is safe to log and to publish: it holds no secret.
 
@@ -34,13 +34,4 @@ export function parseHttp(text: string): HttpTarget {
     throw new BadValue('a URL such as http://localhost:8080/ready');
   }
   return { kind: 'http', label: redactUrls(text), url: text };
-}
-
-/** Splits as a shell quotes. Nothing expands. */
-export function splitWords(command: string): string[] {
-  try {
-    return split(command);
-  } catch {
-    throw new BadValue('a command whose quotes are all closed');
-  }
 }

@@ -3,7 +3,7 @@ import { resolve } from 'node:path';
 import type { Flags } from '../config/arguments.js';
 import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS, variableOf } from '../config/options.js';
 import { badValue } from '../config/settings.js';
-import { splitWords } from '../config/targets.js';
+import { splitWords } from '../config/words.js';
 import { BadValue, parseName, splitLines } from '../config/values.js';
 import { oddSpaceAdvice } from '../documents/source.js';
 import { didYouMean, type Entry, type Value } from '../documents/value.js';

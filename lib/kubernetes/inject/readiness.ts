@@ -1,3 +1,4 @@
+import { joinWords } from '../../config/words.js';
 import { parseReadyProbe } from '../../config/dependencies.js';
 import { BadValue } from '../../config/values.js';
 import type { Value } from '../../documents/value.js';
@@ -37,7 +38,7 @@ export function startupAllowance({ value }: Container): number {
 
 function translate(probe: Value, container: Value): Translation {
   const exec = field(probe, 'exec', 'command').items();
-  if (exec.length > 0) return { ready: `exec:${exec.map((word) => shellWord(probeWord(word, container))).join(' ')}` };
+  if (exec.length > 0) return { ready: `exec:${joinWords(exec.map((word) => probeWord(word, container)))}` };
 
   const kind = ['httpGet', 'tcpSocket', 'grpc'].find((key) => !field(probe, key).isEmpty);
   if (!kind) return { lost: 'it has no exec, httpGet, tcpSocket or grpc' };
@@ -80,9 +81,4 @@ function probeWord(word: Value, container: Value): string {
     const variable = variables.findLast((candidate) => nameOf(candidate) === name);
     return variable && (field(variable, 'value').optionalText() ?? '');
   });
-}
-
-/** shlex's own quoting puts a ' in double quotes, and its splitting then drops backslashes from the rest of the word. */
-function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }

@@ -1,6 +1,6 @@
 import { type Option, OPTIONS } from '../../config/options.js';
 import { badValue } from '../../config/settings.js';
-import { splitWords } from '../../config/targets.js';
+import { splitWords } from '../../config/words.js';
 import { BadValue, isName, splitList } from '../../config/values.js';
 import { didYouMean, type Entry, type Value } from '../../documents/value.js';
 import { quoted } from '../../log/text.js';
