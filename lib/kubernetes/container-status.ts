@@ -4,12 +4,10 @@ import type { Container, ContainerStatus, Pod, Termination } from './pod.js';
 
 /** What the pod, as the API shows it, means for one probe. */
 export function containerStatus(pod: Pod, { container: name, condition }: ContainerProbe): ProbeStatus {
-  const { containers = [], initContainers = [] } = pod.spec ?? {};
-  const declared = [...initContainers, ...containers];
-  const container = declared.find((candidate) => candidate.name === name);
+  const container = findContainer(pod, name);
   if (!container) {
-    const names = declared.map((candidate) => candidate.name).join(', ');
-    return { holds: false, impossible: true, error: `this pod has no container ${name}, only ${names}` };
+    const names = containersOf(pod).map((candidate) => candidate.name);
+    return { holds: false, impossible: true, error: `this pod has no container ${name}, only ${names.join(', ')}` };
   }
 
   const { containerStatuses = [], initContainerStatuses = [] } = pod.status ?? {};
@@ -34,6 +32,14 @@ export function containerStatus(pod: Pod, { container: name, condition }: Contai
   if (!latestEnd || (condition !== 'exited' && (latestEnd.exitCode === 0) !== (condition === 'succeeded')))
     return unmet;
   return { holds: true, running, endId: `${latestEnd.containerID ?? name}@${latestEnd.finishedAt ?? ''}` };
+}
+
+export function findContainer(pod: Pod, name: string): Container | undefined {
+  return containersOf(pod).find((container) => container.name === name);
+}
+
+function containersOf({ spec }: Pod): Container[] {
+  return [...(spec?.initContainers ?? []), ...(spec?.containers ?? [])];
 }
 
 function willRestart(pod: Pod, container: Container, { exitCode }: Termination): boolean {

@@ -1,6 +1,6 @@
 import type { ContainerProbe } from '../config/dependencies.js';
 import type { ProbeContext, ProbeStatus } from '../probes/probe.js';
-import { containerStatus } from './container-status.js';
+import { containerStatus, findContainer } from './container-status.js';
 import type { Pod } from './pod.js';
 import { PodWatch } from './watch-pod.js';
 
@@ -23,10 +23,16 @@ export function watchContainer(
 ): void {
   if (signal.aborted) return;
   const watch = (current ??= startWatch(context));
+  let warned = false;
   const update = (): void => {
     const { pod, error } = watch;
     if (!pod && !error) return;
-    const status = pod ? containerStatus(pod, probe) : { holds: false };
+    const status: ProbeStatus = pod ? containerStatus(pod, probe) : { holds: false };
+    // Nothing else would tell of a death dependency that can never hold.
+    if (pod && !warned && !findContainer(pod, probe.container)) {
+      warned = true;
+      context.log('warn', `${probe.label} can never hold: ${status.error}`);
+    }
     report(error && !status.holds && !status.impossible ? { ...status, error } : status);
   };
   watch.listeners.add(update);

@@ -11,6 +11,7 @@ const LIST_DEADLINE_MS = 10_000;
 const WATCH_SECONDS = { first: 5, longest: 60, overdue: 5 };
 const BACKOFF_MS = { first: 100, longest: 5000 };
 const LONGEST_RETRY_AFTER_MS = 60_000;
+const LASTING_FAILURE_BACKOFF_MS = 800;
 const HEALTHY_WATCH_MS = 2000;
 
 /** News without an `error` says that the API answers again. */
@@ -29,7 +30,7 @@ export class PodWatch {
   #version: string | undefined;
   #watchSeconds = WATCH_SECONDS.first;
   #retryAfterMs = 0;
-  readonly #advised = new Set<string>();
+  readonly #warnings = new Set<string>();
 
   constructor(
     private readonly context: ProbeContext,
@@ -46,7 +47,10 @@ export class PodWatch {
       if (signal.aborted) return;
       if (outcome.ok && listing) continue;
       if (!outcome.ok) {
-        this.context.log('debug', `the ${listing ? 'list' : 'watch'} of this pod failed: ${outcome.error}`);
+        const failure = `cannot ${listing ? 'list' : 'watch'} this pod for k8s://: ${outcome.error}; trying again`;
+        this.context.log('debug', failure);
+        // One failure is routine. If they go on, a death dependency is blind, and nothing else would say so.
+        if (backoff >= LASTING_FAILURE_BACKOFF_MS) this.#warnOnce(failure);
         this.tell({ error: outcome.error });
       }
       // Only a watch that lasted shows that all is well: one that ends at once must not become a busy loop.
@@ -69,10 +73,7 @@ export class PodWatch {
       if (error instanceof ApiError) {
         this.#retryAfterMs = Math.min(error.retryAfterSeconds * 1000, LONGEST_RETRY_AFTER_MS);
       }
-      if (error instanceof SetupError && !this.#advised.has(error.advice)) {
-        this.#advised.add(error.advice);
-        this.context.log('warn', error.advice);
-      }
+      if (error instanceof SetupError) this.#warnOnce(error.advice);
       // The parser's message would quote the pod, whose variables may be secret.
       throw error instanceof SyntaxError ? new Error('the Kubernetes API sent something that is not JSON') : error;
     }
@@ -104,6 +105,11 @@ export class PodWatch {
       unfinished = lines.pop() ?? '';
       for (const line of lines) if (line.trim()) this.#handle(JSON.parse(line) as WatchEvent);
     }
+  }
+
+  #warnOnce(message: string): void {
+    if (!this.#warnings.has(message)) this.context.log('warn', message);
+    this.#warnings.add(message);
   }
 
   #handle({ type, object }: WatchEvent): void {
