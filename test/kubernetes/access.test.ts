@@ -1,0 +1,59 @@
+import { rmSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { createApi, needsApi, ready } from '../fixtures/kube-api.js';
+import { actor, createPod } from '../fixtures/pod.js';
+import { publishes } from '../fixtures/probing.js';
+import { createCertificate } from '../fixtures/servers.js';
+
+const WAIT = ['--name', 'job', '--birth-deps', 'k8s://db', '--birth-timeout', 'never', 'true'];
+
+t.test('a 403 prints the missing Role once, and the wait goes on', needsApi, async (t) => {
+  const api = await createApi(t, { containers: { db: ready } });
+  api.intercept = (_request, response) => api.requests.length <= 3 && response.writeHead(403).end();
+  const { code, stderr } = await api.start(WAIT).done;
+  t.equal(code, 0);
+  t.equal(stderr.split('kubectl -n batch create role epitaph --verb=list,watch --resource=pods').length, 2);
+  t.match(stderr, '--serviceaccount=batch:worker');
+  t.notMatch(stderr, 'signature', 'the token is not logged');
+});
+
+t.test('a server that the cluster CA did not sign gets no request', needsApi, async (t) => {
+  const api = await createApi(t, { containers: { db: ready } });
+  api.server.setSecureContext(createCertificate(api.pod.dir, 'stranger'));
+  api.start(WAIT, { NODE_TLS_REJECT_UNAUTHORIZED: '0' });
+  await publishes(api.pod, 'job', 'SELF_SIGNED');
+  t.same(api.requests, []);
+});
+
+t.test('a certificate for another address is refused', needsApi, async (t) => {
+  const api = await createApi(t, { containers: { db: ready } });
+  const certificate = createCertificate(api.pod.dir, 'other', 'DNS:localhost');
+  api.server.setSecureContext(certificate);
+  writeFileSync(join(api.account, 'ca.crt'), certificate.cert);
+  api.start(WAIT);
+  await publishes(api.pod, 'job', 'ALTNAME_INVALID');
+  t.same(api.requests, []);
+});
+
+t.test('a death dependency warns when the API keeps failing', needsApi, async (t) => {
+  const api = await createApi(t);
+  api.intercept = (_request, response) => response.writeHead(503).end();
+  await t.resolves(api.start(['--death-deps', 'k8s://db', ...actor()]).logs(/warning: cannot list this pod.*503/));
+});
+
+t.test('a pod without a token is told the setting', needsApi, async (t) => {
+  const api = await createApi(t);
+  rmSync(join(api.account, 'token'));
+  await t.resolves(api.start(WAIT).logs('automountServiceAccountToken'));
+});
+
+t.test('a wrong pod name is said to be wrong', needsApi, async (t) => {
+  const api = await createApi(t);
+  await t.resolves(api.start(WAIT, { EPITAPH_POD_NAME: 'job' }).logs('no pod job in the namespace batch'));
+});
+
+t.test('outside Kubernetes it says so, and the wait times out', async (t) => {
+  const result = await createPod(t).run(['--birth-deps', 'k8s://db', '--birth-timeout', '2s', 'true']);
+  t.match(result, { code: 124, stderr: 'KUBERNETES_SERVICE_HOST is not set' });
+});

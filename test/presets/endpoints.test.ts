@@ -1,0 +1,46 @@
+import t from 'tap';
+import { createNetwork, needsNetwork } from '../fixtures/network.js';
+
+// From each sidecar's documentation or source: the status before and after it is ready, and the answer to a quit.
+const SIDECARS = [
+  ['istio', '15021 GET /healthz/ready 503,200', '15020 POST /quitquitquit 200'],
+  ['envoy', '9901 GET /ready 503,200', '9901 POST /quitquitquit 200'],
+  ['envoy@127.0.0.1:8001', '8001 GET /ready 503,200', '8001 POST /quitquitquit 200'],
+  ['linkerd', '4191 GET /ready 503,200', '4191 POST /shutdown 200'],
+  ['cloudsql', '9090 GET /startup 503,200', '9091 POST /quitquitquit 200'],
+  ['dapr', '3500 GET /v1.0/healthz/outbound 500,204', '3500 POST /v1.0/shutdown 204'],
+  ['consul', '19000 GET /ready 503,200', '20300 POST /graceful_shutdown 200'],
+  ['consul', '19000 GET /ready 503,200', '20600 POST /graceful_shutdown 200', { KUBERNETES_SERVICE_HOST: '127.0.0.1' }],
+];
+
+for (const [preset, ready, quit, env] of SIDECARS) {
+  t.test(`${preset} is waited for, then gets ${quit}`, needsNetwork, async (t) => {
+    const network = await createNetwork(t);
+    const sidecar = await network.sidecar(ready, quit);
+    const wrapper = network.start(['--preset', preset, 'echo', 'ran'], { env });
+    await sidecar.prints(/( 50\d\n.*){3}/);
+    t.equal(wrapper.stdout, '');
+    sidecar.tell('ready');
+    t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
+    t.notMatch(wrapper.stderr, 'warning');
+    t.same(await sidecar.posts(), [quit]);
+  });
+}
+
+t.test('vault is not waited for', needsNetwork, async (t) => {
+  const network = await createNetwork(t);
+  const sidecar = await network.sidecar('8200 POST /agent/v1/quit 200');
+  t.equal(await network.start(['--preset', 'vault', 'true']).code, 0);
+  t.same(await sidecar.posts(), ['8200 POST /agent/v1/quit 200']);
+  t.notMatch(sidecar.stdout, 'GET');
+});
+
+t.test('dapr gets its token, and the log does not', needsNetwork, async (t) => {
+  const network = await createNetwork(t);
+  const sidecar = await network.sidecar('3500 GET /v1.0/healthz/outbound 204', '3500 POST /v1.0/shutdown 204');
+  const env = { DAPR_API_TOKEN: 'hunter2' };
+  const { stderr } = await network.start(['--preset', 'dapr', '--log-level', 'debug', 'true'], { env }).done;
+  t.same(await sidecar.posts(), ['3500 POST /v1.0/shutdown 204 hunter2']);
+  t.match(sidecar.stdout, 'outbound 204 hunter2');
+  t.notMatch(stderr, 'hunter2');
+});

@@ -1,0 +1,23 @@
+import t from 'tap';
+import { createNetwork, needsNetwork } from '../fixtures/network.js';
+import { epitaph, form } from '../fixtures/pod.js';
+import { publishes } from '../fixtures/probing.js';
+
+const SILENT_RESOLVER = `require('node:dgram').createSocket('udp4').bind(53, '127.0.0.1', () => console.log('up'))`;
+const USE_IT = `
+  printf 'nameserver 127.0.0.1\\noptions timeout:30 attempts:5\\n' >resolv.conf &&
+  mount -n --bind resolv.conf /etc/resolv.conf && exec "$@"`;
+
+t.test('a resolver that never answers holds up neither other probes nor a TERM', needsNetwork, async (t) => {
+  const network = await createNetwork(t);
+  await network.spawn([process.execPath, '-e', SILENT_RESOLVER]).prints('up');
+  const probes = [1, 2, 3, 4, 5].map((number) => `tcp://db${number}.invalid:1`);
+  const flags = ['--name=job', '--birth-timeout=never', `--birth-deps=${probes},file://${network.pod.dir}/flag`];
+  const wrapper = network.spawn(['unshare', '--mount', 'sh', '-c', USE_IT, 'sh', ...epitaph, ...flags, 'true']);
+  await publishes(network.pod, 'job', 'timed out');
+  t.match(JSON.stringify(network.pod.tombstone('job')), 'ENOENT');
+  wrapper.signal('SIGTERM');
+  t.match(await network.pod.has('job', 'Died'), { ExitCode: 143 });
+  // Node cannot exit while a lookup is in flight, so in the npm form the exit itself waits for the resolver's timeout.
+  if (form === 'executable') t.equal(await wrapper.code, 143);
+});

@@ -1,0 +1,51 @@
+import { createServer } from 'node:net';
+import { join } from 'node:path';
+import t from 'tap';
+import { createNetwork, needsNetwork } from '../fixtures/network.js';
+import { createPod, epitaph, needs, needsNamespaces } from '../fixtures/pod.js';
+import { awaitProbe } from '../fixtures/probing.js';
+import { closedPort, listen, needsIpv6 } from '../fixtures/servers.js';
+
+for (const [name, host, options] of [
+  ['127.0.0.1', '127.0.0.1', {}],
+  ['localhost', '127.0.0.1', {}],
+  ['[::1]', '::1', needsIpv6],
+  ['localhost', '::1', needsIpv6],
+]) {
+  t.test(`tcp://${name} passes once ${host} listens`, options, async (t) => {
+    const port = await closedPort(host);
+    const wrapper = awaitProbe(t, `tcp://${name}:${port}`);
+    await wrapper.fails('ECONNREFUSED');
+    t.equal(wrapper.stdout, '');
+    await listen(t, createServer(), { host, port });
+    t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
+  });
+}
+
+t.test('unix:// passes once the socket listens', async (t) => {
+  const pod = createPod(t);
+  const path = join(pod.dir, 'db.sock');
+  const wrapper = awaitProbe(t, `unix://${path}`, { pod });
+  await wrapper.fails('ENOENT');
+  await listen(t, createServer(), { path });
+  t.equal(await wrapper.code, 0);
+});
+
+for (const [host, hosts] of [
+  ['localhost', ''],
+  ['db', '127.0.0.2 db\n127.0.0.1 db\n'],
+]) {
+  t.test(`${host} is found when /etc/hosts is ${JSON.stringify(hosts)}`, needs(needsNamespaces), async (t) => {
+    const port = await listen(t, createServer());
+    const script = 'printf %s "$0" >hosts && mount -n --bind hosts /etc/hosts && exec "$@"';
+    const inside = ['unshare', '--map-root-user', '--mount', 'sh', '-c', script, hosts];
+    t.equal(await createPod(t).spawn([...inside, ...epitaph, '--birth-deps', `tcp://${host}:${port}`, 'true']).code, 0);
+  });
+}
+
+t.test('a connection to itself does not pass', needsNetwork, async (t) => {
+  // With one port to choose from, every attempt connects to itself.
+  const network = await createNetwork(t, 'echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range');
+  const result = await network.start(['--birth-deps=tcp://127.0.0.1:40000', '--birth-timeout=1s', 'true']).done;
+  t.match(result, { code: 124, stderr: 'ECONNREFUSED' });
+});
