@@ -15,17 +15,17 @@ services:
   db:
     <<: *wrapped
     user: '999'
-    tmpfs: ['/data:mode=1777']
     command:
       - sh
       - -ec
       - |
+        rm -rf $$PGDATA
         initdb --auth=trust --no-sync >/dev/null
         echo 'host all all samenet trust' >>$$PGDATA/pg_hba.conf
         exec postgres -h '*' -k /tmp
     environment:
       <<: *shared
-      PGDATA: /data/db
+      PGDATA: /tmp/data
       EPITAPH_NAME: db
       EPITAPH_READY: exec:pg_isready
       # On TERM, PostgreSQL would wait for every client to disconnect.
