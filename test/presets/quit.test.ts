@@ -1,6 +1,7 @@
 import t from 'tap';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
-import { actor, childrenOf } from '../fixtures/pod.js';
+import { freeze } from '../fixtures/peers.js';
+import { actor } from '../fixtures/pod.js';
 
 const QUIT = '8200 POST /agent/v1/quit 200';
 
@@ -93,9 +94,3 @@ t.test('with nobody there it gives up and names the setting', needsNetwork, asyn
   const result = await network.start(['--preset=vault', '--action-timeout=never', 'true']).done;
   t.match(result, { code: 0, stderr: /warning: .*ECONNREFUSED.*agent-enable-quit/ });
 });
-
-function freeze({ pid }) {
-  const pids = [pid, ...childrenOf(pid)];
-  for (const member of pids) process.kill(member, 'SIGSTOP');
-  return () => pids.forEach((member) => process.kill(member, 'SIGCONT'));
-}

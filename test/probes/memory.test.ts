@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import t from 'tap';
-import { childrenOf, form, until } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
+import { supervisorOf } from '../fixtures/peers.js';
+import { awaitProbe, reaches } from '../fixtures/probing.js';
 import { listen } from '../fixtures/servers.js';
 
 const PROBES = 100;
@@ -21,8 +21,8 @@ t.test('10,000 failed attempts cost no memory and no descriptors', needsProc, as
   const wrapper = awaitProbe(t, probes.join(','), { env });
 
   const measureAt = async (count) => {
-    await until(() => attempts >= count);
-    const pid = form === 'npm' ? wrapper.pid : childrenOf(wrapper.pid)[0];
+    await reaches(count, () => attempts);
+    const pid = supervisorOf(wrapper);
     const kib = Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
     return { mib: kib / 1024, descriptors: readdirSync(`/proc/${pid}/fd`).length };
   };

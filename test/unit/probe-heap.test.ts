@@ -4,7 +4,7 @@ import { runInNewContext } from 'node:vm';
 import t from 'tap';
 import { parseReadyProbe } from '../../lib/config/dependencies.js';
 import { watchProbe } from '../../lib/probes/watch-probe.js';
-import { until } from '../fixtures/pod.js';
+import { reaches } from '../fixtures/probing.js';
 import { listen } from '../fixtures/servers.js';
 
 setFlagsFromString('--expose-gc');
@@ -20,7 +20,7 @@ t.test('a probe keeps nothing of 5,000 failed attempts', async (t) => {
     t.teardown(watchProbe(parseReadyProbe(`http://localhost:${port}/`), { env: {} }, () => {}));
   }
   const heapAt = async (count) => {
-    await until(() => attempts >= count);
+    await reaches(count, () => attempts);
     collectGarbage();
     return process.memoryUsage().heapUsed;
   };
