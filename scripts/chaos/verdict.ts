@@ -1,0 +1,73 @@
+import { isInspected, type Launch } from './launch.js';
+import type { Evidence } from './platform.js';
+
+/** Each gives one line for each thing that went wrong. The children's journal is the truth, and a wrapper's word is not. */
+export const DETECTORS = {
+  hangs: ({ stuck }) => stuck.map(({ who }) => `${who} was still running`),
+  'false successes': (evidence) => evidence.launches.flatMap((launch) => falseSuccesses(evidence, launch)),
+  'leftover processes': (evidence) => evidence.launches.flatMap((launch) => leftovers(evidence, launch)),
+  'helpers stopped too soon': (evidence) => evidence.launches.flatMap((launch) => earlyStops(evidence, launch)),
+} satisfies Record<string, (evidence: Evidence) => string[]>;
+
+/** What a run put to the test, counted in launches. */
+export const SITUATIONS = {
+  wrappers: () => true,
+  'children started': (evidence, launch) => did(evidence, launch, 'starts'),
+  'restarted by the platform': (_, { who }) => !who.endsWith(' 1'),
+  'sent TERM': (_, { signals }) => signals.includes('SIGTERM'),
+  killed: (_, launch) => wasKilled(launch),
+  'killed before their first tombstone': ({ tombstones }, launch) => wasKilled(launch) && !tombstones.has(launch),
+  'ended by --appear-timeout': ({ tombstones }, launch) => /did not appear/.test(tombstones.get(launch)?.Message ?? ''),
+  'work stopped before it finished': (evidence, launch) => launch.container.isWork && did(evidence, launch, 'asked'),
+  'inspected for leftovers': (evidence, launch) =>
+    did(evidence, launch, 'starts') && did(evidence, launch, 'inspected'),
+} satisfies Record<string, (evidence: Evidence, launch: Launch) => boolean>;
+
+function falseSuccesses(evidence: Evidence, launch: Launch): string[] {
+  const { who, code, container, signals } = launch;
+  const tombstone = evidence.tombstones.get(launch);
+  const hasFinished = did(evidence, launch, 'finishes 0');
+  // After an outside TERM the code is the child's own to choose.
+  const choseZero = signals.includes('SIGTERM') && did(evidence, launch, 'asked') && container.child.ON_TERM === '0';
+  const before = evidence.journal.slice(0, Math.max(placeOf(evidence, launch, 'starts'), 0));
+  const needsJob = container.options.BIRTH_DEPS?.includes('job:succeeded') && did(evidence, launch, 'starts');
+  return [
+    container.isWork && code === 0 && !hasFinished && !choseZero && `${who} exited 0 with its work unfinished`,
+    tombstone?.Reason === 'Exited' &&
+      tombstone.ChildExitCode === 0 &&
+      !hasFinished &&
+      `${who} claims to have succeeded`,
+    needsJob && !before.some((line) => /^job \d+ finishes 0$/.test(line)) && `${who} started before job had succeeded`,
+  ].filter((finding) => typeof finding === 'string');
+}
+
+function leftovers(evidence: Evidence, launch: Launch): string[] {
+  const { who, container } = launch;
+  const found = evidence.journal.filter((line) => line.startsWith(`${who} leaves `));
+  if (wasKilled(launch) || !did(evidence, launch, 'starts')) return found;
+  if (isInspected(container)) return did(evidence, launch, 'inspected') ? found : [`${who} was never inspected`];
+  return did(evidence, launch, 'exits') ? [] : [`${who} left its child to die with the namespace`];
+}
+
+/** Work that started only after the helper's TERM may not have appeared in time to be waited for. */
+function earlyStops(evidence: Evidence, helper: Launch): string[] {
+  const asked = placeOf(evidence, helper, 'asked');
+  if (!helper.container.outlivesWork || asked < 0) return [];
+  const term = placeOf(evidence, helper, 'SIGTERM');
+  return evidence.launches
+    .filter((launch) => launch.container.isWork && placeOf(evidence, launch, 'exits') > asked)
+    .filter((launch) => term < 0 || placeOf(evidence, launch, 'starts') < term)
+    .map(({ who }) => `${helper.who} was stopped while ${who} ran`);
+}
+
+function wasKilled({ signals }: Launch): boolean {
+  return signals.includes('SIGKILL');
+}
+
+function did(evidence: Evidence, launch: Launch, event: string): boolean {
+  return placeOf(evidence, launch, event) >= 0;
+}
+
+function placeOf({ journal }: Evidence, { who }: Launch, event: string): number {
+  return journal.indexOf(`${who} ${event}`);
+}
