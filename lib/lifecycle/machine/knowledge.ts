@@ -113,7 +113,10 @@ function isNow(peer: Peer | undefined, condition: PeerCondition): boolean {
 function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
   if (leaf.kind !== 'peer' && leaf.kind !== 'exit-zero') return [];
   const meets = leaf.kind === 'peer' ? END_MEETS[leaf.condition] : (end: PeerEnd): boolean => end.exitCode === 0;
-  return (recordOf(state, leaf.name)?.ends ?? []).filter((end) => meets(end) && !isSpent(state, end, use));
+  // Work that has succeeded is not retried, so no other end will come. And a predecessor that wrote an exit code of 0
+  // may have been killed before it could exit with it.
+  const isFinal = use === 'death' && (leaf.kind === 'exit-zero' || leaf.condition === 'succeeded');
+  return (recordOf(state, leaf.name)?.ends ?? []).filter((end) => meets(end) && (isFinal || !isSpent(state, end, use)));
 }
 
 const END_MEETS: Record<PeerCondition, (end: PeerEnd) => boolean> = {
