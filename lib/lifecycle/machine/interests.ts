@@ -1,12 +1,15 @@
 import { isProbe, type Leaf, leavesOf } from '../../config/conditions.js';
 import type { Probe } from '../../config/dependencies.js';
-import { statusKey, type Use } from './knowledge.js';
+import { peerNamed, statusKey, type Use } from './knowledge.js';
 import type { State } from './state.js';
 
 // What the state needs to hear of. The loop keeps its watches and its timer in line with these.
 
 export function followedPeers(state: State): string[] {
-  const leaves = [...(state.starts === 0 ? state.policy.birth : []), ...endLeaves(state)];
+  // A sidecar outlives every unlisted wrapper that it knows of, so it must not lose sight of one that it waited for.
+  const isOutlived = (leaf: Leaf): boolean =>
+    state.policy.role === 'sidecar' && 'name' in leaf && peerNamed(state, leaf.name)?.role === 'unlisted';
+  const leaves = [...state.policy.birth.filter((leaf) => state.starts === 0 || isOutlived(leaf)), ...endLeaves(state)];
   return [...new Set(leaves.flatMap((leaf) => ('name' in leaf ? [leaf.name] : [])))];
 }
 
