@@ -4,6 +4,36 @@ import typescript from 'typescript-eslint';
 
 const source = ['bin/**/*.ts', 'lib/**/*.ts', 'scripts/**/*.ts', 'bench/**/*.ts'];
 
+// From the top down. A folder of lib/ may import only from those after it.
+const layers = [
+  'cli',
+  'status',
+  'up',
+  'kubernetes/inject',
+  'documents',
+  'lifecycle',
+  'actions',
+  'graveyard',
+  'probes',
+  'process',
+  'config',
+  'log',
+];
+const layering = layers.slice(1).map((layer, index) => ({
+  // The pod watch is a probe that has a folder of its own.
+  files: [`lib/${layer}/**`, ...(layer === 'probes' ? ['lib/kubernetes/*.ts'] : [])],
+  rules: {
+    'no-restricted-imports': [
+      'error',
+      {
+        patterns: [
+          { regex: `^(\\.\\./)+(${layers.slice(0, index + 1).join('|')})/`, message: 'Imports point down the layers.' },
+        ],
+      },
+    ],
+  },
+}));
+
 export default [
   { ignores: ['dist', 'build', '.tap'] },
   js.configs.recommended,
@@ -19,4 +49,5 @@ export default [
       '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: true }],
     },
   },
+  ...layering,
 ];

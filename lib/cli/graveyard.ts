@@ -1,8 +1,8 @@
 import type { Command } from 'commander';
+import type { Environment } from '../config/environment.js';
 import { readSettings } from '../config/settings.js';
 import { Layout } from '../graveyard/layout.js';
 import { UsageError } from '../log/errors.js';
-import type { Environment } from '../process/host.js';
 import { addWrapOptions } from './command.js';
 
 /** Adds `--graveyard` and `--run-id`. The returned function gives the graveyard, once the command is parsed. */

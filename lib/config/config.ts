@@ -1,8 +1,8 @@
-import type { Environment } from '../process/host.js';
 import type { Flags } from './arguments.js';
 import { type Condition, gone, type Leaf, NEVER } from './conditions.js';
 import { containerProbe, type Dependency, peerNames, type Probe } from './dependencies.js';
-import { inKubernetes, withKubexitMeaning } from './kubexit.js';
+import { type Environment, inKubernetes } from './environment.js';
+import { withKubexitMeaning } from './kubexit.js';
 import type { Settings } from './options.js';
 import { planRole, type Role, roleProblems } from './roles.js';
 import { badValue, type Reading, readSettings } from './settings.js';

@@ -1,11 +1,7 @@
-import type { Environment } from '../process/host.js';
 import { containerProbe } from './dependencies.js';
+import { type Environment, inKubernetes } from './environment.js';
 import type { Settings } from './options.js';
 import type { Reading } from './settings.js';
-
-export function inKubernetes(env: Environment): boolean {
-  return Boolean(env.KUBERNETES_SERVICE_HOST);
-}
 
 /** What came from a `KUBEXIT_*` variable means what it means to kubexit. */
 export function withKubexitMeaning({ settings, sources }: Reading, env: Environment): Settings {

@@ -1,7 +1,7 @@
 import { LOG_FORMATS, LOG_LEVELS } from '../log/logger.js';
-import type { Environment } from '../process/host.js';
 import { parseAction, parseNotifier } from './actions.js';
 import { parseDependency, parseReadyProbe, parseVitalDependency } from './dependencies.js';
+import type { Environment } from './environment.js';
 import { parsePreset, PRESETS } from './presets.js';
 import { keyword, parseDuration, parseLimit, parseName, parsePath, parseSignal } from './values.js';
 

@@ -1,6 +1,5 @@
-import type { Environment } from '../process/host.js';
 import { parseAuthority } from './dependencies.js';
-import { inKubernetes } from './kubexit.js';
+import { type Environment, inKubernetes } from './environment.js';
 import { type HttpTarget, parseHttp } from './targets.js';
 import { BadValue } from './values.js';
 

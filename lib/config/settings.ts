@@ -1,7 +1,7 @@
 import { closest } from 'fastest-levenshtein';
 import { quoted } from '../log/text.js';
-import type { Environment } from '../process/host.js';
 import type { Flags } from './arguments.js';
+import type { Environment } from './environment.js';
 import { type Option, OPTION_NAMES, type OptionName, OPTIONS, type Settings, variableOf } from './options.js';
 import { BadValue, splitLines, splitList } from './values.js';
 

@@ -1,7 +1,7 @@
 import type { Socket } from 'node:net';
+import type { Environment } from '../config/environment.js';
 import type { ExecTarget } from '../config/targets.js';
 import { errorCode } from '../log/errors.js';
-import type { Environment } from '../process/host.js';
 import { sendSignal, signals } from '../process/system.js';
 
 /** How long after a command's exit its pipes may stay open before we go on. A process that it left behind holds them. */

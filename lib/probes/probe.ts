@@ -1,4 +1,4 @@
-import type { Environment } from '../process/host.js';
+import type { Environment } from '../config/environment.js';
 import type { Log } from '../log/logger.js';
 
 /** What is known of one probe. Plain data: the lifecycle keeps it in its state. */

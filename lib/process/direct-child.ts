@@ -1,9 +1,9 @@
 import { execa, type Options } from 'execa';
+import type { Environment } from '../config/environment.js';
 import { errorCode } from '../log/errors.js';
 import type { Child, Launch, ProcessEvent, SignalScope } from './child.js';
 import type { ProcessEvents } from './events.js';
 import { sessionFamily, type Family } from './family.js';
-import type { Environment } from './host.js';
 import { hasOwnProcfs, statusOf } from './procfs.js';
 import { startFailure } from './start-failure.js';
 import { Sweep } from './sweep.js';

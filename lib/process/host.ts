@@ -1,6 +1,5 @@
+import type { Environment } from '../config/environment.js';
 import type { Child } from './child.js';
-
-export type Environment = Readonly<Record<string, string | undefined>>;
 
 /** The process as its caller sees it: under the init, that is the init and not this Node. */
 export interface Host {

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
-import type { Environment, Host } from './host.js';
+import type { Environment } from '../config/environment.js';
+import type { Host } from './host.js';
 import { InitChild } from './init-child.js';
 import { InitLink } from './init-link.js';
 import { catchableSignals } from './system.js';

@@ -1,5 +1,5 @@
 import { isatty, WriteStream } from 'node:tty';
-import type { Environment } from '../process/host.js';
+import type { Environment } from '../config/environment.js';
 
 const COLOURS = { red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, dim: 2 };
 const DEFAULT_WIDTH = 80;

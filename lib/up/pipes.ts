@@ -2,7 +2,7 @@ import { chmodSync, constants, openSync, unlinkSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import type { Environment } from '../process/host.js';
+import type { Environment } from '../config/environment.js';
 
 export interface Pipe {
   reader: Socket;

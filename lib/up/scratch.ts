@@ -1,7 +1,7 @@
 import { mkdtempSync } from 'node:fs';
 import { resolve } from 'node:path';
+import type { Environment } from '../config/environment.js';
 import { errorCause, Failure } from '../log/errors.js';
-import type { Environment } from '../process/host.js';
 
 /** A fresh directory that only this user can enter. */
 export function makeGraveyard(env: Environment): string {

@@ -1,11 +1,11 @@
 import type { Flags } from '../../config/arguments.js';
 import { loadConfig, type Policy } from '../../config/config.js';
 import { awaitsEnd } from '../../config/dependencies.js';
+import type { Environment } from '../../config/environment.js';
 import type { OptionName } from '../../config/options.js';
 import { parsePreset } from '../../config/presets.js';
 import { unknownVariables } from '../../config/settings.js';
 import { splitList } from '../../config/values.js';
-import type { Environment } from '../../process/host.js';
 import { deriveReady, startupAllowance } from './readiness.js';
 import type { Request } from './request.js';
 import { escapeReferences, readVariables, type Variable, variableBehind, variableFor } from './variables.js';
