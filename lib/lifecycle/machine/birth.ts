@@ -3,7 +3,7 @@ import { isAlive } from '../../graveyard/peer.js';
 import { formatDuration } from '../../log/text.js';
 import { deathCause, failureCause } from './causes.js';
 import { endProbes } from './interests.js';
-import { explain, hasEnded, peerNamed, probeStatus, unmet } from './knowledge.js';
+import { awaitedPeers, explain, hasEnded, peerNamed, probeStatus, unmet } from './knowledge.js';
 import { finish, finishUnstarted, TIMED_OUT, WRAPPER_FAILED } from './outcome.js';
 import type { State } from './state.js';
 import type { Turn } from './turn.js';
@@ -56,8 +56,11 @@ function decide(turn: Turn, missing: Dependency[]): (() => void) | undefined {
   if (failure) return release ?? (() => finishUnstarted(turn, failure));
   if (missing.length === 0) return () => startChild(turn);
 
+  // A failed wait is the doing of those it waited for. Otherwise one of them, restarted after a long back-off, would
+  // fall over this end and be away for the next wait too.
+  const because = awaitedPeers(state, (peer) => peer.end?.because ?? peer.awaits);
   const fail = (exitCode: number, message: string) => (): void =>
-    finish(turn, { reason: 'NeverStarted', exitCode, message });
+    finish(turn, { reason: 'NeverStarted', exitCode, message, because });
   const ended = missing.filter((dependency) => hasEnded(state, dependency));
   const isRetried = policy.expectsRetries || state.origin.predecessor !== undefined;
   if (ended.length > 0 && (release || !isRetried)) {

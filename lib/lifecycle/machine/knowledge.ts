@@ -1,5 +1,5 @@
 import { type Condition, isProbe, type Leaf, leavesOf, probeKey } from '../../config/conditions.js';
-import type { Dependency, PeerCondition, Probe } from '../../config/dependencies.js';
+import { type Dependency, type PeerCondition, peerNames, type Probe } from '../../config/dependencies.js';
 import { hasAppeared, hasSucceeded, isAlive, type Peer, type PeerEnd } from '../../graveyard/peer.js';
 import type { ProbeStatus } from '../../probes/probe.js';
 import type { Cause, State } from './state.js';
@@ -58,6 +58,13 @@ export function hasEnded(state: State, dependency: Dependency): boolean {
 export function absentPeers(state: State, condition: Condition): string[] {
   const awaited = leavesOf(condition).filter((leaf) => leaf.kind === 'peer' || leaf.kind === 'exit-zero');
   return [...new Set(awaited.map(({ name }) => name))].filter((name) => !hasAppeared(peerNamed(state, name)));
+}
+
+/** The peers that keep the child from starting, and those behind each of them. */
+export function awaitedPeers(state: State, behind: (peer: Peer) => readonly string[] | undefined): string[] {
+  const names = peerNames(unmet(state, state.policy.birth, 'birth'));
+  const peers = names.flatMap((name) => peerNamed(state, name) ?? []);
+  return [...new Set([...names, ...peers.flatMap((peer) => behind(peer) ?? [])])].sort();
 }
 
 export function peerNamed(state: State, name: string): Peer | undefined {

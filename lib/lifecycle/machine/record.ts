@@ -1,10 +1,7 @@
 import { isProbe, type Leaf, leavesOf } from '../../config/conditions.js';
 import type { Policy } from '../../config/config.js';
-import { peerNames } from '../../config/dependencies.js';
-import type { Peer } from '../../graveyard/peer.js';
 import type { Tombstone } from '../../graveyard/tombstone.js';
-import { peerNamed, probeStatus, unmet, type Use } from './knowledge.js';
-import { TIMED_OUT, WRAPPER_FAILED } from './outcome.js';
+import { awaitedPeers, probeStatus, unmet, type Use } from './knowledge.js';
 import type { State } from './state.js';
 
 /** What the tombstone says of this state. `died` is the wall-clock time, once all is over. */
@@ -22,7 +19,7 @@ export function recordOfState(state: State, died?: number): Tombstone {
     Restarting: time(dates.restarting),
     Stopping: time(dates.stopping),
     Message: outcome ? outcome.message : cause?.why,
-    Because: cause ? cause.because : peersToBlame(state),
+    Because: cause?.because ?? outcome?.because,
     ActedOn: actedOn(state, died !== undefined && outcome?.exitCode === 0),
     Reason: outcome?.reason,
     ChildExitCode: outcome?.childExitCode,
@@ -45,23 +42,6 @@ function currentWait(state: State): [Use, Leaf[]] {
   if (phase !== 'running') return ['ready', []];
   if (state.term === 'held') return ['hold', unmet(state, policy.hold, 'hold')];
   return ['ready', state.dates.stopping === undefined ? unmet(state, policy.ready, 'ready') : []];
-}
-
-/** The peers that keep the child from starting, and those behind each of them. */
-function awaitedPeers(state: State, behind: (peer: Peer) => readonly string[] | undefined): string[] {
-  const names = peerNames(unmet(state, state.policy.birth, 'birth'));
-  const peers = names.flatMap((name) => peerNamed(state, name) ?? []);
-  return [...new Set([...names, ...peers.flatMap((peer) => behind(peer) ?? [])])].sort();
-}
-
-/**
- * A wait that fails is the doing of those it waited for. Otherwise one of them, restarted after a long back-off, would
- * fall over this end and be away for the next wait too.
- */
-function peersToBlame(state: State): string[] | undefined {
-  const { reason, exitCode } = state.outcome ?? {};
-  const hasGivenUp = reason === 'NeverStarted' && (exitCode === TIMED_OUT || exitCode === WRAPPER_FAILED);
-  return hasGivenUp ? awaitedPeers(state, (peer) => peer.end?.because ?? peer.awaits) : undefined;
 }
 
 /** A platform that retries failures starts a failed wrapper again, and then its death dependencies still count. */

@@ -32,6 +32,8 @@ export interface Outcome {
   childExitCode?: number | undefined;
   /** Published, so it holds nothing of the command. */
   message?: string | undefined;
+  /** The wrappers that it gave up waiting for, and those behind them. */
+  because?: readonly string[];
 }
 
 /** What a wrapper knows as it begins. */
