@@ -1,7 +1,8 @@
+import { endsAWait } from '../lifecycle/machine/signals.js';
 import { errorMessage, Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { flushStderr } from '../log/stderr.js';
-import { endsAWait } from '../lifecycle/machine/signals.js';
+import { keepHeapSmall } from '../process/frugal-heap.js';
 import type { Host } from '../process/host.js';
 import { SUBCOMMANDS } from './subcommands.js';
 import { wrap } from './wrap.js';
@@ -24,6 +25,8 @@ async function run(host: Host): Promise<number> {
   // kubexit has no flags and no subcommands, so under its name every argument is the command's.
   const isKubexit = host.programName === 'kubexit';
   const entry = isKubexit ? undefined : SUBCOMMANDS.get(host.args[0] ?? '');
+  // The flags are those of the Node that we pin, and a user's own may not know them.
+  if (host.form === 'executable' && !entry?.needsSpeed) keepHeapSmall();
   if (!entry) return wrap(host, !isKubexit);
 
   const subcommand = await entry.load();

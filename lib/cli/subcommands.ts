@@ -6,13 +6,23 @@ interface Subcommand {
   handlesSignals?: boolean;
 }
 
+interface Entry {
+  summary: string;
+  load: () => Promise<Subcommand>;
+  /** It computes and exits, so time matters more than memory. */
+  needsSpeed?: true;
+}
+
 /** Each is loaded only when it is run. */
-export const SUBCOMMANDS = new Map<string, { summary: string; load: () => Promise<Subcommand> }>([
+export const SUBCOMMANDS = new Map<string, Entry>([
   ['status', { summary: 'Show the wrappers, and what each is waiting for.', load: () => import('./status.js') }],
   ['wait', { summary: 'Wait until dependencies hold.', load: () => import('./wait.js') }],
   ['stop', { summary: 'Stop wrappers, and wait for their ends.', load: () => import('./stop.js') }],
   ['notify', { summary: 'Ask wrappers to run an action that they declare.', load: () => import('./notify.js') }],
   ['install', { summary: 'Copy the executable, in an image that has no cp.', load: () => import('./install.js') }],
-  ['inject', { summary: 'Rewrite Kubernetes manifests to use epitaph.', load: () => import('./inject.js') }],
+  [
+    'inject',
+    { summary: 'Rewrite Kubernetes manifests to use epitaph.', load: () => import('./inject.js'), needsSpeed: true },
+  ],
   ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js') }],
 ]);

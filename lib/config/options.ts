@@ -146,7 +146,7 @@ export const OPTIONS = {
   'pod-name': {
     ...name,
     parse: parsePath,
-    defaultNote: 'the hostname',
+    defaultNote: "the token's pod, or the hostname",
     kubexit: true,
     help: 'The pod that k8s:// dependencies are about.',
   },
