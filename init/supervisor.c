@@ -18,7 +18,10 @@
 #define PROGRAM_NAME "epitaph"
 
 // None of the caller's variables: those are the app's. The spare slot is for the loader's LD_PRELOAD.
-static char *environment[] = {"OPENSSL_CONF=/dev/null", "MALLOC_ARENA_MAX=1", "UV_USE_IO_URING=0", NULL, NULL};
+// Without TZ, ICU would search the image's zone files for the local time, which nothing here uses.
+static char *environment[] = {
+    "OPENSSL_CONF=/dev/null", "MALLOC_ARENA_MAX=1", "UV_USE_IO_URING=0", "TZ=UTC", NULL, NULL,
+};
 
 // Limits that were set with the app in mind could keep Node from starting.
 static void lift_soft_limits(void) {

@@ -110,7 +110,8 @@ export class PeerTracker {
     const { lifeline } = this;
     this.lifeline = undefined;
     clearTimeout(lifeline?.retry);
-    lifeline?.socket?.destroy();
+    // Closing takes Node a millisecond or two, and the news that led to it goes first.
+    if (lifeline?.socket) setImmediate(() => lifeline.socket?.destroy());
   }
 
   private connect(lifeline: Lifeline, tombstone: Tombstone): void {
@@ -139,7 +140,7 @@ export class PeerTracker {
     lifeline.heartbeat = undefined;
     receiveMessages(socket, MAX_MESSAGE_LENGTH, (message) => {
       const news = typeof message.tombstone === 'string' ? parseTombstone(message.tombstone).tombstone : undefined;
-      if (!news || news.Instance !== tombstone.Instance) return;
+      if (this.lifeline !== lifeline || !news || news.Instance !== tombstone.Instance) return;
       lifeline.failures = 0;
       this.accept(news);
       this.notify();

@@ -20,8 +20,14 @@ export function connectTo(path: string): Socket {
 export function listenOn(server: Server, path: string): Promise<void> {
   return new Promise((resolve, reject) => {
     server.once('error', reject).once('listening', resolve);
-    withoutUmask(() => withShortAddress(path, (address) => server.listen({ path: address, exclusive: true })));
+    withoutUmask(() => withShortAddress(path, (address) => bind(server, address)));
   });
+}
+
+/** `listen` loads node:cluster and all that it needs, a twentieth of a wrapper's start. This is what it then calls. */
+function bind(server: Server & { _listen2?: (path: string, port: -1, family: -1) => void }, path: string): void {
+  if (server._listen2) server._listen2(path, -1, -1);
+  else server.listen({ path, exclusive: true });
 }
 
 export function sendMessage(socket: Socket, message: object): void {

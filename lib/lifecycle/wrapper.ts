@@ -8,6 +8,7 @@ import { signalName } from '../config/values.js';
 import { type Claimed, claimName, NameHeld } from '../graveyard/claim.js';
 import type { Grave } from '../graveyard/grave.js';
 import { Layout } from '../graveyard/layout.js';
+import { formatTombstone } from '../graveyard/tombstone.js';
 import { Failure } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import type { Child } from '../process/child.js';
@@ -69,11 +70,7 @@ export class Wrapper {
     }
     const { grave, predecessor } = claimed instanceof Failure ? {} : (claimed ?? {});
     this.grave = grave;
-    const { loop, outcome } = await this.live(predecessor, failure);
-    await this.sayFarewell(loop, outcome);
-    grave?.publish(recordOfState(loop.state, Date.now()));
-    loop.close();
-    return outcome.exitCode;
+    return this.live(predecessor, failure);
   }
 
   dispatch(event: Event): void {
@@ -106,10 +103,7 @@ export class Wrapper {
     }
   }
 
-  private live(
-    predecessor: Claimed['predecessor'],
-    failure: Failure | undefined,
-  ): Promise<{ loop: Loop; outcome: Outcome }> {
+  private live(predecessor: Claimed['predecessor'], failure: Failure | undefined): Promise<number> {
     const { config, ignoredSignals, log } = this.assignment;
     const { settings, policy } = config;
     const state = initialState(policy, {
@@ -119,6 +113,7 @@ export class Wrapper {
         actedOn: predecessor.ActedOn ?? [],
       },
     });
+    let ending: Promise<number> | undefined;
     return new Promise((resolve) => {
       const loop: Loop = new Loop(state, {
         layout: this.layout,
@@ -128,7 +123,7 @@ export class Wrapper {
         perform: (effect) => this.perform(effect),
         changed: (next) => {
           this.notifiers.setAvailability(availabilityOf(next));
-          if (next.outcome) resolve({ loop, outcome: next.outcome });
+          if (next.outcome) resolve((ending ??= this.end(loop, next.outcome)));
           else this.publish(next);
         },
       });
@@ -136,11 +131,7 @@ export class Wrapper {
       const first: Event = failure
         ? { type: 'failure', exitCode: failure.exitCode, message: failure.message }
         : { type: 'begin' };
-      // `begin` may start the child at once, so a signal that forbids that must go ahead of it.
-      const fatal = failure
-        ? -1
-        : this.early.findIndex((e) => e.type === 'signal' && endsAWait(e.signal, ignoredSignals));
-      loop.dispatch(...(fatal < 0 ? [] : this.early.splice(fatal, 1)), first, ...this.early.splice(0));
+      loop.dispatch(first, ...this.early.splice(0));
     });
   }
 
@@ -169,17 +160,23 @@ export class Wrapper {
     // The fork is answered within a moment, and nobody needs to hear of that moment.
     if (!this.grave || state.phase === 'starting') return;
     const record = recordOfState(state);
-    const text = JSON.stringify(record);
+    const text = formatTombstone(record);
     if (text === this.published) return;
     this.published = text;
     this.grave.publish(record);
   }
 
-  /** All that stands between the outcome and Died. */
+  /** With no farewell to say, Died is written before this returns, and so ahead of the last log line. */
+  private async end(loop: Loop, outcome: Outcome): Promise<number> {
+    const hasPresets = this.assignment.config.settings.preset.length > 0;
+    if (this.hooks.hasWorkAtExit || !this.notifiers.isIdle || hasPresets) await this.sayFarewell(loop, outcome);
+    this.grave?.publish(recordOfState(loop.state, Date.now()));
+    return outcome.exitCode;
+  }
+
   private async sayFarewell(loop: Loop, { exitCode, reason }: Outcome): Promise<void> {
     const { config, log } = this.assignment;
     const { settings } = config;
-    if (!this.hooks.hasWorkAtExit && this.notifiers.isIdle && settings.preset.length === 0) return;
     this.publish(loop.state);
     await this.notifiers.close();
     if (settings['on-peer-exit'].length > 0) await loop.survey();
