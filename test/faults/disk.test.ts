@@ -2,7 +2,7 @@ import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { bury, DEBUG, endOf, finish, pair, running, signalsOf } from '../fixtures/peers.js';
-import { actor, createPod, epitaph, needsNamespaces, until } from '../fixtures/pod.js';
+import { actor, createPod, epitaph, needs, needsNamespaces, until } from '../fixtures/pod.js';
 
 t.jobs = 3;
 
@@ -23,29 +23,37 @@ async function smallPod(t) {
   return { pod, graveyard, env, start, fill };
 }
 
-t.test('a full disk at exit changes no code, and even a later reader learns of the end', needsNamespaces, async (t) => {
-  const { pod, env, start, fill } = await smallPod(t);
-  const main = await start('main', []);
-  const side = await start('side', ['--death-deps', 'main:succeeded']);
-  fill();
-  t.equal(await finish(main), 0);
-  t.equal(await side.code, 0);
-  t.equal((await pod.run(['wait', 'main:succeeded', 'side:exited', '--timeout', '0'], { env })).code, 0);
-  fill();
-  t.match(await pod.wrap('late', [], ['echo', 'ran'], { env }).done, { code: 125, stdout: /^$/, stderr: 'ENOSPC' });
-});
+t.test(
+  'a full disk at exit changes no code, and even a later reader learns of the end',
+  needs(needsNamespaces),
+  async (t) => {
+    const { pod, env, start, fill } = await smallPod(t);
+    const main = await start('main', []);
+    const side = await start('side', ['--death-deps', 'main:succeeded']);
+    fill();
+    t.equal(await finish(main), 0);
+    t.equal(await side.code, 0);
+    t.equal((await pod.run(['wait', 'main:succeeded', 'side:exited', '--timeout', '0'], { env })).code, 0);
+    fill();
+    t.match(await pod.wrap('late', [], ['echo', 'ran'], { env }).done, { code: 125, stdout: /^$/, stderr: 'ENOSPC' });
+  },
+);
 
-t.test('when nothing at all can be written, running peers still learn how it ended', needsNamespaces, async (t) => {
-  const { graveyard, start, fill } = await smallPod(t);
-  const main = await start('main', []);
-  const side = await start('side', ['--death-deps', 'main']);
-  // Emptying the reserve leaves the wrapper no blocks of its own.
-  writeFileSync(join(graveyard, '.epitaph/main.1.beat'), '');
-  fill();
-  t.equal(await finish(main, 3), 3);
-  t.match(main.stderr, /warning: cannot write .*ENOSPC/);
-  t.match(await side.done, { code: 0, stderr: 'main ended with 3' });
-});
+t.test(
+  'when nothing at all can be written, running peers still learn how it ended',
+  needs(needsNamespaces),
+  async (t) => {
+    const { graveyard, start, fill } = await smallPod(t);
+    const main = await start('main', []);
+    const side = await start('side', ['--death-deps', 'main']);
+    // Emptying the reserve leaves the wrapper no blocks of its own.
+    writeFileSync(join(graveyard, '.epitaph/main.1.beat'), '');
+    fill();
+    t.equal(await finish(main, 3), 3);
+    t.match(main.stderr, /warning: cannot write .*ENOSPC/);
+    t.match(await side.done, { code: 0, stderr: 'main ended with 3' });
+  },
+);
 
 t.test('the graveyard is deleted just before the end', async (t) => {
   const { pod, main, side } = await pair(t, ['--death-deps', 'main:succeeded']);
@@ -72,7 +80,7 @@ t.test('the graveyard is deleted and made again', async (t) => {
 });
 
 for (const limit of ['max_inotify_instances', 'max_inotify_watches']) {
-  t.test(`with ${limit} used up, the graveyard is polled`, needsNamespaces, async (t) => {
+  t.test(`with ${limit} used up, the graveyard is polled`, needs(needsNamespaces), async (t) => {
     const pod = createPod(t);
     const starved = ['unshare', '--map-root-user', 'sh', '-c', `echo 0 > /proc/sys/user/${limit} && exec "$@"`, 'sh'];
     const side = pod.spawn([...starved, ...epitaph, '--death-deps', 'main', ...actor('TERM=1')]);

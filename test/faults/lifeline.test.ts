@@ -2,7 +2,7 @@ import { once } from 'node:events';
 import { connect } from 'node:net';
 import t from 'tap';
 import { finish, pair, running, signalsOf, socketOf, supervisorOf } from '../fixtures/peers.js';
-import { createPod, needsInit } from '../fixtures/pod.js';
+import { createPod, needs, needsInit } from '../fixtures/pod.js';
 
 t.jobs = 2;
 
@@ -50,12 +50,16 @@ t.test('a crowd of idle connections makes nobody think that the wrapper is lost'
   t.match(await side.done, { code: 0, stderr: 'main was lost' });
 });
 
-t.test('when the supervisor is killed, the wrapper exits 125 and its dependents are released', needsInit, async (t) => {
-  const { main, side } = await pair(t, ['--death-deps', 'main']);
-  process.kill(supervisorOf(main), 'SIGKILL');
-  t.equal(await main.code, 125);
-  t.match(await side.done, { code: 0, stderr: 'main was lost' });
-});
+t.test(
+  'when the supervisor is killed, the wrapper exits 125 and its dependents are released',
+  needs(needsInit),
+  async (t) => {
+    const { main, side } = await pair(t, ['--death-deps', 'main']);
+    process.kill(supervisorOf(main), 'SIGKILL');
+    t.equal(await main.code, 125);
+    t.match(await side.done, { code: 0, stderr: 'main was lost' });
+  },
+);
 
 function writeTo(socket, text) {
   socket.write(text);

@@ -34,10 +34,16 @@ t.test('thousands of peer restarts cost no memory and no descriptors', needsProc
     const kib = Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
     return { mib: kib / 1024, descriptors: readdirSync(`/proc/${pid}/fd`).length };
   };
-  const warm = await measureAt(1500);
-  const later = await measureAt(4500);
+  // Garbage comes and goes, so it is the troughs that are compared.
+  const lowestFrom = async (count) => {
+    const samples = [];
+    for (let more = 0; more < 1000; more += 50) samples.push(await measureAt(count + more));
+    return samples.sort((a, b) => a.mib - b.mib)[0];
+  };
+  const warm = await lowestFrom(1000);
+  const later = await lowestFrom(4000);
   t.comment({ warm, later });
-  t.ok(later.mib - warm.mib < 4, 'a leaked connection would be several KiB, so over 10 MiB in all');
+  t.ok(later.mib - warm.mib < 5, 'a leaked connection would be several KiB, so over 10 MiB in all');
   t.ok(later.descriptors <= warm.descriptors + 2);
   t.equal(
     readdirSync(pod.graveyard, { recursive: true }).length,

@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import t from 'tap';
 import { supervisorOf } from '../fixtures/peers.js';
+import { form } from '../fixtures/pod.js';
 import { awaitProbe, reaches } from '../fixtures/probing.js';
 import { listen } from '../fixtures/servers.js';
 
@@ -30,6 +31,6 @@ t.test('10,000 failed attempts cost no memory and no descriptors', needsProc, as
   const later = await measureAt(15_000);
   t.comment({ warm, later });
   // Garbage makes this figure coarse. test/unit/probe-heap.test.ts has the exact one.
-  t.ok(later.mib - warm.mib < 30, 'a leaked request would be several KiB each time');
+  t.ok(later.mib - warm.mib < (form === 'npm' ? 30 : 12), 'a leaked request would be several KiB each time');
   t.ok(later.descriptors < PROBES + 50);
 });
