@@ -68,7 +68,7 @@ async function tryClaim(claim: Claim): Promise<Claimed | undefined> {
   }
 
   const first = Math.max(before?.Generation ?? 0, 0) + 1;
-  const { generation, plot, stop } = await takeGeneration(first, claim, runs);
+  const { generation, plot, stop, refusal } = await takeGeneration(first, claim, runs);
   const { tombstone: latest } = await readTombstone(layout.tombstone(name));
   try {
     if (latest?.Instance !== before?.Instance) return void giveUp(plot);
@@ -84,6 +84,7 @@ async function tryClaim(claim: Claim): Promise<Claimed | undefined> {
       ...claim.about,
     };
     const grave = new Grave(plot, identity, stop);
+    if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
     for (let old = Math.max(first - 1, 1); old < generation; old++) removeFiles(...filesOf(layout.instance(name, old)));
     if (before && !predecessor) log('debug', `the last ${name} was of an earlier run: this is run ${runs.current()}`);
     return { grave, predecessor };
@@ -98,7 +99,7 @@ async function takeGeneration(
   first: number,
   claim: Claim,
   runs: Runs,
-): Promise<{ generation: number; plot: Plot; stop: () => void }> {
+): Promise<{ generation: number; plot: Plot; stop: () => void; refusal: string | void }> {
   const { name, layout, handlers, log } = claim;
   for (let generation = first; ; generation++) {
     const files = layout.instance(name, generation);
@@ -109,8 +110,7 @@ async function takeGeneration(
       try {
         createHeartbeat(files);
         removeFiles(files.temporary, files.stopRequest);
-        if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
-        return { generation, plot: { name, layout, runs, files, lifeline, log }, stop };
+        return { generation, plot: { name, layout, runs, files, lifeline, log }, stop, refusal };
       } catch (error) {
         lifeline.close();
         if (errorCode(error) !== 'EEXIST') {
@@ -180,7 +180,7 @@ function unwritable({ name, layout }: Claim, error: unknown): Failure {
     EISDIR: `remove the directory ${name} from it`,
   };
   const cause = errorCause(error);
-  const fix = fixes[cause] ?? 'make it writable by that user (chmod, fsGroup), or point --graveyard elsewhere';
+  const fix = fixes[cause] ?? 'make it and its .epitaph folder writable by that user (chown -R, fsGroup)';
   return new Failure(
     `cannot write to the graveyard ${layout.directory} as uid ${process.getuid?.()} (${cause}): ${fix}`,
   );

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import t from 'tap';
-import { finish, pair, running, signalsOf, socketOf, supervisorOf } from '../fixtures/peers.js';
+import { finish, freeze, pair, running, signalsOf, socketOf, supervisorOf } from '../fixtures/peers.js';
 import { createPod, needs, needsInit } from '../fixtures/pod.js';
 
 t.jobs = 2;
@@ -58,6 +58,23 @@ t.test(
     process.kill(supervisorOf(main), 'SIGKILL');
     t.equal(await main.code, 125);
     t.match(await side.done, { code: 0, stderr: 'main was lost' });
+  },
+);
+
+t.test(
+  'a frozen wrapper whose backlog is full is still alive',
+  { skip: process.platform !== 'linux' && 'other systems refuse' },
+  async (t) => {
+    const pod = createPod(t);
+    const main = await running(pod, 'main');
+    const thaw = freeze(main);
+    let error;
+    while (!error) await once(dial(t, pod, 'main'), 'connect').catch((refusal) => (error = refusal));
+    t.equal(error.code, 'EAGAIN');
+    t.equal((await pod.run(['wait', 'main:ready', '--timeout', '0'])).code, 0);
+    t.match(await pod.wrap('main', [], ['true']).done, { code: 125, stderr: 'held by a live wrapper' });
+    thaw();
+    t.equal(await finish(main), 0);
   },
 );
 

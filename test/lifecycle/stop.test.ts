@@ -153,3 +153,15 @@ t.test('a child that ignored an outside TERM is still ended by its death depende
   await side.done;
   t.same(endOf(pod, 'side'), ['Released', 0, 137]);
 });
+
+t.test('a grandchild that is still cleaning up gets TERM, and the grace period to finish in', async (t) => {
+  const pod = createPod(t);
+  const main = await running(pod, 'main');
+  // Its clean-up outlasts the 2 s that leftovers get when there is no stop.
+  const grandchild = 'trap "sleep 3; echo cleaned; exit" TERM; echo up; while :; do sleep 0.05; done';
+  const side = pod.wrap('side', SERVES, ['sh', '-c', 'sh -c "$0" & wait', grandchild]);
+  await side.prints('up');
+  await finish(main);
+  t.match(await side.done, { code: 0, stdout: 'up\ncleaned\n' });
+  t.ok(between(pod.tombstone('side').Stopping, pod.tombstone('side').Died) >= 2999, 'and Died waits for it');
+});
