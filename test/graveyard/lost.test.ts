@@ -1,8 +1,8 @@
-import { chmodSync, copyFileSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { endOf, pair, readOnly, running } from '../fixtures/peers.js';
-import { actor, createPod, epitaph, needs, needsInit, needsNamespaces, needsRoot } from '../fixtures/pod.js';
+import { actor, createPod, epitaph, needsNamespaces, needsRoot } from '../fixtures/pod.js';
 
 // Were the lifeline not to work, the heartbeat would pass these tests 30 s later. This is what tells the two apart.
 const PROMPTLY = ['--timeout', '20s'];
@@ -44,14 +44,11 @@ t.test('on a read-only mount', needsNamespaces, async (t) => {
   t.equal(await watcher.code, 0);
 });
 
-t.test('across users, whatever their umask', needs(needsRoot, needsInit), async (t) => {
+t.test('across users, whatever their umask', needsRoot, async (t) => {
   const pod = createPod(t);
-  const copy = join(pod.dir, 'epitaph');
-  copyFileSync(epitaph[0], copy);
-  chmodSync(pod.dir, 0o755);
-  chmodSync(pod.graveyard, 0o777);
+  const copy = pod.openToAll();
   const as = (uid, ...args) =>
-    pod.spawn(['sh', '-c', 'umask 077; exec "$@"', 'sh', copy, '--run-id', 'shared', ...args], { uid, gid: uid });
+    pod.spawn(['sh', '-c', 'umask 077; exec "$@"', 'sh', ...copy, '--run-id', 'shared', ...args], { uid, gid: uid });
   const main = as(1001, '--name', 'main', 'cat');
   const side = as(1002, '--name', 'side', '--birth-deps', 'main', '--death-deps', 'main', 'cat');
   await pod.has('.runs/shared/side', 'Born');

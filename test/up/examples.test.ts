@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync, chmodSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
@@ -21,11 +21,11 @@ t.test('PostgreSQL', { skip: !postgres && "Debian's postgresql is not installed"
   await new Promise((resolve) => server.close(resolve));
 
   const pod = createPod(t);
-  chmodSync(pod.dir, 0o777);
+  const epitaph = pod.openToAll();
   writeFileSync(join(pod.dir, 'up.yaml'), example('postgres.yaml').replace('54329', port));
   const env = { PATH: `/usr/lib/postgresql/${postgres}/bin:${process.env.PATH}`, TMPDIR: pod.dir };
   const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
-  const { code, stdout, stderr } = await pod.run(['up', 'up.yaml'], { env, ...user });
+  const { code, stdout, stderr } = await pod.spawn([...epitaph, 'up', 'up.yaml'], { env, ...user }).done;
   t.equal(code, 0, stderr);
   t.same(linesOf('tests', stdout), ['total 42']);
   t.match(stderr, /^db +\| .*database system is shut down/m);
