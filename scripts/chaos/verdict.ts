@@ -17,6 +17,7 @@ export const SITUATIONS = {
   'sent TERM': (_, { signals }) => signals.includes('SIGTERM'),
   killed: (_, launch) => wasKilled(launch),
   'killed before their first tombstone': ({ tombstones }, launch) => wasKilled(launch) && !tombstones.has(launch),
+  'killed between a Died with 0 and their exit': wasKilledAfterSuccess,
   'ended by --appear-timeout': ({ tombstones }, launch) => /did not appear/.test(tombstones.get(launch)?.Message ?? ''),
   'work stopped before it finished': (evidence, launch) => launch.container.isWork && did(evidence, launch, 'asked'),
   'inspected for leftovers': (evidence, launch) =>
@@ -57,7 +58,19 @@ function earlyStops(evidence: Evidence, helper: Launch): string[] {
   return evidence.launches
     .filter((launch) => launch.container.isWork && placeOf(evidence, launch, 'exits') > asked)
     .filter((launch) => term < 0 || placeOf(evidence, launch, 'starts') < term)
+    .filter((launch) => !(placeOf(evidence, launch, 'starts') > asked && retriesASuccess(evidence, launch)))
     .map(({ who }) => `${helper.who} was stopped while ${who} ran`);
+}
+
+/** The platform retries a wrapper that is killed between its Died and its exit, and no peer can know that it will. */
+function retriesASuccess(evidence: Evidence, retry: Launch): boolean {
+  const earlier = evidence.launches.slice(0, evidence.launches.indexOf(retry));
+  return earlier.some((launch) => launch.container === retry.container && wasKilledAfterSuccess(evidence, launch));
+}
+
+function wasKilledAfterSuccess({ tombstones }: Evidence, launch: Launch): boolean {
+  const { Died, ExitCode } = tombstones.get(launch) ?? {};
+  return wasKilled(launch) && launch.code !== 0 && Died !== undefined && ExitCode === 0;
 }
 
 function wasKilled({ signals }: Launch): boolean {
