@@ -1,7 +1,8 @@
 import { Command, CommanderError } from 'commander';
 import type { Flags } from '../config/arguments.js';
-import { type Option, type OptionName, OPTIONS, variableOf } from '../config/options.js';
-import { badValue } from '../config/settings.js';
+import type { Environment } from '../config/environment.js';
+import { type Option, type OptionName, OPTIONS, type Settings, variableOf } from '../config/options.js';
+import { badValue, readSettings } from '../config/settings.js';
 import { BadValue, splitList } from '../config/values.js';
 import { UsageError } from '../log/errors.js';
 import { print } from '../log/output.js';
@@ -61,4 +62,11 @@ export function readValue<Value>(source: string, text: string, parse: (text: str
 export function readList<Value>(source: string, texts: string[], parse: (text: string) => Value): Value[] {
   const items = texts.flatMap(splitList);
   return (items.length > 0 ? items : ['']).map((text) => readValue(source, text, parse));
+}
+
+/** Reads only these wrap options, from the flags and the environment. Throws a `UsageError` on a bad value. */
+export function readWrapOptions(flags: Flags, env: Environment, names: readonly OptionName[]): Settings {
+  const { settings, problems } = readSettings(flags, env, names);
+  if (problems[0] !== undefined) throw new UsageError(problems[0]);
+  return settings;
 }

@@ -1,13 +1,11 @@
 import { loadConfig } from '../config/config.js';
 import { parseDependency } from '../config/dependencies.js';
-import { readSettings } from '../config/settings.js';
 import { parseDuration } from '../config/values.js';
 import { Loop } from '../lifecycle/loop.js';
 import { initialState } from '../lifecycle/machine/state.js';
-import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
-import { addWrapOptions, createCommand, parseCommand, readList, readValue } from './command.js';
+import { addWrapOptions, createCommand, parseCommand, readList, readValue, readWrapOptions } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 
 const OWN_OPTIONS = ['pod-name', 'namespace', 'log-level', 'log-format'] as const;
@@ -28,8 +26,7 @@ export async function run(host: Host): Promise<number> {
   const birth = readList('wait', command.args, (text) => parseDependency(text, 'ready'));
   const birthTimeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
   // In a container, the other variables are those of its wrapper, and are not meant for us.
-  const { settings, problems } = readSettings(flags(), host.env, OWN_OPTIONS);
-  if (problems[0] !== undefined) throw new UsageError(problems[0]);
+  const settings = readWrapOptions(flags(), host.env, OWN_OPTIONS);
   const log = createLog({ level: settings['log-level'], format: settings['log-format'] });
 
   // A wait is the life of a wrapper up to the moment at which it would start its child.
