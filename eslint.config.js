@@ -9,19 +9,20 @@ const layers = [
   'cli',
   'status',
   'up',
-  'kubernetes/inject',
+  'inject',
   'documents',
-  'lifecycle',
+  'wrapper',
+  'machine',
   'actions',
   'graveyard',
   'probes',
   'process',
+  'io',
   'config',
   'log',
 ];
 const layering = layers.slice(1).map((layer, index) => ({
-  // The pod watch is a probe that has a folder of its own.
-  files: [`lib/${layer}/**`, ...(layer === 'probes' ? ['lib/kubernetes/*.ts'] : [])],
+  files: [`lib/${layer}/**`],
   rules: {
     'no-restricted-imports': [
       'error',

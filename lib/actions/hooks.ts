@@ -1,8 +1,8 @@
 import type { Action } from '../config/actions.js';
 import type { Settings } from '../config/options.js';
 import type { Log } from '../log/logger.js';
-import { withDeadline } from '../probes/deadline.js';
-import { Limiter } from './limiter.js';
+import { withDeadline } from '../io/deadline.js';
+import { Limiter } from '../io/limiter.js';
 import { type ActionContext, runAction } from './run-action.js';
 
 const PEER_HOOKS_AT_ONCE = 4;

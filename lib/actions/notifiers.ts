@@ -1,8 +1,8 @@
 import type { Notifier } from '../config/actions.js';
-import type { NotifyResult } from '../graveyard/lifeline-server.js';
+import type { NotifyResult } from '../graveyard/write/lifeline-server.js';
 import type { Log } from '../log/logger.js';
 import { eventVariables } from './hooks.js';
-import { Limiter } from './limiter.js';
+import { Limiter } from '../io/limiter.js';
 import { type ActionContext, runAction } from './run-action.js';
 
 const AT_ONCE = 4;

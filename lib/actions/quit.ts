@@ -1,8 +1,8 @@
 import type { Preset } from '../config/presets.js';
 import { errorCause } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
-import { pause, withDeadline } from '../probes/deadline.js';
-import { isSuccess, requestStatus } from '../probes/http.js';
+import { pause, withDeadline } from '../io/deadline.js';
+import { isSuccess, requestStatus } from '../io/http.js';
 import type { ActionContext } from './run-action.js';
 
 const RETRY_DELAYS_MS = [50, 100, 200, 400, 500, 750];

@@ -2,9 +2,9 @@ import type { Action } from '../config/actions.js';
 import type { Environment } from '../config/environment.js';
 import type { Duration } from '../config/values.js';
 import { writeStderr } from '../log/stderr.js';
-import { withDeadline } from '../probes/deadline.js';
-import { runCommand } from '../probes/exec.js';
-import { isSuccess, requestStatus } from '../probes/http.js';
+import { withDeadline } from '../io/deadline.js';
+import { runCommand } from '../io/run-command.js';
+import { isSuccess, requestStatus } from '../io/http.js';
 
 export interface ActionContext {
   env: Environment;

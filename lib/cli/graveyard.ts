@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import type { Environment } from '../config/environment.js';
-import { Layout } from '../graveyard/layout.js';
+import { Layout } from '../graveyard/format/layout.js';
 import { addWrapOptions, readWrapOptions } from './command.js';
 
 /** Adds `--graveyard` and `--run-id`. The returned function gives the graveyard, once the command is parsed. */

@@ -1,5 +1,5 @@
 import { readSource } from '../documents/source.js';
-import { injectManifest } from '../kubernetes/inject/manifest.js';
+import { injectManifest } from '../inject/kubernetes/manifest.js';
 import {
   type InjectFlags,
   parseCommandFlag,
@@ -7,7 +7,7 @@ import {
   SETTING_NAMES,
   type SettingName,
   SETTINGS,
-} from '../kubernetes/inject/request.js';
+} from '../inject/kubernetes/request.js';
 import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';

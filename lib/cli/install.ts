@@ -2,10 +2,10 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { endsAWait } from '../lifecycle/machine/signals.js';
+import { endsAWait } from '../machine/signals.js';
 import { errorCause, errorCode, Failure, UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
-import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '../process/payload.js';
+import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '../process/init/payload.js';
 import { createCommand, parseCommand } from './command.js';
 
 /** Everyone may run it: the container that installs it is rarely the one that uses it. */

@@ -1,8 +1,8 @@
-import { endsAWait } from '../lifecycle/machine/signals.js';
+import { endsAWait } from '../machine/signals.js';
 import { errorMessage, Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { flushStderr } from '../log/stderr.js';
-import { keepHeapSmall } from '../process/frugal-heap.js';
+import { keepHeapSmall } from '../process/init/frugal-heap.js';
 import type { Host } from '../process/host.js';
 import { SUBCOMMANDS } from './subcommands.js';
 import { wrap } from './wrap.js';

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
-import { type Layout, listDirectory } from '../graveyard/layout.js';
-import { PeerWatch } from '../graveyard/peer-watch.js';
+import { type Layout, listDirectory } from '../graveyard/format/layout.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { errorCause, Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';

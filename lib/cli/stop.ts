@@ -1,12 +1,12 @@
 import { parseDuration, parseName } from '../config/values.js';
-import { type Layout, removeFiles } from '../graveyard/layout.js';
-import { hasAppeared } from '../graveyard/peer.js';
-import type { PeerTracker } from '../graveyard/peer-tracker.js';
-import { PeerWatch } from '../graveyard/peer-watch.js';
-import { requestStop } from '../graveyard/requests.js';
+import { type Layout, removeFiles } from '../graveyard/format/layout.js';
+import { hasAppeared } from '../graveyard/format/peer.js';
+import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { requestStop } from '../graveyard/write/requests.js';
 import { errorCause, Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
-import { withDeadline } from '../probes/deadline.js';
+import { withDeadline } from '../io/deadline.js';
 import type { Host } from '../process/host.js';
 import { didYouMean } from '../status/diagnosis.js';
 import { createCommand, parseCommand, readList, readValue } from './command.js';

@@ -6,7 +6,7 @@ interface Subcommand {
   handlesSignals?: boolean;
 }
 
-interface Entry {
+interface SubcommandEntry {
   summary: string;
   load: () => Promise<Subcommand>;
   /** It computes and exits, so time matters more than memory. */
@@ -14,7 +14,7 @@ interface Entry {
 }
 
 /** Each is loaded only when it is run. */
-export const SUBCOMMANDS = new Map<string, Entry>([
+export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
   ['status', { summary: 'Show the wrappers, and what each is waiting for.', load: () => import('./status.js') }],
   ['wait', { summary: 'Wait until dependencies hold.', load: () => import('./wait.js') }],
   ['stop', { summary: 'Stop wrappers, and wait for their ends.', load: () => import('./stop.js') }],

@@ -1,8 +1,8 @@
 import { loadConfig } from '../config/config.js';
 import { parseDependency } from '../config/dependencies.js';
 import { parseDuration } from '../config/values.js';
-import { Loop } from '../lifecycle/loop.js';
-import { initialState } from '../lifecycle/machine/state.js';
+import { Loop } from '../wrapper/loop.js';
+import { initialState } from '../machine/state.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 import { addWrapOptions, createCommand, parseCommand, readList, readValue, readWrapOptions } from './command.js';

@@ -1,7 +1,7 @@
 import { splitArguments, type WrapArguments } from '../config/arguments.js';
 import { loadConfig } from '../config/config.js';
 import { unknownVariables } from '../config/settings.js';
-import { Wrapper } from '../lifecycle/wrapper.js';
+import { Wrapper } from '../wrapper/wrapper.js';
 import { errorMessage, UsageError } from '../log/errors.js';
 import { createLog, type Log, writeTerminationLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';

@@ -1,12 +1,12 @@
 import { access } from 'node:fs';
 import { promisify } from 'node:util';
 import type { ContainerProbe, Probe } from '../config/dependencies.js';
-import { connectTcp, connectUnix } from './connect.js';
-import { pause, withDeadline } from './deadline.js';
-import { runCommand } from './exec.js';
-import { requestStatus } from './http.js';
+import { connectTcp, connectUnix } from '../io/connect.js';
+import { pause, withDeadline } from '../io/deadline.js';
+import { runCommand } from '../io/run-command.js';
+import { requestStatus } from '../io/http.js';
 import type { ProbeContext, ProbeStatus } from './probe.js';
-import { shareInFlight } from './share.js';
+import { shareInFlight } from '../io/share.js';
 
 const FIRST_DEADLINE_MS = 2000;
 const LONGEST_DEADLINE_MS = 30_000;
@@ -30,7 +30,7 @@ export function watchProbe(probe: Probe, context: ProbeContext, report: Report):
     report(status);
   };
   if (probe.kind === 'k8s') {
-    void import('../kubernetes/watch-container.js').then(({ watchContainer }) =>
+    void import('./kubernetes/watch-container.js').then(({ watchContainer }) =>
       watchContainer(probe, context, reportChange, signal),
     );
   } else {

@@ -1,6 +1,6 @@
-import { openDirectHost } from './direct-host.js';
+import { openDirectHost } from './direct/direct-host.js';
 import type { Host } from './host.js';
-import { openInitHost } from './init-host.js';
+import { openInitHost } from './init/init-host.js';
 import { shieldStdio } from './stdio.js';
 
 /** Set by the bundler. */

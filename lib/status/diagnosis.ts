@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import { findCycle } from '../config/cycles.js';
-import type { Entry } from './report.js';
+import type { StatusEntry } from './report.js';
 
 export interface Wait {
   dependency: string;
@@ -9,7 +9,7 @@ export interface Wait {
 }
 
 /** Adds what only the whole graveyard shows: the state of each awaited peer, names that never appeared, and cycles. */
-export function diagnose(entries: readonly Entry[], earlierRun: readonly string[]): Entry[] {
+export function diagnose(entries: readonly StatusEntry[], earlierRun: readonly string[]): StatusEntry[] {
   const byName = new Map(entries.map((entry) => [entry.name, entry]));
   const stateOf = (name: string): string => {
     const peer = byName.get(name);
@@ -43,7 +43,7 @@ export function didYouMean(name: string, known: readonly string[]): string {
   return nearest !== undefined && slips(nearest) <= Math.max(1, name.length / 3) ? `: did you mean ${nearest}?` : '';
 }
 
-function findCycles(entries: readonly Entry[]): string[][] {
+function findCycles(entries: readonly StatusEntry[]): string[][] {
   const unborn = entries.filter(({ born }) => born === null);
   const waits = new Map(
     unborn.map(({ name, waitingFor }) => [name, peersIn(waitingFor.map((wait) => wait.dependency))]),

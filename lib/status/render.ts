@@ -1,6 +1,6 @@
 import { formatDuration, printable } from '../log/text.js';
 import { didYouMean } from './diagnosis.js';
-import type { Entry, Report } from './report.js';
+import type { StatusEntry, Report } from './report.js';
 import { clockTime, formatTable } from './table.js';
 import type { Colour, Terminal } from './terminal.js';
 import { drawTimeline, PHASES } from './timeline.js';
@@ -29,7 +29,7 @@ export function renderReport(report: Report, now: number, terminal: Terminal): s
     .join('\n');
 }
 
-function rowOf({ name, state, exitCode, reason, born, ready, died }: Entry, now: number): string[] {
+function rowOf({ name, state, exitCode, reason, born, ready, died }: StatusEntry, now: number): string[] {
   const sinceBirth = (time: number): string =>
     born === null || Number.isNaN(time) ? '-' : formatDuration(Math.max(time - Date.parse(born), 0));
   return [
@@ -43,12 +43,12 @@ function rowOf({ name, state, exitCode, reason, born, ready, died }: Entry, now:
   ];
 }
 
-function colourOf({ state, exitCode }: Entry): Colour {
+function colourOf({ state, exitCode }: StatusEntry): Colour {
   if (state === 'exited' || state === 'lost') return exitCode === 0 ? 'blue' : 'red';
   return state === 'waiting' ? 'yellow' : PHASES[state].colour;
 }
 
-function notesOn({ name, state, waitingFor, serves, message, restarts, exitCode, born }: Entry): string[] {
+function notesOn({ name, state, waitingFor, serves, message, restarts, exitCode, born }: StatusEntry): string[] {
   if (state === 'lost') return [`${name} was killed before it could write its end: was it out of memory?`];
   const notes = message !== null && exitCode !== 0 ? [`${name}: ${message}`] : [];
   if (state === 'exited') return notes;

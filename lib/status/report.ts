@@ -1,10 +1,10 @@
-import { type Layout, modifiedAt } from '../graveyard/layout.js';
-import type { PeerState } from '../graveyard/peer.js';
-import type { PeerTracker } from '../graveyard/peer-tracker.js';
+import { type Layout, modifiedAt } from '../graveyard/format/layout.js';
+import type { PeerState } from '../graveyard/format/peer.js';
+import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
 import { diagnose, type Wait } from './diagnosis.js';
 
 /** One element of `status --json`. Fields may be added, and none may be removed or change its meaning. */
-export interface Entry {
+export interface StatusEntry {
   name: string;
   state: PeerState;
   exitCode: number | null;
@@ -31,20 +31,20 @@ export interface Entry {
 
 export interface Report {
   /** In order of appearance. */
-  entries: Entry[];
+  entries: StatusEntry[];
   /** The names whose tombstones no longer count. */
   earlierRun: string[];
 }
 
 export function makeReport(trackers: readonly PeerTracker[], layout: Layout): Report {
   const entries = trackers.flatMap((tracker) => entryOf(tracker, layout) ?? []);
-  const startOf = ({ appeared, born, died }: Entry): number => Date.parse(appeared ?? born ?? died ?? '') || 0;
+  const startOf = ({ appeared, born, died }: StatusEntry): number => Date.parse(appeared ?? born ?? died ?? '') || 0;
   entries.sort((a, b) => startOf(a) - startOf(b) || (a.name < b.name ? -1 : 1));
   const earlierRun = trackers.filter(({ peer }) => peer?.state === 'earlier-run').map(({ name }) => name);
   return { entries: diagnose(entries, earlierRun), earlierRun: earlierRun.sort() };
 }
 
-function entryOf({ name, peer, tombstone }: PeerTracker, layout: Layout): Entry | undefined {
+function entryOf({ name, peer, tombstone }: PeerTracker, layout: Layout): StatusEntry | undefined {
   if (!peer || !tombstone || peer.state === 'absent' || peer.state === 'earlier-run') return undefined;
   const { Appeared, Born, Ready, Stopping, Died, Format, Generation = 0, LastErrors = [], WaitingFor = [] } = tombstone;
   const lastSignOfLife = (): string | null => {

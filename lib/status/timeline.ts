@@ -1,5 +1,5 @@
 import { formatDuration } from '../log/text.js';
-import type { Entry } from './report.js';
+import type { StatusEntry } from './report.js';
 import type { Colour, Terminal } from './terminal.js';
 
 /** Each has a mark of its own, so that the picture reads without colour. */
@@ -19,7 +19,7 @@ interface Span {
 }
 
 /** One bar for each wrapper on a common scale, then the scale and the key. */
-export function drawTimeline(entries: readonly Entry[], now: number, { width, paint }: Terminal): string[] {
+export function drawTimeline(entries: readonly StatusEntry[], now: number, { width, paint }: Terminal): string[] {
   const lives = entries.map((entry) => ({ name: entry.name, spans: spansOf(entry, now) }));
   const all = lives.flatMap(({ spans }) => spans);
   if (all.length === 0) return [];
@@ -49,7 +49,7 @@ export function drawTimeline(entries: readonly Entry[], now: number, { width, pa
   return [...bars, indent + paint('dim', scale), ...keyLines];
 }
 
-function spansOf({ appeared, born, ready, stopping, died, state }: Entry, now: number): Span[] {
+function spansOf({ appeared, born, ready, stopping, died, state }: StatusEntry, now: number): Span[] {
   // Between two starts of its child a wrapper is waiting again, whenever it was born.
   const starts: [Phase, string | null][] = [
     ['waiting', appeared ?? (born ? null : died)],

@@ -1,11 +1,11 @@
 import { rmSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
-import { Layout } from '../graveyard/layout.js';
-import { readTombstone } from '../graveyard/read-tombstone.js';
+import { Layout } from '../graveyard/format/layout.js';
+import { readTombstone } from '../graveyard/read/read-tombstone.js';
 import { errorCause } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
-import { signals } from '../process/system.js';
+import { signals } from '../io/send-signal.js';
 import { makePipes } from './pipes.js';
 import type { Plan } from './plan.js';
 import { joinGraveyard } from './presence.js';
@@ -13,8 +13,8 @@ import { relay } from './relay.js';
 import { makeGraveyard } from './scratch.js';
 import type { Shutdown } from './shutdown.js';
 import { openSinks, type Sink } from './sink.js';
-import { firstFailure, type Outcome } from './verdict.js';
-import { startWrapper, type Surroundings, type Wrapper } from './wrapper.js';
+import { firstFailure, type MemberResult } from './verdict.js';
+import { startWrapper, type GroupOptions, type Member } from './wrapper.js';
 
 /** How long a reader that has stopped reading can keep a signalled `up` alive, once its processes have ended. */
 const READER_PATIENCE_MS = 2000;
@@ -33,8 +33,8 @@ export async function runGroup(plan: Plan, host: Host, shutdown: Shutdown, log: 
   }
 }
 
-async function supervise(surroundings: Surroundings, shutdown: Shutdown, log: Log): Promise<number> {
-  const { host, plan, graveyard } = surroundings;
+async function supervise(options: GroupOptions, shutdown: Shutdown, log: Log): Promise<number> {
+  const { host, plan, graveyard } = options;
   const { wrappers } = shutdown;
   const sinks = openSinks(host, log);
   const layout = new Layout(graveyard, undefined);
@@ -43,11 +43,11 @@ async function supervise(surroundings: Surroundings, shutdown: Shutdown, log: Lo
   if (shutdown.signal) return 128 + shutdown.signal;
 
   log('info', `starting ${plan.processes.map(({ name }) => name).join(', ')}; the graveyard is ${graveyard}`);
-  wrappers.push(...plan.processes.map((process) => startWrapper(process, surroundings, pipes.splice(0, 2))));
+  wrappers.push(...plan.processes.map((process) => startWrapper(process, options, pipes.splice(0, 2))));
   const relayed = relayAll(wrappers, sinks);
 
   const outcomes = await Promise.all(
-    wrappers.map(async ({ name, ended }): Promise<Outcome> => {
+    wrappers.map(async ({ name, ended }): Promise<MemberResult> => {
       const { code, spawnError } = await ended;
       const seenAt = Date.now();
       const { tombstone } = await readTombstone(layout.tombstone(name));
@@ -74,7 +74,7 @@ async function supervise(surroundings: Surroundings, shutdown: Shutdown, log: Lo
   return failure?.code ?? 0;
 }
 
-async function relayAll(wrappers: readonly Wrapper[], [stdout, stderr]: [Sink, Sink]): Promise<void> {
+async function relayAll(wrappers: readonly Member[], [stdout, stderr]: [Sink, Sink]): Promise<void> {
   const width = Math.max(...wrappers.map(({ name }) => name.length));
   await Promise.all(
     wrappers.flatMap(({ name, outputs, ended }) =>

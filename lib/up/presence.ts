@@ -1,5 +1,5 @@
-import { claimName } from '../graveyard/claim.js';
-import type { Layout } from '../graveyard/layout.js';
+import { claimName } from '../graveyard/write/claim.js';
+import type { Layout } from '../graveyard/format/layout.js';
 import type { Log } from '../log/logger.js';
 import { OWN_NAME } from './keys.js';
 import type { Plan } from './plan.js';
@@ -10,10 +10,10 @@ export async function joinGraveyard(layout: Layout, { keystones }: Plan, log: Lo
   const life = { Born: born, Ready: born };
   let hasLeft = false;
   const leave = (): void => {
-    if (!hasLeft) grave.publish({ ...life, Reason: 'Interrupted', ExitCode: 125, Died: new Date().toISOString() });
+    if (!hasLeft) writer.publish({ ...life, Reason: 'Interrupted', ExitCode: 125, Died: new Date().toISOString() });
     hasLeft = true;
   };
-  const { grave } = await claimName({
+  const { writer } = await claimName({
     name: OWN_NAME,
     layout,
     guessesRuns: false,
@@ -22,6 +22,6 @@ export async function joinGraveyard(layout: Layout, { keystones }: Plan, log: Lo
     log,
     checkInterrupt: () => undefined,
   });
-  grave.publish(life);
+  writer.publish(life);
   return leave;
 }

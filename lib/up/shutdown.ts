@@ -1,8 +1,8 @@
 import { signalName } from '../config/values.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
-import { signals } from '../process/system.js';
-import type { Wrapper } from './wrapper.js';
+import { signals } from '../io/send-signal.js';
+import type { Member } from './wrapper.js';
 
 const STOPPING = [signals.SIGTERM, signals.SIGINT, signals.SIGHUP, signals.SIGQUIT];
 /** `npm run` and `timeout` deliver one Ctrl-C or one TERM twice. */
@@ -13,7 +13,7 @@ export class Shutdown {
   /** The signal that began it. */
   signal: number | undefined;
   readonly begun: Promise<number>;
-  readonly wrappers: Wrapper[] = [];
+  readonly wrappers: Member[] = [];
   #count = 0;
   #lastAt = -Infinity;
 

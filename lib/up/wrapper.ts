@@ -5,8 +5,8 @@ import type { Flags } from '../config/arguments.js';
 import { OPTION_NAMES, variableOf } from '../config/options.js';
 import { errorCode } from '../log/errors.js';
 import type { Host } from '../process/host.js';
-import { sessionFamily } from '../process/family.js';
-import { sendSignal, signals } from '../process/system.js';
+import { sessionTree } from '../process/tree/process-tree.js';
+import { sendSignal, signals } from '../io/send-signal.js';
 import { OWN_NAME } from './keys.js';
 import type { Pipe } from './pipes.js';
 import type { Plan } from './plan.js';
@@ -14,31 +14,31 @@ import type { ProcessPlan } from './process-plan.js';
 
 const OUTER_OPTIONS = new Set(OPTION_NAMES.map((option) => variableOf(option)));
 
-export interface WrapperEnd {
+export interface MemberEnd {
   code: number;
   /** The system's error, if it could not be started at all. */
   spawnError?: string;
 }
 
-export interface Wrapper {
+export interface Member {
   name: string;
   /** Its stdout and stderr. */
   outputs: Readable[];
-  ended: Promise<WrapperEnd>;
+  ended: Promise<MemberEnd>;
   /** Silent once it has ended. */
   terminate(): void;
   /** KILL to it and to all below it. */
   kill(): void;
 }
 
-export interface Surroundings {
+export interface GroupOptions {
   host: Host;
   plan: Plan;
   graveyard: string;
 }
 
 /** `pipes` are for its stdout and stderr. Without them it gets sockets. */
-export function startWrapper(process: ProcessPlan, { host, plan, graveyard }: Surroundings, pipes: Pipe[]): Wrapper {
+export function startWrapper(process: ProcessPlan, { host, plan, graveyard }: GroupOptions, pipes: Pipe[]): Member {
   const [program, ...ownArgs] = host.selfCommand;
   const inherited = Object.entries(host.env).filter(
     ([name]) => !OUTER_OPTIONS.has(name) && !name.startsWith('KUBEXIT_'),
@@ -59,7 +59,7 @@ export function startWrapper(process: ProcessPlan, { host, plan, graveyard }: Su
   for (const { writeFd } of pipes) closeSync(writeFd);
 
   let { pid } = subprocess;
-  const ended = new Promise<WrapperEnd>((resolve) => {
+  const ended = new Promise<MemberEnd>((resolve) => {
     if (pid === undefined)
       void subprocess.then((result) => resolve({ code: 125, spawnError: errorCode(result) ?? 'EINVAL' }));
     // Not execa's own promise, which waits for the output to end: an orphan may hold that open.
@@ -78,7 +78,7 @@ export function startWrapper(process: ProcessPlan, { host, plan, graveyard }: Su
     terminate: () => void (pid !== undefined && sendSignal(pid, signals.SIGTERM)),
     kill(): void {
       if (pid === undefined) return;
-      for (const member of sessionFamily({ pid, ownGroup: true })()) sendSignal(member, signals.SIGKILL);
+      for (const member of sessionTree({ pid, ownGroup: true })()) sendSignal(member, signals.SIGKILL);
     },
   };
 }

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
-import { wholeFile, writePacked } from '../../lib/process/payload.js';
+import { wholeFile, writePacked } from '../../lib/process/init/payload.js';
 import { bundle, type Bundle } from './bundle.js';
 import { remake, writeIfChanged } from './files.js';
 import { writeLicenses } from './licenses.js';
@@ -41,7 +41,7 @@ export async function buildExecutable(toolchain: Toolchain, name: string): Promi
     parts.set(part, await copyRuntime(toolchain, part, source, directory));
 
   const output = join(dist, name);
-  await remake(output, [...parts.values(), join(root, 'lib/process/payload.ts')], async (temporary) => {
+  await remake(output, [...parts.values(), join(root, 'lib/process/init/payload.ts')], async (temporary) => {
     const file = await open(temporary, 'w');
     await writePacked(await Promise.all([...parts].map(([part, path]) => wholeFile(part, path))), file);
     await file.chmod(0o755);
@@ -53,7 +53,9 @@ export async function buildExecutable(toolchain: Toolchain, name: string): Promi
 
 async function compileInit({ compiler }: Toolchain, directory: string): Promise<string> {
   const output = join(directory, 'init');
-  const files = readdirSync(join(root, 'init')).map((name) => join(root, 'init', name));
+  const files = readdirSync(join(root, 'init'), { recursive: true, encoding: 'utf8' }).map((name) =>
+    join(root, 'init', name),
+  );
   const sources = files.filter((path) => path.endsWith('.c'));
   await remake(output, [RECIPE, ...files], (temporary) => run(compiler, [...C_FLAGS, '-o', temporary, ...sources]));
   return output;

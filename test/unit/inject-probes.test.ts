@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { parseReadyProbe } from '../../lib/config/dependencies.js';
-import { expand } from '../../lib/kubernetes/inject/variables.js';
+import { expand } from '../../lib/inject/kubernetes/variables.js';
 import { exampleJob, inject, injectPod, optionOf, variables } from '../fixtures/manifests.js';
 
 const ports = [{ name: 'admin', containerPort: 9901 }];

@@ -7,9 +7,9 @@ import { loadConfig } from '../../lib/config/config.js';
 import { parseDependency, parseReadyProbe } from '../../lib/config/dependencies.js';
 import { OPTION_NAMES } from '../../lib/config/options.js';
 import { BadValue, parseDuration, parseSignal, splitList } from '../../lib/config/values.js';
-import { describePeer } from '../../lib/graveyard/peer.js';
-import { loadYaml, parseTombstone } from '../../lib/graveyard/read-tombstone.js';
-import { formatTombstone, MAX_TOMBSTONE_BYTES, readPlainFields } from '../../lib/graveyard/tombstone.js';
+import { describePeer } from '../../lib/graveyard/format/peer.js';
+import { loadYaml, parseTombstone } from '../../lib/graveyard/read/read-tombstone.js';
+import { formatTombstone, MAX_TOMBSTONE_BYTES, readPlainFields } from '../../lib/graveyard/format/tombstone.js';
 
 fc.configureGlobal({ seed: 20260301, numRuns: 1500 });
 await loadYaml();

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { loadConfig } from '../../lib/config/config.js';
-import { initialState } from '../../lib/lifecycle/machine/state.js';
-import { step } from '../../lib/lifecycle/machine/step.js';
+import { initialState } from '../../lib/machine/state.js';
+import { step } from '../../lib/machine/step.js';
 
 /** The pause after each of these lives of a failing child, or "end". */
 function pausesAfter(lives, maxRestarts) {

@@ -1,0 +1,107 @@
+import { chownSync, existsSync, mkdirSync, readdirSync, type Stats, statSync, unlinkSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { isName } from '../../config/values.js';
+import { errorCode } from '../../log/errors.js';
+
+const STICKY = 0o1000;
+
+/** The files that belong to one instance of a wrapper. Each instance of a name has the next generation. */
+export interface InstanceFiles {
+  socket: string;
+  /** Its modification time is the heartbeat. Its blocks are a reserve for the last write. */
+  heartbeat: string;
+  temporary: string;
+  /** Whoever asks for a stop makes this, which shows that they may write to the graveyard. */
+  stopRequest: string;
+}
+
+/** Where everything in a graveyard is. */
+export class Layout {
+  readonly directory: string;
+  /** Heartbeats and run markers: kept apart, so that they wake nobody who watches the tombstones. */
+  readonly register: string;
+  private readonly root: string;
+
+  constructor(graveyard: string, runId: string | undefined) {
+    this.root = resolve(graveyard);
+    this.directory = runId === undefined ? this.root : join(this.root, '.runs', runId);
+    this.register = join(this.directory, '.epitaph');
+  }
+
+  tombstone(name: string): string {
+    return `${this.directory}/${name}`;
+  }
+
+  instance(name: string, generation: number): InstanceFiles {
+    const stem = `${name}.${generation}`;
+    return {
+      socket: `${this.directory}/.${stem}.sock`,
+      heartbeat: `${this.register}/${stem}.beat`,
+      temporary: `${this.register}/${stem}.tmp`,
+      stopRequest: `${this.register}/${stem}.stop`,
+    };
+  }
+
+  /** Every file name that could be a tombstone's. */
+  names(): string[] {
+    return listDirectory(this.directory).filter(isName);
+  }
+
+  /** The wrappers that have not ended in good order. Unlike `names`, it costs nothing for unrelated files. */
+  members(): string[] {
+    const names = listDirectory(this.register).map((file) => /^(.+)\.\d+\.beat$/.exec(file)?.[1] ?? '');
+    return [...new Set(names.filter(isName))];
+  }
+
+  create(): void {
+    this.makeDirectory(this.register);
+  }
+
+  /** A new directory is open to those whom its parent is open to, since peers may run as other users. */
+  private makeDirectory(path: string): Stats {
+    const existing = statSync(path, { throwIfNoEntry: false });
+    if (existing) return existing;
+    const parent = this.makeDirectory(dirname(path));
+    const isInside = path.length > this.root.length;
+    // That everyone may write to /tmp does not mean that everyone may stop our wrappers.
+    const mode = !isInside && parent.mode & STICKY ? 0o755 : (parent.mode & 0o3777) | 0o700;
+    try {
+      withoutUmask(() => mkdirSync(path, mode));
+    } catch (error) {
+      if (errorCode(error) !== 'EEXIST') throw error;
+      return statSync(path);
+    }
+    if (isInside) attempt(() => chownSync(path, process.getuid?.() === 0 ? parent.uid : -1, parent.gid));
+    return statSync(path);
+  }
+}
+
+export function withoutUmask<Result>(create: () => Result): Result {
+  const umask = process.umask(0);
+  try {
+    return create();
+  } finally {
+    process.umask(umask);
+  }
+}
+
+export function listDirectory(path: string): string[] {
+  return attempt(() => readdirSync(path)) ?? [];
+}
+
+export function modifiedAt(path: string): number | undefined {
+  return attempt(() => statSync(path, { throwIfNoEntry: false })?.mtimeMs);
+}
+
+export function removeFiles(...paths: string[]): void {
+  for (const path of paths) if (existsSync(path)) attempt(() => unlinkSync(path));
+}
+
+/** For what may fail without harm. */
+export function attempt<Result>(operation: () => Result): Result | undefined {
+  try {
+    return operation();
+  } catch {
+    return undefined;
+  }
+}

@@ -1,0 +1,187 @@
+import { existsSync } from 'node:fs';
+import { setTimeout as pause } from 'node:timers/promises';
+import { errorCause, errorCode, Failure } from '../../log/errors.js';
+import type { Log } from '../../log/logger.js';
+import { createHeartbeat, filesOf, TombstoneWriter, type Registration } from './tombstone-writer.js';
+import { type Layout, removeFiles } from '../format/layout.js';
+import { LifelineServer, type RequestHandlers } from './lifeline-server.js';
+import { bootId, HEARTBEAT_MS } from '../format/liveness.js';
+import { isAlive, previousFields } from '../format/peer.js';
+import { PeerWatch } from '../read/peer-watch.js';
+import { readTombstone } from '../read/read-tombstone.js';
+import { Runs } from '../format/runs.js';
+import { connectTo } from '../format/socket.js';
+import { FORMAT, type Tombstone } from '../format/tombstone.js';
+
+/** Long enough for a rival that has bound its socket to listen on it and write its tombstone. */
+const SECOND_LOOK_MS = 200;
+const DOUBT_POLL_MS = 250;
+
+export interface Claim {
+  name: string;
+  layout: Layout;
+  /** Whether to open a new run when the last looks finished. */
+  guessesRuns: boolean;
+  /** Fields that hold for the wrapper's whole life. */
+  about: Tombstone;
+  handlers: RequestHandlers;
+  log: Log;
+  /** Called during any long wait, which it can end by throwing. */
+  checkInterrupt: () => void;
+}
+
+export interface Claimed {
+  writer: TombstoneWriter;
+  /** The last wrapper of this name, if that was in this run. */
+  predecessor: Tombstone | undefined;
+}
+
+/** A live wrapper has the name. Nothing of its was touched. */
+export class NameHeld extends Failure {}
+
+/** Takes a name in the graveyard. Throws a `Failure` if it cannot. */
+export async function claimName(claim: Claim): Promise<Claimed> {
+  try {
+    claim.layout.create();
+    for (;;) {
+      const claimed = await tryClaim(claim);
+      if (claimed) return claimed;
+      claim.checkInterrupt();
+    }
+  } catch (error) {
+    throw error instanceof Failure ? error : unwritable(claim, error);
+  }
+}
+
+/** Undefined if the tombstone changed hands meanwhile. */
+async function tryClaim(claim: Claim): Promise<Claimed | undefined> {
+  const { name, layout, log } = claim;
+  const runs = new Runs(layout);
+  const run = runs.current();
+  const { tombstone: before } = await readTombstone(layout.tombstone(name));
+  const ranInThisRun = before !== undefined && runs.includes(before, run);
+  if (before && !before.Died && (await anyAlive([name], claim))) throw held(claim);
+  if (ranInThisRun && claim.guessesRuns) {
+    const others = layout.members().filter((member) => member !== name);
+    // A member that is alive in a newer run is a wrapper that started with us, and opened it first.
+    if (!(await anyAlive(others, claim, run))) runs.openAfter(run);
+  }
+
+  const first = Math.max(before?.Generation ?? 0, 0) + 1;
+  const { generation, registration, stop, refusal } = await takeGeneration(first, claim, runs);
+  const { tombstone: latest } = await readTombstone(layout.tombstone(name));
+  try {
+    if (latest?.Instance !== before?.Instance) return void giveUp(registration);
+    const predecessor = latest && runs.includes(latest) ? latest : undefined;
+    const identity: Tombstone = {
+      Format: FORMAT,
+      Instance: newInstanceId(),
+      Generation: generation,
+      BootId: bootId(),
+      Appeared: new Date().toISOString(),
+      ActedOn: predecessor?.ActedOn,
+      ...(predecessor && previousFields(predecessor)),
+      ...claim.about,
+    };
+    const writer = new TombstoneWriter(registration, identity, stop);
+    if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
+    for (let old = Math.max(first - 1, 1); old < generation; old++) removeFiles(...filesOf(layout.instance(name, old)));
+    if (before && !predecessor) log('debug', `the last ${name} was of an earlier run: this is run ${runs.current()}`);
+    return { writer, predecessor };
+  } catch (error) {
+    giveUp(registration);
+    throw error;
+  }
+}
+
+/** Binding a socket is exclusive, so of two wrappers that start together under one name, one gets it. */
+async function takeGeneration(
+  first: number,
+  claim: Claim,
+  runs: Runs,
+): Promise<{ generation: number; registration: Registration; stop: () => void; refusal: string | void }> {
+  const { name, layout, handlers, log } = claim;
+  for (let generation = first; ; generation++) {
+    const files = layout.instance(name, generation);
+    const stop = (): void => void (existsSync(files.stopRequest) && handlers.stop());
+    const lifeline = new LifelineServer({ ...handlers, stop });
+    const refusal = await lifeline.listen(files.socket).catch(errorCause);
+    if (refusal !== 'EADDRINUSE') {
+      try {
+        createHeartbeat(files);
+        removeFiles(files.temporary, files.stopRequest);
+        return { generation, registration: { name, layout, runs, files, lifeline, log }, stop, refusal };
+      } catch (error) {
+        lifeline.close();
+        if (errorCode(error) !== 'EEXIST') {
+          removeFiles(files.heartbeat);
+          throw error;
+        }
+      }
+    }
+    // Taken by a rival, or left by a wrapper that was killed before it wrote its tombstone.
+    await pause(SECOND_LOOK_MS);
+    if (await answers(files.socket)) throw held(claim);
+  }
+}
+
+function giveUp({ lifeline, files }: Registration): void {
+  lifeline.close();
+  removeFiles(files.heartbeat);
+}
+
+/** Waits, if it has to, for the heartbeats of those whose lifelines cannot be reached. */
+async function anyAlive(names: string[], { layout, log, checkInterrupt }: Claim, run = Infinity): Promise<boolean> {
+  const watch = new PeerWatch({ layout, log: () => undefined });
+  watch.follow(names);
+  try {
+    for (let round = 0; ; round++) {
+      await watch.survey();
+      const alive = [...watch.trackers.values()].filter(
+        ({ peer, tombstone }) => isAlive(peer) && tombstone?.Generation !== undefined && (tombstone.Run ?? 0) <= run,
+      );
+      if (alive.length === 0) return false;
+      if (alive.some((tracker) => !tracker.isInDoubt)) return true;
+      if ((round * DOUBT_POLL_MS) % HEARTBEAT_MS === 0) {
+        log('info', `waiting for a heartbeat to show whether ${alive.map(({ name }) => name).join(', ')} still lives`);
+      }
+      await pause(DOUBT_POLL_MS);
+      checkInterrupt();
+    }
+  } finally {
+    watch.close();
+  }
+}
+
+function answers(path: string): Promise<boolean> {
+  const socket = connectTo(path);
+  return new Promise<boolean>((resolve) => {
+    socket.on('connect', () => resolve(true)).on('error', (error) => resolve(errorCode(error) === 'EAGAIN'));
+  }).finally(() => socket.destroy());
+}
+
+/** It has only to differ from the others of its name, which spares loading node:crypto. */
+function newInstanceId(): string {
+  return `${Date.now().toString(36)}-${Math.random().toString(36).slice(2, 10)}`;
+}
+
+function held({ name, layout }: Claim): NameHeld {
+  return new NameHeld(
+    `the name ${name} is held by a live wrapper in ${layout.directory}: choose another --name or --run-id`,
+  );
+}
+
+function unwritable({ name, layout }: Claim, error: unknown): Failure {
+  const fixes: Record<string, string | undefined> = {
+    EROFS: 'mount a writable volume there',
+    ENOSPC: 'free some space',
+    EDQUOT: 'free some space',
+    ENOTDIR: 'point --graveyard at a directory',
+    EISDIR: `remove the directory ${name} from it`,
+  };
+  const cause = errorCause(error);
+  const fix = fixes[cause] ?? 'make it and its .epitaph folder writable by that user (chown -R, fsGroup)';
+  return new Failure(
+    `cannot write to the graveyard ${layout.directory} as uid ${process.getuid?.()} (${cause}): ${fix}`,
+  );
+}

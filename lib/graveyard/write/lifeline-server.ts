@@ -1,0 +1,91 @@
+import { createServer, type Server, type Socket } from 'node:net';
+import { isName } from '../../config/values.js';
+import { listenOn, receiveMessages, sendMessage } from '../format/socket.js';
+
+const MAX_CONNECTIONS = 512;
+const MAX_REQUEST_LENGTH = 1024;
+
+export const NOTIFY_ERRORS = ['HandlerTimeout', 'HandlerFailed', 'NotRunning', 'NotDeclared', 'Busy'] as const;
+export type NotifyError = (typeof NOTIFY_ERRORS)[number];
+
+export interface NotifyResult {
+  /** Absent if the action never began. */
+  startedAt?: string;
+  endedAt?: string;
+  error?: NotifyError;
+  message?: string;
+}
+
+export interface RequestHandlers {
+  stop(): void;
+  /** `abandoned` fires when the caller hangs up. */
+  notify(notifier: string, abandoned: AbortSignal): Promise<NotifyResult>;
+}
+
+/**
+ * The listening end of a lifeline. It sends each connection the tombstone, and again on every change.
+ * A connection may make one request.
+ */
+export class LifelineServer {
+  private readonly connections = new Set<Socket>();
+  private readonly behind = new WeakSet<Socket>();
+  private server: Server | undefined;
+  private tombstone: string | undefined;
+
+  constructor(private readonly handlers: RequestHandlers) {}
+
+  /** An earlier listener is left open: closing it would unlink a path that may be another's by now. */
+  async listen(path: string): Promise<void> {
+    const server = createServer((socket) => this.accept(socket));
+    await listenOn(server, path);
+    // Running out of descriptors costs one caller its connection, and no more.
+    this.server = server.on('error', () => undefined);
+  }
+
+  get isListening(): boolean {
+    return this.server !== undefined;
+  }
+
+  close(): void {
+    this.server?.close();
+    for (const socket of this.connections) socket.destroy();
+  }
+
+  announce(tombstone: string): void {
+    this.tombstone = tombstone;
+    for (const socket of this.connections) this.update(socket);
+  }
+
+  /** A reader that has fallen behind gets only the latest, so that it holds none of our memory. */
+  private update(socket: Socket): void {
+    if (this.tombstone === undefined) return;
+    if (!socket.writableNeedDrain) return sendMessage(socket, { tombstone: this.tombstone });
+    this.behind.add(socket);
+  }
+
+  private accept(socket: Socket): void {
+    socket.on('error', () => undefined);
+    if (this.connections.size >= MAX_CONNECTIONS) return void socket.destroy();
+    this.connections.add(socket);
+    socket.on('close', () => this.connections.delete(socket));
+    socket.on('drain', () => this.behind.delete(socket) && this.update(socket));
+    let hasAsked = false;
+    receiveMessages(socket, MAX_REQUEST_LENGTH, (message) => {
+      if (hasAsked || !this.serve(socket, message)) socket.destroy();
+      hasAsked = true;
+    });
+    this.update(socket);
+  }
+
+  private serve(socket: Socket, { request, notifier }: Record<string, unknown>): boolean {
+    if (request === 'stop') {
+      this.handlers.stop();
+      return true;
+    }
+    if (request !== 'notify' || typeof notifier !== 'string' || !isName(notifier)) return false;
+    const caller = new AbortController();
+    socket.on('close', () => caller.abort());
+    void this.handlers.notify(notifier, caller.signal).then((result) => sendMessage(socket, { result }));
+    return true;
+  }
+}

@@ -1,0 +1,61 @@
+import { closeSync, openSync } from 'node:fs';
+import { errorCause, errorCode } from '../../log/errors.js';
+import type { InstanceFiles } from '../format/layout.js';
+import { NOTIFY_ERRORS, type NotifyResult } from './lifeline-server.js';
+import { connectTo, receiveMessages, sendMessage } from '../format/socket.js';
+import { MAX_MESSAGE_LENGTH } from '../format/tombstone.js';
+
+/** Throws if we may not write to the graveyard. A wrapper that cannot be reached finds the file at its next heartbeat. */
+export function requestStop(files: InstanceFiles): void {
+  try {
+    closeSync(openSync(files.stopRequest, 'wx'));
+  } catch (error) {
+    if (errorCode(error) !== 'EEXIST') throw error;
+  }
+  const socket = connectTo(files.socket).on('error', () => undefined);
+  socket.resume().on('connect', () => sendMessage(socket, { request: 'stop' }));
+}
+
+/** Asks once, on one connection, so that a request can reach only the instance that it was meant for. */
+export function requestNotifier(files: InstanceFiles, notifier: string, abort: AbortSignal): Promise<NotifyResult> {
+  return new Promise((resolve) => {
+    const socket = connectTo(files.socket);
+    let wasGreeted = false;
+    abort.addEventListener('abort', () => socket.destroy());
+    socket.on('connect', () => sendMessage(socket, { request: 'notify', notifier }));
+    socket.on('error', (error) => {
+      if (wasGreeted || ['ECONNRESET', 'EPIPE'].includes(errorCause(error))) return;
+      const isBusy = errorCode(error) === 'EAGAIN';
+      resolve({
+        error: isBusy ? 'Busy' : 'NotRunning',
+        message: `its socket cannot be reached (${errorCause(error)})`,
+      });
+    });
+    socket.on('close', () =>
+      resolve(
+        wasGreeted
+          ? { error: 'NotRunning', message: 'it ended before it answered' }
+          : { error: 'Busy', message: 'it did not take the connection' },
+      ),
+    );
+    receiveMessages(socket, MAX_MESSAGE_LENGTH, ({ result }) => {
+      wasGreeted = true;
+      if (typeof result === 'object' && result !== null) resolve(checkResult(result));
+    });
+  });
+}
+
+function checkResult({
+  startedAt,
+  endedAt,
+  error,
+  message,
+}: Partial<Record<keyof NotifyResult, unknown>>): NotifyResult {
+  const text = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined);
+  return {
+    startedAt: text(startedAt),
+    endedAt: text(endedAt),
+    error: error === undefined ? undefined : (NOTIFY_ERRORS.find((known) => known === error) ?? 'HandlerFailed'),
+    message: text(message),
+  };
+}

@@ -1,0 +1,55 @@
+import type { Duration } from '../config/values.js';
+import { errorCause } from '../log/errors.js';
+import { formatDuration } from '../log/text.js';
+
+/** `setTimeout` fires at once when it is given more. */
+export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export type TimedResult<Value> = { ok: true; value: Value } | { ok: false; timedOut: boolean; error: string };
+
+/**
+ * Runs `work` until it settles, the time is up or `abort` fires, and never rejects. The signal that `work` gets is
+ * aborted in all three cases, so that it is the one place to let go of a socket.
+ */
+export function withDeadline<Value>(
+  timeout: Duration,
+  abort: AbortSignal | undefined,
+  work: (signal: AbortSignal) => Promise<Value>,
+): Promise<TimedResult<Value>> {
+  return new Promise((resolve) => {
+    const controller = new AbortController();
+    let timer: NodeJS.Timeout | undefined;
+    const finish = (outcome: TimedResult<Value>): void => {
+      clearTimeout(timer);
+      abort?.removeEventListener('abort', cancel);
+      resolve(outcome);
+      controller.abort('finished');
+    };
+    const fail = (error: string, timedOut = false): void => finish({ ok: false, timedOut, error });
+    const cancel = (): void => fail('cancelled');
+
+    if (abort?.aborted) return cancel();
+    abort?.addEventListener('abort', cancel);
+    if (timeout !== 'never') {
+      timer = setTimeout(fail, Math.min(timeout, LONGEST_TIMER_MS), `timed out after ${formatDuration(timeout)}`, true);
+    }
+    work(controller.signal).then(
+      (value) => finish({ ok: true, value }),
+      (error: unknown) => fail(errorCause(error)),
+    );
+  });
+}
+
+/** Resolves after `ms`, or as soon as `signal` is aborted. */
+export function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+  return new Promise((resolve) => {
+    if (signal?.aborted) return resolve();
+    const wake = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', wake);
+      resolve();
+    };
+    const timer = setTimeout(wake, ms);
+    signal?.addEventListener('abort', wake);
+  });
+}

@@ -1,0 +1,63 @@
+import type { Socket } from 'node:net';
+import type { Environment } from '../config/environment.js';
+import type { ExecTarget } from '../config/targets.js';
+import { errorCode } from '../log/errors.js';
+import { sendSignal, signals } from './send-signal.js';
+
+/** How long after a command's exit its pipes may stay open before we go on. A process that it left behind holds them. */
+const OUTPUT_PATIENCE_MS = 50;
+
+export interface CommandOptions {
+  env: Environment;
+  /** Gets stdout and stderr. Without it they are discarded. */
+  onOutput?: (bytes: Uint8Array) => void;
+  /** What becomes of processes that outlive a command which has ended by itself. */
+  leftovers: 'kill' | 'keep';
+}
+
+/** Runs a command in a process group of its own, which an abort kills. Rejects unless it exits 0. */
+export async function runCommand(
+  { argv: [file, ...args] }: ExecTarget,
+  { env, onOutput, leftovers }: CommandOptions,
+  signal: AbortSignal,
+): Promise<void> {
+  const { execa } = await import('execa');
+  signal.throwIfAborted();
+  const output = onOutput ? 'pipe' : 'ignore';
+  const subprocess = execa(file, args, {
+    env,
+    extendEnv: false,
+    stdio: ['ignore', output, output],
+    buffer: false,
+    detached: true,
+    forceKillAfterDelay: false,
+    cleanup: false,
+    reject: false,
+  });
+  const { pid } = subprocess;
+  if (pid === undefined) throw new Error(explainSpawnFailure(errorCode(await subprocess)));
+
+  const killGroup = (): void => void sendSignal(-pid, signals.SIGKILL);
+  signal.addEventListener('abort', killGroup);
+  const pipes = [subprocess.stdout, subprocess.stderr].flatMap((pipe) => (pipe as Socket | null) ?? []);
+  if (onOutput) for (const pipe of pipes) pipe.on('data', onOutput);
+
+  const failure = await new Promise<string | undefined>((resolve) => {
+    subprocess.once('exit', (code, killedBy) => {
+      if (leftovers === 'keep') signal.removeEventListener('abort', killGroup);
+      const result = code === 0 ? undefined : killedBy ? `killed by ${killedBy}` : `exit ${code}`;
+      const patience = setTimeout(resolve, OUTPUT_PATIENCE_MS, result);
+      subprocess.once('close', () => {
+        clearTimeout(patience);
+        resolve(result);
+      });
+    });
+  });
+  for (const pipe of pipes) pipe.unref();
+  if (failure) throw new Error(failure);
+}
+
+function explainSpawnFailure(code = 'EINVAL'): string {
+  if (code === 'ENOENT') return 'command not found';
+  return code === 'EACCES' ? 'permission denied' : `could not start (${code})`;
+}

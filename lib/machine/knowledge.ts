@@ -1,0 +1,160 @@
+import { type Condition, isProbe, type Leaf, leavesOf, probeKey } from '../config/conditions.js';
+import { type Dependency, type PeerCondition, peerNames, type Probe } from '../config/dependencies.js';
+import { hasAppeared, hasSucceeded, isAlive, type Peer, type PeerEnd } from '../graveyard/format/peer.js';
+import type { ProbeStatus } from '../probes/probe.js';
+import type { Cause, State } from './state.js';
+
+/** What a condition is being asked for. The same one may hold for one use and not for another. */
+export type Use = 'birth' | 'ready' | 'death' | 'vital' | 'hold';
+
+export function holds(state: State, condition: Condition, use: Use): boolean {
+  switch (condition.kind) {
+    case 'all':
+      return condition.of.every((part) => holds(state, part, use));
+    case 'any':
+      return condition.of.some((part) => holds(state, part, use));
+    case 'gone':
+      return (condition.onlyOrders && state.starts === 0) || !isAlive(peerNamed(state, condition.name));
+    case 'unlisted-gone':
+      return state.starts === 0 || !Object.values(state.peers).some(({ peer }) => isUnlistedAndAlive(peer));
+    case 'exit-zero':
+      return endsMeeting(state, condition, use).length > 0;
+    case 'peer':
+      return (
+        isNow(peerNamed(state, condition.name), condition.condition) || endsMeeting(state, condition, use).length > 0
+      );
+    default:
+      return probeHolds(state, condition, use);
+  }
+}
+
+export function unmet<Part extends Leaf>(state: State, leaves: readonly Part[], use: Use): Part[] {
+  return leaves.filter((leaf) => !holds(state, leaf, use));
+}
+
+/** The cause that these conditions give, if they hold. */
+export function causeOf(state: State, condition: Condition, kind: 'death' | 'vital'): Cause | undefined {
+  if (!holds(state, condition, kind)) return undefined;
+  const met = leavesOf(condition).filter((leaf) => holds(state, leaf, kind));
+  const ends = met.flatMap((leaf) => endsMeeting(state, leaf, kind).map((end) => ({ leaf, end })));
+  const containerEnds = met.filter(isProbe).flatMap((probe) => containerEndId(state, probe) ?? []);
+  const reasons = met
+    .filter(({ kind }) => kind !== 'gone' && kind !== 'unlisted-gone')
+    .map((leaf) => tell(state, leaf));
+  return {
+    kind,
+    why: `${kind === 'vital' ? 'a vital dependency has ended: ' : ''}${[...new Set(reasons)].join(', ')}`,
+    ends: [...ends.map(({ end }) => end.id), ...containerEnds],
+    because: [...new Set(ends.flatMap(({ leaf, end }) => ['name' in leaf ? leaf.name : '', ...end.because]))],
+  };
+}
+
+/** Whether a birth dependency that does not hold has ended, and so will not unless it is started again. */
+export function hasEnded(state: State, dependency: Dependency): boolean {
+  if (dependency.kind === 'peer') return peerNamed(state, dependency.name)?.end !== undefined;
+  return probeStatus(state, dependency, 'birth')?.impossible === true;
+}
+
+export function absentPeers(state: State, condition: Condition): string[] {
+  const awaited = leavesOf(condition).filter((leaf) => leaf.kind === 'peer' || leaf.kind === 'exit-zero');
+  return [...new Set(awaited.map(({ name }) => name))].filter((name) => !hasAppeared(peerNamed(state, name)));
+}
+
+/** The peers that keep the child from starting, and those behind each of them. */
+export function awaitedPeers(state: State, behind: (peer: Peer) => readonly string[] | undefined): string[] {
+  const names = peerNames(unmet(state, state.policy.birth, 'birth'));
+  const peers = names.flatMap((name) => peerNamed(state, name) ?? []);
+  return [...new Set([...names, ...peers.flatMap((peer) => behind(peer) ?? [])])].sort();
+}
+
+export function peerNamed(state: State, name: string): Peer | undefined {
+  return recordOf(state, name)?.peer;
+}
+
+export function recordOf(state: State, name: string): State['peers'][string] | undefined {
+  // "constructor" is a name like any other.
+  return Object.hasOwn(state.peers, name) ? state.peers[name] : undefined;
+}
+
+/** Death, vital and hold conditions share their probes, which run for the wrapper's whole life. */
+export function statusKey(probe: Probe, use: Use): string {
+  return `${use === 'birth' || use === 'ready' ? use : 'end'} ${probeKey(probe)}`;
+}
+
+export function probeStatus(state: State, probe: Probe, use: Use): ProbeStatus | undefined {
+  return state.probes[statusKey(probe, use)];
+}
+
+/** A condition, with what stands in its way. */
+export function explain(state: State, leaf: Leaf, use: Use): string {
+  const detail = isProbe(leaf) ? probeStatus(state, leaf, use)?.error : 'name' in leaf && condition(state, leaf.name);
+  return detail ? `${leaf.label} (${detail})` : leaf.label;
+}
+
+export function describeEnd({ reason, exitCode }: PeerEnd): string {
+  if (reason === 'Lost') return 'was lost';
+  return `ended with ${exitCode ?? 'no code'}${reason === 'Exited' ? '' : `, ${reason}`}`;
+}
+
+function condition(state: State, name: string): string {
+  const peer = peerNamed(state, name);
+  if (peer?.end) return `it ${describeEnd(peer.end)}`;
+  if (peer?.state === 'earlier-run') return 'its tombstone is of an earlier run: to count it, give both one --run-id';
+  return hasAppeared(peer) ? `it is ${peer?.state}` : 'it has not appeared';
+}
+
+function tell(state: State, leaf: Leaf): string {
+  const end = endsMeeting(state, leaf, 'birth').at(-1);
+  return end && 'name' in leaf ? `${leaf.name} ${describeEnd(end)}` : `${leaf.label} holds`;
+}
+
+function isUnlistedAndAlive(peer: Peer): boolean {
+  return peer.role === 'unlisted' && isAlive(peer);
+}
+
+function isNow(peer: Peer | undefined, condition: PeerCondition): boolean {
+  if (peer?.state === 'ready') return condition === 'ready' || condition === 'started';
+  return peer?.state === 'started' && condition === 'started';
+}
+
+function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
+  if (leaf.kind !== 'peer' && leaf.kind !== 'exit-zero') return [];
+  const meets = leaf.kind === 'peer' ? END_MEETS[leaf.condition] : (end: PeerEnd): boolean => end.exitCode === 0;
+  // Work that has succeeded is not retried, so no other end will come. And a predecessor that wrote an exit code of 0
+  // may have been killed before it could exit with it.
+  const isFinal = use === 'death' && (leaf.kind === 'exit-zero' || leaf.condition === 'succeeded');
+  return (recordOf(state, leaf.name)?.ends ?? []).filter((end) => meets(end) && (isFinal || !isSpent(state, end, use)));
+}
+
+const END_MEETS: Record<PeerCondition, (end: PeerEnd) => boolean> = {
+  started: (end) => hasSucceeded(end) && end.reached !== 'waiting',
+  ready: (end) => hasSucceeded(end) && end.reached === 'ready',
+  exited: () => true,
+  succeeded: hasSucceeded,
+  failed: (end) => !hasSucceeded(end),
+};
+
+/**
+ * A restarted wrapper passes over an end that its predecessor acted on, and one that its predecessor brought about.
+ * With the first rule alone, two wrappers that are restarted by turns would each fall over the other's latest end.
+ */
+function isSpent({ origin, policy }: State, end: Pick<PeerEnd, 'id' | 'because'>, use: Use): boolean {
+  const { predecessor } = origin;
+  if (!predecessor || (use !== 'death' && use !== 'vital')) return false;
+  if (predecessor.actedOn.includes(`${use}:${end.id}`)) return true;
+  // A retry of a failed helper must still leave when the work is over. A keystone is the work, and never leaves with 0.
+  const isRetriedHelper = use === 'death' && predecessor.exitCode !== 0 && policy.role !== 'keystone';
+  return !isRetriedHelper && end.because.includes(policy.name ?? '');
+}
+
+function probeHolds(state: State, probe: Probe, use: Use): boolean {
+  const status = probeStatus(state, probe, use);
+  if (use === 'hold' && probe.kind === 'k8s') return !status?.running;
+  const id = containerEndId(state, probe);
+  return status?.holds === true && !(id !== undefined && isSpent(state, { id, because: [] }, use));
+}
+
+function containerEndId(state: State, probe: Probe): string | undefined {
+  const endId = probeStatus(state, probe, 'death')?.endId;
+  return endId === undefined ? undefined : `${probe.label}@${endId}`;
+}

@@ -1,0 +1,54 @@
+import { closeSync, constants, openSync } from 'node:fs';
+import { basename } from 'node:path';
+import { inheritedDescriptors } from './descriptors.js';
+import { DirectChild } from './direct-child.js';
+import { ProcessEvents } from '../events.js';
+import type { Host } from '../host.js';
+import { catchableSignals, signals } from '../../io/send-signal.js';
+
+/** On a terminal these keep their default action, so that the wrapper stops and resumes with its job. */
+const JOB_CONTROL = ['SIGTSTP', 'SIGTTIN', 'SIGTTOU', 'SIGCONT'];
+const SENT_BY_TERMINAL = ['SIGINT', 'SIGQUIT', 'SIGWINCH'];
+
+/** The npm form: this Node is the wrapper, and the child's parent. */
+export function openDirectHost(): Host {
+  const onTerminal = hasControllingTerminal();
+  const events = new ProcessEvents();
+  reportSignals(events, onTerminal);
+  const descriptors = inheritedDescriptors();
+
+  const env = { ...process.env };
+  for (const name of Object.keys(env)) if (name.startsWith('CHOKIDAR_')) delete process.env[name];
+  // Signal handlers do not keep Node alive, and only `exit` may end a wrapper.
+  setInterval(() => undefined, 2 ** 30);
+
+  const [, script = 'epitaph', ...args] = process.argv;
+  return {
+    form: 'npm',
+    programName: basename(script),
+    args,
+    env,
+    ignoredSignals: [],
+    isPid1: process.pid === 1,
+    selfCommand: [process.execPath, script],
+    child: new DirectChild(events, { args, env, descriptors, onTerminal }),
+    exit: (code) => process.exit(code),
+  };
+}
+
+function reportSignals(events: ProcessEvents, onTerminal: boolean): void {
+  for (const name of catchableSignals()) {
+    if (onTerminal && JOB_CONTROL.includes(name)) continue;
+    const reachedChild = onTerminal && SENT_BY_TERMINAL.includes(name);
+    process.on(name, () => events.emit({ type: 'signal', signal: signals[name], reachedChild }));
+  }
+}
+
+function hasControllingTerminal(): boolean {
+  try {
+    closeSync(openSync('/dev/tty', constants.O_RDONLY | constants.O_NONBLOCK));
+    return true;
+  } catch {
+    return false;
+  }
+}
