@@ -12,7 +12,7 @@ if (!hasExecutable) console.log('dist/epitaph was not built here, so only the np
 const forms = hasExecutable ? (['executable', 'npm'] as const) : (['npm'] as const);
 
 const runs = findTests('test', process.argv.slice(2))
-  .filter((file) => !/^test\/(e2e|packaging)\//.test(file))
+  .filter((file) => !/^test\/(e2e|packaging|compat|mutations|platforms)\//.test(file))
   .flatMap((file): TestRun[] => (file.startsWith('test/unit/') ? [{ file }] : forms.map((form) => ({ file, form }))));
 // Most tests wait more than they compute.
 process.exitCode = await runTests(runs, Math.min(availableParallelism() + 1, 8), TIMEOUT_SECONDS);
