@@ -1,9 +1,9 @@
 import { spawnSync } from 'node:child_process';
-import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
+import { createServer } from 'node:net';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
+import { freePort } from '../scripts/free-port.js';
 import { type Contender, type Figure, interleave } from './samples.js';
 import { epitaph, HELPER, inits, pinnedNode, Stage, timeReaction, WORKER } from './subjects.js';
 
@@ -53,10 +53,8 @@ export async function killToSignal(rounds: number): Promise<Figure> {
 export async function portToStart(rounds: number): Promise<Figure> {
   const opening = (waiter: (stage: Stage, port: number) => Promise<string[]> | string[]) => (): Promise<number> =>
     Stage.with(async (stage) => {
-      const server = createServer((socket) => socket.destroy()).listen(0, '127.0.0.1');
-      await once(server, 'listening');
-      const { port } = server.address() as AddressInfo;
-      await once(server.close(), 'close');
+      const server = createServer((socket) => socket.destroy());
+      const port = await freePort();
       const dependent = stage.spawn([...(await waiter(stage, port)), ...WORKER]);
       await settle(1000);
       return timeReaction(dependent, () => server.listen(port, '127.0.0.1')).finally(() => server.close());

@@ -1,11 +1,10 @@
 // npm start: a client, the server that it needs and a log shipper, each under a wrapper of its own, all started at once.
-import { once } from 'node:events';
 import { existsSync, mkdtempSync, readFileSync, rmSync } from 'node:fs';
-import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { dist, root } from './build/paths.js';
+import { freePort } from './free-port.js';
 
 const hasExecutable = existsSync(join(dist, 'epitaph'));
 const [program, ...programArgs] = hasExecutable
@@ -15,7 +14,7 @@ if (!hasExecutable) console.log('Using the npm form, which has no init: it reaps
 
 const directory = mkdtempSync(join(tmpdir(), 'epitaph-demo-'));
 const logFile = join(directory, 'server.log');
-const port = await freePort();
+const port = String(await freePort());
 const roles = { EPITAPH_KEYSTONES: 'client', EPITAPH_SIDECARS: 'shipper,server' };
 const env = { ...roles, EPITAPH_GRAVEYARD: join(directory, 'graveyard') };
 const wrappers = {
@@ -28,14 +27,6 @@ async function epitaph(...args: string[]): Promise<number> {
   const options = { env, cwd: join(root, 'examples/demo'), reject: false } as const;
   const { exitCode } = await execa(program, [...programArgs, ...args], { ...options, stdio: ['ignore', 1, 2] });
   return exitCode ?? 1;
-}
-
-async function freePort(): Promise<string> {
-  const server = createServer().listen(0, '127.0.0.1');
-  await once(server, 'listening');
-  const address = server.address() as AddressInfo;
-  await once(server.close(), 'close');
-  return String(address.port);
 }
 
 for (const [name, value] of Object.entries(roles)) console.log(`$ export ${name}=${value}`);

@@ -67,6 +67,6 @@ export function readList<Value>(source: string, texts: string[], parse: (text: s
 /** Reads only these wrap options, from the flags and the environment. Throws a `UsageError` on a bad value. */
 export function readWrapOptions(flags: Flags, env: Environment, names: readonly OptionName[]): Settings {
   const { settings, problems } = readSettings(flags, env, names);
-  if (problems[0] !== undefined) throw new UsageError(problems[0]);
+  if (problems[0] !== undefined) throw new UsageError(problems[0].message);
   return settings;
 }

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { endsAWait } from '../machine/signals.js';
+import { isFatalSignal } from '../config/signals.js';
 import { errorCause, errorCode, Failure, UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
 import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '../process/init/payload.js';
@@ -38,7 +38,7 @@ export async function run(host: Host): Promise<number> {
   }
 
   host.child.subscribe((event) => {
-    const interrupted = event.type === 'signal' && endsAWait(event.signal, host.ignoredSignals);
+    const interrupted = event.type === 'signal' && isFatalSignal(event.signal, host.ignoredSignals);
     if (interrupted && unfinished) rmSync(unfinished, { force: true });
   });
   const parts = await readParts(host.selfCommand[0]);

@@ -1,5 +1,6 @@
-import { endsAWait } from '../machine/signals.js';
+import { isFatalSignal } from '../config/signals.js';
 import { errorMessage, Failure } from '../log/errors.js';
+import { WRAPPER_FAILED, killedBy } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
 import { flushStderr } from '../log/stderr.js';
 import { keepHeapSmall } from '../process/init/frugal-heap.js';
@@ -15,7 +16,7 @@ export async function main(host: Host): Promise<never> {
   const fail = (error: unknown): Promise<never> => {
     const isExplained = error instanceof Failure;
     createLog()('error', isExplained ? error.message : `internal error: ${errorMessage(error)}`);
-    return exit(isExplained ? error.exitCode : 125);
+    return exit(isExplained ? error.exitCode : WRAPPER_FAILED);
   };
   process.on('uncaughtException', (error) => void fail(error));
   return run(host).then(exit, fail);
@@ -33,7 +34,7 @@ async function run(host: Host): Promise<number> {
   if (subcommand.handlesSignals) return subcommand.run(host);
   const interrupted = new Promise<number>((resolve) =>
     host.child.subscribe((event) => {
-      if (event.type === 'signal' && endsAWait(event.signal, host.ignoredSignals)) resolve(128 + event.signal);
+      if (event.type === 'signal' && isFatalSignal(event.signal, host.ignoredSignals)) resolve(killedBy(event.signal));
     }),
   );
   return Promise.race([interrupted, subcommand.run(host)]);

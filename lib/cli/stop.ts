@@ -5,10 +5,11 @@ import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { requestStop } from '../graveyard/write/requests.js';
 import { errorCause, Failure } from '../log/errors.js';
+import { TIMED_OUT } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
 import { withDeadline } from '../io/deadline.js';
+import { didYouMean } from '../log/suggest.js';
 import type { Host } from '../process/host.js';
-import { didYouMean } from '../status/diagnosis.js';
 import { createCommand, parseCommand, readList, readValue } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 
@@ -57,7 +58,7 @@ export async function run(host: Host): Promise<number> {
   if (outcome.ok) return exitCode;
   throw new Failure(
     `${outcome.error} waiting for ${[...stopping.keys()].map(({ name }) => name).join(', ')} to end`,
-    124,
+    TIMED_OUT,
   );
 }
 

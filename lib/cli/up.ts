@@ -1,5 +1,6 @@
 import { dirname } from 'node:path';
 import { readSource } from '../documents/source.js';
+import { killedBy } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';
 import type { Host } from '../process/host.js';
@@ -25,7 +26,7 @@ export async function run(host: Host): Promise<number> {
   const log = createLog();
   const shutdown = new Shutdown(host, log);
   const source = await Promise.race([readSource(file), shutdown.begun]);
-  if (typeof source === 'number') return 128 + source;
+  if (typeof source === 'number') return killedBy(source);
   const plan = readPlan(source, dirname(file));
   if (!command.opts().check) return runGroup(plan, host, shutdown, log);
   await print(describePlan(plan));

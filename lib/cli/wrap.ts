@@ -1,6 +1,7 @@
 import { splitArguments, type WrapArguments } from '../config/arguments.js';
 import { loadConfig } from '../config/config.js';
 import { unknownVariables } from '../config/settings.js';
+import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { Wrapper } from '../wrapper/wrapper.js';
 import { errorMessage, UsageError } from '../log/errors.js';
 import { createLog, type Log, writeTerminationLog } from '../log/logger.js';
@@ -16,14 +17,15 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
 
   const { commandIndex } = given;
   const config = loadConfig(given.flags, env);
-  const problem = [...given.problems, ...config.problems][0] ?? (commandIndex < args.length ? undefined : NO_COMMAND);
+  const problem =
+    given.problems[0] ?? config.problems[0]?.message ?? (commandIndex < args.length ? undefined : NO_COMMAND);
   const { name, 'log-level': level, 'log-format': format } = config.settings;
   const write = createLog({ name, format, level: problem && level === 'silent' ? 'error' : level });
   const log: Log = (severity, message) => {
     write(severity, message);
     if (severity === 'error') writeTerminationLog(message);
   };
-  for (const warning of unknownVariables(env)) log('warn', warning);
+  for (const { message } of unknownVariables(env)) log('warn', message);
   if (host.isPid1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
 
   const failure = problem === undefined ? undefined : new UsageError(problem);
@@ -31,7 +33,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   // One bug of ours gets an orderly stop and a tombstone. A second is left to end the process.
   process.setUncaughtExceptionCaptureCallback((error) => {
     process.setUncaughtExceptionCaptureCallback(null);
-    wrapper.dispatch({ type: 'failure', exitCode: 125, message: `internal error: ${errorMessage(error)}` });
+    wrapper.dispatch({ type: 'failure', exitCode: WRAPPER_FAILED, message: `internal error: ${errorMessage(error)}` });
   });
   return wrapper.run();
 }

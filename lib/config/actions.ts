@@ -1,5 +1,6 @@
+import { parseSignal, signalName } from './signals.js';
 import { type ExecTarget, type HttpTarget, parseExec, parseHttp, splitScheme } from './targets.js';
-import { BadValue, isName, parseSignal, signalName } from './values.js';
+import { BadValue, isName } from './values.js';
 
 export type Action = ExecTarget | HttpTarget | { kind: 'signal'; label: string; signal: number };
 

@@ -1,5 +1,5 @@
 import { parseArgs } from 'node:util';
-import { closest } from 'fastest-levenshtein';
+import { didYouMean } from '../log/suggest.js';
 import { quoted } from '../log/text.js';
 import { isOptionName, OPTION_NAMES, type OptionName } from './options.js';
 
@@ -37,6 +37,7 @@ export function splitArguments(args: readonly string[]): WrapArguments {
 
 function unknownFlag(flag: string): string {
   const [name = ''] = flag.split('=');
-  const nearest = closest(name.replace(/^-+/, '').slice(0, 100), OPTION_NAMES);
-  return `unknown option ${quoted(name)}: did you mean --${nearest}? The command's own options go after the command`;
+  const known = OPTION_NAMES.map((option) => `--${option}`);
+  const advice = didYouMean(name.replace(/^-+/, '--'), known) || ': --help lists the options.';
+  return `unknown option ${quoted(name)}${advice} The command's own options go after the command`;
 }

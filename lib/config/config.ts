@@ -5,7 +5,7 @@ import { type Environment, inKubernetes } from './environment.js';
 import { withKubexitMeaning } from './kubexit.js';
 import type { Settings } from './options.js';
 import { planRole, type Role, roleProblems } from './roles.js';
-import { badValue, type Reading, readSettings } from './settings.js';
+import { conflict, type Problem, type Reading, readSettings, type Spelling } from './settings.js';
 import type { Duration } from './values.js';
 
 /** All that the lifecycle decides by. Roles, presets and kubexit's variables are already worked into it. */
@@ -37,21 +37,20 @@ export interface Policy {
 export interface Config {
   settings: Settings;
   policy: Policy;
-  /** One line each. The rest of the config is usable all the same, for the tombstone and `--post-stop`. */
-  problems: string[];
+  /** The rest of the config is usable all the same, for the tombstone and `--post-stop`. */
+  problems: Problem[];
   /** False if the graveyard or the run id is among the problems, so that nobody knows where the tombstone belongs. */
   hasUsableGraveyard: boolean;
 }
 
-export function loadConfig(flags: Flags, env: Environment): Config {
-  const reading = readSettings(flags, env);
+export function loadConfig(flags: Flags, env: Environment, spell?: Spelling): Config {
+  const reading = readSettings(flags, env, undefined, spell);
   const settings = withKubexitMeaning(reading, env);
   return {
     settings,
     policy: compilePolicy({ ...reading, settings }, env),
     problems: [...reading.problems, ...selfDependencies(reading), ...roleProblems(reading), ...twinNotifiers(reading)],
-    hasUsableGraveyard:
-      reading.problems.length === 0 || readSettings(flags, env, ['graveyard', 'run-id']).problems.length === 0,
+    hasUsableGraveyard: !reading.problems.some(({ option }) => option === 'graveyard' || option === 'run-id'),
   };
 }
 
@@ -93,18 +92,20 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
   };
 }
 
-function selfDependencies({ settings, sources }: Reading): string[] {
+function selfDependencies(reading: Reading): Problem[] {
+  const { settings } = reading;
   const { name } = settings;
   return (['birth-deps', 'death-deps', 'vital-deps'] as const).flatMap((option) =>
     name !== undefined && peerNames(settings[option]).includes(name)
-      ? [badValue(sources[option] ?? option, name, 'the name of another wrapper: this one cannot depend on itself')]
+      ? [conflict(reading, option, name, 'the name of another wrapper: this one cannot depend on itself')]
       : [],
   );
 }
 
-function twinNotifiers({ settings, sources }: Reading): string[] {
+function twinNotifiers(reading: Reading): Problem[] {
+  const { settings } = reading;
   const names = settings.notifier.map(({ name }) => name);
   return names
     .filter((name, index) => names.indexOf(name) < index)
-    .map((name) => badValue(sources.notifier ?? '--notifier', name, 'each notifier name once'));
+    .map((name) => conflict(reading, 'notifier', name, 'each notifier name once'));
 }

@@ -1,4 +1,4 @@
-import { closest } from 'fastest-levenshtein';
+import { suggestOneOf } from '../log/suggest.js';
 import { quoted } from '../log/text.js';
 import { leavesOf } from './conditions.js';
 import type { Policy } from './config.js';
@@ -21,7 +21,7 @@ export function findGroupProblem(policies: ReadonlyMap<string, Policy>): GroupPr
     for (const [option, dependencies] of lists) {
       const stranger = peerNames(dependencies).find((peer) => !policies.has(peer));
       if (stranger === undefined) continue;
-      const message = `${name} depends on ${quoted(stranger)}, which is not here: did you mean ${closest(stranger, names)}?`;
+      const message = `${name} depends on ${quoted(stranger)}, which is not here${suggestOneOf(stranger, names)}`;
       return { name, option, message };
     }
   }

@@ -1,7 +1,7 @@
 import { type Condition, gone, type Leaf } from './conditions.js';
 import { awaitsEnd, type Dependency, peerDependency } from './dependencies.js';
 import type { Settings } from './options.js';
-import { badValue, type Reading } from './settings.js';
+import { conflict, type Problem, type Reading } from './settings.js';
 
 export type Role = 'keystone' | 'sidecar' | 'unlisted';
 
@@ -40,29 +40,32 @@ export function planRole(settings: Settings): RolePlan | undefined {
   };
 }
 
-export function roleProblems({ settings, sources }: Reading): string[] {
+export function roleProblems(reading: Reading): Problem[] {
+  const { settings, spell } = reading;
   const { name, keystones, sidecars } = settings;
-  const sidecarsSource = sources.sidecars ?? '--sidecars';
   if (keystones.length === 0) {
     if (sidecars.length === 0) return [];
-    return [badValue(sidecarsSource, sidecars.join(','), '--keystones as well, to say whom the sidecars serve')];
+    return [
+      conflict(
+        reading,
+        'sidecars',
+        sidecars.join(','),
+        `${spell('keystones')} as well, to say whom the sidecars serve`,
+      ),
+    ];
   }
   if (name === undefined) {
     const expected = '--name as well, by which this wrapper finds its role';
-    return [badValue(sources.keystones ?? '--keystones', keystones.join(','), expected)];
+    return [conflict(reading, 'keystones', keystones.join(','), expected)];
   }
   const listedTwice = sidecars
     .filter((sidecar, place) => keystones.includes(sidecar) || sidecars.indexOf(sidecar) < place)
-    .map((sidecar) => badValue(sidecarsSource, sidecar, 'each name once, as a keystone or as a sidecar'));
+    .map((sidecar) => conflict(reading, 'sidecars', sidecar, 'each name once, as a keystone or as a sidecar'));
   const releasedTooSoon = settings['birth-deps']
     .filter((dependency) => dependency.kind === 'peer' && keystones.includes(dependency.name) && awaitsEnd(dependency))
     .filter(() => !keystones.includes(name))
     .map(({ label }) =>
-      badValue(
-        sources['birth-deps'] ?? '--birth-deps',
-        label,
-        `${name} among the keystones, or it would be released before it ran`,
-      ),
+      conflict(reading, 'birth-deps', label, `${name} among the keystones, or it would be released before it ran`),
     );
   return [...listedTwice, ...releasedTooSoon];
 }

@@ -1,31 +1,47 @@
-import { closest } from 'fastest-levenshtein';
+import { didYouMean } from '../log/suggest.js';
 import { quoted } from '../log/text.js';
 import type { Flags } from './arguments.js';
 import type { Environment } from './environment.js';
 import { type Option, OPTION_NAMES, type OptionName, OPTIONS, type Settings, variableOf } from './options.js';
 import { BadValue, splitLines, splitList } from './values.js';
 
+/** A mistake in the options. `message` is one line that names the flag or variable, the value and the fix. */
+export interface Problem {
+  option: OptionName;
+  message: string;
+}
+
+/** How messages write an option: as a flag, unless the user wrote it as a key of a file. */
+export type Spelling = (option: OptionName) => string;
+const asFlag: Spelling = (option) => `--${option}`;
+
 export interface Reading {
   settings: Settings;
   /** The flag or variable that set each option. An option at its default has none. */
   sources: Partial<Record<OptionName, string>>;
   /** An option with a problem keeps its good items, or its default. */
-  problems: string[];
+  problems: Problem[];
+  spell: Spelling;
 }
 
-export function readSettings(flags: Flags, env: Environment, options: readonly OptionName[] = OPTION_NAMES): Reading {
+export function readSettings(
+  flags: Flags,
+  env: Environment,
+  options: readonly OptionName[] = OPTION_NAMES,
+  spell = asFlag,
+): Reading {
   const values: Partial<Record<OptionName, unknown>> = {};
   const sources: Reading['sources'] = {};
-  const problems: string[] = [];
+  const problems: Problem[] = [];
   for (const name of OPTION_NAMES) {
     const option: Option = OPTIONS[name];
-    const given = options.includes(name) ? findItems(name, flags, env) : undefined;
+    const given = options.includes(name) ? findItems(name, flags, env, spell) : undefined;
     const items = (given?.items ?? []).flatMap((text) => {
       try {
         return [option.parse(text, env)];
       } catch (error) {
         if (!(error instanceof BadValue)) throw error;
-        problems.push(badValue(given?.source ?? name, text, error.message));
+        problems.push({ option: name, message: badValue(given?.source ?? name, text, error.message) });
         return [];
       }
     });
@@ -33,7 +49,12 @@ export function readSettings(flags: Flags, env: Environment, options: readonly O
     if (option.shape !== 'single') values[name] = items;
     else values[name] = items[0] ?? (option.default === undefined ? undefined : option.parse(option.default, env));
   }
-  return { settings: values as Settings, sources, problems };
+  return { settings: values as Settings, sources, problems, spell };
+}
+
+/** A value that is well formed, but does not go with the other options. */
+export function conflict({ sources, spell }: Reading, option: OptionName, value: string, expected: string): Problem {
+  return { option, message: badValue(sources[option] ?? spell(option), value, expected) };
 }
 
 export function badValue(source: string, value: string, expected: string): string {
@@ -41,21 +62,29 @@ export function badValue(source: string, value: string, expected: string): strin
 }
 
 /** One warning for each `EPITAPH_*` variable that nothing reads. */
-export function unknownVariables(env: Environment): string[] {
+export function unknownVariables(env: Environment): { variable: string; message: string }[] {
   const known = OPTION_NAMES.map((option) => variableOf(option));
   // Kubernetes makes the first two kinds for a Service named epitaph. Hooks are given the third.
   const expected = /_PORT|_SERVICE_|^EPITAPH_EVENT_/;
   return Object.keys(env)
     .filter((name) => name.startsWith('EPITAPH_') && env[name] && !known.includes(name) && !expected.test(name))
-    .map((name) => `${name} is not an option and has no effect: did you mean ${closest(name, known)}?`);
+    .map((name) => ({
+      variable: name,
+      message: `${name} is not an option and has no effect${didYouMean(name, known)}`,
+    }));
 }
 
-function findItems(name: OptionName, flags: Flags, env: Environment): { source: string; items: string[] } | undefined {
+function findItems(
+  name: OptionName,
+  flags: Flags,
+  env: Environment,
+  spell: Spelling,
+): { source: string; items: string[] } | undefined {
   const { shape, kubexit }: Option = OPTIONS[name];
   const flagged = flags[name]?.map((text) => text.trim());
   if (flagged) {
     const items = { single: flagged.slice(-1), list: flagged.flatMap(splitList), lines: flagged.filter(Boolean) };
-    return { source: `--${name}`, items: items[shape] };
+    return { source: spell(name), items: items[shape] };
   }
   for (const source of kubexit ? [variableOf(name), variableOf(name, 'KUBEXIT')] : [variableOf(name)]) {
     const text = env[source]?.trim();

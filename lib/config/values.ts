@@ -1,5 +1,3 @@
-import { constants } from 'node:os';
-
 /** Thrown by a reader of one value. Its message completes "expected ...". The caller knows where the value came from. */
 export class BadValue extends Error {}
 
@@ -33,30 +31,6 @@ export function parseDuration(text: string): Duration {
     throw new BadValue('a duration such as 250ms, 30s or 1m30s, a number of seconds, or never');
   }
   return total;
-}
-
-export const SIGNALS = constants.signals;
-const REAL_TIME = { first: 34, last: 64 };
-
-export function parseSignal(text: string): number {
-  const name = text.toUpperCase().replace(/^SIG/, '');
-  const realTime = /^RTM(?:IN(\+\d+)?|AX(-\d+)?)$/.exec(name);
-  let signal = (SIGNALS as Record<string, number | undefined>)[`SIG${name}`];
-  if (/^\d+$/.test(text)) signal = Number(text);
-  if (realTime) {
-    const base = name.startsWith('RTMIN') ? REAL_TIME.first : REAL_TIME.last;
-    const number = base + Number(realTime[1] ?? realTime[2] ?? 0);
-    if (number >= REAL_TIME.first) signal = number;
-  }
-  if (signal === undefined || signal < 1 || signal > REAL_TIME.last) {
-    throw new BadValue('a signal such as TERM, SIGINT, RTMIN+3 or 15');
-  }
-  return signal;
-}
-
-export function signalName(signal: number): string {
-  const name = Object.entries(SIGNALS).find(([, number]) => number === signal)?.[0];
-  return name?.slice('SIG'.length) ?? `signal ${signal}`;
 }
 
 export function isName(text: string): boolean {

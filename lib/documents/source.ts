@@ -2,6 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { closeSync, openSync, read } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
 import { promisify } from 'node:util';
+import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { errorCause, errorCode, UsageError } from '../log/errors.js';
 
 export const MAX_BYTES = 16 * 1024 * 1024;
@@ -33,18 +34,14 @@ export async function readSource(path: string): Promise<Source> {
 }
 
 export function decodeSource(name: string, bytes: Buffer): Source {
-  // Windows PowerShell writes UTF-16 when it redirects.
-  const encoding = { fffe: 'utf16le', feff: 'utf16be' }[bytes.toString('hex', 0, 2)] ?? 'utf8';
-  const units = Buffer.from(encoding === 'utf8' ? [] : bytes.subarray(2, bytes.length & ~1));
-  const decoded =
-    encoding === 'utf8' ? bytes.toString() : (encoding === 'utf16be' ? units.swap16() : units).toString('utf16le');
-  const bom = decoded.startsWith(BOM) ? BOM : '';
+  // It goes by the byte order mark: Windows PowerShell writes UTF-16 when it redirects.
+  const decoded = legacyHookDecode(bytes, 'utf-8');
   // Files that were joined with cat keep their marks beside the --- between them.
-  let text = decoded.slice(bom.length).replace(/^\ufeff(?=---)|(?<=^---[^\n]{0,200}\n)\ufeff/gm, '');
+  let text = decoded.replace(/^\ufeff(?=---)|(?<=^---[^\n]{0,200}\n)\ufeff/gm, '');
   if (!text.includes('\n')) text = text.replaceAll('\r', '\n');
 
-  const source = { name, text, bom };
-  const bad = encoding === 'utf8' && !isUtf8(bytes) ? text.indexOf('\ufffd') : text.indexOf('\0');
+  const source = { name, text, bom: getBOMEncoding(bytes) === 'utf-8' ? BOM : '' };
+  const bad = text.search(isUtf8(bytes) ? /\0/ : /[\0\ufffd]/);
   if (bad >= 0) throw new UsageError(`${placeOf(source, bad)}: this is not UTF-8 text: save the file as UTF-8`);
   return source;
 }

@@ -1,4 +1,3 @@
-import { closest } from 'fastest-levenshtein';
 import { isAlias, isMap, isScalar, isSeq, type Pair, type ParsedNode } from 'yaml';
 import { UsageError } from '../log/errors.js';
 import { quoted } from '../log/text.js';
@@ -129,10 +128,6 @@ export class Value {
 
 export function isMergeKey({ key }: ParsedPair): boolean {
   return isScalar(key) && key.type === 'PLAIN' && key.source === '<<';
-}
-
-export function didYouMean(name: string, known: readonly string[]): string {
-  return `did you mean ${closest(name.slice(0, 100), known)}?`;
 }
 
 function refuseTwin({ name, twin }: Entry): void {

@@ -1,9 +1,7 @@
 import type { Duration } from '../config/values.js';
 import { errorCause } from '../log/errors.js';
 import { formatDuration } from '../log/text.js';
-
-/** `setTimeout` fires at once when it is given more. */
-export const LONGEST_TIMER_MS = 2 ** 31 - 1;
+import { LONGEST_TIMER_MS } from './clock.js';
 
 export type TimedResult<Value> = { ok: true; value: Value } | { ok: false; timedOut: boolean; error: string };
 

@@ -1,8 +1,10 @@
 import type { Socket } from 'node:net';
 import type { Environment } from '../config/environment.js';
+import { SIGNALS } from '../config/signals.js';
 import type { ExecTarget } from '../config/targets.js';
 import { errorCode } from '../log/errors.js';
-import { sendSignal, signals } from './send-signal.js';
+import { sendSignal } from './send-signal.js';
+import { spawn } from './spawn.js';
 
 /** How long after a command's exit its pipes may stay open before we go on. A process that it left behind holds them. */
 const OUTPUT_PATIENCE_MS = 50;
@@ -21,31 +23,21 @@ export async function runCommand(
   { env, onOutput, leftovers }: CommandOptions,
   signal: AbortSignal,
 ): Promise<void> {
-  const { execa } = await import('execa');
   signal.throwIfAborted();
   const output = onOutput ? 'pipe' : 'ignore';
-  const subprocess = execa(file, args, {
-    env,
-    extendEnv: false,
-    stdio: ['ignore', output, output],
-    buffer: false,
-    detached: true,
-    forceKillAfterDelay: false,
-    cleanup: false,
-    reject: false,
-  });
+  const subprocess = spawn(file, args, { env, stdio: ['ignore', output, output], detached: true });
   const { pid } = subprocess;
   if (pid === undefined) throw new Error(explainSpawnFailure(errorCode(await subprocess)));
 
-  const killGroup = (): void => void sendSignal(-pid, signals.SIGKILL);
+  const killGroup = (): void => void sendSignal(-pid, SIGNALS.SIGKILL);
   signal.addEventListener('abort', killGroup);
   const pipes = [subprocess.stdout, subprocess.stderr].flatMap((pipe) => (pipe as Socket | null) ?? []);
   if (onOutput) for (const pipe of pipes) pipe.on('data', onOutput);
 
   const failure = await new Promise<string | undefined>((resolve) => {
-    subprocess.once('exit', (code, killedBy) => {
+    subprocess.once('exit', (code, endedBy) => {
       if (leftovers === 'keep') signal.removeEventListener('abort', killGroup);
-      const result = code === 0 ? undefined : killedBy ? `killed by ${killedBy}` : `exit ${code}`;
+      const result = code === 0 ? undefined : endedBy ? `killed by ${endedBy}` : `exit ${code}`;
       const patience = setTimeout(resolve, OUTPUT_PATIENCE_MS, result);
       subprocess.once('close', () => {
         clearTimeout(patience);

@@ -1,8 +1,10 @@
+import { BAD_USAGE, WRAPPER_FAILED } from './exit-codes.js';
+
 /** A failure that its message explains in full: it is shown as one line, and ends the process with `exitCode`. */
 export class Failure extends Error {
   constructor(
     message: string,
-    readonly exitCode: number = 125,
+    readonly exitCode: number = WRAPPER_FAILED,
   ) {
     super(message);
   }
@@ -11,7 +13,7 @@ export class Failure extends Error {
 /** Input that the user has to correct. */
 export class UsageError extends Failure {
   constructor(message: string) {
-    super(message, 2);
+    super(message, BAD_USAGE);
   }
 }
 

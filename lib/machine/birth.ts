@@ -1,10 +1,11 @@
 import { awaitsEnd, type Dependency } from '../config/dependencies.js';
 import { isAlive } from '../graveyard/format/peer.js';
+import { TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
 import { formatDuration } from '../log/text.js';
 import { deathCause, failureCause } from './causes.js';
 import { endProbes } from './interests.js';
 import { awaitedPeers, explain, hasEnded, peerNamed, probeStatus, unmet } from './knowledge.js';
-import { finish, finishUnstarted, TIMED_OUT, WRAPPER_FAILED } from './outcome.js';
+import { finish, finishUnstarted } from './outcome.js';
 import type { State } from './state.js';
 import type { Turn } from './turn.js';
 

@@ -1,8 +1,6 @@
+import { TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Cause, Outcome, State } from './state.js';
 import type { Turn } from './turn.js';
-
-export const TIMED_OUT = 124;
-export const WRAPPER_FAILED = 125;
 
 export function finish(turn: Turn, outcome: Outcome, logged = outcome.message): void {
   const { state } = turn;

@@ -1,4 +1,5 @@
-import { signalName, SIGNALS } from '../config/values.js';
+import { isFatalSignal, signalName, SIGNALS } from '../config/signals.js';
+import { killedBy } from '../log/exit-codes.js';
 import { callOffRestart, isRestarting } from './aftermath.js';
 import { explain, unmet } from './knowledge.js';
 import { finish } from './outcome.js';
@@ -15,20 +16,16 @@ export function receiveSignal(turn: Turn, event: SignalEvent): void {
   if (state.phase === 'starting') return defer(turn, event);
   if (state.phase === 'running') return receiveWhileRunning(turn, event);
 
-  const isFatal = endsAWait(signal, state.origin.ignoredSignals);
+  const isFatal = isFatalSignal(signal, state.origin.ignoredSignals);
   if (state.phase === 'waiting') {
     const message = `${signalName(signal)} came before the child was started`;
-    if (isFatal) finish(turn, { reason: 'NeverStarted', exitCode: 128 + signal, message });
+    if (isFatal) finish(turn, { reason: 'NeverStarted', exitCode: killedBy(signal), message });
     else if (!event.reachedChild && !state.origin.ignoredSignals.includes(signal)) defer(turn, event);
   } else if (isRestarting(state) && isFatal && signal !== SIGHUP) {
     // HUP asks for a reload, which the restart is.
     state.termCameFirst = true;
     callOffRestart(turn, `got ${signalName(signal)}`);
   }
-}
-
-export function endsAWait(signal: number, ignoredSignals: readonly number[]): boolean {
-  return [SIGTERM, SIGINT, SIGHUP, SIGQUIT].includes(signal) && !ignoredSignals.includes(signal);
 }
 
 export function replayDeferred(turn: Turn): void {
@@ -51,7 +48,8 @@ export function advanceHold(turn: Turn): void {
 }
 
 function defer({ state }: Turn, event: SignalEvent): void {
-  if (state.deferred.length < MAX_DEFERRED || endsAWait(event.signal, [])) state.deferred = [...state.deferred, event];
+  if (state.deferred.length < MAX_DEFERRED || isFatalSignal(event.signal, []))
+    state.deferred = [...state.deferred, event];
 }
 
 function receiveWhileRunning(turn: Turn, { signal, reachedChild }: SignalEvent): void {

@@ -1,3 +1,4 @@
+import { NOT_FOUND } from '../log/exit-codes.js';
 import { advanceAftermath, allGone, childExited, isRestarting, stopRestarting } from './aftermath.js';
 import { advanceWaiting, beginWaiting } from './birth.js';
 import { learnOfPeer, learnOfProbe } from './news.js';
@@ -56,7 +57,7 @@ function receive(turn: Turn, event: Event): void {
       return replayDeferred(turn);
     case 'start-failed': {
       const reason = state.starts > 0 ? 'Interrupted' : 'NeverStarted';
-      const message = event.code === 127 ? 'the command was not found' : 'the command could not be run';
+      const message = event.code === NOT_FOUND ? 'the command was not found' : 'the command could not be run';
       return finish(turn, { reason, exitCode: event.code, childExitCode: state.childExitCode, message }, event.message);
     }
     case 'child-signalled':

@@ -1,4 +1,4 @@
-import { signalName, SIGNALS } from '../config/values.js';
+import { signalName, SIGNALS } from '../config/signals.js';
 import { formatDuration } from '../log/text.js';
 import { patienceOf } from './birth.js';
 import { outcomeOfChild } from './outcome.js';

@@ -1,6 +1,7 @@
 import { access } from 'node:fs';
 import { promisify } from 'node:util';
 import type { ContainerProbe, Probe } from '../config/dependencies.js';
+import { now } from '../io/clock.js';
 import { connectTcp, connectUnix } from '../io/connect.js';
 import { pause, withDeadline } from '../io/deadline.js';
 import { runCommand } from '../io/run-command.js';
@@ -40,7 +41,7 @@ export function watchProbe(probe: Probe, context: ProbeContext, report: Report):
 }
 
 async function poll(probe: PolledProbe, context: ProbeContext, report: Report, signal: AbortSignal): Promise<void> {
-  const began = process.uptime();
+  const began = now();
   let deadline = FIRST_DEADLINE_MS;
   while (!signal.aborted) {
     const outcome = await withDeadline(deadline, signal, (attemptSignal) => attempt(probe, context, attemptSignal));
@@ -48,7 +49,7 @@ async function poll(probe: PolledProbe, context: ProbeContext, report: Report, s
     report({ holds: false, error: outcome.error });
     // What is slow but healthy has to pass in the end.
     if (outcome.timedOut) deadline = Math.min(deadline * 2, LONGEST_DEADLINE_MS);
-    await pause(retryDelay(probe, (process.uptime() - began) * 1000), signal);
+    await pause(retryDelay(probe, now() - began), signal);
   }
 }
 

@@ -8,7 +8,7 @@ export type ProcessEvent =
   /** A signal had arrived that was not yet reported when `start` was called. It has been now, and nothing was forked. */
   | { type: 'start-refused' }
   /** `message` is one line with the cause and the fix. */
-  | { type: 'start-failed'; code: 125 | 126 | 127; message: string }
+  | { type: 'start-failed'; code: number; message: string }
   /** The child was still running when a `signal` or `killAll` call reached it. One event for each such call. */
   | { type: 'child-signalled' }
   /** `code` is 128 + the signal for a child that one killed. `leftovers`: some of its descendants live on. */

@@ -1,12 +1,6 @@
-import { distance } from 'fastest-levenshtein';
 import { findCycle } from '../config/cycles.js';
-import type { StatusEntry } from './report.js';
-
-export interface Wait {
-  dependency: string;
-  /** A probe's last error, or the state of the peer. */
-  why: string | null;
-}
+import { TIMED_OUT } from '../log/exit-codes.js';
+import type { StatusEntry } from './entry.js';
 
 /** Adds what only the whole graveyard shows: the state of each awaited peer, names that never appeared, and cycles. */
 export function diagnose(entries: readonly StatusEntry[], earlierRun: readonly string[]): StatusEntry[] {
@@ -21,7 +15,7 @@ export function diagnose(entries: readonly StatusEntry[], earlierRun: readonly s
   return entries.map((entry) => {
     const waits = entry.waitingFor.map(({ dependency }) => dependency);
     // What a wrapper served no longer matters once it has ended in good order.
-    const lasting = entry.died === null || entry.exitCode === 124 ? [...entry.serves, ...entry.needs] : [];
+    const lasting = entry.died === null || entry.exitCode === TIMED_OUT ? [...entry.serves, ...entry.needs] : [];
     return {
       ...entry,
       waitingFor: entry.waitingFor.map(({ dependency, why }) => {
@@ -32,15 +26,6 @@ export function diagnose(entries: readonly StatusEntry[], earlierRun: readonly s
       cycle: cycles.find((cycle) => cycle.includes(entry.name)) ?? null,
     };
   });
-}
-
-/** The end of a sentence about a name that was not found, if there is one like it. */
-export function didYouMean(name: string, known: readonly string[]): string {
-  const letters = (text: string): string => [...text].sort().join('');
-  // Letters in the wrong order are one slip, where the edit distance makes them two.
-  const slips = (other: string): number => (letters(other) === letters(name) ? 1 : distance(name, other));
-  const [nearest] = known.filter((other) => other !== name).sort((a, b) => slips(a) - slips(b));
-  return nearest !== undefined && slips(nearest) <= Math.max(1, name.length / 3) ? `: did you mean ${nearest}?` : '';
 }
 
 function findCycles(entries: readonly StatusEntry[]): string[][] {

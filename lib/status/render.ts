@@ -1,6 +1,7 @@
+import { didYouMean } from '../log/suggest.js';
 import { formatDuration, printable } from '../log/text.js';
-import { didYouMean } from './diagnosis.js';
-import type { StatusEntry, Report } from './report.js';
+import type { StatusEntry } from './entry.js';
+import type { Report } from './report.js';
 import { clockTime, formatTable } from './table.js';
 import type { Colour, Terminal } from './terminal.js';
 import { drawTimeline, PHASES } from './timeline.js';

@@ -1,5 +1,5 @@
 import { formatDuration } from '../log/text.js';
-import type { StatusEntry } from './report.js';
+import type { StatusEntry } from './entry.js';
 import type { Colour, Terminal } from './terminal.js';
 
 /** Each has a mark of its own, so that the picture reads without colour. */

@@ -1,11 +1,12 @@
 import { rmSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
+import { SIGNALS } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
 import { readTombstone } from '../graveyard/read/read-tombstone.js';
 import { errorCause } from '../log/errors.js';
+import { WRAPPER_FAILED, killedBy } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
-import { signals } from '../io/send-signal.js';
 import { makePipes } from './pipes.js';
 import type { Plan } from './plan.js';
 import { joinGraveyard } from './presence.js';
@@ -40,7 +41,7 @@ async function supervise(options: GroupOptions, shutdown: Shutdown, log: Log): P
   const layout = new Layout(graveyard, undefined);
   const leave = await joinGraveyard(layout, plan, log);
   const pipes = await makePipes(2 * plan.processes.length, graveyard, host.env);
-  if (shutdown.signal) return 128 + shutdown.signal;
+  if (shutdown.signal) return killedBy(shutdown.signal);
 
   log('info', `starting ${plan.processes.map(({ name }) => name).join(', ')}; the graveyard is ${graveyard}`);
   wrappers.push(...plan.processes.map((process) => startWrapper(process, options, pipes.splice(0, 2))));
@@ -57,7 +58,7 @@ async function supervise(options: GroupOptions, shutdown: Shutdown, log: Log): P
         log('error', `the wrapper of ${name} ${how}: stopping the others`);
         leave();
       }
-      return { name, code: tombstone ? code : code || 125, tombstone, seenAt };
+      return { name, code: tombstone ? code : code || WRAPPER_FAILED, tombstone, seenAt };
     }),
   );
   // Or the heartbeat could put back the graveyard that is about to be removed.
@@ -70,7 +71,7 @@ async function supervise(options: GroupOptions, shutdown: Shutdown, log: Log): P
   );
   if (failure) log('info', `${failure.name} failed with code ${failure.code}`);
   // The processes got a TERM in place of this signal, and may have taken it for a clean end.
-  if (shutdown.signal && shutdown.signal !== signals.SIGTERM) return 128 + shutdown.signal;
+  if (shutdown.signal && shutdown.signal !== SIGNALS.SIGTERM) return killedBy(shutdown.signal);
   return failure?.code ?? 0;
 }
 

@@ -1,8 +1,8 @@
 import { chmodSync, constants, openSync, unlinkSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import type { Environment } from '../config/environment.js';
+import { spawn } from '../io/spawn.js';
 
 export interface Pipe {
   reader: Socket;
@@ -16,14 +16,8 @@ export interface Pipe {
 export async function makePipes(count: number, directory: string, env: Environment): Promise<Pipe[]> {
   if (process.platform !== 'linux') return [];
   const paths = Array.from({ length: count }, (_, index) => join(directory, `.pipe-${index}`));
-  const options = {
-    env: { PATH: env.PATH },
-    extendEnv: false,
-    stdio: 'ignore',
-    cleanup: false,
-    reject: false,
-  } as const;
-  if ((await execa('mkfifo', paths, options)).failed) return [];
+  const stdio = ['ignore', 'ignore', 'ignore'] as const;
+  if ((await spawn('mkfifo', paths, { env: { PATH: env.PATH }, stdio, detached: false })).failed) return [];
   return paths.map((path) => {
     // A process that has changed its user must still be able to reopen its own output.
     chmodSync(path, 0o622);

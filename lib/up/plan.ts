@@ -3,8 +3,9 @@ import { findGroupProblem } from '../config/group.js';
 import { splitList } from '../config/values.js';
 import { parseDocuments } from '../documents/parse.js';
 import type { Source } from '../documents/source.js';
-import { didYouMean, type Value } from '../documents/value.js';
+import { type Value } from '../documents/value.js';
 import { UsageError } from '../log/errors.js';
+import { suggestOneOf } from '../log/suggest.js';
 import { quoted } from '../log/text.js';
 import { EXTENSION_KEY, FILE_KEYS } from './keys.js';
 import { type ProcessPlan, readProcess } from './process-plan.js';
@@ -23,7 +24,7 @@ export function readPlan(source: Source, directory: string): Plan {
   const { root } = first;
   for (const { name, key } of root.entries()) {
     if (!FILE_KEYS.includes(name) && !EXTENSION_KEY.test(name)) {
-      key.refuse(`unknown key ${quoted(name)}: ${didYouMean(name, FILE_KEYS)} Keys of your own start with x-`);
+      key.refuse(`unknown key ${quoted(name)}${suggestOneOf(name, FILE_KEYS)} Keys of your own start with x-`);
     }
   }
   const entries = root.get('processes').entries();
@@ -46,19 +47,15 @@ function readNames(list: Value, known: readonly string[]): string[] {
   return (list.isList ? list.items() : [list]).flatMap((item) => {
     const names = splitList(item.optionalText() ?? '');
     const stranger = names.find((name) => !known.includes(name));
-    if (stranger !== undefined) item.refuse(`no process is named ${quoted(stranger)}: ${didYouMean(stranger, known)}`);
+    if (stranger !== undefined) item.refuse(`no process is named ${quoted(stranger)}${suggestOneOf(stranger, known)}`);
     return names;
   });
 }
 
 function checkOptions({ name, flags }: ProcessPlan, { keystones, sidecars }: Plan, root: Value): Policy {
   const process = root.get('processes', name);
-  const { policy, problems } = loadConfig({ ...flags, name: [name], keystones, sidecars }, {});
-  for (const problem of problems) {
-    const option = /^--([a-z-]+)/.exec(problem)?.[1] ?? '';
-    const owner = FILE_KEYS.includes(option) ? root : process;
-    owner.get(option).refuse(problem.replace(/^--/, '').replace('expected --', 'expected '));
-  }
+  const { policy, problems } = loadConfig({ ...flags, name: [name], keystones, sidecars }, {}, (option) => option);
+  for (const { option, message } of problems) (FILE_KEYS.includes(option) ? root : process).get(option).refuse(message);
   if (policy.role && policy.role !== 'keystone' && policy.expectsRetries) {
     process
       .get('release-on')

@@ -1,5 +1,6 @@
 import { claimName } from '../graveyard/write/claim.js';
 import type { Layout } from '../graveyard/format/layout.js';
+import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
 import { OWN_NAME } from './keys.js';
 import type { Plan } from './plan.js';
@@ -10,7 +11,8 @@ export async function joinGraveyard(layout: Layout, { keystones }: Plan, log: Lo
   const life = { Born: born, Ready: born };
   let hasLeft = false;
   const leave = (): void => {
-    if (!hasLeft) writer.publish({ ...life, Reason: 'Interrupted', ExitCode: 125, Died: new Date().toISOString() });
+    if (!hasLeft)
+      writer.publish({ ...life, Reason: 'Interrupted', ExitCode: WRAPPER_FAILED, Died: new Date().toISOString() });
     hasLeft = true;
   };
   const { writer } = await claimName({

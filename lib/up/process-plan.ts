@@ -6,8 +6,9 @@ import { badValue } from '../config/settings.js';
 import { splitWords } from '../config/words.js';
 import { BadValue, parseName, splitLines } from '../config/values.js';
 import { oddSpaceAdvice } from '../documents/source.js';
-import { didYouMean, type Entry, type Value } from '../documents/value.js';
+import { type Entry, type Value } from '../documents/value.js';
 import { errorCause } from '../log/errors.js';
+import { suggestOneOf } from '../log/suggest.js';
 import { quoted } from '../log/text.js';
 import { EXTENSION_KEY, OWN_NAME, PROCESS_KEYS, PROCESS_OPTIONS, SHARED_OPTIONS } from './keys.js';
 
@@ -28,7 +29,7 @@ export function readProcess({ name, key, value: process }: Entry, directory: str
     if (PROCESS_KEYS.includes(option) || EXTENSION_KEY.test(option)) continue;
     if (!isOptionName(option)) {
       return where.refuse(
-        `unknown key ${quoted(option)}: ${didYouMean(option, [...PROCESS_KEYS, ...PROCESS_OPTIONS])}`,
+        `unknown key ${quoted(option)}${suggestOneOf(option, [...PROCESS_KEYS, ...PROCESS_OPTIONS])}`,
       );
     }
     if (SHARED_OPTIONS[option]) where.refuse(`a process cannot set ${option}: ${SHARED_OPTIONS[option]}`);

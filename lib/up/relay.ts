@@ -1,4 +1,5 @@
 import type { Readable } from 'node:stream';
+import { now } from '../io/clock.js';
 import type { Sink } from './sink.js';
 
 /** An unfinished line is kept back in the hope of its end, but for no more than this many bytes, or this long a silence. */
@@ -54,9 +55,9 @@ async function* chunksOf(
       if (afterExit && (afterExit.bytes -= chunk.length) < 0) break;
     } else if (stream.destroyed) break;
     else if (afterExit) {
-      const start = performance.now();
+      const start = now();
       if (!(await hasNews(Math.max(afterExit.ms, 0)))) break;
-      afterExit.ms -= performance.now() - start;
+      afterExit.ms -= now() - start;
     } else if (!(await hasNews(isHolding() ? MAX_SILENCE_MS : undefined))) yield undefined;
   }
   stream.destroy();

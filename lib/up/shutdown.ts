@@ -1,10 +1,10 @@
-import { signalName } from '../config/values.js';
+import { signalName, SIGNALS } from '../config/signals.js';
+import { now } from '../io/clock.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
-import { signals } from '../io/send-signal.js';
 import type { Member } from './wrapper.js';
 
-const STOPPING = [signals.SIGTERM, signals.SIGINT, signals.SIGHUP, signals.SIGQUIT];
+const STOPPING = [SIGNALS.SIGTERM, SIGNALS.SIGINT, SIGNALS.SIGHUP, SIGNALS.SIGQUIT];
 /** `npm run` and `timeout` deliver one Ctrl-C or one TERM twice. */
 const ECHO_MS = 500;
 
@@ -24,7 +24,7 @@ export class Shutdown {
     this.begun = new Promise((resolve) => {
       host.child.subscribe((event) => {
         if (event.type !== 'signal' || !STOPPING.includes(event.signal)) return;
-        if (event.signal !== signals.SIGTERM && host.ignoredSignals.includes(event.signal)) return;
+        if (event.signal !== SIGNALS.SIGTERM && host.ignoredSignals.includes(event.signal)) return;
         this.#advance(event.signal);
         resolve(event.signal);
       });
@@ -32,8 +32,8 @@ export class Shutdown {
   }
 
   #advance(signal: number): void {
-    if (performance.now() - this.#lastAt < ECHO_MS) return;
-    this.#lastAt = performance.now();
+    if (now() - this.#lastAt < ECHO_MS) return;
+    this.#lastAt = now();
     this.signal ??= signal;
     // All get it at once, since the sidecars' wrappers hold a first TERM until it is their turn.
     const step = ['stopping in order', 'stopping all at once; one more will kill them'][this.#count++];

@@ -1,12 +1,14 @@
 import { closeSync } from 'node:fs';
 import type { Readable } from 'node:stream';
-import { execa, type Options } from 'execa';
 import type { Flags } from '../config/arguments.js';
 import { OPTION_NAMES, variableOf } from '../config/options.js';
+import { SIGNALS } from '../config/signals.js';
+import { spawn } from '../io/spawn.js';
 import { errorCode } from '../log/errors.js';
+import { WRAPPER_FAILED, killedBy } from '../log/exit-codes.js';
 import type { Host } from '../process/host.js';
 import { sessionTree } from '../process/tree/process-tree.js';
-import { sendSignal, signals } from '../io/send-signal.js';
+import { sendSignal } from '../io/send-signal.js';
 import { OWN_NAME } from './keys.js';
 import type { Pipe } from './pipes.js';
 import type { Plan } from './plan.js';
@@ -44,28 +46,23 @@ export function startWrapper(process: ProcessPlan, { host, plan, graveyard }: Gr
     ([name]) => !OUTER_OPTIONS.has(name) && !name.startsWith('KUBEXIT_'),
   );
   const { cwd, name } = process;
-  const subprocess = execa(program, [...ownArgs, ...wrapArguments(process, plan), '--', ...process.command], {
+  const subprocess = spawn(program, [...ownArgs, ...wrapArguments(process, plan), '--', ...process.command], {
     env: { ...Object.fromEntries(inherited), ...(cwd && { PWD: cwd }), ...process.env, EPITAPH_GRAVEYARD: graveyard },
-    extendEnv: false,
     cwd,
-    stdio: ['ignore', pipes[0]?.writeFd ?? 'pipe', pipes[1]?.writeFd ?? 'pipe'] as unknown as Options['stdio'],
-    buffer: false,
+    stdio: ['ignore', pipes[0]?.writeFd ?? 'pipe', pipes[1]?.writeFd ?? 'pipe'],
     // Out of the terminal's reach: Ctrl-C would stop all of them at once, in no order.
     detached: true,
-    forceKillAfterDelay: false,
-    cleanup: false,
-    reject: false,
   });
   for (const { writeFd } of pipes) closeSync(writeFd);
 
   let { pid } = subprocess;
   const ended = new Promise<MemberEnd>((resolve) => {
     if (pid === undefined)
-      void subprocess.then((result) => resolve({ code: 125, spawnError: errorCode(result) ?? 'EINVAL' }));
+      void subprocess.then((result) => resolve({ code: WRAPPER_FAILED, spawnError: errorCode(result) ?? 'EINVAL' }));
     // Not execa's own promise, which waits for the output to end: an orphan may hold that open.
     subprocess.once('exit', (code, signal) => {
       pid = undefined;
-      resolve({ code: signal ? 128 + signals[signal] : (code ?? 125) });
+      resolve({ code: signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED) });
     });
   });
   return {
@@ -75,10 +72,10 @@ export function startWrapper(process: ProcessPlan, { host, plan, graveyard }: Gr
         ? pipes.map(({ reader }) => reader)
         : [subprocess.stdout, subprocess.stderr].flatMap((stream) => stream ?? []),
     ended,
-    terminate: () => void (pid !== undefined && sendSignal(pid, signals.SIGTERM)),
+    terminate: () => void (pid !== undefined && sendSignal(pid, SIGNALS.SIGTERM)),
     kill(): void {
       if (pid === undefined) return;
-      for (const member of sessionTree({ pid, ownGroup: true })()) sendSignal(member, signals.SIGKILL);
+      for (const member of sessionTree({ pid, ownGroup: true })()) sendSignal(member, SIGNALS.SIGKILL);
     },
   };
 }

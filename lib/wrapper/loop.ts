@@ -1,8 +1,8 @@
 import type { Layout } from '../graveyard/format/layout.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { LONGEST_TIMER_MS, now } from '../io/clock.js';
 import type { Log } from '../log/logger.js';
 import type { ProbeContext } from '../probes/probe.js';
-import { LONGEST_TIMER_MS } from '../io/deadline.js';
 import { watchProbe } from '../probes/watch-probe.js';
 import { followedPeers, nextDeadline, wantedProbes } from '../machine/interests.js';
 import type { State } from '../machine/state.js';
@@ -68,7 +68,7 @@ export class Loop {
   }
 
   private take(event: Event): void {
-    const { state, effects } = step(this.state, event, { now: monotonicTime(), date: Date.now() });
+    const { state, effects } = step(this.state, event, { now: now(), date: Date.now() });
     this.state = state;
     // What others wait for goes first.
     for (const effect of effects)
@@ -115,12 +115,7 @@ export class Loop {
         this.deadline = undefined;
         this.dispatch({ type: 'timer' });
       },
-      Math.min(Math.max(Math.ceil(deadline - monotonicTime()), 1), LONGEST_TIMER_MS),
+      Math.min(Math.max(Math.ceil(deadline - now()), 1), LONGEST_TIMER_MS),
     );
   }
-}
-
-/** `performance` would load a module of its own. */
-function monotonicTime(): number {
-  return process.uptime() * 1000;
 }

@@ -4,17 +4,17 @@ import type { ActionContext } from '../actions/run-action.js';
 import type { Config } from '../config/config.js';
 import { type Environment, inKubernetes } from '../config/environment.js';
 import { WITHHELD_VARIABLES } from '../config/options.js';
-import { signalName } from '../config/values.js';
+import { isFatalSignal, signalName } from '../config/signals.js';
 import { type Claimed, claimName, NameHeld } from '../graveyard/write/claim.js';
 import type { TombstoneWriter } from '../graveyard/write/tombstone-writer.js';
 import { Layout } from '../graveyard/format/layout.js';
 import { formatTombstone } from '../graveyard/format/tombstone.js';
 import { Failure } from '../log/errors.js';
+import { killedBy } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
 import type { Child } from '../process/child.js';
 import { Loop, type OuterEffect } from './loop.js';
 import { recordOfPolicy, recordOfState } from '../machine/record.js';
-import { endsAWait } from '../machine/signals.js';
 import { initialState, type Outcome, type State } from '../machine/state.js';
 import type { Event } from '../machine/turn.js';
 
@@ -98,8 +98,8 @@ export class Wrapper {
 
   private checkInterrupt(): void {
     for (const event of this.early) {
-      if (event.type !== 'signal' || !endsAWait(event.signal, this.assignment.ignoredSignals)) continue;
-      throw new NameHeld(`${signalName(event.signal)} came before the name was free`, 128 + event.signal);
+      if (event.type !== 'signal' || !isFatalSignal(event.signal, this.assignment.ignoredSignals)) continue;
+      throw new NameHeld(`${signalName(event.signal)} came before the name was free`, killedBy(event.signal));
     }
   }
 

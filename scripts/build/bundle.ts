@@ -14,7 +14,7 @@ export interface Bundle {
 }
 
 /** Libraries that cost start-up time and memory, so each is a chunk that loads when one of its exports is first used. */
-const HEAVY_LIBRARIES = /^(execa|chokidar|yaml|commander)$/;
+const HEAVY_LIBRARIES = /^(execa|chokidar|yaml|commander|@exodus\/bytes\/encoding-lite\.js)$/;
 
 const COMMON: BuildOptions = {
   absWorkingDir: root,
@@ -47,7 +47,7 @@ export async function bundle(form: Form): Promise<Bundle> {
       plugin.onResolve({ filter: /^\.\/chunks\//, namespace: 'lazy' }, ({ path }) => ({ path, external: true }));
       plugin.onLoad({ filter: /./, namespace: 'lazy' }, async ({ path: library }) => {
         const contents = `module.exports = require(${JSON.stringify(library)});`;
-        chunks.set(`${library}.cjs`, await compile({ stdin: { contents, resolveDir: root }, minifyIdentifiers: true }));
+        chunks.set(chunkOf(library), await compile({ stdin: { contents, resolveDir: root }, minifyIdentifiers: true }));
         return { contents: await lazyStub(library) };
       });
     },
@@ -60,12 +60,16 @@ export async function bundle(form: Form): Promise<Bundle> {
   return { main, chunks, inputs };
 }
 
+function chunkOf(library: string): string {
+  return `${library.replace(/\W+/g, '-')}.cjs`;
+}
+
 async function lazyStub(library: string): Promise<string> {
   const names = Object.keys((await import(library)) as object).filter((name) => /^(?!default$)\w+$/.test(name));
   return `
     let library;
     for (const name of ${JSON.stringify(names)}) {
-      Object.defineProperty(exports, name, { enumerable: true, get: () => (library ??= require('./chunks/${library}.cjs'))[name] });
+      Object.defineProperty(exports, name, { enumerable: true, get: () => (library ??= require('./chunks/${chunkOf(library)}'))[name] });
     }`;
 }
 

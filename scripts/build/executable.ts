@@ -53,9 +53,9 @@ export async function buildExecutable(toolchain: Toolchain, name: string): Promi
 
 async function compileInit({ compiler }: Toolchain, directory: string): Promise<string> {
   const output = join(directory, 'init');
-  const files = readdirSync(join(root, 'init'), { recursive: true, encoding: 'utf8' }).map((name) =>
-    join(root, 'init', name),
-  );
+  const files = readdirSync(join(root, 'init'), { recursive: true, encoding: 'utf8' })
+    .filter((name) => /\.[ch]$/.test(name))
+    .map((name) => join(root, 'init', name));
   const sources = files.filter((path) => path.endsWith('.c'));
   await remake(output, [RECIPE, ...files], (temporary) => run(compiler, [...C_FLAGS, '-o', temporary, ...sources]));
   return output;

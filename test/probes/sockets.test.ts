@@ -1,10 +1,11 @@
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
+import { freePort } from '../../scripts/free-port.js';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
 import { createPod, epitaph, needs, needsNamespaces } from '../fixtures/pod.js';
 import { awaitProbe } from '../fixtures/probing.js';
-import { closedPort, listen, needsIpv6 } from '../fixtures/servers.js';
+import { listen, needsIpv6 } from '../fixtures/servers.js';
 
 for (const [name, host, options] of [
   ['127.0.0.1', '127.0.0.1', {}],
@@ -13,7 +14,7 @@ for (const [name, host, options] of [
   ['localhost', '::1', needsIpv6],
 ]) {
   t.test(`tcp://${name} passes once ${host} listens`, options, async (t) => {
-    const port = await closedPort(host);
+    const port = await freePort(host);
     const wrapper = awaitProbe(t, `tcp://${name}:${port}`);
     await wrapper.fails('ECONNREFUSED');
     t.equal(wrapper.stdout, '');

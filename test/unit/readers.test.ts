@@ -6,7 +6,8 @@ import { splitArguments } from '../../lib/config/arguments.js';
 import { loadConfig } from '../../lib/config/config.js';
 import { parseDependency, parseReadyProbe } from '../../lib/config/dependencies.js';
 import { OPTION_NAMES } from '../../lib/config/options.js';
-import { BadValue, parseDuration, parseSignal, splitList } from '../../lib/config/values.js';
+import { parseSignal } from '../../lib/config/signals.js';
+import { BadValue, parseDuration, splitList } from '../../lib/config/values.js';
 import { describePeer } from '../../lib/graveyard/format/peer.js';
 import { loadYaml, parseTombstone } from '../../lib/graveyard/read/read-tombstone.js';
 import { formatTombstone, MAX_TOMBSTONE_BYTES, readPlainFields } from '../../lib/graveyard/format/tombstone.js';
@@ -129,7 +130,7 @@ t.test('any command line gives a config, or problems of one line each', async (t
   const flags = fc.constantFrom(...OPTION_NAMES.map((name) => `--${name}`), '--', '-x', '--name=a');
   holds(t, fc.array(fc.oneof({ weight: 2, arbitrary: flags }, targets, durations)), (args) => {
     const given = splitArguments(args);
-    const problems = [...given.problems, ...loadConfig(given.flags, {}).problems];
+    const problems = [...given.problems, ...loadConfig(given.flags, {}).problems.map(({ message }) => message)];
     return (
       given.commandIndex <= args.length &&
       problems.every((problem) => /^.*--[a-z].*$/s.test(problem) && !problem.includes('\n'))

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
+import { freePort } from '../../scripts/free-port.js';
 import { linesOf, startUp } from '../fixtures/group.js';
 import { createPod, root } from '../fixtures/pod.js';
 
@@ -15,10 +15,7 @@ t.test('hello', async (t) => {
 });
 
 t.test('PostgreSQL', { skip: !postgres && "Debian's postgresql is not installed" }, async (t) => {
-  const server = createServer();
-  await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-  const { port } = server.address();
-  await new Promise((resolve) => server.close(resolve));
+  const port = await freePort();
 
   const pod = createPod(t);
   const epitaph = pod.openToAll();

@@ -1,6 +1,7 @@
 import { closeSync, existsSync, openSync } from 'node:fs';
 import { connect, type Server, Socket } from 'node:net';
 import { basename, dirname } from 'node:path';
+import { IS_EXECUTABLE } from '../../io/form.js';
 import { withoutUmask } from './layout.js';
 
 /** The shortest limit on a socket's address among the systems that we run on. */
@@ -24,9 +25,12 @@ export function listenOn(server: Server, path: string): Promise<void> {
   });
 }
 
-/** `listen` loads node:cluster and all that it needs, a twentieth of a wrapper's start. This is what it then calls. */
+/**
+ * `listen` loads node:cluster and all that it needs, a twentieth of a wrapper's start. `_listen2` is what it then calls,
+ * and is private, so it is used only in the Node that we pin.
+ */
 function bind(server: Server & { _listen2?: (path: string, port: -1, family: -1) => void }, path: string): void {
-  if (server._listen2) server._listen2(path, -1, -1);
+  if (IS_EXECUTABLE && server._listen2) server._listen2(path, -1, -1);
   else server.listen({ path, exclusive: true });
 }
 

@@ -1,8 +1,8 @@
 import { editDocument } from '../../documents/edit.js';
 import { parseDocuments } from '../../documents/parse.js';
 import type { Source } from '../../documents/source.js';
-import { didYouMean } from '../../documents/value.js';
 import { UsageError } from '../../log/errors.js';
+import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { planPod } from './pod.js';
 import { type InjectFlags, requestFor } from './request.js';
@@ -37,9 +37,9 @@ export function injectManifest(source: Source, flags: InjectFlags): Injected {
   const missing = flags.keystones.find((name) => !names.has(name));
   if (missing !== undefined) {
     const fix = firstPlace
-      ? didYouMean(missing, [...names])
-      : `the input ${source.text.trim() === '' ? 'is empty' : 'holds no Pod, Job or other workload'}`;
-    throw new UsageError(`${firstPlace ?? source.name}: --keystones: no container is named ${quoted(missing)}: ${fix}`);
+      ? suggestOneOf(missing, [...names])
+      : `: the input ${source.text.trim() === '' ? 'is empty' : 'holds no Pod, Job or other workload'}`;
+    throw new UsageError(`${firstPlace ?? source.name}: --keystones: no container is named ${quoted(missing)}${fix}`);
   }
   if (!asked) warnings.add('nothing was injected: give --keystones, or annotate a pod template with epitaph/keystones');
   return { text: text + source.text.slice(done), warnings: [...warnings] };

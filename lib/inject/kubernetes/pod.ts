@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import { findGroupProblem } from '../../config/group.js';
 import type { Addition } from '../../documents/additions.js';
-import { didYouMean, type Value } from '../../documents/value.js';
+import { type Value } from '../../documents/value.js';
+import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { commandOf, warnOfBareWords, wrapContainer } from './container.js';
 import { EXECUTABLE, findInstaller, installer, type Volumes } from './installer.js';
@@ -65,9 +66,9 @@ function checkNames({ title, spec, containers }: Workload, request: Request): Co
           ? `${name} is a native sidecar, which Kubernetes starts first and stops last: leave it out of the ${role}`
           : `${name} is an init container, which ends before the others start: leave it out of the ${role}`,
       );
-      const fix = names.length > 0 ? didYouMean(name, names) : 'it has none at all';
+      const fix = names.length > 0 ? suggestOneOf(name, names) : ': it has none at all';
       const hint = role === 'sidecars' ? ' A sidecar that a mesh adds later needs --preset' : '';
-      where.refuse(`${title} has no container named ${quoted(name)}: ${fix}${hint}`);
+      where.refuse(`${title} has no container named ${quoted(name)}${fix}${hint}`);
     }
   }
   const keystone = containers.find(({ name }) => name === request.keystones[0]);

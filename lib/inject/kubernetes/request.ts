@@ -2,7 +2,8 @@ import { type Option, OPTIONS } from '../../config/options.js';
 import { badValue } from '../../config/settings.js';
 import { splitWords } from '../../config/words.js';
 import { BadValue, isName, splitList } from '../../config/values.js';
-import { didYouMean, type Entry, type Value } from '../../documents/value.js';
+import { type Entry, type Value } from '../../documents/value.js';
+import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { field, type Warn, type Workload } from './workloads.js';
 
@@ -90,7 +91,7 @@ function readAnnotations(
   const commands = new Map<string, string[]>();
   const known = [...SETTING_NAMES, ...containers.map(({ name }) => COMMAND_PREFIX + name)].map((name) => PREFIX + name);
   for (const { name, key, value } of annotations) {
-    if (!known.includes(name)) key.refuse(`unknown annotation ${quoted(name)}: ${didYouMean(name, known)}`);
+    if (!known.includes(name)) key.refuse(`unknown annotation ${quoted(name)}${suggestOneOf(name, known)}`);
     if (value.isList) value.refuse(`${name} must be text, as every annotation is: write a list as "a,b"`);
     const text = value.optionalText() ?? '';
     const setting = SETTING_NAMES.find((candidate) => PREFIX + candidate === name);

@@ -1,4 +1,4 @@
-import { OPTION_NAMES, type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
+import { type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
 import type { Value } from '../../documents/value.js';
 import { field, nameOf } from './workloads.js';
 
@@ -32,12 +32,6 @@ export function variableFor(option: OptionName, variables: ReadonlyMap<string, V
   return [variableOf(option), ...(kubexit ? [variableOf(option, 'KUBEXIT')] : [])]
     .map((name) => variables.get(name))
     .find((variable) => variable && variable.text?.trim() !== '');
-}
-
-/** The variable that a line of `loadConfig` is about. */
-export function variableBehind(problem: string, variables: ReadonlyMap<string, Variable>): Variable | undefined {
-  const flagged = OPTION_NAMES.find((option) => problem.startsWith(`--${option}:`));
-  return flagged ? variableFor(flagged, variables) : variables.get(problem.split(/[: ]/)[0] ?? '');
 }
 
 /** As the kubelet does: `$(NAME)` is replaced if it is known and kept if not, and `$$` is `$`. */

@@ -8,7 +8,7 @@ import { unknownVariables } from '../../config/settings.js';
 import { splitList } from '../../config/values.js';
 import { deriveReady, startupAllowance } from './readiness.js';
 import type { Request } from './request.js';
-import { escapeReferences, readVariables, type Variable, variableBehind, variableFor } from './variables.js';
+import { escapeReferences, readVariables, type Variable, variableFor } from './variables.js';
 import { type Container, field, type Warn, type Workload } from './workloads.js';
 
 /** What a wrapper in a pod uses when it is not told. */
@@ -47,10 +47,10 @@ export function planWrapper(container: Container, workload: Workload, request: R
   derive('birth-timeout', () => request['birth-timeout'][0] ?? impliedBirthTimeout(given, workload, request));
 
   const { settings, policy, problems } = loadConfig(flags, env);
-  for (const problem of problems)
-    (variableBehind(problem, variables)?.where ?? request.whereIs('sidecars')).refuse(problem);
-  for (const warning of unknownVariables(env))
-    warn(variableBehind(warning, variables)?.where ?? container.value, warning);
+  for (const { option, message } of problems)
+    (variableFor(option, variables)?.where ?? request.whereIs('sidecars')).refuse(message);
+  for (const { variable, message } of unknownVariables(env))
+    warn(variables.get(variable)?.where ?? container.value, message);
   const args = Object.entries(flags)
     .filter(([, items]) => items.length > 0)
     .map(([option, items]) => escapeReferences(`--${option}=${items.join(',')}`));

@@ -1,3 +1,4 @@
+import { now } from '../../io/clock.js';
 import { pause, withDeadline } from '../../io/deadline.js';
 import type { ProbeContext } from '../probe.js';
 import { ApiError, locatePod, type PodAddress, requestPods, SetupError } from './api.js';
@@ -40,7 +41,7 @@ export class PodWatch {
   async run(signal: AbortSignal): Promise<void> {
     let backoff = BACKOFF_MS.first;
     while (!signal.aborted) {
-      const began = process.uptime();
+      const began = now();
       const listing = this.#version === undefined;
       const deadline = listing ? LIST_DEADLINE_MS : (this.#watchSeconds + WATCH_SECONDS.overdue) * 1000;
       const outcome = await withDeadline(deadline, signal, (stepSignal) => this.#step(stepSignal));
@@ -54,7 +55,7 @@ export class PodWatch {
         this.tell({ error: outcome.error });
       }
       // Only a watch that lasted shows that all is well: one that ends at once must not become a busy loop.
-      if (!listing && (process.uptime() - began) * 1000 > HEALTHY_WATCH_MS) {
+      if (!listing && now() - began > HEALTHY_WATCH_MS) {
         backoff = BACKOFF_MS.first;
         if (outcome.ok) this.#watchSeconds = Math.min(this.#watchSeconds * 2, WATCH_SECONDS.longest);
       }

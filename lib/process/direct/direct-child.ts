@@ -1,13 +1,15 @@
-import { execa, type Options } from 'execa';
 import type { Environment } from '../../config/environment.js';
+import { SIGNALS } from '../../config/signals.js';
+import { preloadSpawn, spawn, type SpawnOptions } from '../../io/spawn.js';
 import { errorCode } from '../../log/errors.js';
+import { WRAPPER_FAILED, killedBy } from '../../log/exit-codes.js';
 import type { Child, Launch, ProcessEvent, SignalScope } from '../child.js';
 import type { ProcessEvents } from '../events.js';
 import { sessionTree, type ProcessTree } from '../tree/process-tree.js';
 import { hasOwnProcfs, statusOf } from '../tree/procfs.js';
 import { startFailure } from '../start-failure.js';
 import { Sweep } from '../tree/sweep.js';
-import { sendSignal, signals } from '../../io/send-signal.js';
+import { sendSignal } from '../../io/send-signal.js';
 
 interface Inheritance {
   args: readonly string[];
@@ -51,18 +53,18 @@ export class DirectChild implements Child {
 
   killAll(): void {
     const pid = this.#acknowledge();
-    if (pid !== undefined) this.#signalTree(pid, signals.SIGKILL);
+    if (pid !== undefined) this.#signalTree(pid, SIGNALS.SIGKILL);
     this.#sweep?.kill();
   }
 
-  async #spawn(command: string, args: string[], options: Options): Promise<void> {
+  async #spawn(command: string, args: string[], options: SpawnOptions): Promise<void> {
     const signalsSeen = this.events.signalsDelivered;
     // Load the library first, then let one whole turn of the event loop report any signal that came meanwhile.
-    const spawn = execa(options);
+    preloadSpawn();
     await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
     if (this.events.signalsDelivered !== signalsSeen) return this.events.emit({ type: 'start-refused' });
 
-    const subprocess = spawn(command, args);
+    const subprocess = spawn(command, args, options);
     const { pid } = subprocess;
     if (pid === undefined) throw (await subprocess) as unknown as Error;
 
@@ -73,24 +75,20 @@ export class DirectChild implements Child {
     this.events.emit({ type: 'child-started' });
     subprocess.once('exit', (code, signal) => {
       this.#running = undefined;
-      sweep.childExited(signal ? 128 + signals[signal] : (code ?? 125));
+      sweep.childExited(signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED));
     });
   }
 
-  #options({ withheld }: Launch): Options {
+  #options({ withheld }: Launch): SpawnOptions {
     const { env, descriptors, onTerminal } = this.inheritance;
     const stdio = Array.from({ length: Math.max(2, ...descriptors) + 1 }, (_, fd) =>
       fd <= 2 || descriptors.includes(fd) ? 'inherit' : 'ignore',
     );
     return {
       env: Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.includes(name))),
-      extendEnv: false,
-      stdio: stdio as unknown as Options['stdio'],
+      stdio,
       // A new session is the only process group that Node can make, and it would lose the terminal.
       detached: !onTerminal,
-      forceKillAfterDelay: false,
-      cleanup: false,
-      reject: false,
     };
   }
 

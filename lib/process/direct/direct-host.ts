@@ -1,10 +1,11 @@
 import { closeSync, constants, openSync } from 'node:fs';
 import { basename } from 'node:path';
+import { SIGNALS } from '../../config/signals.js';
 import { inheritedDescriptors } from './descriptors.js';
 import { DirectChild } from './direct-child.js';
 import { ProcessEvents } from '../events.js';
 import type { Host } from '../host.js';
-import { catchableSignals, signals } from '../../io/send-signal.js';
+import { catchableSignals } from '../../io/send-signal.js';
 
 /** On a terminal these keep their default action, so that the wrapper stops and resumes with its job. */
 const JOB_CONTROL = ['SIGTSTP', 'SIGTTIN', 'SIGTTOU', 'SIGCONT'];
@@ -40,7 +41,7 @@ function reportSignals(events: ProcessEvents, onTerminal: boolean): void {
   for (const name of catchableSignals()) {
     if (onTerminal && JOB_CONTROL.includes(name)) continue;
     const reachedChild = onTerminal && SENT_BY_TERMINAL.includes(name);
-    process.on(name, () => events.emit({ type: 'signal', signal: signals[name], reachedChild }));
+    process.on(name, () => events.emit({ type: 'signal', signal: SIGNALS[name], reachedChild }));
   }
 }
 

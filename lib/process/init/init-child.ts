@@ -1,4 +1,6 @@
 import { getSystemErrorName } from 'node:util';
+import { SIGNALS } from '../../config/signals.js';
+import { killedBy } from '../../log/exit-codes.js';
 import type { Child, Launch, ProcessEvent, SignalScope } from '../child.js';
 import { ProcessEvents } from '../events.js';
 import { adoptedTree, type ProcessTree } from '../tree/process-tree.js';
@@ -7,7 +9,7 @@ import { JobControl } from './job-control.js';
 import { trackOwnSessions } from '../tree/own-sessions.js';
 import { startFailure } from '../start-failure.js';
 import { Sweep } from '../tree/sweep.js';
-import { sendSignal, signals } from '../../io/send-signal.js';
+import { sendSignal } from '../../io/send-signal.js';
 
 /** A child that the init forks, signals and reaps for us. */
 export class InitChild implements Child {
@@ -58,7 +60,7 @@ export class InitChild implements Child {
   killAll(): void {
     // The child goes first. Otherwise it could see its own children die, and exit as though by itself.
     if (this.#pid === undefined && !this.#starting) this.#sweep?.kill();
-    else this.#send(signals.SIGKILL, 'group', () => this.#sweep?.kill());
+    else this.#send(SIGNALS.SIGKILL, 'group', () => this.#sweep?.kill());
   }
 
   #send(signal: number, scope: SignalScope, followUp: ((pid: number) => void) | undefined): void {
@@ -92,7 +94,7 @@ export class InitChild implements Child {
       case 'exited':
         return this.#onExited(value);
       case 'killed':
-        return this.#onExited(128 + value);
+        return this.#onExited(killedBy(value));
     }
   }
 
@@ -112,7 +114,7 @@ export class InitChild implements Child {
 
   /** The wrapper dies as one. The kernel kills the child with its parent, but forgets to if the child has changed user. */
   #onInitKilled(): void {
-    if (this.#pid !== undefined) sendSignal(this.#pid, signals.SIGKILL);
-    sendSignal(process.pid, signals.SIGKILL);
+    if (this.#pid !== undefined) sendSignal(this.#pid, SIGNALS.SIGKILL);
+    sendSignal(process.pid, SIGNALS.SIGKILL);
   }
 }

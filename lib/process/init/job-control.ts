@@ -1,7 +1,7 @@
+import { SIGNALS } from '../../config/signals.js';
 import type { Greeting } from './init-link.js';
-import { signals } from '../../io/send-signal.js';
 
-const { SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH } = signals;
+const { SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH } = SIGNALS;
 const STOPS = [SIGTSTP, SIGTTIN, SIGTTOU];
 
 /** A shell watches only the init, so on a terminal the init must stop when its job does. */

@@ -1,6 +1,9 @@
+import { SIGNALS } from '../../config/signals.js';
+import { now } from '../../io/clock.js';
+import { killedBy } from '../../log/exit-codes.js';
 import type { ProcessEvents } from '../events.js';
 import type { ProcessTree } from './process-tree.js';
-import { sendSignal, signals } from '../../io/send-signal.js';
+import { sendSignal } from '../../io/send-signal.js';
 
 const FIRST_POLL_MS = 2;
 const SLOWEST_POLL_MS = 50;
@@ -33,14 +36,14 @@ export class Sweep {
 
   terminate(): void {
     const members = this.#members();
-    for (const signal of [signals.SIGTERM, signals.SIGCONT]) for (const pid of members) sendSignal(pid, signal);
+    for (const signal of [SIGNALS.SIGTERM, SIGNALS.SIGCONT]) for (const pid of members) sendSignal(pid, signal);
   }
 
   kill(): void {
-    this.#killedAt ??= process.uptime() * 1000;
-    this.signal(signals.SIGKILL);
+    this.#killedAt ??= now();
+    this.signal(SIGNALS.SIGKILL);
     // A child that outlives KILL becomes one of its own leftovers, and is abandoned with them.
-    if (!this.#childExited) setTimeout(() => this.childExited(128 + signals.SIGKILL), ABANDON_AFTER_MS);
+    if (!this.#childExited) setTimeout(() => this.childExited(killedBy(SIGNALS.SIGKILL)), ABANDON_AFTER_MS);
   }
 
   #members(): number[] {
@@ -50,8 +53,8 @@ export class Sweep {
   #pollIn(delay: number): void {
     setTimeout(() => {
       const members = this.processTree();
-      const overdue = this.#killedAt !== undefined && process.uptime() * 1000 - this.#killedAt > ABANDON_AFTER_MS;
-      if (this.#killedAt !== undefined) for (const pid of members) sendSignal(pid, signals.SIGKILL);
+      const overdue = this.#killedAt !== undefined && now() - this.#killedAt > ABANDON_AFTER_MS;
+      if (this.#killedAt !== undefined) for (const pid of members) sendSignal(pid, SIGNALS.SIGKILL);
       if (members.length > 0 && !overdue) return this.#pollIn(Math.min(delay * 2, SLOWEST_POLL_MS));
       this.#finished = true;
       this.events.emit({ type: 'leftovers-gone', abandoned: members.length > 0 });

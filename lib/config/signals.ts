@@ -1,0 +1,32 @@
+import { constants } from 'node:os';
+import { BadValue } from './values.js';
+
+export const SIGNALS = constants.signals;
+const REAL_TIME = { first: 34, last: 64 };
+
+export function parseSignal(text: string): number {
+  const name = text.toUpperCase().replace(/^SIG/, '');
+  const realTime = /^RTM(?:IN(\+\d+)?|AX(-\d+)?)$/.exec(name);
+  let signal = (SIGNALS as Record<string, number | undefined>)[`SIG${name}`];
+  if (/^\d+$/.test(text)) signal = Number(text);
+  if (realTime) {
+    const base = name.startsWith('RTMIN') ? REAL_TIME.first : REAL_TIME.last;
+    const number = base + Number(realTime[1] ?? realTime[2] ?? 0);
+    if (number >= REAL_TIME.first) signal = number;
+  }
+  if (signal === undefined || signal < 1 || signal > REAL_TIME.last) {
+    throw new BadValue('a signal such as TERM, SIGINT, RTMIN+3 or 15');
+  }
+  return signal;
+}
+
+export function signalName(signal: number): string {
+  const name = Object.entries(SIGNALS).find(([, number]) => number === signal)?.[0];
+  return name?.slice('SIG'.length) ?? `signal ${signal}`;
+}
+
+/** Whether this signal ends a wrapper that has no child yet, as it would end a program that has no handler for it. */
+export function isFatalSignal(signal: number, ignoredSignals: readonly number[]): boolean {
+  const { SIGTERM, SIGINT, SIGHUP, SIGQUIT } = SIGNALS;
+  return [SIGTERM, SIGINT, SIGHUP, SIGQUIT].includes(signal) && !ignoredSignals.includes(signal);
+}

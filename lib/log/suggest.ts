@@ -1,0 +1,18 @@
+import { distance } from 'fastest-levenshtein';
+
+const LONGEST_NAME = 100;
+
+/** The end of a sentence about a name that was not found: ": did you mean proxy?", or nothing if none is like it. */
+export function didYouMean(given: string, known: readonly string[]): string {
+  const name = given.slice(0, LONGEST_NAME);
+  const letters = (text: string): string => [...text.toLowerCase()].sort().join('');
+  // "jbo" is one slip away from "job", although the edit distance makes it two.
+  const slips = (other: string): number => (letters(other) === letters(name) ? 1 : distance(name, other));
+  const [nearest] = known.filter((other) => other !== name).sort((a, b) => slips(a) - slips(b));
+  return nearest !== undefined && slips(nearest) <= Math.max(1, name.length / 3) ? `: did you mean ${nearest}?` : '';
+}
+
+/** The same, but with the whole list where none is like it. */
+export function suggestOneOf(given: string, known: readonly string[]): string {
+  return didYouMean(given, known) || `: choose from ${known.join(', ')}.`;
+}
