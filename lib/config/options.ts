@@ -3,7 +3,8 @@ import { parseAction, parseNotifier } from './actions.js';
 import { parseDependency, parseReadyProbe, parseVitalDependency } from './dependencies.js';
 import type { Environment } from './environment.js';
 import { parsePreset, PRESETS } from './presets.js';
-import { keyword, parseDuration, parseLimit, parseName, parsePath, parseSignal } from './values.js';
+import { parseSignal } from './signals.js';
+import { keyword, parseDuration, parseLimit, parseName, parsePath } from './values.js';
 
 export interface Option<Item = unknown> {
   /** `list` splits on commas and newlines. `lines` holds commands: one item a flag, or one a line of the variable. */
@@ -132,6 +133,13 @@ export const OPTIONS = {
     parse: parseLimit,
     default: '5',
     help: 'How many restarts in a row. A minute of staying up resets the count.',
+  },
+  'platform-restart': {
+    shape: 'single',
+    placeholder: 'no|on-failure|always',
+    parse: keyword('no', 'on-failure', 'always'),
+    defaultNote: 'peers guess',
+    help: 'What Kubernetes or compose does when this wrapper exits. Peers go on waiting for one that will be restarted.',
   },
   'pre-stop': { ...actions, help: 'Runs before the stop signal.' },
   'post-stop': { ...actions, help: 'Runs on every exit, even if the child never started.' },
