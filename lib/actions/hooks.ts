@@ -1,7 +1,6 @@
 import type { Action } from '../config/actions.js';
 import type { Settings } from '../config/options.js';
 import type { Log } from '../log/logger.js';
-import { withDeadline } from '../io/deadline.js';
 import { Limiter } from '../io/limiter.js';
 import { type ActionContext, runAction } from './run-action.js';
 
@@ -30,17 +29,14 @@ export class Hooks {
     private readonly log: Log,
   ) {}
 
-  /** Whether `finish` has anything to do. */
-  get hasWorkAtExit(): boolean {
-    return !this.running.isIdle || this.settings['post-stop'].length + this.settings['on-peer-exit'].length > 0;
-  }
-
-  /** `done` is told whether an HTTP action was accepted. */
-  preStop(event: HookEvent, done: (accepted: boolean) => void): void {
+  /** Resolves with whether an HTTP action was accepted. */
+  preStop(event: HookEvent): Promise<boolean> {
     const { signal } = (this.preStopAbort = new AbortController());
-    this.running.add(async () => {
-      const succeeded = await this.run('pre-stop', event, signal);
-      done(succeeded.some(({ kind }) => kind === 'http'));
+    return new Promise((resolve) => {
+      this.running.add(async () => {
+        const succeeded = await this.run('pre-stop', event, signal);
+        resolve(succeeded.some(({ kind }) => kind === 'http'));
+      });
     });
   }
 
@@ -56,10 +52,12 @@ export class Hooks {
     this.peerHooks.add(async () => void (await this.run('on-peer-exit', event)));
   }
 
-  /** Gives the hooks that are under way one action timeout to end, then runs `--post-stop`. */
-  async finish(event: HookEvent): Promise<void> {
-    const drained = Promise.all([this.running.drained(), this.peerHooks.drained()]);
-    await withDeadline(this.context.timeout, undefined, () => drained);
+  /** Resolves when no hook is under way. */
+  async drained(): Promise<void> {
+    await Promise.all([this.running.drained(), this.peerHooks.drained()]);
+  }
+
+  async postStop(event: HookEvent): Promise<void> {
     await this.run('post-stop', event);
   }
 

@@ -1,6 +1,7 @@
 import type { Notifier } from '../config/actions.js';
 import type { NotifyResult } from '../graveyard/write/lifeline-server.js';
 import type { Log } from '../log/logger.js';
+import type { Availability } from '../machine/subscriptions.js';
 import { eventVariables } from './hooks.js';
 import { Limiter } from '../io/limiter.js';
 import { type ActionContext, runAction } from './run-action.js';
@@ -8,8 +9,6 @@ import { type ActionContext, runAction } from './run-action.js';
 const AT_ONCE = 4;
 const MAX_HELD = 64;
 const NOT_RUNNING: NotifyResult = { error: 'NotRunning', message: 'the wrapper is stopping' };
-
-export type Availability = 'not-yet' | 'ready' | 'no-more';
 
 /** Runs the actions that a wrapper has declared, when asked by name. Requests live in memory only. */
 export class Notifiers {
@@ -23,10 +22,6 @@ export class Notifiers {
     private readonly context: ActionContext & { name: string | undefined },
     private readonly log: Log,
   ) {}
-
-  get isIdle(): boolean {
-    return this.limiter.isIdle;
-  }
 
   async request(name: string, abandoned: AbortSignal): Promise<NotifyResult> {
     const notifier = this.declared.find((candidate) => candidate.name === name);

@@ -50,7 +50,7 @@ export async function run(host: Host): Promise<number> {
   const watch = new PeerWatch({ layout, log: createLog() });
   if (to) watch.follow(to);
   else await watch.discover(layout.members().sort());
-  await watch.survey();
+  await watch.resync();
   const known = [...watch.trackers.values()];
   const declared = ({ peer, tombstone }: PeerTracker): readonly string[] =>
     (isAlive(peer) && tombstone?.Notifiers) || [];

@@ -30,7 +30,7 @@ export async function run(host: Host): Promise<number> {
   const peers = new PeerWatch({ layout, log: createLog() });
   const look = async (): Promise<Report> => {
     await peers.discover(layout.names());
-    await peers.survey();
+    await peers.resync();
     return makeReport([...peers.trackers.values()], layout);
   };
   const format = (report: Report): string =>

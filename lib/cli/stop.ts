@@ -32,7 +32,7 @@ export async function run(host: Host): Promise<number> {
   let check = (): void => undefined;
   const watch = new PeerWatch({ layout, log, report: () => check() });
   watch.follow(names);
-  await watch.survey();
+  await watch.resync();
   let exitCode = 0;
   for (const tracker of watch.trackers.values()) {
     if (tracker.peer?.end) continue;

@@ -1,10 +1,12 @@
 import { loadConfig } from '../config/config.js';
 import { parseDependency } from '../config/dependencies.js';
 import { parseDuration } from '../config/values.js';
-import { Loop } from '../wrapper/loop.js';
-import { initialState } from '../machine/state.js';
+import { now } from '../io/clock.js';
 import { createLog } from '../log/logger.js';
+import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
+import { Driver } from '../wrapper/driver.js';
+import { openWatches } from '../wrapper/watches.js';
 import { addWrapOptions, createCommand, parseCommand, readList, readValue, readWrapOptions } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 
@@ -31,14 +33,15 @@ export async function run(host: Host): Promise<number> {
 
   // A wait is the life of a wrapper up to the moment at which it would start its child.
   const policy = { ...loadConfig({}, {}).policy, birth, birthTimeout, birthTimeoutPauses: false };
-  return new Promise((resolve) => {
-    new Loop(initialState(policy, { ignoredSignals: [] }), {
-      layout,
+  const probes = { env: host.env, log, podName: settings['pod-name'], namespace: settings.namespace };
+  return new Promise((exit) => {
+    const never = (): void => undefined;
+    const driver: Driver = new Driver(initialState(policy, { ignoredSignals: [] }, now()), {
+      ...openWatches({ layout, log, probes }, (event) => driver.dispatch(event)),
+      child: { start: () => exit(0), signal: never, terminateLeftovers: never, killAll: never },
       log: (level, message) => (birthTimeout === 0 && level === 'info' ? undefined : log(level, message)),
-      probes: { env: host.env, log, podName: settings['pod-name'], namespace: settings.namespace },
-      watchesEveryone: false,
-      perform: ({ type }) => type === 'start' && resolve(0),
-      changed: ({ outcome }) => outcome && resolve(outcome.exitCode),
-    }).dispatch({ type: 'begin' });
+      exit,
+    });
+    driver.dispatch({ type: 'begin' });
   });
 }

@@ -1,7 +1,6 @@
 import { splitArguments, type WrapArguments } from '../config/arguments.js';
 import { loadConfig } from '../config/config.js';
 import { unknownVariables } from '../config/settings.js';
-import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { Wrapper } from '../wrapper/wrapper.js';
 import { errorMessage, UsageError } from '../log/errors.js';
 import { createLog, type Log, writeTerminationLog } from '../log/logger.js';
@@ -33,7 +32,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   // One bug of ours gets an orderly stop and a tombstone. A second is left to end the process.
   process.setUncaughtExceptionCaptureCallback((error) => {
     process.setUncaughtExceptionCaptureCallback(null);
-    wrapper.dispatch({ type: 'failure', exitCode: WRAPPER_FAILED, message: `internal error: ${errorMessage(error)}` });
+    wrapper.dispatch({ type: 'stop', cause: { kind: 'failure', why: `internal error: ${errorMessage(error)}` } });
   });
   return wrapper.run();
 }

@@ -26,12 +26,20 @@ export interface Policy {
   hold: Leaf[];
   holdTimeout: Duration;
   stopDelay: Duration;
-  hasPreStop: boolean;
   stopSignal: number | 'none';
   gracePeriod: Duration;
   forgive: Settings['forgive'];
   restart: Settings['restart'];
   maxRestarts: number | 'unlimited';
+  actions: {
+    hasPreStop: boolean;
+    hasPostStop: boolean;
+    hasPeerHooks: boolean;
+    hasNotifiers: boolean;
+    timeout: Duration;
+  };
+  /** The sidecars that are not wrapped, and so have to be told to quit. */
+  presets: { names: string[]; releaseOn: Settings['release-on']; otherKeystones: string[] } | undefined;
 }
 
 export interface Config {
@@ -83,12 +91,26 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     hold: holds ? served : [],
     holdTimeout: settings['hold-timeout'] ?? (inKubernetes(env) ? 25_000 : 8_000),
     stopDelay: settings['stop-delay'],
-    hasPreStop: settings['pre-stop'].length > 0,
     stopSignal: settings['stop-signal'],
     gracePeriod: settings['grace-period'],
     forgive: settings.forgive,
     restart: settings.restart,
     maxRestarts: settings['max-restarts'],
+    actions: {
+      hasPreStop: settings['pre-stop'].length > 0,
+      hasPostStop: settings['post-stop'].length > 0,
+      hasPeerHooks: settings['on-peer-exit'].length > 0,
+      hasNotifiers: settings.notifier.length > 0,
+      timeout: settings['action-timeout'],
+    },
+    presets:
+      settings.preset.length === 0
+        ? undefined
+        : {
+            names: settings.preset.map(({ name }) => name),
+            releaseOn: settings['release-on'],
+            otherKeystones: settings.keystones.filter((keystone) => keystone !== settings.name),
+          },
   };
 }
 

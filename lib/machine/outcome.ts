@@ -1,36 +1,25 @@
-import { TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
-import type { Cause, Outcome, State } from './state.js';
-import type { Turn } from './turn.js';
+import type { Policy } from '../config/config.js';
+import { NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
+import type { Cause, Ending, Outcome } from './state.js';
 
-export function finish(turn: Turn, outcome: Outcome, logged = outcome.message): void {
-  const { state } = turn;
-  state.phase = 'ended';
-  state.outcome = outcome;
-  state.timers = {};
-  const { reason, exitCode } = outcome;
-  const isOurFailure = reason === 'Interrupted' || (reason === 'NeverStarted' && exitCode < 128);
-  if (isOurFailure) turn.log('error', logged ?? reason);
-  else if (logged !== undefined) turn.log('info', `exiting with ${exitCode}: ${logged}`);
-}
-
-/** Ends a wrapper whose child has never run. */
-export function finishUnstarted(turn: Turn, cause: Cause): void {
-  turn.state.cause = cause;
+/** For a wrapper whose child has never run. */
+export function outcomeWithoutChild({ role }: Policy, cause: Cause): Outcome {
   const message = `the child was not started: ${cause.why}`;
-  if (cause.kind === 'absent') return finish(turn, { reason: 'NeverStarted', exitCode: TIMED_OUT, message });
-  if (turn.state.policy.role === 'keystone') {
-    return finish(turn, { reason: 'Interrupted', exitCode: WRAPPER_FAILED, message });
-  }
-  if (isRelease(cause)) return finish(turn, { reason: 'Released', exitCode: 0, message });
-  finish(turn, { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message });
+  if (cause.kind === 'absent') return { reason: 'NeverStarted', exitCode: TIMED_OUT, message };
+  if (role === 'keystone') return { reason: 'Interrupted', exitCode: WRAPPER_FAILED, message };
+  if (isRelease(cause)) return { reason: 'Released', exitCode: 0, message };
+  return { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message };
 }
 
-/** A code is forgiven for why the child ended, never for what the code is. */
-export function outcomeOfChild(state: State): Outcome {
-  const { policy, acted, childExitCode = WRAPPER_FAILED } = state;
-  const cause = acted && !state.termCameFirst ? state.cause : undefined;
+/**
+ * What counts is why the child ended. A proxy that exits 143 because we stopped it after the job is forgiven, and its
+ * wrapper exits 0. A proxy that exits 143 by itself has failed.
+ */
+export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: number): Outcome {
+  const { stopDelivered, termCameFirst, interrupted } = ending;
+  const cause = stopDelivered && !termCameFirst ? ending.causes[0] : undefined;
   if (!cause) {
-    const reason = acted || state.interrupted ? 'Terminated' : 'Exited';
+    const reason = stopDelivered || interrupted ? 'Terminated' : 'Exited';
     const isForgiven = policy.forgive === 'always' && childExitCode !== 0;
     const message = isForgiven ? `the child's code ${childExitCode} is forgiven` : undefined;
     return { reason, exitCode: isForgiven ? 0 : childExitCode, childExitCode, message };
@@ -46,6 +35,11 @@ export function outcomeOfChild(state: State): Outcome {
     childExitCode,
     message: `the child was interrupted: ${cause.why}`,
   };
+}
+
+/** Whether the wrapper failed or gave up, as opposed to passing on how its child ended. */
+export function isOwnFailure({ reason, exitCode }: Outcome): boolean {
+  return reason === 'Interrupted' || (reason === 'NeverStarted' && exitCode <= NOT_FOUND);
 }
 
 function isRelease({ kind }: Cause): boolean {

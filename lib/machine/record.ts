@@ -1,18 +1,21 @@
 import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
 import type { Policy } from '../config/config.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
-import { awaitedPeers, probeStatus, unmet, type Use } from './knowledge.js';
-import type { State } from './state.js';
+import { BAD_USAGE } from '../log/exit-codes.js';
+import { awaitedPeers, probeStatus, unmet, type Use } from './conditions.js';
+import { causesOf, isStopping, outcomeOf, type State } from './state.js';
 
-/** What the tombstone says of this state. `died` is the wall-clock time, once all is over. */
-export function recordOfState(state: State, died?: number): Tombstone {
-  const { dates, outcome, cause } = state;
+/** What the tombstone says of this state. */
+export function recordOfState(state: State): Tombstone {
+  const { dates, life } = state;
+  const outcome = outcomeOf(life);
+  const [cause] = causesOf(life);
   const [use, waitingFor] = currentWait(state);
   const errors = waitingFor.filter(isProbe).map((probe) => [probe.label, probeStatus(state, probe, use)?.error]);
   return {
     WaitingFor: waitingFor.map(({ label }) => label),
     LastErrors: errors.filter(([, error]) => error).map((pair) => pair.join(': ')),
-    Awaits: state.phase === 'waiting' ? awaitedPeers(state, (peer) => peer.awaits) : undefined,
+    Awaits: life.phase === 'waiting' ? awaitedPeers(state, (peer) => peer.awaits) : undefined,
     Born: time(dates.born),
     Ready: time(dates.ready),
     Restarts: state.starts > 1 ? state.starts - 1 : undefined,
@@ -20,11 +23,11 @@ export function recordOfState(state: State, died?: number): Tombstone {
     Stopping: time(dates.stopping),
     Message: outcome ? outcome.message : cause?.why,
     Because: cause?.because ?? outcome?.because,
-    ActedOn: actedOn(state, died !== undefined && outcome?.exitCode === 0),
+    ActedOn: actedOn(state),
     Reason: outcome?.reason,
     ChildExitCode: outcome?.childExitCode,
     ExitCode: outcome?.exitCode,
-    Died: time(died),
+    Died: time(dates.died),
   };
 }
 
@@ -36,18 +39,21 @@ export function recordOfPolicy({ role, death, vital }: Policy): Tombstone {
 
 /** A wrapper that gave up waiting goes on saying what it was waiting for. */
 function currentWait(state: State): [Use, Leaf[]] {
-  const { policy, phase, starts, outcome, cause } = state;
-  const gaveUp = outcome?.reason === 'NeverStarted' && outcome.exitCode !== 2 && !cause;
+  const { policy, life, starts } = state;
+  const outcome = outcomeOf(life);
+  const gaveUp = outcome?.reason === 'NeverStarted' && outcome.exitCode !== BAD_USAGE && causesOf(life).length === 0;
   if (starts === 0 && (!outcome || gaveUp)) return ['birth', unmet(state, policy.birth, 'birth')];
-  if (phase !== 'running') return ['ready', []];
-  if (state.term === 'held') return ['hold', unmet(state, policy.hold, 'hold')];
-  return ['ready', state.dates.stopping === undefined ? unmet(state, policy.ready, 'ready') : []];
+  if (life.phase !== 'running') return ['ready', []];
+  if (life.term.is === 'held') return ['hold', unmet(state, policy.hold, 'hold')];
+  return ['ready', isStopping(life) ? [] : unmet(state, policy.ready, 'ready')];
 }
 
 /** A platform that retries failures starts a failed wrapper again, and then its death dependencies still count. */
-function actedOn({ cause, origin }: State, exitedWithZero: boolean): string[] {
-  const counts = cause?.kind === 'vital' || exitedWithZero;
-  const own = counts ? (cause?.ends ?? []).map((id) => `${cause?.kind}:${id}`) : [];
+function actedOn({ life, origin }: State): string[] {
+  const exitedWithZero = life.phase === 'ended' && life.outcome.exitCode === 0;
+  const own = causesOf(life)
+    .filter(({ kind }) => kind === 'vital' || exitedWithZero)
+    .flatMap(({ kind, ends = [] }) => ends.map((id) => `${kind}:${id}`));
   const subject = (entry: string): string | undefined => entry.split('@')[0];
   const inherited = origin.predecessor?.actedOn ?? [];
   return [...own, ...inherited.filter((old) => !own.some((entry) => subject(entry) === subject(old)))];

@@ -1,51 +1,57 @@
-import { REMINDER_MS } from './birth.js';
 import { certainCause } from './causes.js';
-import { absentPeers, explain, unmet } from './knowledge.js';
-import { advanceHold, replayDeferred } from './signals.js';
-import { advanceStop, beginStop } from './stop.js';
-import type { Turn } from './turn.js';
+import { absentPeers, explain, unmet } from './conditions.js';
+import { REMINDER_MS } from './patience.js';
+import { advanceHold } from './signals.js';
+import { isStopping, NOT_ENDING, type Running, type Starting } from './state.js';
+import { advanceStop, requestStop } from './stop.js';
+import type { Transition } from './transition.js';
 
-export function beginRunning(turn: Turn): void {
-  const { state } = turn;
-  state.phase = 'running';
+export function beginRunning(t: Transition, { deferred }: Starting): void {
+  const { state } = t;
+  t.enter({
+    phase: 'running',
+    since: state.now,
+    readiness: 'pending',
+    reminder: { at: t.after(REMINDER_MS), nextGap: 3 * REMINDER_MS },
+    stage: { is: 'none' },
+    killAt: undefined,
+    term: { is: 'none' },
+    inFlight: [],
+    ending: NOT_ENDING,
+  });
   state.starts++;
-  state.childSince = state.now;
-  state.dates = {};
   state.probes = Object.fromEntries(Object.entries(state.probes).filter(([key]) => !key.startsWith('ready ')));
-  state.reminderGap = 3 * REMINDER_MS;
-  turn.stamp('born');
-  turn.clearTimers('firstLook', 'birth', 'backoff');
-  turn.setTimer('reminder', REMINDER_MS);
-  turn.log('info', state.starts > 1 ? 'restarted the child' : 'started the child');
-  replayDeferred(turn);
+  state.dates = {};
+  t.stamp('born');
+  t.log('info', state.starts > 1 ? 'restarted the child' : 'started the child');
+  t.events.push(...deferred);
 }
 
-export function advanceRunning(turn: Turn): void {
-  const { state } = turn;
-  const { ready } = state.policy;
-  if (state.dates.ready === undefined && unmet(state, ready, 'ready').length === 0) {
-    turn.stamp('ready');
-    if (ready.length > 0) turn.log('info', 'ready');
+export function advanceRunning(t: Transition, life: Running): void {
+  const { ready } = t.state.policy;
+  if (life.readiness === 'pending' && unmet(t.state, ready, 'ready').length === 0) {
+    life.readiness = 'ready';
+    t.stamp('ready');
+    if (ready.length > 0) t.log('info', 'ready');
   }
-  const cause = state.cause ? undefined : certainCause(turn);
-  if (cause) beginStop(turn, cause);
-  advanceHold(turn);
-  advanceStop(turn);
-  if (turn.isDue('reminder')) remind(turn);
+  const cause = life.ending.causes.length > 0 ? undefined : certainCause(t);
+  if (cause) requestStop(t, life, { cause });
+  advanceHold(t, life);
+  advanceStop(t, life);
+  if (t.isDue(life.reminder.at)) remind(t, life);
 }
 
 /** These waits may be long and harmless, so the reminders grow rare. */
-function remind(turn: Turn): void {
-  const { state } = turn;
-  const isStopping = state.dates.stopping !== undefined;
-  const absent = isStopping || state.cause ? [] : absentPeers(state, state.policy.death);
-  const unready = isStopping ? [] : unmet(state, state.policy.ready, 'ready');
+function remind(t: Transition, life: Running): void {
+  const { state } = t;
+  const absent = isStopping(life) || life.ending.causes.length > 0 ? [] : absentPeers(state, state.policy.death);
+  const unready = isStopping(life) ? [] : unmet(state, state.policy.ready, 'ready');
   if (absent.length > 0) {
-    turn.log('warn', `${absent.join(', ')} has not appeared, and the child runs until it has ended: check the name`);
+    t.log('warn', `${absent.join(', ')} has not appeared, and the child runs until it has ended: check the name`);
   }
   if (unready.length > 0) {
-    turn.log('info', `not ready yet: waiting for ${unready.map((probe) => explain(state, probe, 'ready')).join(', ')}`);
+    t.log('info', `not ready yet: waiting for ${unready.map((probe) => explain(state, probe, 'ready')).join(', ')}`);
   }
-  turn.setTimer('reminder', absent.length + unready.length > 0 ? state.reminderGap : 'never');
-  state.reminderGap *= 3;
+  const { nextGap } = life.reminder;
+  life.reminder = { at: t.after(absent.length + unready.length > 0 ? nextGap : 'never'), nextGap: 3 * nextGap };
 }

@@ -4,26 +4,37 @@ import type { Reason } from '../graveyard/format/tombstone.js';
 import type { ProbeStatus } from '../probes/probe.js';
 import type { ProcessEvent } from '../process/child.js';
 
-/** `sweeping`: the child has exited, and its descendants have not. */
-export type Phase = 'waiting' | 'starting' | 'running' | 'sweeping' | 'backoff' | 'ended';
-
-/** How far the ending of a running child has come. `readying` and `delay` precede a stop with a `--stop-delay`. */
-export type Stage = 'none' | 'readying' | 'delay' | 'pre-stop' | 'linger' | 'signalled' | 'killed';
-
-export type Timer = 'firstLook' | 'birth' | 'reminder' | 'appear' | 'stage' | 'kill' | 'hold' | 'backoff';
-
-/** Why a signal is sent to the child. */
-export type Purpose = 'pre-stop' | 'stop' | 'kill' | 'other';
-
-export type SignalEvent = Extract<ProcessEvent, { type: 'signal' }>;
+/** A time on the system's monotonic clock, or undefined for never. One that has passed stays until it is acted on. */
+export type Deadline = number | undefined;
 
 /** Why the wrapper itself ends its child. An outside TERM is not one of these. */
 export interface Cause {
   kind: 'death' | 'request' | 'vital' | 'absent' | 'failure';
   why: string;
-  /** The ids of the ends that were acted on, and the wrappers that are behind them. */
+  /** For a failure that comes before the child: the code to exit with. */
+  exitCode?: number;
+  /** The ids of the ends that were acted on, and the wrappers that led to them. */
   ends?: readonly string[];
   because?: readonly string[];
+}
+
+export type SignalEvent = Extract<ProcessEvent, { type: 'signal' }>;
+
+export interface StopEvent {
+  type: 'stop';
+  cause: Cause;
+}
+
+/** What has been done to end a child. With the child's code, it decides the outcome. */
+export interface Ending {
+  /** In the order in which they came. The first decides the outcome, and any may bring the KILL forward. */
+  causes: readonly Cause[];
+  /** An outside TERM began it, so a later cause of ours decides the outcome only if it comes to KILL. */
+  termCameFirst: boolean;
+  /** The child was still running when the stop reached it. Until then its code is its own. */
+  stopDelivered: boolean;
+  /** The child has had Ctrl-C, or its stop signal, from outside. */
+  interrupted: boolean;
 }
 
 export interface Outcome {
@@ -32,9 +43,95 @@ export interface Outcome {
   childExitCode?: number | undefined;
   /** Published, so it holds nothing of the command. */
   message?: string | undefined;
-  /** The wrappers that it gave up waiting for, and those behind them. */
+  /** The wrappers that it gave up waiting for, and those that they were waiting for. */
   because?: readonly string[];
 }
+
+/** For its birth dependencies. The child has never run. */
+export interface Waiting {
+  phase: 'waiting';
+  /** Until then, a start waits for the first result of each probe that could call it off. */
+  firstLookBy: number;
+  timeout: { is: 'running'; at: Deadline } | { is: 'paused'; left: number };
+  remindAt: Deadline;
+  hasAnnounced: boolean;
+  /** Signals to give to the child once there is one. */
+  deferred: readonly SignalEvent[];
+}
+
+/** The fork has been asked for, and not yet answered. */
+export interface Starting {
+  phase: 'starting';
+  deferred: readonly (SignalEvent | StopEvent)[];
+  /** What to go back to if the fork is refused. */
+  before: Waiting | Backoff;
+}
+
+/** How far the stop of a running child has come. `readying` and `delay` come only with a `--stop-delay`. */
+export type Stage =
+  | { is: 'none' }
+  | { is: 'readying' | 'delay'; until: Deadline }
+  | { is: 'pre-stop' }
+  /** The child has accepted a request to quit, and has this long to do so. */
+  | { is: 'linger'; until: Deadline }
+  | { is: 'signalled' }
+  | { is: 'killed' };
+
+export interface SentSignal {
+  signal: number;
+  purpose: 'pre-stop' | 'stop' | 'kill' | 'other';
+}
+
+export interface Running {
+  phase: 'running';
+  since: number;
+  readiness: 'pending' | 'ready';
+  reminder: { at: Deadline; nextGap: number };
+  stage: Stage;
+  killAt: Deadline;
+  /** An outside TERM. */
+  term: { is: 'none' } | { is: 'held'; until: Deadline } | { is: 'passed' };
+  /** What was sent to the child and is not yet known to have reached it, oldest first. */
+  inFlight: readonly SentSignal[];
+  ending: Ending;
+}
+
+/** The child has exited, and some of its descendants have not. */
+export interface Sweeping {
+  phase: 'sweeping';
+  childExitCode: number;
+  ending: Ending;
+  next: 'restart' | 'finish';
+  killAt: Deadline;
+}
+
+/** The pause before a restart. */
+export interface Backoff {
+  phase: 'backoff';
+  childExitCode: number;
+  until: Deadline;
+}
+
+export type FinishingStep = 'look-at-peers' | 'drain' | 'post-stop' | 'look-at-keystones' | 'quit';
+
+/** The outcome is settled and published. Hooks and quit requests are left. */
+export interface Finishing {
+  phase: 'finishing';
+  outcome: Outcome;
+  causes: readonly Cause[];
+  /** The first is the one under way. */
+  steps: readonly FinishingStep[];
+  hasBegunStep: boolean;
+  until: Deadline;
+}
+
+export interface Ended {
+  phase: 'ended';
+  outcome: Outcome;
+  causes: readonly Cause[];
+}
+
+export type Life = Waiting | Starting | Running | Sweeping | Backoff | Finishing | Ended;
 
 /** What a wrapper knows as it begins. */
 export interface Origin {
@@ -43,73 +140,41 @@ export interface Origin {
   ignoredSignals: readonly number[];
 }
 
-/** Plain data, which survives a trip through JSON. A step replaces a nested value, and never changes one. */
+/** Plain data, so another process can take it up from JSON. A step replaces a nested value, and never changes one. */
 export interface State {
   readonly policy: Policy;
   readonly origin: Origin;
-  phase: Phase;
+  life: Life;
   /** The monotonic time of the last event. */
   now: number;
-  /** Monotonic deadlines. One that has passed stays until it has been acted on. */
-  timers: Readonly<Partial<Record<Timer, number>>>;
-  /** Wall-clock times, for the tombstone. */
-  dates: Readonly<Partial<Record<'born' | 'ready' | 'restarting' | 'stopping', number>>>;
-
+  appearBy: Deadline;
+  starts: number;
+  restartsInARow: number;
   /** `ends`: the latest end of each kind that this wrapper has seen. */
   peers: Readonly<Record<string, { peer: Peer; ends: readonly PeerEnd[] }>>;
   probes: Readonly<Record<string, ProbeStatus>>;
-  surveying: boolean;
-  /** What is left of the birth timeout while it is paused. */
-  birthTimeLeft?: number | undefined;
-  /** The time to the reminder after the next. */
-  reminderGap: number;
-  hasAnnouncedWait: boolean;
-
-  starts: number;
-  restartsInARow: number;
-  childSince: number;
-  childExitCode?: number | undefined;
-  /** Signals that came while there was no child to give them to. */
-  deferred: readonly SignalEvent[];
-  /** What was sent to the child and is not yet known to have reached it. */
-  inFlight: readonly Purpose[];
-
-  cause?: Cause | undefined;
-  /** One that came while the child was being forked. */
-  pendingCause?: Cause | undefined;
-  stage: Stage;
-  term: 'none' | 'held' | 'passed';
-  /** An outside TERM began the ending, so a later cause of ours counts only if it comes to KILL. */
-  termCameFirst: boolean;
-  /** The child was still running when the stop reached it. Until then its code is its own. */
-  acted: boolean;
-  /** The child has had Ctrl-C, or its stop signal, from outside. */
-  interrupted: boolean;
-  outcome?: Outcome | undefined;
+  /** A resync, which reads every peer afresh, has been asked for and not yet answered. */
+  isResyncing: boolean;
+  /** Wall-clock times for the tombstone. No decision reads them. */
+  dates: Readonly<Partial<Record<'born' | 'ready' | 'restarting' | 'stopping' | 'died', number>>>;
 }
 
-export function initialState(policy: Policy, origin: Origin): State {
-  return {
-    policy,
-    origin,
-    phase: 'waiting',
-    now: 0,
-    timers: {},
-    dates: {},
-    peers: {},
-    probes: {},
-    surveying: false,
-    reminderGap: 0,
-    hasAnnouncedWait: false,
-    starts: 0,
-    restartsInARow: 0,
-    childSince: 0,
-    deferred: [],
-    inFlight: [],
-    stage: 'none',
-    term: 'none',
-    termCameFirst: false,
-    acted: false,
-    interrupted: false,
-  };
+export const NOT_ENDING: Ending = { causes: [], termCameFirst: false, stopDelivered: false, interrupted: false };
+
+export function causesOf(life: Life): readonly Cause[] {
+  if ('ending' in life) return life.ending.causes;
+  return 'causes' in life ? life.causes : [];
+}
+
+export function outcomeOf(life: Life): Outcome | undefined {
+  return 'outcome' in life ? life.outcome : undefined;
+}
+
+export function isDelayed({ stage }: Running): boolean {
+  return stage.is === 'readying' || stage.is === 'delay';
+}
+
+/** Whether peers should no longer count on the child. */
+export function isStopping({ stage, term }: Running): boolean {
+  return term.is === 'held' || (stage.is !== 'none' && stage.is !== 'readying');
 }

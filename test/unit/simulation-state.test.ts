@@ -35,13 +35,13 @@ function largestState(machine) {
   return bytes;
 }
 
-t.test('a pod runs the same if every state goes through JSON', async (t) => {
+t.test('a pod runs the same if each step is taken by a new driver, from a state saved as JSON', async (t) => {
   const pods = Object.values(FAMILIES).flatMap((family) => fc.sample(family, { numRuns: 15, seed: 1 }));
   t.same(
     pods.filter((pod) => !survivesJson(machine, pod)),
     [],
   );
-  const forgetful = await mutant('lib/machine/state.ts', 'restartsInARow: 0', 'restartsInARow: NaN');
+  const forgetful = await mutant('lib/machine/waiting.ts', 'restartsInARow: 0', 'restartsInARow: NaN');
   t.ok(
     pods.some((pod) => !survivesJson(forgetful, pod)),
     'which it would not with a NaN in it',
@@ -51,6 +51,6 @@ t.test('a pod runs the same if every state goes through JSON', async (t) => {
 t.test('the state does not grow with the restarts of a peer', async (t) => {
   const bytes = largestState(machine);
   t.ok(bytes < MAX_STATE_BYTES, `${bytes} bytes at most`);
-  const hoarder = await mutant('lib/machine/news.ts', 'kindOf(old) !== kindOf(end)', 'old.id !== end.id');
+  const hoarder = await mutant('lib/machine/observations.ts', 'kindOf(old) !== kindOf(end)', 'old.id !== end.id');
   t.ok(largestState(hoarder) > MAX_STATE_BYTES, 'which it would if every end were kept');
 });

@@ -61,7 +61,7 @@ export class PeerWatch {
   }
 
   /** Rereads everything. When it resolves, all that the files said a moment ago has been reported. */
-  async survey(): Promise<void> {
+  async resync(): Promise<void> {
     if (this.options.everyone) await this.scan();
     // Bounded, since a peer that keeps restarting could make every round wait.
     for (let round = 0; round < 5; round++) {
@@ -114,7 +114,7 @@ export class PeerWatch {
   }
 
   private async lookAt(name: string | undefined): Promise<void> {
-    if (name === undefined) return this.survey();
+    if (name === undefined) return this.resync();
     if (this.options.everyone && isName(name)) await this.discover([name]);
     await this.trackers.get(name)?.refresh();
   }

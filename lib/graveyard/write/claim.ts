@@ -136,7 +136,7 @@ async function anyAlive(names: string[], { layout, log, checkInterrupt }: Claim,
   watch.follow(names);
   try {
     for (let round = 0; ; round++) {
-      await watch.survey();
+      await watch.resync();
       const alive = [...watch.trackers.values()].filter(
         ({ peer, tombstone }) => isAlive(peer) && tombstone?.Generation !== undefined && (tombstone.Run ?? 0) <= run,
       );

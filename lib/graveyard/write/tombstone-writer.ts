@@ -22,6 +22,7 @@ export interface Registration {
 /** A wrapper's own tombstone, lifeline and heartbeat, from its claim of a name to its end. */
 export class TombstoneWriter {
   private life: Tombstone = {};
+  private lifeText = '';
   private revision = 0;
   private run: number | undefined;
   private isUnwritten = false;
@@ -36,6 +37,13 @@ export class TombstoneWriter {
   ) {
     this.writeFile(this.nextRevision());
     this.heartbeat = setInterval(() => void this.beat().then(onBeat), HEARTBEAT_MS);
+  }
+
+  /** Publishes it unless it is what was last published. */
+  update(life: Tombstone): void {
+    const text = formatTombstone(life);
+    if (text !== this.lifeText) this.publish(life);
+    this.lifeText = text;
   }
 
   /** Never throws. The file comes first: whoever hears of this from a third party can then read it. */

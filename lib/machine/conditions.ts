@@ -135,8 +135,9 @@ const END_MEETS: Record<PeerCondition, (end: PeerEnd) => boolean> = {
 };
 
 /**
- * A restarted wrapper passes over an end that its predecessor acted on, and one that its predecessor brought about.
- * With the first rule alone, two wrappers that are restarted by turns would each fall over the other's latest end.
+ * The app and the proxy need each other, and the platform restarts both. The app crashes, so the proxy stops. The new
+ * proxy passes over the app's crash, which the old proxy has acted on. The new app passes over the proxy's end, which
+ * the old app caused. Without the second rule, each would stop for the other's latest end, by turns and for ever.
  */
 function isSpent({ origin, policy }: State, end: Pick<PeerEnd, 'id' | 'because'>, use: Use): boolean {
   const { predecessor } = origin;

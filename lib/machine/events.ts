@@ -1,0 +1,50 @@
+import type { Peer, PeerEnd } from '../graveyard/format/peer.js';
+import type { Reason } from '../graveyard/format/tombstone.js';
+import type { LogLevel } from '../log/logger.js';
+import type { ProbeStatus } from '../probes/probe.js';
+import type { ProcessEvent } from '../process/child.js';
+import type { StopEvent } from './state.js';
+
+export type Event =
+  | ProcessEvent
+  | StopEvent
+  | { type: 'begin' }
+  /** The deadline that `nextDeadline` gave has come. */
+  | { type: 'timer' }
+  | { type: 'peer'; peer: Peer }
+  | { type: 'probe'; key: string; status: ProbeStatus }
+  | { type: 'resynced' }
+  /** `accepted`: an HTTP action got a 2xx, so the child is probably leaving by itself. */
+  | { type: 'task-done'; task: Task['name']; accepted?: boolean }
+  /** A hook or a notifier wants the child signalled. */
+  | { type: 'action-signal'; signal: number };
+
+/** Work for the actions. Each is answered by one `task-done`. */
+export type Task =
+  /** `reason`: the one that this stop is heading for. */
+  | { name: 'pre-stop'; reason: Reason }
+  /** End the notifiers, and wait for the hooks that are under way. */
+  | { name: 'drain' }
+  | { name: 'post-stop'; reason: Reason; exitCode: number }
+  /** Tell the presets' sidecars to quit. */
+  | { name: 'quit' };
+
+export type Effect =
+  | { type: 'start' }
+  | { type: 'signal'; signal: number }
+  | { type: 'terminate-leftovers' }
+  | { type: 'kill' }
+  | { type: 'run'; task: Task }
+  | { type: 'cancel-pre-stop' }
+  | { type: 'peer-ended'; name: string; end: PeerEnd }
+  /** Reread every peer, then send `resynced`. With `unlisted`, look for wrappers of that role too. */
+  | { type: 'resync'; unlisted: boolean }
+  | { type: 'log'; level: LogLevel; message: string }
+  | { type: 'exit'; code: number };
+
+export interface Time {
+  /** Monotonic milliseconds, for every decision. */
+  now: number;
+  /** The wall clock, which is only ever published. */
+  date: number;
+}

@@ -1,0 +1,89 @@
+import type { Policy } from '../config/config.js';
+import { peerNamed } from './conditions.js';
+import type { Event } from './events.js';
+import { isOwnFailure } from './outcome.js';
+import type { Cause, Finishing, FinishingStep, Outcome, State } from './state.js';
+import type { Transition } from './transition.js';
+
+/** Settles the outcome. `logged` may say more than the tombstone does. */
+export function finish(t: Transition, outcome: Outcome, causes: readonly Cause[] = [], logged = outcome.message): void {
+  const steps = stepsFor(t.state.policy);
+  t.enter({ phase: 'finishing', outcome, causes, steps, hasBegunStep: false, until: undefined });
+  if (isOwnFailure(outcome)) t.log('error', logged ?? outcome.reason);
+  else if (logged !== undefined) t.log('info', `exiting with ${outcome.exitCode}: ${logged}`);
+}
+
+export function noteTaskDone(_t: Transition, life: Finishing, { task }: Event & { type: 'task-done' }): void {
+  if (task === life.steps[0]) endStep(life);
+}
+
+export function advanceFinishing(t: Transition, life: Finishing): void {
+  for (let step = life.steps[0]; step; step = life.steps[0]) {
+    if (!advanceStep(t, life, step)) return;
+    endStep(life);
+  }
+  t.enter({ phase: 'ended', outcome: life.outcome, causes: life.causes });
+  t.stamp('died');
+  t.emit({ type: 'exit', code: life.outcome.exitCode });
+}
+
+function stepsFor({ actions, presets }: Policy): FinishingStep[] {
+  const { hasPreStop, hasPeerHooks, hasNotifiers, hasPostStop } = actions;
+  const wanted: [FinishingStep, boolean][] = [
+    // The end that released us may have come with others, and each gets its hook.
+    ['look-at-peers', hasPeerHooks],
+    ['drain', hasPreStop || hasPeerHooks || hasNotifiers],
+    ['post-stop', hasPostStop],
+    // After our outcome is published: of two keystones that finish together, at least one then sees the other's.
+    ['look-at-keystones', presets !== undefined],
+    ['quit', presets !== undefined],
+  ];
+  return wanted.filter(([, isWanted]) => isWanted).map(([step]) => step);
+}
+
+/** True once the step is over. */
+function advanceStep(t: Transition, life: Finishing, step: FinishingStep): boolean {
+  const { state } = t;
+  if (step === 'look-at-peers' || step === 'look-at-keystones') {
+    // A resync that was asked for earlier may have read too early, so it is waited out.
+    if (state.isResyncing) return false;
+    if (life.hasBegunStep) return true;
+    t.requestResync();
+  } else if (life.hasBegunStep) {
+    return t.isDue(life.until);
+  } else if (step === 'drain') {
+    life.until = t.after(state.policy.actions.timeout);
+    t.emit({ type: 'run', task: { name: step } });
+  } else if (step === 'post-stop') {
+    t.emit({ type: 'run', task: { name: step, reason: life.outcome.reason, exitCode: life.outcome.exitCode } });
+  } else {
+    const objection = objectionToQuit(state, life.outcome);
+    if (objection) {
+      t.log('info', `leaving ${state.policy.presets?.names.join(', ')} running: ${objection}`);
+      return true;
+    }
+    t.emit({ type: 'run', task: { name: step } });
+  }
+  life.hasBegunStep = true;
+  return false;
+}
+
+function endStep(life: Finishing): void {
+  life.steps = life.steps.slice(1);
+  life.hasBegunStep = false;
+  life.until = undefined;
+}
+
+/** Why the presets' sidecars are still needed, if they are. */
+function objectionToQuit(state: State, { exitCode }: Outcome): string | undefined {
+  const { presets, role } = state.policy;
+  if (presets?.releaseOn === 'never') return '--release-on is never';
+  const releases = (code: number | undefined): boolean => presets?.releaseOn === 'exit' || code === 0;
+  const doesTheWork = role === undefined || role === 'keystone';
+  if (doesTheWork && !releases(exitCode)) return '--release-on is success, and this attempt failed';
+  const unfinished = (presets?.otherKeystones ?? []).filter((name) => {
+    const peer = peerNamed(state, name);
+    return !peer || (!peer.end && peer.exitCode === undefined) || !releases(peer.exitCode);
+  });
+  return unfinished.length > 0 ? `${unfinished.join(', ')} may still need it` : undefined;
+}

@@ -1,0 +1,81 @@
+import { isFatalSignal, signalName, SIGNALS } from '../config/signals.js';
+import { formatDuration } from '../log/text.js';
+import { certainCause } from './causes.js';
+import { finish } from './finishing.js';
+import { outcomeOfChild } from './outcome.js';
+import { startChild } from './starting.js';
+import {
+  type Backoff,
+  type Cause,
+  type Ending,
+  NOT_ENDING,
+  type Running,
+  type SignalEvent,
+  type Sweeping,
+} from './state.js';
+import type { Transition } from './transition.js';
+
+const BACKOFF_MS = { first: 100, last: 10_000 };
+const STABLE_AFTER_MS = 60_000;
+
+export function decideRestart(t: Transition, life: Running, code: number): Sweeping['next'] {
+  const { state } = t;
+  const { restart, maxRestarts } = state.policy;
+  if (state.now - life.since >= STABLE_AFTER_MS) state.restartsInARow = 0;
+  if (life.ending.causes.length > 0 || life.term.is !== 'none' || life.ending.interrupted) return 'finish';
+  if (restart === 'no' || (restart === 'on-failure' && code === 0)) return 'finish';
+  if (maxRestarts !== 'unlimited' && state.restartsInARow >= maxRestarts) {
+    t.log('warn', `not restarting the child: the limit of ${maxRestarts} restarts is reached`);
+    return 'finish';
+  }
+  state.dates = { born: state.dates.born };
+  t.stamp('restarting');
+  return 'restart';
+}
+
+/** The child and all its descendants have gone. */
+export function afterChild(t: Transition, { next, ending, childExitCode }: Sweeping): void {
+  const { state } = t;
+  if (next === 'finish') return finish(t, outcomeOfChild(state.policy, ending, childExitCode), ending.causes);
+  const backoff = Math.min(BACKOFF_MS.first * 2 ** state.restartsInARow++, BACKOFF_MS.last);
+  t.enter({ phase: 'backoff', childExitCode, until: t.after(backoff) });
+  t.log('info', `restarting the child in ${formatDuration(backoff)}`);
+}
+
+export function advanceBackoff(t: Transition, life: Backoff): void {
+  advanceRestart(t, life);
+  if (t.state.life === life && t.isDue(life.until) && !t.state.isResyncing) startChild(t, life);
+}
+
+export function advanceRestart(t: Transition, life: Sweeping | Backoff): void {
+  const cause = isRestarting(life) ? certainCause(t) : undefined;
+  if (cause) stopBetweenStarts(t, life, { cause });
+}
+
+export function stopBetweenStarts(t: Transition, life: Sweeping | Backoff, { cause }: { cause: Cause }): void {
+  callOffRestart(t, life, { causes: [cause] }, cause.why);
+}
+
+export function signalBetweenStarts(t: Transition, life: Sweeping | Backoff, { signal }: SignalEvent): void {
+  // HUP asks for a reload, which the restart is.
+  if (!isFatalSignal(signal, t.state.origin.ignoredSignals) || signal === SIGNALS.SIGHUP) return;
+  callOffRestart(t, life, { termCameFirst: true }, `got ${signalName(signal)}`);
+}
+
+function isRestarting(life: Sweeping | Backoff): boolean {
+  return life.phase === 'backoff' || life.next === 'restart';
+}
+
+/** A server has crashed, and the job ends before its restart. It is released, just as if it had still been running. */
+function callOffRestart(t: Transition, life: Sweeping | Backoff, how: Partial<Ending>, why: string): void {
+  if (!isRestarting(life)) return;
+  const { state } = t;
+  const ending = { ...NOT_ENDING, ...how, stopDelivered: true };
+  state.dates = { born: state.dates.born };
+  t.stamp('stopping');
+  t.log('info', `not restarting the child: ${why}`);
+  if (life.phase === 'backoff')
+    return finish(t, outcomeOfChild(state.policy, ending, life.childExitCode), ending.causes);
+  life.next = 'finish';
+  life.ending = ending;
+}

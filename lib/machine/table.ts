@@ -1,0 +1,151 @@
+import type { Event } from './events.js';
+import { advanceFinishing, noteTaskDone } from './finishing.js';
+import { observePeer, observeProbe, observeResync } from './observations.js';
+import { advanceBackoff, signalBetweenStarts, stopBetweenStarts } from './restart.js';
+import { advanceRunning, beginRunning } from './running.js';
+import { signalForAction, signalWhileRunning } from './signals.js';
+import { defer, failToStart, goBack } from './starting.js';
+import type { Life } from './state.js';
+import { endPreStop, noteDelivery, requestStop } from './stop.js';
+import { advanceSweeping, beginSweeping, noteLeftoversGone } from './sweeping.js';
+import type { Transition } from './transition.js';
+import { advanceWaiting, beginWaiting, signalWhileWaiting, stopWhileWaiting } from './waiting.js';
+
+type Row<Phase extends Life> = {
+  [Taken in Event as Taken['type']]: (t: Transition, life: Phase, event: Taken) => void;
+} & {
+  /** Runs after every event, and on entering the phase. It acts on deadlines that have come and conditions that hold. */
+  advance: (t: Transition, life: Phase) => void;
+};
+
+function ignore(): void {}
+
+/** Every phase against every event. A missing cell does not compile. */
+export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
+  waiting: {
+    begin: beginWaiting,
+    timer: ignore,
+    peer: observePeer,
+    probe: observeProbe,
+    resynced: observeResync,
+    signal: signalWhileWaiting,
+    stop: stopWhileWaiting,
+    'action-signal': ignore,
+    'task-done': ignore,
+    'child-started': ignore,
+    'start-refused': ignore,
+    'start-failed': ignore,
+    'child-signalled': ignore,
+    'child-exited': ignore,
+    'leftovers-gone': ignore,
+    advance: advanceWaiting,
+  },
+  starting: {
+    begin: ignore,
+    timer: ignore,
+    peer: observePeer,
+    probe: observeProbe,
+    resynced: observeResync,
+    signal: defer,
+    stop: defer,
+    'action-signal': ignore,
+    'task-done': ignore,
+    'child-started': beginRunning,
+    'start-refused': goBack,
+    'start-failed': failToStart,
+    'child-signalled': ignore,
+    'child-exited': ignore,
+    'leftovers-gone': ignore,
+    advance: ignore,
+  },
+  running: {
+    begin: ignore,
+    timer: ignore,
+    peer: observePeer,
+    probe: observeProbe,
+    resynced: observeResync,
+    signal: signalWhileRunning,
+    stop: requestStop,
+    'action-signal': signalForAction,
+    'task-done': endPreStop,
+    'child-started': ignore,
+    'start-refused': ignore,
+    'start-failed': ignore,
+    'child-signalled': noteDelivery,
+    'child-exited': beginSweeping,
+    'leftovers-gone': ignore,
+    advance: advanceRunning,
+  },
+  sweeping: {
+    begin: ignore,
+    timer: ignore,
+    peer: observePeer,
+    probe: observeProbe,
+    resynced: observeResync,
+    signal: signalBetweenStarts,
+    stop: stopBetweenStarts,
+    'action-signal': ignore,
+    'task-done': ignore,
+    'child-started': ignore,
+    'start-refused': ignore,
+    'start-failed': ignore,
+    'child-signalled': ignore,
+    'child-exited': ignore,
+    'leftovers-gone': noteLeftoversGone,
+    advance: advanceSweeping,
+  },
+  backoff: {
+    begin: ignore,
+    timer: ignore,
+    peer: observePeer,
+    probe: observeProbe,
+    resynced: observeResync,
+    signal: signalBetweenStarts,
+    stop: stopBetweenStarts,
+    'action-signal': ignore,
+    'task-done': ignore,
+    'child-started': ignore,
+    'start-refused': ignore,
+    'start-failed': ignore,
+    'child-signalled': ignore,
+    'child-exited': ignore,
+    'leftovers-gone': ignore,
+    advance: advanceBackoff,
+  },
+  finishing: {
+    begin: ignore,
+    timer: ignore,
+    peer: observePeer,
+    probe: ignore,
+    resynced: observeResync,
+    signal: ignore,
+    stop: ignore,
+    'action-signal': ignore,
+    'task-done': noteTaskDone,
+    'child-started': ignore,
+    'start-refused': ignore,
+    'start-failed': ignore,
+    'child-signalled': ignore,
+    'child-exited': ignore,
+    'leftovers-gone': ignore,
+    advance: advanceFinishing,
+  },
+  ended: {
+    begin: ignore,
+    timer: ignore,
+    peer: ignore,
+    probe: ignore,
+    resynced: ignore,
+    signal: ignore,
+    stop: ignore,
+    'action-signal': ignore,
+    'task-done': ignore,
+    'child-started': ignore,
+    'start-refused': ignore,
+    'start-failed': ignore,
+    'child-signalled': ignore,
+    'child-exited': ignore,
+    'leftovers-gone': ignore,
+    advance: ignore,
+  },
+};

@@ -1,0 +1,70 @@
+import type { Duration } from '../config/values.js';
+import type { LogLevel } from '../log/logger.js';
+import type { Effect, Event, Time } from './events.js';
+import type { Deadline, Life, State } from './state.js';
+
+/** One step in the making: copies of the state and of its `life` that may be changed, and the effects so far. */
+export class Transition {
+  readonly state: State;
+  readonly effects: Effect[] = [];
+  /** The events that this step has still to take in. */
+  readonly events: Event[];
+  /** Whether this step's event is the answer to a resync, so that what is known of the peers is fresh. */
+  readonly isResynced: boolean;
+
+  constructor(
+    state: State,
+    event: Event,
+    private readonly time: Time,
+  ) {
+    this.state = { ...state, life: { ...state.life }, now: time.now };
+    this.events = [event];
+    this.isResynced = event.type === 'resynced';
+  }
+
+  enter<Next extends Life>(life: Next): Next {
+    this.state.life = life;
+    return life;
+  }
+
+  emit(effect: Effect): void {
+    this.effects.push(effect);
+  }
+
+  log(level: LogLevel, message: string): void {
+    this.emit({ type: 'log', level, message });
+  }
+
+  after(duration: Duration, from = this.state.now): Deadline {
+    return deadlineAfter(duration, from);
+  }
+
+  isDue(deadline: Deadline): boolean {
+    return (deadline ?? Infinity) <= this.state.now;
+  }
+
+  /** Records the first time that something happened. */
+  stamp(date: keyof State['dates']): void {
+    this.state.dates = { ...this.state.dates, [date]: this.state.dates[date] ?? this.time.date };
+  }
+
+  /**
+   * News of different peers comes in any order: a sidecar may hear that the job has ended before it hears that the job
+   * was started again. So a decision that rests on what has *not* happened asks for this, and waits for `isResynced`.
+   */
+  requestResync(): void {
+    const { state } = this;
+    if (!state.isResyncing)
+      this.emit({ type: 'resync', unlisted: state.policy.role === 'sidecar' && state.starts > 0 });
+    state.isResyncing = true;
+  }
+}
+
+export function deadlineAfter(duration: Duration, from: number): Deadline {
+  return duration === 'never' ? undefined : from + duration;
+}
+
+export function earliest(...deadlines: Deadline[]): Deadline {
+  const set = deadlines.filter((deadline) => deadline !== undefined);
+  return set.length > 0 ? Math.min(...set) : undefined;
+}

@@ -1,0 +1,51 @@
+import { Hooks } from '../actions/hooks.js';
+import { Notifiers } from '../actions/notifiers.js';
+import { sendQuit } from '../actions/quit.js';
+import type { ActionContext } from '../actions/run-action.js';
+import type { Settings } from '../config/options.js';
+import type { PeerEnd } from '../graveyard/format/peer.js';
+import type { Log } from '../log/logger.js';
+import type { Task } from '../machine/events.js';
+import type { Availability } from '../machine/subscriptions.js';
+import type { ActionsPort, Dispatch } from './ports.js';
+
+/** The hooks, notifiers and quit requests of one wrapper. */
+export class Actions implements ActionsPort {
+  readonly notifiers: Notifiers;
+  private readonly hooks: Hooks;
+
+  constructor(
+    private readonly settings: Settings,
+    private readonly context: ActionContext,
+    private readonly log: Log,
+    private readonly dispatch: Dispatch,
+  ) {
+    this.hooks = new Hooks(settings, context, log);
+    this.notifiers = new Notifiers(settings.notifier, { ...context, name: settings.name }, log);
+  }
+
+  run(task: Task): void {
+    void this.perform(task).then((accepted) => this.dispatch({ type: 'task-done', task: task.name, accepted }));
+  }
+
+  cancelPreStop(): void {
+    this.hooks.abortPreStop();
+  }
+
+  peerEnded(name: string, { exitCode, reason }: PeerEnd): void {
+    this.hooks.peerExited({ name, exitCode, reason });
+  }
+
+  setAvailability(availability: Availability): void {
+    this.notifiers.setAvailability(availability);
+  }
+
+  private async perform(task: Task): Promise<boolean> {
+    const { name, preset } = this.settings;
+    if (task.name === 'pre-stop') return this.hooks.preStop({ name, reason: task.reason });
+    if (task.name === 'drain') await Promise.all([this.notifiers.close(), this.hooks.drained()]);
+    if (task.name === 'post-stop') await this.hooks.postStop({ ...task, name });
+    if (task.name === 'quit') await Promise.all(preset.map((one) => sendQuit(one, this.context, this.log)));
+    return false;
+  }
+}

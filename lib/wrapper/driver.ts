@@ -1,0 +1,82 @@
+import type { Effect, Event } from '../machine/events.js';
+import { recordOfState } from '../machine/record.js';
+import type { State } from '../machine/state.js';
+import { step } from '../machine/step.js';
+import { availabilityOf, followedPeers, nextDeadline, wantedProbes } from '../machine/subscriptions.js';
+import type { Ports } from './ports.js';
+
+/** Feeds one machine with events, and performs its effects. It decides nothing, and keeps nothing but the state. */
+export class Driver {
+  private readonly queue: Event[] = [];
+  private isStepping = false;
+
+  constructor(
+    public state: State,
+    private readonly ports: Ports,
+  ) {}
+
+  /** An event that an effect gives rise to waits until that step is complete. */
+  dispatch(...events: Event[]): void {
+    this.queue.push(...events);
+    if (this.isStepping) return;
+    this.isStepping = true;
+    try {
+      for (let event = this.queue.shift(); event; event = this.queue.shift()) this.take(event);
+    } finally {
+      this.isStepping = false;
+    }
+  }
+
+  private take(event: Event): void {
+    const { ports } = this;
+    if (this.state.life.phase === 'ended') return;
+    const { state, effects } = step(this.state, event, ports.clock.time());
+    this.state = state;
+    // What others wait for goes first: the child's signals, then the tombstone.
+    for (const effect of effects) this.reachChild(effect);
+    // The fork is answered within a moment, and nobody needs to hear of that moment.
+    if (state.life.phase !== 'starting') ports.publish?.(recordOfState(state));
+    ports.actions?.setAvailability(availabilityOf(state));
+    ports.probes.watch(wantedProbes(state));
+    ports.clock.wakeAt(nextDeadline(state));
+    // Closing sockets takes a millisecond, which the exit need not wait for.
+    if (state.life.phase !== 'ended') ports.peers.follow(followedPeers(state));
+    for (const effect of effects) this.reachOthers(effect);
+  }
+
+  private reachChild(effect: Effect): void {
+    const { child } = this.ports;
+    switch (effect.type) {
+      case 'start':
+        return child.start();
+      case 'signal':
+        return child.signal(effect.signal);
+      case 'terminate-leftovers':
+        return child.terminateLeftovers();
+      case 'kill':
+        return child.killAll();
+      default:
+        return;
+    }
+  }
+
+  private reachOthers(effect: Effect): void {
+    const { ports } = this;
+    switch (effect.type) {
+      case 'run':
+        return ports.actions?.run(effect.task);
+      case 'cancel-pre-stop':
+        return ports.actions?.cancelPreStop();
+      case 'peer-ended':
+        return ports.actions?.peerEnded(effect.name, effect.end);
+      case 'resync':
+        return ports.peers.resync(effect.unlisted);
+      case 'log':
+        return ports.log(effect.level, effect.message);
+      case 'exit':
+        return ports.exit(effect.code);
+      default:
+        return;
+    }
+  }
+}

@@ -1,0 +1,55 @@
+import type { Probe } from '../config/dependencies.js';
+import type { PeerEnd } from '../graveyard/format/peer.js';
+import type { Tombstone } from '../graveyard/format/tombstone.js';
+import type { Log } from '../log/logger.js';
+import type { Event, Task, Time } from '../machine/events.js';
+import type { Deadline } from '../machine/state.js';
+import type { Availability } from '../machine/subscriptions.js';
+
+/** How a port gives its news to the driver. */
+export type Dispatch = (event: Event) => void;
+
+export interface ClockPort {
+  time(): Time;
+  /** Sends one `timer` then. It replaces the last deadline. */
+  wakeAt(deadline: Deadline): void;
+}
+
+export interface PeersPort {
+  /** Sends `peer` for each of these when it is first known, and whenever it changes. */
+  follow(names: readonly string[]): void;
+  /** Answered by `resynced`. */
+  resync(unlisted: boolean): void;
+}
+
+export interface ProbesPort {
+  /** Runs these and no others, and sends `probe` for each new result. */
+  watch(wanted: ReadonlyMap<string, Probe>): void;
+}
+
+export interface ChildPort {
+  start(): void;
+  signal(signal: number): void;
+  terminateLeftovers(): void;
+  killAll(): void;
+}
+
+export interface ActionsPort {
+  /** Answered by `task-done`. */
+  run(task: Task): void;
+  cancelPreStop(): void;
+  peerEnded(name: string, end: PeerEnd): void;
+  setAvailability(availability: Availability): void;
+}
+
+/** All that a machine can reach. The simulation supplies its own. */
+export interface Ports {
+  clock: ClockPort;
+  peers: PeersPort;
+  probes: ProbesPort;
+  child: ChildPort;
+  actions?: ActionsPort | undefined;
+  publish?: ((record: Tombstone) => void) | undefined;
+  log: Log;
+  exit(code: number): void;
+}

@@ -1,0 +1,72 @@
+import type { Layout } from '../graveyard/format/layout.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { LONGEST_TIMER_MS, now } from '../io/clock.js';
+import type { Log } from '../log/logger.js';
+import type { Deadline } from '../machine/state.js';
+import type { ProbeContext } from '../probes/probe.js';
+import { watchProbe } from '../probes/watch-probe.js';
+import type { ClockPort, Dispatch, PeersPort, Ports, ProbesPort } from './ports.js';
+
+export interface WatchOptions {
+  layout: Layout;
+  log: Log;
+  probes: ProbeContext;
+  self?: string | undefined;
+  /** Report every peer that ends, not only those that the policy names. */
+  everyone?: boolean;
+}
+
+/** The ports that only look: at the time, the graveyard and the probes. */
+export function openWatches(options: WatchOptions, dispatch: Dispatch): Pick<Ports, 'clock' | 'peers' | 'probes'> {
+  return { clock: openClock(dispatch), peers: openPeers(options, dispatch), probes: openProbes(options, dispatch) };
+}
+
+function openClock(dispatch: Dispatch): ClockPort {
+  let timer: NodeJS.Timeout | undefined;
+  let current: Deadline;
+  const ring = (): void => {
+    current = undefined;
+    dispatch({ type: 'timer' });
+  };
+  return {
+    time: () => ({ now: now(), date: Date.now() }),
+    wakeAt(deadline): void {
+      if (deadline === current) return;
+      clearTimeout(timer);
+      current = deadline;
+      // A timer that fires a little early finds the deadline still ahead, and is set again.
+      if (deadline !== undefined)
+        timer = setTimeout(ring, Math.min(Math.max(Math.ceil(deadline - now()), 1), LONGEST_TIMER_MS));
+    },
+  };
+}
+
+function openPeers({ layout, log, self, everyone }: WatchOptions, dispatch: Dispatch): PeersPort {
+  const watch = new PeerWatch({ layout, log, self, everyone, report: (peer) => dispatch({ type: 'peer', peer }) });
+  const resync = async (unlisted: boolean): Promise<void> => {
+    if (unlisted) await watch.discover(layout.members(), ({ Role }) => Role === 'unlisted');
+    await watch.resync();
+    dispatch({ type: 'resynced' });
+  };
+  return { follow: (names) => watch.follow(names), resync: (unlisted) => void resync(unlisted) };
+}
+
+function openProbes({ probes: context }: WatchOptions, dispatch: Dispatch): ProbesPort {
+  const running = new Map<string, () => void>();
+  return {
+    watch(wanted): void {
+      for (const [key, stop] of running) {
+        if (wanted.has(key)) continue;
+        stop();
+        running.delete(key);
+      }
+      for (const [key, probe] of wanted) {
+        if (running.has(key)) continue;
+        running.set(
+          key,
+          watchProbe(probe, context, (status) => dispatch({ type: 'probe', key, status })),
+        );
+      }
+    },
+  };
+}
