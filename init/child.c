@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -13,11 +15,21 @@ pid_t child_pid;
 bool child_stopped;
 static bool leads_group;
 
+// Socket activation names the process that the sockets are for. Without us, that would have been the child.
+static void readdress_sockets(pid_t init) {
+  const char *addressee = getenv("LISTEN_PID");
+  if (!addressee || atoi(addressee) != init) return;
+  char pid[16];
+  snprintf(pid, sizeof pid, "%d", getpid());
+  setenv("LISTEN_PID", pid, 1);
+}
+
 static _Noreturn void become(char **command, pid_t init, int error_pipe) {
   if (leads_group) setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The request above does nothing if the parent has already died.
   if (getppid() != init) _exit(EXIT_WRAPPER_FAILED);
+  readdress_sockets(init);
   signals_restore_for_child();
   execvp(command[0], command);
   int error = errno;
@@ -50,11 +62,14 @@ void child_spawn(char **command, bool own_group) {
   link_report("started %d", pid);
 }
 
-void child_signal(int signal, bool whole_group) {
-  if (!child_pid) return;
+// Returns the error number for the child itself. A signal to a group succeeds if it reaches any member.
+int child_signal(int signal, bool whole_group) {
+  if (!child_pid) return 0;
   bool to_group = whole_group && leads_group;
+  bool is_member = to_group && getpgid(child_pid) == child_pid;
+  int error = kill(child_pid, is_member ? 0 : signal) < 0 ? errno : 0;
   if (to_group) kill(-child_pid, signal);
-  if (!to_group || getpgid(child_pid) != child_pid) kill(child_pid, signal);
+  return error;
 }
 
 void child_changed(int status) {

@@ -26,18 +26,22 @@ extern int signals_fd;
 extern unsigned long signals_reported;
 
 // link.c
-void link_greet(const char *program_name, const char *path);
+void link_greet(const char *program_name, const char *path, uint64_t ignored_signals);
 void link_report(const char *format, ...) __attribute__((format(printf, 1, 2)));
 bool link_receive(void (*obey)(const char *command));
 extern int link_fd;
 
 // child.c
 void child_spawn(char **command, bool own_group);
-void child_signal(int signal, bool whole_group);
+int child_signal(int signal, bool whole_group);
 void child_changed(int status);
 void child_end(int patience_ms);
 extern pid_t child_pid;
 extern bool child_stopped;
+
+// pipes.c
+void pipes_let_go(void);
+void pipes_poll(pid_t pid);
 
 // payload.c
 #define MAX_PARTS 16

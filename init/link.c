@@ -6,12 +6,14 @@
 //                                       our path and the environment
 //   signal NUMBER KERNEL APART          whether the kernel sent it, and whether the child was outside our process group
 //   started PID | failed ERRNO | stale  the answer to spawn
-//   signalled RUNNING                   the answer to signal
+//   signalled RUNNING ERRNO             the answer to signal
+//   polled UNREAD FULL BROKEN           the answer to poll
 //   stopped SIGNAL | continued | exited CODE | killed SIGNAL
 //
 // Commands:
 //   unset NAME                          keep this variable from the child
-//   spawn SEEN INDEX OWN_GROUP          run our arguments from INDEX on, unless we have reported over SEEN signals
+//   spawn SEEN INDEX OWN_GROUP LAST     run our arguments from INDEX on, unless we have reported over SEEN signals
+//   poll PID                            look at the pipes that are this process's stdin and stdout
 //   signal NUMBER GROUP                 signal the child, or its process group
 //   suspend SIGNAL                      stop ourselves, unless the child is running
 //   exit CODE
@@ -51,7 +53,7 @@ static bool has_controlling_terminal(void) {
   return is_terminal;
 }
 
-void link_greet(const char *program_name, const char *path) {
+void link_greet(const char *program_name, const char *path, uint64_t ignored_signals) {
   size_t size = strlen(program_name) + 1 + strlen(path) + 1;
   for (char **entry = environ; *entry; entry++) size += strlen(*entry) + 1;
   char *block = malloc(size);
@@ -59,7 +61,7 @@ void link_greet(const char *program_name, const char *path) {
   char *end = stpcpy(stpcpy(block, program_name) + 1, path) + 1;
   for (char **entry = environ; *entry; entry++) end = stpcpy(end, *entry) + 1;
 
-  link_report("hello %" PRIx64 " %d %d %zu", signals_ignored_by_caller(), has_controlling_terminal(),
+  link_report("hello %" PRIx64 " %d %d %zu", ignored_signals, has_controlling_terminal(),
               getsid(0) == getpid(), size);
   send_all(block, size);
   free(block);

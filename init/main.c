@@ -34,7 +34,7 @@ int main(int argc, char **argv) {
   argument_count = argc > 0 ? (size_t)argc - 1 : 0;
   payload_find(&payload);
   supervisor = supervisor_start(&payload, arguments);
-  link_greet(argc > 0 ? argv[0] : "", payload.path);
+  link_greet(argc > 0 ? argv[0] : "", payload.path, signals_ignored_by_caller());
 
   struct pollfd watched[] = {{.fd = signals_fd, .events = POLLIN}, {.fd = link_fd, .events = POLLIN}};
   for (;;) {
@@ -76,16 +76,19 @@ static void obey(const char *command) {
   supervisor_spoke = true;
   if (strncmp(command, "unset ", 6) == 0) {
     unsetenv(command + 6);
-  } else if (sscanf(command, "spawn %lu %zu %d", &signals_seen, &index, &flag) == 3 && index < argument_count) {
+  } else if (sscanf(command, "spawn %lu %zu %d %d", &signals_seen, &index, &flag, &number) == 4 &&
+             index < argument_count) {
     catch_up(false);
     if (signals_seen == signals_reported) child_spawn(arguments + index, flag);
     else link_report("stale");
+    if (child_pid && number) pipes_let_go();
     catch_up(true);
   } else if (sscanf(command, "signal %d %d", &number, &flag) == 2) {
     // A child that has already ended must be reported as that, and not as one that we signalled.
     catch_up(false);
-    link_report("signalled %d", child_pid != 0);
-    child_signal(number, flag);
+    link_report("signalled %d %d", child_pid != 0, child_signal(number, flag));
+  } else if (sscanf(command, "poll %d", &number) == 1) {
+    pipes_poll(number);
   } else if (sscanf(command, "suspend %d", &number) == 1) {
     catch_up(false);
     if (!child_pid || child_stopped) signals_stop_self(number);

@@ -21,7 +21,8 @@ type Hook = 'pre-stop' | 'post-stop' | 'on-peer-exit';
 export class Hooks {
   private readonly running = new Limiter(Infinity);
   private readonly peerHooks = new Limiter(PEER_HOOKS_AT_ONCE);
-  private preStopAbort: AbortController | undefined;
+  /** Made on first use, since AbortController is slow to load. */
+  private readonly aborts = new Map<Hook, AbortController>();
 
   constructor(
     private readonly settings: Pick<Settings, Hook>,
@@ -31,17 +32,17 @@ export class Hooks {
 
   /** Resolves with whether an HTTP action was accepted. */
   preStop(event: HookEvent): Promise<boolean> {
-    const { signal } = (this.preStopAbort = new AbortController());
+    this.aborts.delete('pre-stop');
     return new Promise((resolve) => {
       this.running.add(async () => {
-        const succeeded = await this.run('pre-stop', event, signal);
+        const succeeded = await this.run('pre-stop', event);
         resolve(succeeded.some(({ kind }) => kind === 'http'));
       });
     });
   }
 
-  abortPreStop(): void {
-    this.preStopAbort?.abort();
+  cancel(which: 'pre-stop' | 'all'): void {
+    for (const [hook, abort] of this.aborts) if (which === 'all' || which === hook) abort.abort();
   }
 
   peerExited(event: HookEvent): void {
@@ -62,7 +63,9 @@ export class Hooks {
   }
 
   /** Returns the actions that succeeded. */
-  private async run(hook: Hook, event: HookEvent, abort?: AbortSignal): Promise<Action[]> {
+  private async run(hook: Hook, event: HookEvent): Promise<Action[]> {
+    if (!this.aborts.has(hook)) this.aborts.set(hook, new AbortController());
+    const abort = this.aborts.get(hook)?.signal;
     const succeeded: Action[] = [];
     const env = { ...this.context.env, ...eventVariables(event) };
     for (const action of this.settings[hook]) {

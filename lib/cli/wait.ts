@@ -32,13 +32,18 @@ export async function run(host: Host): Promise<number> {
   const log = createLog({ level: settings['log-level'], format: settings['log-format'] });
 
   // A wait is the life of a wrapper up to the moment at which it would start its child.
-  const policy = { ...loadConfig({}, {}).policy, birth, birthTimeout, birthTimeoutPauses: false };
+  const policy = {
+    ...loadConfig({}, {}).policy,
+    birth,
+    birthTimeout,
+    birthTimeoutPauses: false,
+    timeoutSetting: '--timeout',
+  };
   const probes = { env: host.env, log, podName: settings['pod-name'], namespace: settings.namespace };
   return new Promise((exit) => {
-    const never = (): void => undefined;
     const driver: Driver = new Driver(initialState(policy, { ignoredSignals: [] }, now()), {
       ...openWatches({ layout, log, probes }, (event) => driver.dispatch(event)),
-      child: { start: () => exit(0), signal: never, terminateLeftovers: never, killAll: never },
+      child: { start: () => exit(0) },
       log: (level, message) => (birthTimeout === 0 && level === 'info' ? undefined : log(level, message)),
       exit,
     });

@@ -18,7 +18,7 @@ export function leavesOf(condition: Condition): Leaf[] {
 }
 
 export function gone(name: string): Leaf & { kind: 'gone' } {
-  return { kind: 'gone', label: `${name}:gone`, name };
+  return { kind: 'gone', label: `${name}:exited`, name };
 }
 
 export function isProbe(leaf: Leaf): leaf is Probe {

@@ -4,6 +4,7 @@ import { containerProbe, type Dependency, peerNames, type Probe } from './depend
 import { type Environment, inKubernetes } from './environment.js';
 import { withKubexitMeaning } from './kubexit.js';
 import type { Settings } from './options.js';
+import type { Preset } from './presets.js';
 import { planRole, type Role, roleProblems } from './roles.js';
 import { conflict, type Problem, type Reading, readSettings, type Spelling } from './settings.js';
 import type { Duration } from './values.js';
@@ -15,8 +16,11 @@ export interface Policy {
   birth: Dependency[];
   birthTimeout: Duration;
   birthTimeoutPauses: boolean;
+  /** What a message tells the user to raise. */
+  timeoutSetting: string;
   onBirthTimeout: Settings['on-birth-timeout'];
-  /** Whether the platform is expected to start an ended peer again. */
+  platformRestart: Settings['platform-restart'];
+  /** The guess at whether the platform starts an ended peer again, for a peer that does not say. */
   expectsRetries: boolean;
   ready: Probe[];
   death: Condition;
@@ -27,6 +31,7 @@ export interface Policy {
   holdTimeout: Duration;
   stopDelay: Duration;
   stopSignal: number | 'none';
+  signalScope: Settings['signal-scope'];
   gracePeriod: Duration;
   forgive: Settings['forgive'];
   restart: Settings['restart'];
@@ -39,7 +44,9 @@ export interface Policy {
     timeout: Duration;
   };
   /** The sidecars that are not wrapped, and so have to be told to quit. */
-  presets: { names: string[]; releaseOn: Settings['release-on']; otherKeystones: string[] } | undefined;
+  presets:
+    | { sidecars: Pick<Preset, 'name' | 'ready'>[]; releaseOn: Settings['release-on']; otherKeystones: string[] }
+    | undefined;
 }
 
 export interface Config {
@@ -81,7 +88,9 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
     birthTimeout: settings['birth-timeout'],
     birthTimeoutPauses: !sources['birth-timeout'],
+    timeoutSetting: settings.name === undefined ? '--birth-timeout' : `--birth-timeout on ${settings.name}`,
     onBirthTimeout: settings['on-birth-timeout'],
+    platformRestart: settings['platform-restart'],
     expectsRetries: settings['release-on'] !== 'exit',
     ready: settings.ready,
     // Even with --death-mode all, no dependency keeps a wrapper whose role releases it.
@@ -92,6 +101,7 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     holdTimeout: settings['hold-timeout'] ?? (inKubernetes(env) ? 25_000 : 8_000),
     stopDelay: settings['stop-delay'],
     stopSignal: settings['stop-signal'],
+    signalScope: settings['signal-scope'],
     gracePeriod: settings['grace-period'],
     forgive: settings.forgive,
     restart: settings.restart,
@@ -107,7 +117,7 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
       settings.preset.length === 0
         ? undefined
         : {
-            names: settings.preset.map(({ name }) => name),
+            sidecars: settings.preset.map(({ name, ready }) => ({ name, ready })),
             releaseOn: settings['release-on'],
             otherKeystones: settings.keystones.filter((keystone) => keystone !== settings.name),
           },

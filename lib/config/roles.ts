@@ -25,7 +25,7 @@ export function planRole(settings: Settings): RolePlan | undefined {
   const place = sidecars.indexOf(name);
   if (place >= 0) {
     const later = sidecars.slice(place + 1).map((sidecar): Leaf => ({ ...gone(sidecar), onlyOrders: true }));
-    outlives.push(...later, { kind: 'unlisted-gone', label: 'unlisted wrappers:gone' });
+    outlives.push(...later, { kind: 'unlisted-gone', label: 'unlisted wrappers:exited' });
   }
   const ended = keystones.map((keystone): Leaf =>
     settings['release-on'] === 'success'
@@ -61,11 +61,14 @@ export function roleProblems(reading: Reading): Problem[] {
   const listedTwice = sidecars
     .filter((sidecar, place) => keystones.includes(sidecar) || sidecars.indexOf(sidecar) < place)
     .map((sidecar) => conflict(reading, 'sidecars', sidecar, 'each name once, as a keystone or as a sidecar'));
-  const releasedTooSoon = settings['birth-deps']
-    .filter((dependency) => dependency.kind === 'peer' && keystones.includes(dependency.name) && awaitsEnd(dependency))
-    .filter(() => !keystones.includes(name))
-    .map(({ label }) =>
-      conflict(reading, 'birth-deps', label, `${name} among the keystones, or it would be released before it ran`),
-    );
+  const awaited = settings['birth-deps'].flatMap((dependency) =>
+    dependency.kind === 'peer' && keystones.includes(dependency.name) && awaitsEnd(dependency) ? [dependency] : [],
+  );
+  // A worker may wait for the migration while the app is still at work. A sidecar may not: the keystones wait for it.
+  const isStuck =
+    sidecars.includes(name) || keystones.every((keystone) => awaited.some((one) => one.name === keystone));
+  const releasedTooSoon = (isStuck && !keystones.includes(name) ? awaited : []).map(({ label }) =>
+    conflict(reading, 'birth-deps', label, `${name} among the keystones, or it would be released before it ran`),
+  );
   return [...listedTwice, ...releasedTooSoon];
 }

@@ -30,3 +30,8 @@ export function isFatalSignal(signal: number, ignoredSignals: readonly number[])
   const { SIGTERM, SIGINT, SIGHUP, SIGQUIT } = SIGNALS;
   return [SIGTERM, SIGINT, SIGHUP, SIGQUIT].includes(signal) && !ignoredSignals.includes(signal);
 }
+
+/** The end of a sentence about a signal that the system refused. */
+export function explainRefusal(error: string): string {
+  return error === 'EPERM' ? '(EPERM): it runs as another user, so give the container CAP_KILL' : `(${error})`;
+}

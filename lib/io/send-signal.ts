@@ -1,5 +1,5 @@
 import { SIGNALS } from '../config/signals.js';
-import { errorCode } from '../log/errors.js';
+import { errorCause } from '../log/errors.js';
 
 /** Signals that cannot be caught, that Node also gets for reasons of its own, or that are another's second name. */
 const LEFT_ALONE = ['KILL', 'STOP', 'CHLD', 'PIPE', 'XFSZ', 'SEGV', 'BUS', 'FPE', 'ILL', 'IOT', 'POLL'];
@@ -8,11 +8,17 @@ export function catchableSignals(): NodeJS.Signals[] {
   return (Object.keys(SIGNALS) as NodeJS.Signals[]).filter((name) => !LEFT_ALONE.includes(name.slice('SIG'.length)));
 }
 
-/** Signals a process, or a group if `pid` is negative. False when there is no such target. */
-export function sendSignal(pid: number, signal: number): boolean {
+/** Signals a process, or a group if `pid` is negative. Returns the error, such as ESRCH or EPERM, if there is one. */
+export function trySignal(pid: number, signal: number): string | undefined {
   try {
-    return process.kill(pid, signal);
+    process.kill(pid, signal);
+    return undefined;
   } catch (error) {
-    return errorCode(error) === 'EPERM';
+    return errorCause(error);
   }
+}
+
+/** False when there is no such target. */
+export function sendSignal(pid: number, signal: number): boolean {
+  return trySignal(pid, signal) !== 'ESRCH';
 }

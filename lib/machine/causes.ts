@@ -8,11 +8,15 @@ export function deathCause(state: State): Cause | undefined {
   return causeOf(state, state.policy.death, 'death');
 }
 
+export function vitalCause(state: State): Cause | undefined {
+  return causeOf(state, { kind: 'any', of: state.policy.vital }, 'vital');
+}
+
 /** A vital dependency that has ended, or a death dependency that has not appeared in time. */
 export function failureCause(t: Transition): Cause | undefined {
   const { state } = t;
-  const { vital, death, appearTimeout } = state.policy;
-  const ended = causeOf(state, { kind: 'any', of: vital }, 'vital');
+  const { death, appearTimeout } = state.policy;
+  const ended = vitalCause(state);
   const absent = t.isDue(state.appearBy) ? absentPeers(state, death) : [];
   if (ended || absent.length === 0 || appearTimeout === 'never') return ended;
   const why = `${absent.join(', ')} did not appear within ${formatDuration(appearTimeout)}: check the name and the graveyard`;

@@ -2,7 +2,7 @@ import type { Peer, PeerEnd } from '../graveyard/format/peer.js';
 import type { Reason } from '../graveyard/format/tombstone.js';
 import type { LogLevel } from '../log/logger.js';
 import type { ProbeStatus } from '../probes/probe.js';
-import type { ProcessEvent } from '../process/child.js';
+import type { Leftover, ProcessEvent } from '../process/child.js';
 import type { StopEvent } from './state.js';
 
 export type Event =
@@ -26,16 +26,17 @@ export type Task =
   /** End the notifiers, and wait for the hooks that are under way. */
   | { name: 'drain' }
   | { name: 'post-stop'; reason: Reason; exitCode: number }
-  /** Tell the presets' sidecars to quit. */
-  | { name: 'quit' };
+  /** Tell the presets' sidecars to quit. One that was never seen ready may still be starting, and gets `patience`. */
+  | { name: 'quit'; patience: number; seenReady: readonly string[] };
 
 export type Effect =
   | { type: 'start' }
   | { type: 'signal'; signal: number }
-  | { type: 'terminate-leftovers' }
   | { type: 'kill' }
+  | { type: 'signal-leftovers'; leftovers: readonly Leftover[]; signal: number }
+  | { type: 'kill-strays' }
   | { type: 'run'; task: Task }
-  | { type: 'cancel-pre-stop' }
+  | { type: 'cancel-actions'; which: 'pre-stop' | 'all' }
   | { type: 'peer-ended'; name: string; end: PeerEnd }
   /** Reread every peer, then send `resynced`. With `unlisted`, look for wrappers of that role too. */
   | { type: 'resync'; unlisted: boolean }

@@ -1,8 +1,11 @@
 import type { Policy } from '../config/config.js';
-import { peerNamed } from './conditions.js';
+import { signalName } from '../config/signals.js';
+import { TIMED_OUT } from '../log/exit-codes.js';
+import { holds, peerNamed } from './conditions.js';
 import type { Event } from './events.js';
 import { isOwnFailure } from './outcome.js';
-import type { Cause, Finishing, FinishingStep, Outcome, State } from './state.js';
+import { asksToStop, countStopSignal, patienceOf } from './patience.js';
+import type { Cause, Finishing, FinishingStep, Outcome, SignalEvent, State } from './state.js';
 import type { Transition } from './transition.js';
 
 /** Settles the outcome. `logged` may say more than the tombstone does. */
@@ -17,11 +20,23 @@ export function noteTaskDone(_t: Transition, life: Finishing, { task }: Event & 
   if (task === life.steps[0]) endStep(life);
 }
 
+/** The first TERM lets the hooks finish, since they are part of stopping. */
+export function signalWhileFinishing(t: Transition, life: Finishing, { signal }: SignalEvent): void {
+  if (!asksToStop(t.state, signal)) return;
+  const isImpatient = countStopSignal(t, signal);
+  if (!isImpatient)
+    return t.log('info', `got ${signalName(signal)}: letting the hooks finish; another cuts them short`);
+  t.log('warn', `got ${signalName(signal)} again: cutting the hooks short`);
+  t.emit({ type: 'cancel-actions', which: 'all' });
+  life.steps = [];
+}
+
 export function advanceFinishing(t: Transition, life: Finishing): void {
   for (let step = life.steps[0]; step; step = life.steps[0]) {
     if (!advanceStep(t, life, step)) return;
     endStep(life);
   }
+  if (stepsFor(t.state.policy).length > 0) t.emit({ type: 'kill-strays' });
   t.enter({ phase: 'ended', outcome: life.outcome, causes: life.causes });
   t.stamp('died');
   t.emit({ type: 'exit', code: life.outcome.exitCode });
@@ -50,20 +65,16 @@ function advanceStep(t: Transition, life: Finishing, step: FinishingStep): boole
     if (life.hasBegunStep) return true;
     t.requestResync();
   } else if (life.hasBegunStep) {
-    return t.isDue(life.until);
+    if (!t.isDue(life.until)) return false;
+    t.log('warn', 'the hooks that are still running have had one --action-timeout: ending them');
+    t.emit({ type: 'cancel-actions', which: 'all' });
+    return true;
   } else if (step === 'drain') {
     life.until = t.after(state.policy.actions.timeout);
     t.emit({ type: 'run', task: { name: step } });
   } else if (step === 'post-stop') {
     t.emit({ type: 'run', task: { name: step, reason: life.outcome.reason, exitCode: life.outcome.exitCode } });
-  } else {
-    const objection = objectionToQuit(state, life.outcome);
-    if (objection) {
-      t.log('info', `leaving ${state.policy.presets?.names.join(', ')} running: ${objection}`);
-      return true;
-    }
-    t.emit({ type: 'run', task: { name: step } });
-  }
+  } else if (!requestQuit(t, life.outcome)) return true;
   life.hasBegunStep = true;
   return false;
 }
@@ -72,6 +83,22 @@ function endStep(life: Finishing): void {
   life.steps = life.steps.slice(1);
   life.hasBegunStep = false;
   life.until = undefined;
+}
+
+/** False if the presets' sidecars are to stay. */
+function requestQuit(t: Transition, outcome: Outcome): boolean {
+  const { state } = t;
+  const sidecars = state.policy.presets?.sidecars ?? [];
+  const objection = objectionToQuit(state, outcome);
+  if (objection) {
+    t.log('info', `leaving ${sidecars.map(({ name }) => name).join(', ')} running: ${objection}`);
+    return false;
+  }
+  // A wait that timed out has been patient already, and a pod that is being deleted ends its sidecars itself.
+  const isPatient = (outcome.exitCode !== TIMED_OUT || state.starts > 0) && state.stopSignals.count === 0;
+  const seenReady = sidecars.filter(({ ready }) => ready && holds(state, ready, 'birth')).map(({ name }) => name);
+  t.emit({ type: 'run', task: { name: 'quit', patience: isPatient ? patienceOf(state.policy) : 0, seenReady } });
+  return true;
 }
 
 /** Why the presets' sidecars are still needed, if they are. */

@@ -22,7 +22,7 @@ export function recordOfState(state: State): Tombstone {
     Restarting: time(dates.restarting),
     Stopping: time(dates.stopping),
     Message: outcome ? outcome.message : cause?.why,
-    Because: cause?.because ?? outcome?.because,
+    Because: cause?.because ? [...new Set(causesOf(life).flatMap(({ because = [] }) => because))] : outcome?.because,
     ActedOn: actedOn(state),
     Reason: outcome?.reason,
     ChildExitCode: outcome?.childExitCode,
@@ -32,9 +32,14 @@ export function recordOfState(state: State): Tombstone {
 }
 
 /** The fields that are the same for the wrapper's whole life. */
-export function recordOfPolicy({ role, death, vital }: Policy): Tombstone {
+export function recordOfPolicy({ role, death, vital, platformRestart }: Policy): Tombstone {
   const serves = leavesOf(death).filter(({ kind }) => kind !== 'gone' && kind !== 'unlisted-gone');
-  return { Role: role, Serves: serves.map(({ label }) => label), Needs: vital.map(({ label }) => label) };
+  return {
+    Role: role,
+    PlatformRestart: platformRestart,
+    Serves: serves.map(({ label }) => label),
+    Needs: vital.map(({ label }) => label),
+  };
 }
 
 /** A wrapper that gave up waiting goes on saying what it was waiting for. */

@@ -1,13 +1,15 @@
-import { isFatalSignal, signalName, SIGNALS } from '../config/signals.js';
+import { signalName } from '../config/signals.js';
 import { formatDuration } from '../log/text.js';
 import { certainCause } from './causes.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
+import { asksToStop, countStopSignal } from './patience.js';
 import { startChild } from './starting.js';
 import {
   type Backoff,
   type Cause,
   type Ending,
+  isStopped,
   NOT_ENDING,
   type Running,
   type SignalEvent,
@@ -57,8 +59,10 @@ export function stopBetweenStarts(t: Transition, life: Sweeping | Backoff, { cau
 }
 
 export function signalBetweenStarts(t: Transition, life: Sweeping | Backoff, { signal }: SignalEvent): void {
-  // HUP asks for a reload, which the restart is.
-  if (!isFatalSignal(signal, t.state.origin.ignoredSignals) || signal === SIGNALS.SIGHUP) return;
+  const isImpatient = countStopSignal(t, signal);
+  if (!asksToStop(t.state, signal)) return;
+  // A first TERM that comes during a stop asks for nothing new.
+  if (life.phase === 'sweeping') life.isHurried ||= isImpatient || !isStopped(life.ending);
   callOffRestart(t, life, { termCameFirst: true }, `got ${signalName(signal)}`);
 }
 

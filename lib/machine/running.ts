@@ -1,4 +1,4 @@
-import { certainCause } from './causes.js';
+import { certainCause, vitalCause } from './causes.js';
 import { absentPeers, explain, unmet } from './conditions.js';
 import { REMINDER_MS } from './patience.js';
 import { advanceHold } from './signals.js';
@@ -17,6 +17,8 @@ export function beginRunning(t: Transition, { deferred }: Starting): void {
     killAt: undefined,
     term: { is: 'none' },
     inFlight: [],
+    hasHadStopSignal: false,
+    groupSignal: undefined,
     ending: NOT_ENDING,
   });
   state.starts++;
@@ -36,9 +38,12 @@ export function advanceRunning(t: Transition, life: Running): void {
   }
   const cause = life.ending.causes.length > 0 ? undefined : certainCause(t);
   if (cause) requestStop(t, life, { cause });
+  // A shipper is in its stop delay after the job, and then the database that it ships to goes. It cannot wait that out.
+  const vital = life.ending.causes[0]?.kind === 'death' && t.state.policy.stopDelay !== 0 && vitalCause(t.state);
+  if (vital) requestStop(t, life, { cause: vital });
   advanceHold(t, life);
-  advanceStop(t, life);
   if (t.isDue(life.reminder.at)) remind(t, life);
+  advanceStop(t, life);
 }
 
 /** These waits may be long and harmless, so the reminders grow rare. */

@@ -1,5 +1,6 @@
 import { signalName, SIGNALS } from '../config/signals.js';
 import { explain, unmet } from './conditions.js';
+import { countStopSignal } from './patience.js';
 import { isDelayed, type Running, type SignalEvent } from './state.js';
 import { sendStopSignal, signalChild, startStopSequence } from './stop.js';
 import type { Transition } from './transition.js';
@@ -7,14 +8,19 @@ import type { Transition } from './transition.js';
 const { SIGTERM, SIGINT, SIGQUIT } = SIGNALS;
 
 export function signalWhileRunning(t: Transition, life: Running, { signal, reachedChild }: SignalEvent): void {
-  const { policy, origin } = t.state;
+  const { policy, origin, now } = t.state;
+  countStopSignal(t, signal);
   // An image's STOPSIGNAL makes the platform send that in place of TERM.
-  const standsForTerm = policy.hold.length > 0 && signal === policy.stopSignal && !reachedChild;
-  if (signal === SIGTERM || standsForTerm) return receiveTerm(t, life);
+  const mayStandForTerm = policy.hold.length > 0 || life.ending.causes.length > 0;
+  if (signal === SIGTERM || (mayStandForTerm && signal === policy.stopSignal && !reachedChild))
+    return receiveTerm(t, life);
   if (!reachedChild) signalChild(t, life, signal);
-  const isInterrupt = signal === SIGINT || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
-  if (isInterrupt && !origin.ignoredSignals.includes(signal)) life.ending = { ...life.ending, interrupted: true };
   t.log('debug', `got ${signalName(signal)}`);
+  const isInterrupt = signal === SIGINT || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
+  if (!isInterrupt || origin.ignoredSignals.includes(signal)) return;
+  life.ending = { ...life.ending, interrupted: true };
+  life.hasHadStopSignal ||= signal === policy.stopSignal;
+  if (reachedChild) life.groupSignal = { signal, at: now };
 }
 
 export function signalForAction(t: Transition, life: Running, { signal }: { signal: number }): void {
@@ -48,9 +54,9 @@ function receiveTerm(t: Transition, life: Running): void {
 function passTerm(t: Transition, life: Running): void {
   const [stage, term] = [life.stage.is, life.term.is];
   life.term = { is: 'passed' };
-  t.log('info', term === 'held' ? 'passing the held TERM on' : 'got TERM: passing it on');
+  t.log('info', term === 'held' ? 'the hold is over' : 'got TERM');
   if (stage === 'none') life.ending = { ...life.ending, termCameFirst: true };
   if (stage === 'none' || isDelayed(life)) startStopSequence(t, life);
-  // A first TERM must not overtake a quit request. A second means that someone is impatient.
-  else if (stage === 'signalled' || (term === 'passed' && stage !== 'killed')) sendStopSignal(t, life);
+  // A first TERM adds nothing to a stop that is under way. A second means that someone is impatient.
+  else if (term === 'passed' && stage !== 'killed') sendStopSignal(t, life, { insists: true });
 }

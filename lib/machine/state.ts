@@ -2,7 +2,7 @@ import type { Policy } from '../config/config.js';
 import type { Peer, PeerEnd } from '../graveyard/format/peer.js';
 import type { Reason } from '../graveyard/format/tombstone.js';
 import type { ProbeStatus } from '../probes/probe.js';
-import type { ProcessEvent } from '../process/child.js';
+import type { Leftover, ProcessEvent } from '../process/child.js';
 
 /** A time on the system's monotonic clock, or undefined for never. One that has passed stays until it is acted on. */
 export type Deadline = number | undefined;
@@ -75,11 +75,12 @@ export type Stage =
   /** The child has accepted a request to quit, and has this long to do so. */
   | { is: 'linger'; until: Deadline }
   | { is: 'signalled' }
-  | { is: 'killed' };
+  /** `until`: when a child that outlives KILL is given up on. */
+  | { is: 'killed'; until: Deadline };
 
 export interface SentSignal {
   signal: number;
-  purpose: 'pre-stop' | 'stop' | 'kill' | 'other';
+  purpose: 'pre-stop' | 'stop' | 'kill' | 'wake' | 'other';
 }
 
 export interface Running {
@@ -93,6 +94,10 @@ export interface Running {
   term: { is: 'none' } | { is: 'held'; until: Deadline } | { is: 'passed' };
   /** What was sent to the child and is not yet known to have reached it, oldest first. */
   inFlight: readonly SentSignal[];
+  /** The child has been sent its stop signal, by us or from outside. */
+  hasHadStopSignal: boolean;
+  /** The last signal to stop that went to the child's whole process group. */
+  groupSignal: { signal: number; at: number } | undefined;
   ending: Ending;
 }
 
@@ -102,8 +107,29 @@ export interface Sweeping {
   childExitCode: number;
   ending: Ending;
   next: 'restart' | 'finish';
+  /** The child succeeded so soon after its start that it has probably put itself in the background. */
+  mayHaveDaemonized: boolean;
+  /** A signal to stop that the child's process group has had. Those whom it reached get no other. */
+  groupSignal: number | undefined;
+  /** Undefined until the first report. */
+  leftovers: readonly Leftover[] | undefined;
+  /** What has been decided about each, by pid. */
+  fates: Readonly<Record<number, Fate>>;
+  /** Until then, the first TERM waits for processes that are still starting. */
+  settleBy: Deadline;
+  /** When the filters count as idle, unless one of them does something first. */
+  idleAt: Deadline;
+  /** When those that have had TERM get KILL. After a stop they have until `killAt`. */
+  stubbornAt: Deadline;
+  /** When all get KILL, and when those that outlive it are given up on. */
   killAt: Deadline;
+  abandonAt: Deadline;
+  /** Another TERM or Ctrl-C has come, so nobody is let finish. */
+  isHurried: boolean;
 }
+
+/** A `filter` reads what the child wrote, and is let finish. One that is `stopping` had its signal with the child. */
+export type Fate = 'filter' | 'stopping' | 'terminated' | 'killed';
 
 /** The pause before a restart. */
 export interface Backoff {
@@ -150,6 +176,8 @@ export interface State {
   appearBy: Deadline;
   starts: number;
   restartsInARow: number;
+  /** How often the wrapper has had TERM, INT or QUIT, and when it last did. */
+  stopSignals: { count: number; at: number };
   /** `ends`: the latest end of each kind that this wrapper has seen. */
   peers: Readonly<Record<string, { peer: Peer; ends: readonly PeerEnd[] }>>;
   probes: Readonly<Record<string, ProbeStatus>>;
@@ -177,4 +205,9 @@ export function isDelayed({ stage }: Running): boolean {
 /** Whether peers should no longer count on the child. */
 export function isStopping({ stage, term }: Running): boolean {
   return term.is === 'held' || (stage.is !== 'none' && stage.is !== 'readying');
+}
+
+/** Whether the child was asked to end, by us or from outside. */
+export function isStopped({ stopDelivered, interrupted }: Ending): boolean {
+  return stopDelivered || interrupted;
 }

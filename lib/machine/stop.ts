@@ -1,24 +1,25 @@
-import { signalName, SIGNALS } from '../config/signals.js';
+import { explainRefusal, signalName, SIGNALS } from '../config/signals.js';
+import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { formatDuration } from '../log/text.js';
 import type { Event } from './events.js';
+import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
-import { patienceOf } from './patience.js';
+import { ABANDON_AFTER_MS, patienceOf } from './patience.js';
 import { type Cause, isDelayed, type Running, type SentSignal } from './state.js';
-import type { Transition } from './transition.js';
+import { earliest, type Transition } from './transition.js';
 
 /** How long a child that accepted a quit request has to leave by itself. */
 const LINGER_MS = 2000;
 
-/** The one way in which the wrapper comes to stop a running child, whatever the cause. */
+/** The one way in which the wrapper comes to stop a running child. A later cause can only bring the end nearer. */
 export function requestStop(t: Transition, life: Running, { cause }: { cause: Cause }): void {
   const { policy } = t.state;
-  if (life.ending.causes.length > 0) return isDelayed(life) ? startStopSequence(t, life) : undefined;
-  life.ending = { ...life.ending, causes: [cause] };
+  if (life.ending.causes.some(({ kind }) => kind === cause.kind)) return;
+  life.ending = { ...life.ending, causes: [...life.ending.causes, cause] };
   const delay = cause.kind === 'death' ? policy.stopDelay : 0;
-  if (life.ending.termCameFirst) {
-    // The child has had its signal. Only the deadline is new.
+  if (life.stage.is !== 'none' && !isDelayed(life)) {
     t.log('info', `${cause.why}, while the child is already stopping`);
-    if (delay !== 'never') life.killAt = t.after(policy.gracePeriod, t.after(delay));
+    if (delay !== 'never') life.killAt = earliest(life.killAt, t.after(policy.gracePeriod, t.after(delay)));
   } else if (delay === 0) {
     t.log('info', `stopping the child: ${cause.why}`);
     startStopSequence(t, life);
@@ -34,7 +35,7 @@ export function startStopSequence(t: Transition, life: Running): void {
   t.stamp('stopping');
   if (life.term.is === 'held') life.term = { is: 'passed' };
   if (life.ending.causes.length > 0) life.killAt = t.after(policy.gracePeriod);
-  if (!policy.actions.hasPreStop) return sendStopSignal(t, life);
+  if (!policy.actions.hasPreStop) return sendStopSignal(t, life, { insists: life.ending.termCameFirst });
   life.stage = { is: 'pre-stop' };
   // Signal 0 does nothing, but its delivery shows that the child had not ended by itself a moment ago.
   signalChild(t, life, 0, 'pre-stop');
@@ -54,16 +55,18 @@ export function advanceStop(t: Transition, life: Running): void {
   if (life.stage.is === 'delay' && t.isDue(life.stage.until)) startStopSequence(t, life);
   if (life.stage.is === 'linger' && t.isDue(life.stage.until)) sendStopSignal(t, life);
   if (life.stage.is !== 'killed' && t.isDue(life.killAt)) kill(t, life);
+  if (life.stage.is === 'killed' && t.isDue(life.stage.until)) abandon(t, life, 'it outlived KILL');
 }
 
-export function sendStopSignal(t: Transition, life: Running): void {
+/** Many programs take a second stop signal for an order to abort, so the child gets one only if someone insists. */
+export function sendStopSignal(t: Transition, life: Running, { insists = false } = {}): void {
   const { stopSignal } = t.state.policy;
   life.stage = { is: 'signalled' };
   if (stopSignal === 'none') return;
-  signalChild(t, life, stopSignal, 'stop');
+  signalChild(t, life, life.hasHadStopSignal && !insists ? 0 : stopSignal, 'stop');
+  life.hasHadStopSignal = true;
   // A child that is suspended could not act on the signal.
-  if (life.ending.causes.length > 0) signalChild(t, life, SIGNALS.SIGCONT);
-  t.log('debug', `sent ${signalName(stopSignal)}`);
+  if (life.ending.causes.length > 0) signalChild(t, life, SIGNALS.SIGCONT, 'wake');
 }
 
 export function signalChild(
@@ -76,22 +79,40 @@ export function signalChild(
   t.emit({ type: 'signal', signal });
 }
 
-/** The oldest signal in flight found the child running. */
-export function noteDelivery(t: Transition, life: Running): void {
+/** The oldest signal in flight found the child running. Only now is it logged, and only now does a stop count. */
+export function noteDelivery(t: Transition, life: Running, { error }: { error?: string | undefined }): void {
+  const { policy } = t.state;
   const [sent, ...rest] = life.inFlight;
   life.inFlight = rest;
-  if (!sent || sent.purpose === 'other') return;
-  const termCameFirst = life.ending.termCameFirst && sent.purpose !== 'kill';
-  life.ending = { ...life.ending, stopDelivered: true, termCameFirst };
-  if (sent.purpose === 'pre-stop' && life.stage.is !== 'killed') {
-    t.emit({ type: 'run', task: { name: 'pre-stop', reason: outcomeOfChild(t.state.policy, life.ending, 0).reason } });
+  if (!sent || sent.purpose === 'wake') return;
+  const { signal, purpose } = sent;
+  // A quit request may work where a signal would not.
+  if (error !== undefined && purpose !== 'pre-stop') {
+    const refusal = `${signalName(signal || SIGNALS.SIGTERM)} could not be sent to the child ${explainRefusal(error)}`;
+    return purpose === 'kill' ? abandon(t, life, refusal) : t.log('error', refusal);
+  }
+  const asksToStop = signal === policy.stopSignal || signal === SIGNALS.SIGINT;
+  if (asksToStop && policy.signalScope === 'group') life.groupSignal = { signal, at: t.state.now };
+  if (purpose === 'other') return;
+
+  life.ending = { ...life.ending, stopDelivered: true, termCameFirst: life.ending.termCameFirst && purpose !== 'kill' };
+  if (purpose === 'kill') t.log('warn', 'the grace period is over: sending KILL');
+  else if (signal !== 0) t.log(life.ending.termCameFirst ? 'info' : 'debug', `sent ${signalName(signal)} to the child`);
+  if (purpose === 'pre-stop' && life.stage.is !== 'killed') {
+    t.emit({ type: 'run', task: { name: 'pre-stop', reason: outcomeOfChild(policy, life.ending, 0).reason } });
   }
 }
 
 function kill(t: Transition, life: Running): void {
-  life.stage = { is: 'killed' };
+  life.stage = { is: 'killed', until: t.after(ABANDON_AFTER_MS) };
   life.inFlight = [...life.inFlight, { signal: SIGNALS.SIGKILL, purpose: 'kill' }];
   t.emit({ type: 'kill' });
-  t.emit({ type: 'cancel-pre-stop' });
-  t.log('warn', 'the grace period is over: sending KILL');
+  t.emit({ type: 'cancel-actions', which: 'pre-stop' });
+}
+
+/** The child has no exit code, and none is made up for it. */
+function abandon(t: Transition, { ending }: Running, why: string): void {
+  const message = `the child could not be stopped, and is left running: ${why}`;
+  t.emit({ type: 'kill-strays' });
+  finish(t, { reason: 'Interrupted', exitCode: WRAPPER_FAILED, message }, ending.causes);
 }

@@ -1,5 +1,5 @@
 import type { Event } from './events.js';
-import { advanceFinishing, noteTaskDone } from './finishing.js';
+import { advanceFinishing, noteTaskDone, signalWhileFinishing } from './finishing.js';
 import { observePeer, observeProbe, observeResync } from './observations.js';
 import { advanceBackoff, signalBetweenStarts, stopBetweenStarts } from './restart.js';
 import { advanceRunning, beginRunning } from './running.js';
@@ -7,7 +7,7 @@ import { signalForAction, signalWhileRunning } from './signals.js';
 import { defer, failToStart, goBack } from './starting.js';
 import type { Life } from './state.js';
 import { endPreStop, noteDelivery, requestStop } from './stop.js';
-import { advanceSweeping, beginSweeping, noteLeftoversGone } from './sweeping.js';
+import { advanceSweeping, beginSweeping, logLeftoverSignal, observeLeftovers } from './sweeping.js';
 import type { Transition } from './transition.js';
 import { advanceWaiting, beginWaiting, signalWhileWaiting, stopWhileWaiting } from './waiting.js';
 
@@ -37,7 +37,8 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-failed': ignore,
     'child-signalled': ignore,
     'child-exited': ignore,
-    'leftovers-gone': ignore,
+    leftovers: ignore,
+    'leftovers-signalled': ignore,
     advance: advanceWaiting,
   },
   starting: {
@@ -55,7 +56,8 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-failed': failToStart,
     'child-signalled': ignore,
     'child-exited': ignore,
-    'leftovers-gone': ignore,
+    leftovers: ignore,
+    'leftovers-signalled': ignore,
     advance: ignore,
   },
   running: {
@@ -73,7 +75,8 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-failed': ignore,
     'child-signalled': noteDelivery,
     'child-exited': beginSweeping,
-    'leftovers-gone': ignore,
+    leftovers: ignore,
+    'leftovers-signalled': ignore,
     advance: advanceRunning,
   },
   sweeping: {
@@ -91,7 +94,8 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-failed': ignore,
     'child-signalled': ignore,
     'child-exited': ignore,
-    'leftovers-gone': noteLeftoversGone,
+    leftovers: observeLeftovers,
+    'leftovers-signalled': logLeftoverSignal,
     advance: advanceSweeping,
   },
   backoff: {
@@ -109,7 +113,8 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-failed': ignore,
     'child-signalled': ignore,
     'child-exited': ignore,
-    'leftovers-gone': ignore,
+    leftovers: ignore,
+    'leftovers-signalled': ignore,
     advance: advanceBackoff,
   },
   finishing: {
@@ -118,7 +123,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     peer: observePeer,
     probe: ignore,
     resynced: observeResync,
-    signal: ignore,
+    signal: signalWhileFinishing,
     stop: ignore,
     'action-signal': ignore,
     'task-done': noteTaskDone,
@@ -127,7 +132,8 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-failed': ignore,
     'child-signalled': ignore,
     'child-exited': ignore,
-    'leftovers-gone': ignore,
+    leftovers: ignore,
+    'leftovers-signalled': ignore,
     advance: advanceFinishing,
   },
   ended: {
@@ -145,7 +151,8 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-failed': ignore,
     'child-signalled': ignore,
     'child-exited': ignore,
-    'leftovers-gone': ignore,
+    leftovers: ignore,
+    'leftovers-signalled': ignore,
     advance: ignore,
   },
 };

@@ -8,7 +8,7 @@ import { deathCause, failureCause } from './causes.js';
 import { awaitedPeers, explain, hasEnded, peerNamed, probeStatus, unmet } from './conditions.js';
 import { finish } from './finishing.js';
 import { outcomeWithoutChild } from './outcome.js';
-import { patienceOf, REMINDER_MS } from './patience.js';
+import { countStopSignal, patienceOf, REMINDER_MS } from './patience.js';
 import { defer, startChild } from './starting.js';
 import type { Cause, Origin, SignalEvent, State, StopEvent, Waiting } from './state.js';
 import { endProbes } from './subscriptions.js';
@@ -32,6 +32,7 @@ export function initialState(policy: Policy, origin: Origin, now: number): State
     appearBy: deadlineAfter(policy.appearTimeout, now),
     starts: 0,
     restartsInARow: 0,
+    stopSignals: { count: 0, at: 0 },
     peers: {},
     probes: {},
     isResyncing: false,
@@ -47,6 +48,7 @@ export function signalWhileWaiting(t: Transition, life: Waiting, event: SignalEv
   const { signal, reachedChild } = event;
   const { ignoredSignals } = t.state.origin;
   if (isFatalSignal(signal, ignoredSignals)) {
+    countStopSignal(t, signal);
     const message = `${signalName(signal)} came before the child was started`;
     finish(t, { reason: 'NeverStarted', exitCode: killedBy(signal), message });
   } else if (!reachedChild && !ignoredSignals.includes(signal)) defer(t, life, event);
@@ -93,10 +95,9 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
   const fail = (exitCode: number, message: string) => (): void =>
     finish(t, { reason: 'NeverStarted', exitCode, message, because });
   const ended = missing.filter((dependency) => hasEnded(state, dependency));
-  const isRetried = policy.expectsRetries || state.origin.predecessor !== undefined;
-  if (ended.length > 0 && (release || !isRetried)) {
-    return release ?? fail(WRAPPER_FAILED, `a dependency can no longer hold: ${listed(state, ended)}`);
-  }
+  if (release && ended.length > 0) return release;
+  const hopeless = ended.filter((dependency) => !comesBack(state, dependency));
+  if (hopeless.length > 0) return fail(WRAPPER_FAILED, `a dependency can no longer hold: ${listed(state, hopeless)}`);
 
   // A timeout of 0 means one look, so each probe gets its attempt.
   const isUntried = missing.some(
@@ -105,11 +106,18 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
   const isOver = life.timeout.is === 'running' && t.isDue(life.timeout.at);
   if (!isOver || (policy.birthTimeout === 0 && isUntried && isFirstLook)) return undefined;
   const message = `timed out after ${formatDuration(patienceOf(policy))} waiting for ${listed(state, missing)}`;
-  if (policy.onBirthTimeout === 'fail') return release ?? fail(TIMED_OUT, message);
+  if (policy.onBirthTimeout === 'fail')
+    return release ?? fail(TIMED_OUT, `${message}: to wait longer, raise ${policy.timeoutSetting}`);
   return () => {
     t.log('warn', `${message}: starting anyway`);
     startChild(t, life);
   };
+}
+
+/** The peer's own word counts. Without it, we guess that a platform which retries us, or our keystones, retries it too. */
+function comesBack(state: State, dependency: Dependency): boolean {
+  const told = dependency.kind === 'peer' ? peerNamed(state, dependency.name)?.willRestart : undefined;
+  return told ?? (state.policy.expectsRetries || state.origin.predecessor !== undefined);
 }
 
 function runBirthClock(t: Transition, life: Waiting, missing: Dependency[]): void {

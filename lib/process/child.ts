@@ -9,18 +9,44 @@ export type ProcessEvent =
   | { type: 'start-refused' }
   /** `message` is one line with the cause and the fix. */
   | { type: 'start-failed'; code: number; message: string }
-  /** The child was still running when a `signal` or `killAll` call reached it. One event for each such call. */
-  | { type: 'child-signalled' }
+  /** One for each `signal` or `killAll` call that found the child running. `error`: it was refused, as with EPERM. */
+  | { type: 'child-signalled'; error?: string | undefined }
   /** `code` is 128 + the signal for a child that one killed. `leftovers`: some of its descendants live on. */
   | { type: 'child-exited'; code: number; leftovers: boolean }
-  /** Follows every `child-exited` with leftovers. `abandoned`: some outlived KILL and are no longer waited for. */
-  | { type: 'leftovers-gone'; abandoned: boolean };
+  /** While they are watched: all of them, parents first, at the start and whenever anything about them changes. */
+  | { type: 'leftovers'; processes: readonly Leftover[] }
+  /** The answer to `signalLeftovers`. Those that had gone are in neither list. */
+  | { type: 'leftovers-signalled'; signal: number; reached: readonly string[]; refused: readonly string[] };
+
+/** A descendant that has outlived the child. */
+export interface Leftover {
+  /** Negative for the child's process group, where /proc does not show its members. */
+  pid: number;
+  parent: number;
+  name: string;
+  /** What was sent to the child's process group has reached it too. */
+  isInGroup: boolean;
+  /** It has a session of its own, as a daemon does. */
+  isDetached: boolean;
+  /** It ignores INT and QUIT, as a shell's background job does. */
+  ignoresInterrupts: boolean;
+  /** It is running or about to, and so may not yet be what it is going to be. */
+  isRunnable: boolean;
+  /** Whether it reads a pipe that the child may have written to, as the `tee` in `exec > >(tee log)` does. */
+  readsPipe: boolean | 'unknown';
+  /** Another leftover, which reads no pipe itself, may still write to that pipe. */
+  isFed: boolean;
+  /** It has computed or written since the last look, has input left, or waits for its reader. */
+  isAtWork: boolean;
+}
 
 export interface Launch {
   /** Where the command begins in `Host.args`. An index, so that bytes which are not UTF-8 never pass through a string. */
   commandIndex: number;
   /** Variables that the child must not inherit. */
   withheld: readonly string[];
+  /** No other child will follow, so the wrapper need not keep the pipes and sockets that it inherited. */
+  isLast: boolean;
 }
 
 /** The wrapped command. No method throws, and each is silent when its target has already gone. */
@@ -30,8 +56,12 @@ export interface Child {
   /** Answered by `child-started`, `start-refused` or `start-failed`. May be called again once all of the last child is gone. */
   start(launch: Launch): void;
   signal(signal: number, scope: SignalScope): void;
-  /** TERM, then CONT, to the descendants that an exited child left behind. */
-  terminateLeftovers(): void;
-  /** KILL to the child and every descendant, repeated until none is left. */
+  /** Why a signal would not reach the child, if it would not. */
+  refusal(): string | undefined;
+  /** KILL to the child, and then to its descendants. */
   killAll(): void;
+  watchLeftovers(isWanted: boolean): void;
+  signalLeftovers(leftovers: readonly Pick<Leftover, 'pid' | 'name'>[], signal: number): void;
+  /** KILL to all that is still ours: what hooks have left running, and the tree of a child that was given up on. */
+  killStrays(): void;
 }

@@ -13,6 +13,7 @@ export const SHARED_OPTIONS: Partial<Record<OptionName, string>> = {
   name: 'its key under processes is its name',
   graveyard: 'up makes a fresh one',
   'run-id': 'every up is a run of its own',
+  'platform-restart': 'up starts each wrapper once: to start a process again, use restart',
   keystones: 'move it to the top of the file',
   sidecars: 'move it to the top of the file',
 };

@@ -1,4 +1,5 @@
 import { loadConfig, type Policy } from '../config/config.js';
+import { awaitsEnd, peerNames } from '../config/dependencies.js';
 import { findGroupProblem } from '../config/group.js';
 import { splitList } from '../config/values.js';
 import { parseDocuments } from '../documents/parse.js';
@@ -40,7 +41,20 @@ export function readPlan(source: Source, directory: string): Plan {
   const policies = new Map(processes.map((process) => [process.name, checkOptions(process, plan, root)]));
   const problem = findGroupProblem(policies);
   if (problem) root.get('processes', problem.name, problem.option).refuse(problem.message);
+  for (const process of processes) extendBirthTimeout(process, policies);
   return plan;
+}
+
+/** A database that is given two minutes to start gets them from those that wait for it too. */
+function extendBirthTimeout({ name, flags }: ProcessPlan, policies: ReadonlyMap<string, Policy>): void {
+  const own = policies.get(name);
+  // A timeout that is set no longer pauses for a migration.
+  if (!own?.birthTimeoutPauses || own.birth.some(awaitsEnd)) return;
+  const chain = new Set([name]);
+  for (const member of chain) for (const peer of peerNames(policies.get(member)?.birth ?? [])) chain.add(peer);
+  const timeouts = [...chain].map((member) => policies.get(member)?.birthTimeout ?? 0);
+  const longest = Math.max(...timeouts.map((timeout) => (timeout === 'never' ? Infinity : timeout)));
+  if (longest !== own.birthTimeout) flags['birth-timeout'] = [longest === Infinity ? 'never' : `${longest}ms`];
 }
 
 function readNames(list: Value, known: readonly string[]): string[] {

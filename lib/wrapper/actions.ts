@@ -1,8 +1,8 @@
 import { Hooks } from '../actions/hooks.js';
 import { Notifiers } from '../actions/notifiers.js';
-import { sendQuit } from '../actions/quit.js';
 import type { ActionContext } from '../actions/run-action.js';
 import type { Settings } from '../config/options.js';
+import type { Preset } from '../config/presets.js';
 import type { PeerEnd } from '../graveyard/format/peer.js';
 import type { Log } from '../log/logger.js';
 import type { Task } from '../machine/events.js';
@@ -13,6 +13,7 @@ import type { ActionsPort, Dispatch } from './ports.js';
 export class Actions implements ActionsPort {
   readonly notifiers: Notifiers;
   private readonly hooks: Hooks;
+  private quitting: AbortController | undefined;
 
   constructor(
     private readonly settings: Settings,
@@ -28,8 +29,11 @@ export class Actions implements ActionsPort {
     void this.perform(task).then((accepted) => this.dispatch({ type: 'task-done', task: task.name, accepted }));
   }
 
-  cancelPreStop(): void {
-    this.hooks.abortPreStop();
+  cancel(which: 'pre-stop' | 'all'): void {
+    this.hooks.cancel(which);
+    if (which === 'pre-stop') return;
+    void this.notifiers.close();
+    this.quitting?.abort();
   }
 
   peerEnded(name: string, { exitCode, reason }: PeerEnd): void {
@@ -41,11 +45,18 @@ export class Actions implements ActionsPort {
   }
 
   private async perform(task: Task): Promise<boolean> {
-    const { name, preset } = this.settings;
+    const { name } = this.settings;
     if (task.name === 'pre-stop') return this.hooks.preStop({ name, reason: task.reason });
     if (task.name === 'drain') await Promise.all([this.notifiers.close(), this.hooks.drained()]);
     if (task.name === 'post-stop') await this.hooks.postStop({ ...task, name });
-    if (task.name === 'quit') await Promise.all(preset.map((one) => sendQuit(one, this.context, this.log)));
+    if (task.name === 'quit') await this.quit(task);
     return false;
+  }
+
+  private async quit(task: Task & { name: 'quit' }): Promise<void> {
+    const context = { ...this.context, abort: (this.quitting = new AbortController()).signal };
+    const { sendQuit } = await import('../actions/quit.js');
+    const patienceFor = ({ name }: Preset): number => (task.seenReady.includes(name) ? 0 : task.patience);
+    await Promise.all(this.settings.preset.map((preset) => sendQuit(preset, patienceFor(preset), context, this.log)));
   }
 }

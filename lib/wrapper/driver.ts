@@ -33,10 +33,11 @@ export class Driver {
     const { state, effects } = step(this.state, event, ports.clock.time());
     this.state = state;
     // What others wait for goes first: the child's signals, then the tombstone.
-    for (const effect of effects) this.reachChild(effect);
+    for (const effect of effects) this.reachProcesses(effect);
     // The fork is answered within a moment, and nobody needs to hear of that moment.
     if (state.life.phase !== 'starting') ports.publish?.(recordOfState(state));
     ports.actions?.setAvailability(availabilityOf(state));
+    ports.child.watchLeftovers?.(state.life.phase === 'sweeping');
     ports.probes.watch(wantedProbes(state));
     ports.clock.wakeAt(nextDeadline(state));
     // Closing sockets takes a millisecond, which the exit need not wait for.
@@ -44,17 +45,21 @@ export class Driver {
     for (const effect of effects) this.reachOthers(effect);
   }
 
-  private reachChild(effect: Effect): void {
+  private reachProcesses(effect: Effect): void {
     const { child } = this.ports;
     switch (effect.type) {
       case 'start':
         return child.start();
       case 'signal':
-        return child.signal(effect.signal);
-      case 'terminate-leftovers':
-        return child.terminateLeftovers();
+        return child.signal?.(effect.signal);
+      case 'signal-leftovers':
+        return child.signalLeftovers?.(effect.leftovers, effect.signal);
+      case 'cancel-actions':
+        return this.ports.actions?.cancel(effect.which);
+      case 'kill-strays':
+        return child.killStrays?.();
       case 'kill':
-        return child.killAll();
+        return child.killAll?.();
       default:
         return;
     }
@@ -65,8 +70,6 @@ export class Driver {
     switch (effect.type) {
       case 'run':
         return ports.actions?.run(effect.task);
-      case 'cancel-pre-stop':
-        return ports.actions?.cancelPreStop();
       case 'peer-ended':
         return ports.actions?.peerEnded(effect.name, effect.end);
       case 'resync':

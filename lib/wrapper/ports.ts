@@ -5,6 +5,7 @@ import type { Log } from '../log/logger.js';
 import type { Event, Task, Time } from '../machine/events.js';
 import type { Deadline } from '../machine/state.js';
 import type { Availability } from '../machine/subscriptions.js';
+import type { Leftover } from '../process/child.js';
 
 /** How a port gives its news to the driver. */
 export type Dispatch = (event: Event) => void;
@@ -30,14 +31,18 @@ export interface ProbesPort {
 export interface ChildPort {
   start(): void;
   signal(signal: number): void;
-  terminateLeftovers(): void;
   killAll(): void;
+  /** Sends `leftovers` for as long as it is wanted. */
+  watchLeftovers(isWanted: boolean): void;
+  signalLeftovers(leftovers: readonly Leftover[], signal: number): void;
+  killStrays(): void;
 }
 
 export interface ActionsPort {
   /** Answered by `task-done`. */
   run(task: Task): void;
-  cancelPreStop(): void;
+  /** Ends those that are under way, and drops those that wait their turn. */
+  cancel(which: 'pre-stop' | 'all'): void;
   peerEnded(name: string, end: PeerEnd): void;
   setAvailability(availability: Availability): void;
 }
@@ -47,7 +52,8 @@ export interface Ports {
   clock: ClockPort;
   peers: PeersPort;
   probes: ProbesPort;
-  child: ChildPort;
+  /** `epitaph wait` has no child, and is over when it would start one. */
+  child: Pick<ChildPort, 'start'> & Partial<ChildPort>;
   actions?: ActionsPort | undefined;
   publish?: ((record: Tombstone) => void) | undefined;
   log: Log;

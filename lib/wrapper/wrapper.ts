@@ -1,7 +1,7 @@
 import type { Config } from '../config/config.js';
 import { type Environment, inKubernetes } from '../config/environment.js';
 import { WITHHELD_VARIABLES } from '../config/options.js';
-import { isFatalSignal, signalName } from '../config/signals.js';
+import { explainRefusal, isFatalSignal, signalName } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
 import { type Claimed, claimName, NameHeld } from '../graveyard/write/claim.js';
 import { now } from '../io/clock.js';
@@ -44,6 +44,8 @@ export class Wrapper {
     this.layout = new Layout(settings.graveyard, settings['run-id']);
     this.env = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD_VARIABLES.includes(name)));
     const signalChild = (signal: number): boolean => {
+      const refusal = options.child.refusal();
+      if (refusal) throw new Error(`the child cannot be signalled ${explainRefusal(refusal)}`);
       this.dispatch({ type: 'action-signal', signal });
       return this.driver?.state.life.phase === 'running';
     };
@@ -124,10 +126,12 @@ export class Wrapper {
   private childPort(): ChildPort {
     const { child, commandIndex, config } = this.options;
     return {
-      start: () => child.start({ commandIndex, withheld: WITHHELD_VARIABLES }),
+      start: () => child.start({ commandIndex, withheld: WITHHELD_VARIABLES, isLast: config.policy.restart === 'no' }),
       signal: (signal) => child.signal(signal, config.settings['signal-scope']),
-      terminateLeftovers: () => child.terminateLeftovers(),
       killAll: () => child.killAll(),
+      watchLeftovers: (isWanted) => child.watchLeftovers(isWanted),
+      signalLeftovers: (leftovers, signal) => child.signalLeftovers(leftovers, signal),
+      killStrays: () => child.killStrays(),
     };
   }
 }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { quote } from 'shlex';
-import { attempt } from '../../lib/graveyard/format/layout.js';
+import { attempt } from '../../lib/io/attempt.js';
 import type { Container } from './plan.js';
 
 export const NAMESPACE = ['--map-root-user', '--pid', '--fork', '--mount-proc', '--kill-child'];

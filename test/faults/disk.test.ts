@@ -55,6 +55,19 @@ t.test(
   },
 );
 
+t.test('a keystone that finds the graveyard full still releases its sidecar', needs(needsNamespaces), async (t) => {
+  const { pod, graveyard, env, start, fill } = await smallPod(t);
+  const roles = ['--keystones', 'job', '--sidecars', 'proxy'];
+  const proxy = await start('proxy', roles);
+  fill();
+  t.equal(await pod.wrap('job', roles, ['true'], { env }).code, 125);
+  t.match(await proxy.done, { code: 0, stderr: 'job ended with 125' });
+  t.match((await pod.run(['status'], { env })).stdout, /job +exited +125/);
+  rmSync(join(graveyard, '.hog'));
+  t.equal(await pod.wrap('job', [], ['true'], { env }).code, 0);
+  t.equal((await pod.run(['wait', 'job:succeeded', '--timeout', '0'], { env })).code, 0, 'until it runs again');
+});
+
 t.test('the graveyard is deleted just before the end', async (t) => {
   const { pod, main, side } = await pair(t, ['--death-deps', 'main:succeeded']);
   rmSync(pod.graveyard, { recursive: true, maxRetries: 5 });

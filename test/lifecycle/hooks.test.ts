@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { bury, endOf, endpoint, finish, pair, running } from '../fixtures/peers.js';
-import { createPod } from '../fixtures/pod.js';
+import { createPod, epitaph, needsNamespaces, until } from '../fixtures/pod.js';
 
 const REPORT = `exec:sh -c 'echo "event $EPITAPH_EVENT_NAME $EPITAPH_EVENT_EXIT_CODE $EPITAPH_EVENT_REASON"'`;
 const events = (wrapper) => wrapper.stderr.match(/(?<=^event ).*/gm) ?? [];
@@ -72,4 +72,29 @@ t.test('the end that releases a wrapper gets its hook too, before --post-stop', 
   await finish(main, 2);
   await side.done;
   t.same(events(side), ['main 2 Exited', 'side 0 Released']);
+});
+
+t.test('nothing that a hook started outlives the wrapper', needsNamespaces, async (t) => {
+  const hook = `exec:sh -c 'sleep 999 & echo $! >>pids; echo $$ >>pids; exec sleep 999'`;
+  const daemon = `exec:sh -c 'sleep 999 >/dev/null 2>&1 & echo $! >>pids'`;
+  const script = `
+    "$@" --name peer true
+    "$@" --name app --action-timeout 2s --on-peer-exit "$HOOK" --on-peer-exit "$HOOK" --on-peer-exit "$HOOK" --post-stop "$DAEMON" true
+    for pid in $(cat pids); do while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 0.01; done; echo ended; done`;
+  const env = { HOOK: hook, DAEMON: daemon };
+  const { stdout } = await createPod(t).spawn(['sh', '-c', script, 'sh', ...epitaph], { env, isolated: true }).done;
+  t.match(stdout, /^(ended\n){3,}$/);
+});
+
+t.test('a second TERM cuts --post-stop short, and Died is written', async (t) => {
+  const pod = createPod(t);
+  const hooks = ['--post-stop', `exec:sh -c 'echo began; exec sleep 999'`, '--post-stop', REPORT];
+  const app = pod.wrap('app', [...hooks, '--action-timeout', 'never'], ['sh', '-c', 'exit 4']);
+  await app.logs('began');
+  app.signal('SIGTERM');
+  await app.logs('letting the hooks finish');
+  t.equal(endOf(pod, 'app'), 'no Died');
+  // One that comes at once is taken for the same TERM, delivered twice.
+  await until(() => app.ended || app.signal('SIGTERM'));
+  t.same([await app.code, endOf(pod, 'app'), events(app)], [4, ['Exited', 4, 4], []]);
 });

@@ -128,3 +128,15 @@ t.test('a keystone that we stop, or keep from starting, never exits 0', async (t
   t.equal(await pod.wrap('late', ['--death-deps', 'asked'], ['true'], { env }).code, 125);
   t.same(endOf(pod, 'late'), ['Interrupted', 125, undefined]);
 });
+
+t.test('an unlisted worker may wait for one keystone while another is at work', async (t) => {
+  const pod = createPod(t);
+  const roles = ['--keystones', 'migrate,app'];
+  const app = await running(pod, 'app', roles);
+  await pod.wrap('migrate', roles, ['true']).done;
+  const worker = await running(pod, 'worker', [...roles, '--birth-deps', 'migrate:succeeded']);
+  await finish(app);
+  t.equal(await worker.code, 0);
+  const late = await pod.wrap('late', [...roles, '--birth-deps', 'migrate:succeeded,app:exited'], ['true']).done;
+  t.match(late, { code: 2, stderr: 'released before it ran' });
+});

@@ -165,3 +165,35 @@ t.test('a grandchild that is still cleaning up gets TERM, and the grace period t
   t.match(await side.done, { code: 0, stdout: 'up\ncleaned\n' });
   t.ok(between(pod.tombstone('side').Stopping, pod.tombstone('side').Died) >= 2999, 'and Died waits for it');
 });
+
+t.test('a vital dependency ends a stop delay', async (t) => {
+  const pod = createPod(t);
+  const [main, db] = [await running(pod, 'main'), await running(pod, 'db')];
+  const side = await running(pod, 'side', [...SERVES, '--stop-delay', 'never', '--vital-deps', 'db']);
+  await finish(main);
+  await side.logs('stopping the child on TERM');
+  await finish(db, 1);
+  await side.done;
+  t.same(endOf(pod, 'side'), ['Released', 0, 143]);
+});
+
+t.test('epitaph stop shortens the deadline of a stop that is under way', async (t) => {
+  const { pod, main, side } = await pair(t, [...SERVES, '--stop-delay', '1h', '--grace-period', '1s'], { exitOn: [] });
+  side.signal('SIGTERM');
+  await side.prints('TERM');
+  await finish(main);
+  await side.logs('already stopping');
+  t.equal((await pod.run(['stop', 'side', '--timeout', '60s'])).code, 0);
+  t.same(endOf(pod, 'side'), ['Released', 0, 137]);
+});
+
+t.test("a child that has had our TERM does not get the platform's too, but does get a second", async (t) => {
+  const { main, side } = await pair(t, SERVES, { exitOn: [] });
+  await finish(main);
+  await side.prints('TERM');
+  side.signal('SIGTERM');
+  await side.logs('got TERM');
+  t.same(await signalsOf(side), ['TERM']);
+  side.signal('SIGTERM');
+  await side.prints(/TERM[^]*TERM/);
+});

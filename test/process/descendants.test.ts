@@ -1,27 +1,11 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { childrenOf, createPod, epitaph, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
-import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
+import { childrenOf, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
+import { needsCompiler, program } from '../fixtures/programs.js';
+import { scenario } from '../fixtures/scenario.js';
 
 const needsTools = needs(needsCompiler, needsNamespaces);
 const needsAll = needs(needsTools, needsInit);
-
-/**
- * Runs a shell script as PID 1 of a namespace, so that nothing escapes and the wrapper's exit kills nothing.
- * `listen NAME [ARG...]` starts listen.c in the background, printing to the file NAME, and returns once it is up.
- */
-function scenario(t, script) {
-  const pod = createPod(t);
-  const listen = `name=$1; shift; $DETACH "${program('listen')}" "$@" >$name 2>&1 </dev/null &
-    until grep -qs up $name; do sleep 0.01; done`;
-  writeFileSync(join(pod.dir, 'listen'), `#!/bin/sh\n${listen}\n`, { mode: 0o755 });
-  const env = { E: epitaph.join(' '), PATH: `${pod.dir}:${process.env.PATH}` };
-  const alive =
-    'alive() { grep -qs "^State:.[^Z]" /proc/$(sed -n "s/^up //p" $1)/status && echo "$1 lives" || echo "$1 ended"; }';
-  const shell = pod.spawn(['sh', '-c', `${alive}\n${script}`], { env, isolated: true });
-  return { pod, shell, got: (name) => signalsIn(readFileSync(join(pod.dir, name), 'utf8')) };
-}
 
 for (const [where, prefix] of [
   ['as PID 1', 'exec'],

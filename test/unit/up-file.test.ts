@@ -69,3 +69,20 @@ const REFUSALS = [
 t.test('a refusal names the line, the cause and the fix', async (t) => {
   for (const [text, message] of REFUSALS) t.throws(() => read(text), { message, exitCode: 2 }, String(message));
 });
+
+t.test("a sidecar's longer birth timeout goes to those that wait for it", async (t) => {
+  const text = `
+keystones: [job]
+sidecars: [db, proxy]
+processes:
+  db: {command: db, birth-timeout: 2m}
+  proxy: {command: proxy}
+  job: {command: job}
+  hasty: {command: hasty, birth-timeout: 1s}
+`;
+  const { processes } = readPlan(decodeSource('up.yaml', Buffer.from(text)), '.');
+  t.same(
+    processes.map(({ flags }) => flags['birth-timeout']),
+    [['2m'], ['120000ms'], ['120000ms'], ['1s']],
+  );
+});

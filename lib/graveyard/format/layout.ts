@@ -1,6 +1,7 @@
 import { chownSync, existsSync, mkdirSync, readdirSync, type Stats, statSync, unlinkSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { isName } from '../../config/values.js';
+import { attempt } from '../../io/attempt.js';
 import { errorCode } from '../../log/errors.js';
 
 const STICKY = 0o1000;
@@ -32,6 +33,11 @@ export class Layout {
     return `${this.directory}/${name}`;
   }
 
+  /** An empty file, which a full disk still allows. It stands for the tombstone of a wrapper that could write none. */
+  unwritten(name: string): string {
+    return `${this.directory}/.${name}.unwritten`;
+  }
+
   instance(name: string, generation: number): InstanceFiles {
     const stem = `${name}.${generation}`;
     return {
@@ -44,7 +50,7 @@ export class Layout {
 
   /** Every file name that could be a tombstone's. */
   names(): string[] {
-    return listDirectory(this.directory).filter(isName);
+    return [...new Set(listDirectory(this.directory).map(nameOfFile).filter(isName))];
   }
 
   /** The wrappers that have not ended in good order. Unlike `names`, it costs nothing for unrelated files. */
@@ -76,6 +82,11 @@ export class Layout {
   }
 }
 
+/** The wrapper that a file in the graveyard tells of. */
+export function nameOfFile(file: string): string {
+  return /^\.(.+)\.unwritten$/.exec(file)?.[1] ?? file;
+}
+
 export function withoutUmask<Result>(create: () => Result): Result {
   const umask = process.umask(0);
   try {
@@ -95,13 +106,4 @@ export function modifiedAt(path: string): number | undefined {
 
 export function removeFiles(...paths: string[]): void {
   for (const path of paths) if (existsSync(path)) attempt(() => unlinkSync(path));
-}
-
-/** For what may fail without harm. */
-export function attempt<Result>(operation: () => Result): Result | undefined {
-  try {
-    return operation();
-  } catch {
-    return undefined;
-  }
 }

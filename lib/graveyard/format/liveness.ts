@@ -1,7 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { hostname, uptime } from 'node:os';
+import { attempt } from '../../io/attempt.js';
 import { errorCode } from '../../log/errors.js';
-import { attempt, modifiedAt } from './layout.js';
+import { modifiedAt } from './layout.js';
 import type { Tombstone } from './tombstone.js';
 
 export const HEARTBEAT_MS = 5000;

@@ -28,6 +28,8 @@ export interface Peer {
   /** Known while its `--post-stop` still runs. */
   exitCode?: number | undefined;
   end?: PeerEnd | undefined;
+  /** Whether its platform will start it again after `end`. Undefined if the peer does not say. */
+  willRestart?: boolean | undefined;
   /** The end of the instance before this one. */
   previous?: PeerEnd | undefined;
 }
@@ -42,6 +44,7 @@ export function describePeer(name: string, tombstone: Tombstone, lost: boolean):
     awaits: end ? undefined : tombstone.Awaits,
     exitCode: end ? end.exitCode : tombstone.ExitCode,
     end,
+    willRestart: end && willRestart(tombstone, end),
     previous: previousEndOf(name, tombstone),
   };
 }
@@ -69,6 +72,11 @@ export function previousFields(predecessor: Tombstone): Tombstone {
     PreviousReached: end.reached,
     PreviousBecause: end.because,
   };
+}
+
+function willRestart({ PlatformRestart }: Tombstone, { exitCode }: PeerEnd): boolean | undefined {
+  if (PlatformRestart === 'on-failure') return exitCode !== 0;
+  return PlatformRestart === 'always' || (PlatformRestart === 'no' ? false : undefined);
 }
 
 function stateOf(tombstone: Tombstone, lost: boolean): PeerState {

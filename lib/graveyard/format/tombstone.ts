@@ -16,6 +16,7 @@ const FIELDS = {
   BootId: 'text',
   Run: 'integer',
   Role: 'text',
+  PlatformRestart: 'text',
   Serves: 'list',
   Needs: 'list',
   Notifiers: 'list',

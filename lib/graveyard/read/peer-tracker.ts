@@ -3,7 +3,7 @@ import type { Log } from '../../log/logger.js';
 import type { Layout } from '../format/layout.js';
 import { HeartbeatMonitor, judgeRefusal } from '../format/liveness.js';
 import { describePeer, type Peer } from '../format/peer.js';
-import { parseTombstone, readTombstone } from './read-tombstone.js';
+import { parseTombstone, readPeerTombstone } from './read-tombstone.js';
 import type { Runs } from '../format/runs.js';
 import { connectTo, receiveMessages } from '../format/socket.js';
 import { MAX_MESSAGE_LENGTH, type Tombstone } from '../format/tombstone.js';
@@ -87,7 +87,7 @@ export class PeerTracker {
 
   private async reread(): Promise<void> {
     const path = this.context.layout.tombstone(this.name);
-    const { tombstone, problem } = await readTombstone(path);
+    const { tombstone, problem } = await readPeerTombstone(this.context.layout, this.name);
     this.hasRead = true;
     if (tombstone) return this.accept(tombstone);
     if (problem === undefined || this.hasWarned) return;

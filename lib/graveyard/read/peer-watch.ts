@@ -1,11 +1,11 @@
 import { isName } from '../../config/values.js';
 import type { Log } from '../../log/logger.js';
 import { DirectoryWatch } from './directory-watch.js';
-import { type Layout, modifiedAt } from '../format/layout.js';
+import { type Layout, modifiedAt, nameOfFile } from '../format/layout.js';
 import { HEARTBEAT_MS } from '../format/liveness.js';
 import type { Peer } from '../format/peer.js';
 import { PeerTracker } from './peer-tracker.js';
-import { readTombstone } from './read-tombstone.js';
+import { readPeerTombstone } from './read-tombstone.js';
 import { Runs } from '../format/runs.js';
 import type { Tombstone } from '../format/tombstone.js';
 
@@ -33,7 +33,11 @@ export class PeerWatch {
 
   constructor(private readonly options: PeerWatchOptions) {
     this.runs = new Runs(options.layout);
-    this.directory = new DirectoryWatch(options.layout.directory, (name) => void this.lookAt(name), options.log);
+    this.directory = new DirectoryWatch(
+      options.layout.directory,
+      (file) => void this.lookAt(file && nameOfFile(file)),
+      options.log,
+    );
     if (options.everyone) this.adjust();
   }
 
@@ -53,7 +57,7 @@ export class PeerWatch {
   async discover(names: readonly string[], wanted: (tombstone: Tombstone) => boolean = () => true): Promise<void> {
     for (const name of names) {
       if (name === this.options.self || this.discovered.has(name)) continue;
-      const { tombstone } = await readTombstone(this.options.layout.tombstone(name));
+      const { tombstone } = await readPeerTombstone(this.options.layout, name);
       if (!tombstone || !wanted(tombstone) || this.isClosed) continue;
       this.discovered.add(name);
       if (!this.trackers.has(name)) void this.track(name).refresh();

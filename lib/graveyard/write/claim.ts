@@ -1,5 +1,6 @@
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
+import { attempt } from '../../io/attempt.js';
 import { errorCause, errorCode, Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 import { createHeartbeat, filesOf, TombstoneWriter, type Registration } from './tombstone-writer.js';
@@ -45,11 +46,16 @@ export async function claimName(claim: Claim): Promise<Claimed> {
     claim.layout.create();
     for (;;) {
       const claimed = await tryClaim(claim);
+      if (claimed) removeFiles(claim.layout.unwritten(claim.name));
       if (claimed) return claimed;
       claim.checkInterrupt();
     }
   } catch (error) {
-    throw error instanceof Failure ? error : unwritable(claim, error);
+    if (error instanceof Failure) throw error;
+    // Or the sidecars of a keystone that fails here would wait for it for ever.
+    if (['ENOSPC', 'EDQUOT'].includes(errorCause(error)))
+      attempt(() => writeFileSync(claim.layout.unwritten(claim.name), ''));
+    throw unwritable(claim, error);
   }
 }
 

@@ -1,7 +1,8 @@
 import { closeSync, existsSync, ftruncateSync, openSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
+import { attempt } from '../../io/attempt.js';
 import { errorCause } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
-import { attempt, type InstanceFiles, type Layout, removeFiles, withoutUmask } from '../format/layout.js';
+import { type InstanceFiles, type Layout, removeFiles, withoutUmask } from '../format/layout.js';
 import type { LifelineServer } from './lifeline-server.js';
 import { HEARTBEAT_MS } from '../format/liveness.js';
 import { readTombstone } from '../read/read-tombstone.js';

@@ -1,15 +1,15 @@
 import type { Environment } from '../../config/environment.js';
 import { SIGNALS } from '../../config/signals.js';
+import { trySignal } from '../../io/send-signal.js';
 import { preloadSpawn, spawn, type SpawnOptions } from '../../io/spawn.js';
 import { errorCode } from '../../log/errors.js';
-import { WRAPPER_FAILED, killedBy } from '../../log/exit-codes.js';
-import type { Child, Launch, ProcessEvent, SignalScope } from '../child.js';
-import type { ProcessEvents } from '../events.js';
-import { sessionTree, type ProcessTree } from '../tree/process-tree.js';
-import { hasOwnProcfs, statusOf } from '../tree/procfs.js';
+import { killedBy, WRAPPER_FAILED } from '../../log/exit-codes.js';
+import type { Launch, SignalScope } from '../child.js';
 import { startFailure } from '../start-failure.js';
-import { Sweep } from '../tree/sweep.js';
-import { sendSignal } from '../../io/send-signal.js';
+import { ChildWithDescendants } from '../tree/descendants.js';
+import type { LeftoverOptions } from '../tree/leftovers.js';
+import { sessionTree } from '../tree/process-tree.js';
+import { hasOwnProcfs, statusOf } from '../tree/procfs.js';
 
 interface Inheritance {
   args: readonly string[];
@@ -19,17 +19,11 @@ interface Inheritance {
 }
 
 /** A child that Node spawns itself. */
-export class DirectChild implements Child {
-  #running: { pid: number; processTree: ProcessTree } | undefined;
-  #sweep: Sweep | undefined;
+export class DirectChild extends ChildWithDescendants {
+  #lastPid: number | undefined;
 
-  constructor(
-    private readonly events: ProcessEvents,
-    private readonly inheritance: Inheritance,
-  ) {}
-
-  subscribe(listener: (event: ProcessEvent) => void): () => void {
-    return this.events.subscribe(listener);
+  constructor(private readonly inheritance: Inheritance) {
+    super();
   }
 
   start(launch: Launch): void {
@@ -40,21 +34,19 @@ export class DirectChild implements Child {
   }
 
   signal(signal: number, scope: SignalScope): void {
-    const pid = this.#acknowledge();
-    if (pid === undefined) return;
-    if (scope === 'child') sendSignal(pid, signal);
-    else if (!this.inheritance.onTerminal) sendSignal(-pid, signal);
-    else this.#signalTree(pid, signal);
-  }
-
-  terminateLeftovers(): void {
-    this.#sweep?.terminate();
+    if (scope === 'child') this.#send((pid) => trySignal(pid, signal));
+    else if (!this.inheritance.onTerminal) this.#send((pid) => this.refusal() ?? trySignal(-pid, signal));
+    else this.#send((pid) => this.#signalWithDescendants(pid, signal));
   }
 
   killAll(): void {
-    const pid = this.#acknowledge();
-    if (pid !== undefined) this.#signalTree(pid, SIGNALS.SIGKILL);
-    this.#sweep?.kill();
+    this.#send((pid) => this.#signalWithDescendants(pid, SIGNALS.SIGKILL));
+  }
+
+  protected leftoverOptions(): LeftoverOptions {
+    const own = { group: this.#lastPid, session: this.#lastPid };
+    const { group, session } = (this.inheritance.onTerminal && statusOf(process.pid)) || own;
+    return { tree: this.tree, group, session };
   }
 
   async #spawn(command: string, args: string[], options: SpawnOptions): Promise<void> {
@@ -68,15 +60,12 @@ export class DirectChild implements Child {
     const { pid } = subprocess;
     if (pid === undefined) throw (await subprocess) as unknown as Error;
 
-    const processTree = sessionTree({ pid, ownGroup: !this.inheritance.onTerminal });
-    const sweep = new Sweep(processTree, this.events);
-    this.#running = { pid, processTree };
-    this.#sweep = sweep;
+    this.pid = this.#lastPid = pid;
+    this.tree = sessionTree({ pid, ownGroup: !this.inheritance.onTerminal });
     this.events.emit({ type: 'child-started' });
-    subprocess.once('exit', (code, signal) => {
-      this.#running = undefined;
-      sweep.childExited(signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED));
-    });
+    subprocess.once('exit', (code, signal) =>
+      this.noteExit(signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED)),
+    );
   }
 
   #options({ withheld }: Launch): SpawnOptions {
@@ -92,18 +81,23 @@ export class DirectChild implements Child {
     };
   }
 
-  /** The child's pid if it still runs, in which case it is reported as signalled. */
-  #acknowledge(): number | undefined {
-    const pid = this.#running?.pid;
-    if (pid === undefined || (hasOwnProcfs() && statusOf(pid)?.dead)) return undefined;
-    this.events.emit({ type: 'child-signalled' });
-    return pid;
+  /** `deliver` returns the error, if there is one. */
+  #send(deliver: (pid: number) => string | undefined): void {
+    const { pid } = this;
+    if (pid === undefined || (hasOwnProcfs() && statusOf(pid)?.dead)) return;
+    this.events.emit({ type: 'child-signalled', error: deliver(pid) });
   }
 
-  #signalTree(pid: number, signal: number): void {
+  #signalWithDescendants(pid: number, signal: number): string | undefined {
     if (process.platform !== 'linux') {
-      return void import('tree-kill').then(({ default: treeKill }) => treeKill(pid, signal, () => undefined));
+      // With no /proc to walk, tree-kill finds the descendants with ps or pgrep.
+      void import('tree-kill').then(({ default: treeKill }) => treeKill(pid, signal, () => undefined));
+      return this.refusal();
     }
-    for (const member of new Set([pid, ...(this.#running?.processTree() ?? [])])) sendSignal(member, signal);
+    // Listed first, since the child's end would cut them loose.
+    const descendants = this.tree().filter((member) => member !== pid);
+    const error = trySignal(pid, signal);
+    for (const member of descendants) trySignal(member, signal);
+    return error;
   }
 }

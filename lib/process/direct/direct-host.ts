@@ -3,7 +3,7 @@ import { basename } from 'node:path';
 import { SIGNALS } from '../../config/signals.js';
 import { inheritedDescriptors } from './descriptors.js';
 import { DirectChild } from './direct-child.js';
-import { ProcessEvents } from '../events.js';
+import type { ProcessEvents } from '../events.js';
 import type { Host } from '../host.js';
 import { catchableSignals } from '../../io/send-signal.js';
 
@@ -14,16 +14,15 @@ const SENT_BY_TERMINAL = ['SIGINT', 'SIGQUIT', 'SIGWINCH'];
 /** The npm form: this Node is the wrapper, and the child's parent. */
 export function openDirectHost(): Host {
   const onTerminal = hasControllingTerminal();
-  const events = new ProcessEvents();
-  reportSignals(events, onTerminal);
-  const descriptors = inheritedDescriptors();
-
+  const [, script = 'epitaph', ...args] = process.argv;
   const env = { ...process.env };
+  const child = new DirectChild({ args, env, descriptors: inheritedDescriptors(), onTerminal });
+  reportSignals(child.events, onTerminal);
+
   for (const name of Object.keys(env)) if (name.startsWith('CHOKIDAR_')) delete process.env[name];
   // Signal handlers do not keep Node alive, and only `exit` may end a wrapper.
   setInterval(() => undefined, 2 ** 30);
 
-  const [, script = 'epitaph', ...args] = process.argv;
   return {
     form: 'npm',
     programName: basename(script),
@@ -32,7 +31,7 @@ export function openDirectHost(): Host {
     ignoredSignals: [],
     isPid1: process.pid === 1,
     selfCommand: [process.execPath, script],
-    child: new DirectChild(events, { args, env, descriptors, onTerminal }),
+    child,
     exit: (code) => process.exit(code),
   };
 }

@@ -1,3 +1,4 @@
+import { commandSessions } from '../../io/command-sessions.js';
 import { allProcesses, childLister, hasOwnProcfs, statusOf, withDescendants, type ProcessStatus } from './procfs.js';
 import { sendSignal } from '../../io/send-signal.js';
 
@@ -14,8 +15,8 @@ export interface TreeRoot {
  * Under the init, which adopts every orphan. Not all that it adopts is the child's: it may have had children before,
  * and hooks and `docker exec` leave orphans too. So call this before the fork, and its result with the child's pid.
  */
-export function adoptedTree(ownGroup: boolean, hookSessions: ReadonlySet<number>): (pid: number) => ProcessTree {
-  if (!hasOwnProcfs()) return (pid) => () => groupOf({ pid, ownGroup });
+export function adoptedTree(ownGroup: boolean): (pid?: number) => ProcessTree {
+  if (!hasOwnProcfs()) return (pid) => () => (pid === undefined ? [] : groupOf({ pid, ownGroup }));
   const init = process.ppid;
   const adoptedBy = (childrenOf: (pid: number) => number[]): number[] =>
     childrenOf(init).filter((pid) => pid !== process.pid);
@@ -32,7 +33,7 @@ export function adoptedTree(ownGroup: boolean, hookSessions: ReadonlySet<number>
 
     const isStranger = ({ group, session }: ProcessStatus): boolean => {
       if (session === home?.session) return ownGroup && group === home.group;
-      if (session === 0 || hookSessions.has(session)) return true;
+      if (session === 0 || commandSessions.has(session)) return true;
       return !below.has(session) && statusOf(session)?.dead === false;
     };
     // One that has just ended still counts: it may have left orphans that this walk missed, and the next will see them.

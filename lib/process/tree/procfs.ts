@@ -2,11 +2,18 @@ import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 
 export interface ProcessStatus {
   pid: number;
+  name: string;
+  /** R for running, S for sleeping, and so on. */
+  state: string;
   parent: number;
   group: number;
   session: number;
   /** Clock ticks since boot. With the pid, it names one process for good. */
   startTime: number;
+  /** Clock ticks of processor time. */
+  cpu: number;
+  /** The first 31 signals, with bit 0 for signal 1. */
+  ignoredSignals: number;
   /** It has exited and waits to be reaped. */
   dead: boolean;
 }
@@ -15,23 +22,27 @@ export interface ProcessStatus {
 export function hasOwnProcfs(): boolean {
   try {
     if (readlinkSync('/proc/self') !== String(process.pid)) return false;
-    return !/^NSpid:\s+\d+\s+\d/m.test(read('/proc/self/status'));
+    return !/^NSpid:\s+\d+\s+\d/m.test(readProc('/proc/self/status'));
   } catch {
     return false;
   }
 }
 
 export function statusOf(pid: number): ProcessStatus | undefined {
-  const text = read(`/proc/${pid}/stat`);
+  const text = readProc(`/proc/${pid}/stat`);
   if (!text) return undefined;
   // The name before these fields may itself hold spaces and brackets.
   const fields = text.slice(text.lastIndexOf(')') + 2).split(' ');
   return {
     pid,
+    name: text.slice(text.indexOf('(') + 1, text.lastIndexOf(')')),
+    state: fields[0] ?? '',
     parent: Number(fields[1]),
     group: Number(fields[2]),
     session: Number(fields[3]),
     startTime: Number(fields[19]),
+    cpu: Number(fields[11]) + Number(fields[12]),
+    ignoredSignals: Number(fields[30]),
     // A process whose first thread has ended shows as a zombie while its other threads run.
     dead: (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1,
   };
@@ -46,7 +57,7 @@ export function childLister(): (pid: number) => number[] {
   if (existsSync('/proc/thread-self/children')) {
     return (pid) =>
       numberedEntries(`/proc/${pid}/task`).flatMap((thread) =>
-        read(`/proc/${pid}/task/${thread}/children`).split(' ').filter(Boolean).map(Number),
+        readProc(`/proc/${pid}/task/${thread}/children`).split(' ').filter(Boolean).map(Number),
       );
   }
   const processes = allProcesses();
@@ -68,7 +79,7 @@ export function numberedEntries(directory: string): number[] {
   }
 }
 
-function read(path: string): string {
+export function readProc(path: string): string {
   try {
     return readFileSync(path, 'utf8');
   } catch {

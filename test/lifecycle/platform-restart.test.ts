@@ -1,0 +1,40 @@
+import t from 'tap';
+import { running } from '../fixtures/peers.js';
+import { createPod } from '../fixtures/pod.js';
+
+t.jobs = 3;
+
+for (const [restart, code, flags, waits] of [
+  ['always', 3, [], true],
+  ['on-failure', 3, [], true],
+  ['on-failure', 0, [], false],
+  ['no', 3, ['--release-on', 'never'], false],
+  [undefined, 3, [], false],
+  [undefined, 3, ['--release-on', 'never'], true],
+]) {
+  t.test(
+    `a peer with ${restart} ends with ${code}: a dependent ${flags.join(' ')} ${waits ? 'waits' : 'fails'}`,
+    async (t) => {
+      const pod = createPod(t);
+      // Or the second db would open a new run.
+      await running(pod, 'bystander');
+      const told = restart ? ['--platform-restart', restart] : [];
+      await pod.wrap('db', [...told, '--ready', 'file:///never'], ['sh', '-c', `exit ${code}`]).done;
+      t.equal(pod.tombstone('db').PlatformRestart, restart);
+      const app = pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', 'never', ...flags], ['true']);
+      if (waits) {
+        await app.logs('waiting for db:ready');
+        await running(pod, 'db', told);
+      }
+      t.equal(await app.code, waits ? 0 : 125);
+    },
+  );
+}
+
+t.test('a wrapper that is killed counts as failed', async (t) => {
+  const pod = createPod(t);
+  await (await running(pod, 'db', ['--platform-restart', 'on-failure'])).destroy();
+  const { code, stderr } = await pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', '0'], ['true']).done;
+  t.equal(code, 124);
+  t.match(stderr, 'raise --birth-timeout on app');
+});
