@@ -1,8 +1,7 @@
 import type { Action } from '../config/actions.js';
 import type { Settings } from '../config/options.js';
 import type { Log } from '../log/logger.js';
-import { withDeadline } from '../probes/deadline.js';
-import { Limiter } from './limiter.js';
+import { Limiter } from '../io/limiter.js';
 import { type ActionContext, runAction } from './run-action.js';
 
 const PEER_HOOKS_AT_ONCE = 4;
@@ -22,7 +21,8 @@ type Hook = 'pre-stop' | 'post-stop' | 'on-peer-exit';
 export class Hooks {
   private readonly running = new Limiter(Infinity);
   private readonly peerHooks = new Limiter(PEER_HOOKS_AT_ONCE);
-  private preStopAbort: AbortController | undefined;
+  /** Made on first use, since AbortController is slow to load. */
+  private readonly aborts = new Map<Hook, AbortController>();
 
   constructor(
     private readonly settings: Pick<Settings, Hook>,
@@ -30,22 +30,19 @@ export class Hooks {
     private readonly log: Log,
   ) {}
 
-  /** Whether `finish` has anything to do. */
-  get hasWorkAtExit(): boolean {
-    return !this.running.isIdle || this.settings['post-stop'].length + this.settings['on-peer-exit'].length > 0;
-  }
-
-  /** `done` is told whether an HTTP action was accepted. */
-  preStop(event: HookEvent, done: (accepted: boolean) => void): void {
-    const { signal } = (this.preStopAbort = new AbortController());
-    this.running.add(async () => {
-      const succeeded = await this.run('pre-stop', event, signal);
-      done(succeeded.some(({ kind }) => kind === 'http'));
+  /** Resolves with whether an HTTP action was accepted. */
+  preStop(event: HookEvent): Promise<boolean> {
+    this.aborts.delete('pre-stop');
+    return new Promise((resolve) => {
+      this.running.add(async () => {
+        const succeeded = await this.run('pre-stop', event);
+        resolve(succeeded.some(({ kind }) => kind === 'http'));
+      });
     });
   }
 
-  abortPreStop(): void {
-    this.preStopAbort?.abort();
+  cancel(which: 'pre-stop' | 'all'): void {
+    for (const [hook, abort] of this.aborts) if (which === 'all' || which === hook) abort.abort();
   }
 
   peerExited(event: HookEvent): void {
@@ -56,15 +53,19 @@ export class Hooks {
     this.peerHooks.add(async () => void (await this.run('on-peer-exit', event)));
   }
 
-  /** Gives the hooks that are under way one action timeout to end, then runs `--post-stop`. */
-  async finish(event: HookEvent): Promise<void> {
-    const drained = Promise.all([this.running.drained(), this.peerHooks.drained()]);
-    await withDeadline(this.context.timeout, undefined, () => drained);
+  /** Resolves when no hook is under way. */
+  async drained(): Promise<void> {
+    await Promise.all([this.running.drained(), this.peerHooks.drained()]);
+  }
+
+  async postStop(event: HookEvent): Promise<void> {
     await this.run('post-stop', event);
   }
 
   /** Returns the actions that succeeded. */
-  private async run(hook: Hook, event: HookEvent, abort?: AbortSignal): Promise<Action[]> {
+  private async run(hook: Hook, event: HookEvent): Promise<Action[]> {
+    if (!this.aborts.has(hook)) this.aborts.set(hook, new AbortController());
+    const abort = this.aborts.get(hook)?.signal;
     const succeeded: Action[] = [];
     const env = { ...this.context.env, ...eventVariables(event) };
     for (const action of this.settings[hook]) {

@@ -1,18 +1,18 @@
-import { Limiter } from '../actions/limiter.js';
+import { Limiter } from '../io/limiter.js';
 import { BadValue, type Duration, parseDuration, parseLimit, parseName } from '../config/values.js';
-import type { Layout } from '../graveyard/layout.js';
-import type { NotifyError, NotifyResult } from '../graveyard/lifeline-server.js';
-import { isAlive } from '../graveyard/peer.js';
-import type { PeerTracker } from '../graveyard/peer-tracker.js';
-import { PeerWatch } from '../graveyard/peer-watch.js';
-import { requestNotifier } from '../graveyard/requests.js';
+import type { Layout } from '../graveyard/format/layout.js';
+import type { NotifyError, NotifyResult } from '../graveyard/write/lifeline-server.js';
+import { isAlive } from '../graveyard/format/peer.js';
+import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { requestNotifier } from '../graveyard/write/requests.js';
 import { Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';
+import { didYouMean } from '../log/suggest.js';
 import { printable } from '../log/text.js';
-import { withDeadline } from '../probes/deadline.js';
+import { withDeadline } from '../io/deadline.js';
 import type { Host } from '../process/host.js';
-import { didYouMean } from '../status/diagnosis.js';
 import { clockTime, formatTable } from '../status/table.js';
 import { createCommand, parseCommand, readList, readValue } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
@@ -50,7 +50,7 @@ export async function run(host: Host): Promise<number> {
   const watch = new PeerWatch({ layout, log: createLog() });
   if (to) watch.follow(to);
   else await watch.discover(layout.members().sort());
-  await watch.survey();
+  await watch.resync();
   const known = [...watch.trackers.values()];
   const declared = ({ peer, tombstone }: PeerTracker): readonly string[] =>
     (isAlive(peer) && tombstone?.Notifiers) || [];

@@ -1,6 +1,6 @@
 import { readdirSync } from 'node:fs';
-import { type Layout, listDirectory } from '../graveyard/layout.js';
-import { PeerWatch } from '../graveyard/peer-watch.js';
+import { type Layout, listDirectory } from '../graveyard/format/layout.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { errorCause, Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';
@@ -30,7 +30,7 @@ export async function run(host: Host): Promise<number> {
   const peers = new PeerWatch({ layout, log: createLog() });
   const look = async (): Promise<Report> => {
     await peers.discover(layout.names());
-    await peers.survey();
+    await peers.resync();
     return makeReport([...peers.trackers.values()], layout);
   };
   const format = (report: Report): string =>

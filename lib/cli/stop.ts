@@ -1,14 +1,15 @@
 import { parseDuration, parseName } from '../config/values.js';
-import { type Layout, removeFiles } from '../graveyard/layout.js';
-import { hasAppeared } from '../graveyard/peer.js';
-import type { PeerTracker } from '../graveyard/peer-tracker.js';
-import { PeerWatch } from '../graveyard/peer-watch.js';
-import { requestStop } from '../graveyard/requests.js';
+import { type Layout, removeFiles } from '../graveyard/format/layout.js';
+import { hasAppeared } from '../graveyard/format/peer.js';
+import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { requestStop } from '../graveyard/write/requests.js';
 import { errorCause, Failure } from '../log/errors.js';
+import { TIMED_OUT } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
-import { withDeadline } from '../probes/deadline.js';
+import { withDeadline } from '../io/deadline.js';
+import { didYouMean } from '../log/suggest.js';
 import type { Host } from '../process/host.js';
-import { didYouMean } from '../status/diagnosis.js';
 import { createCommand, parseCommand, readList, readValue } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 
@@ -31,7 +32,7 @@ export async function run(host: Host): Promise<number> {
   let check = (): void => undefined;
   const watch = new PeerWatch({ layout, log, report: () => check() });
   watch.follow(names);
-  await watch.survey();
+  await watch.resync();
   let exitCode = 0;
   for (const tracker of watch.trackers.values()) {
     if (tracker.peer?.end) continue;
@@ -57,7 +58,7 @@ export async function run(host: Host): Promise<number> {
   if (outcome.ok) return exitCode;
   throw new Failure(
     `${outcome.error} waiting for ${[...stopping.keys()].map(({ name }) => name).join(', ')} to end`,
-    124,
+    TIMED_OUT,
   );
 }
 

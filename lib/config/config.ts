@@ -4,8 +4,9 @@ import { containerProbe, type Dependency, peerNames, type Probe } from './depend
 import { type Environment, inKubernetes } from './environment.js';
 import { withKubexitMeaning } from './kubexit.js';
 import type { Settings } from './options.js';
+import type { Preset } from './presets.js';
 import { planRole, type Role, roleProblems } from './roles.js';
-import { badValue, type Reading, readSettings } from './settings.js';
+import { conflict, type Problem, type Reading, readSettings, type Spelling } from './settings.js';
 import type { Duration } from './values.js';
 
 /** All that the lifecycle decides by. Roles, presets and kubexit's variables are already worked into it. */
@@ -15,8 +16,11 @@ export interface Policy {
   birth: Dependency[];
   birthTimeout: Duration;
   birthTimeoutPauses: boolean;
+  /** What a message tells the user to raise. */
+  timeoutSetting: string;
   onBirthTimeout: Settings['on-birth-timeout'];
-  /** Whether the platform is expected to start an ended peer again. */
+  platformRestart: Settings['platform-restart'];
+  /** The guess at whether the platform starts an ended peer again, for a peer that does not say. */
   expectsRetries: boolean;
   ready: Probe[];
   death: Condition;
@@ -26,32 +30,42 @@ export interface Policy {
   hold: Leaf[];
   holdTimeout: Duration;
   stopDelay: Duration;
-  hasPreStop: boolean;
   stopSignal: number | 'none';
+  signalScope: Settings['signal-scope'];
   gracePeriod: Duration;
   forgive: Settings['forgive'];
   restart: Settings['restart'];
   maxRestarts: number | 'unlimited';
+  actions: {
+    hasPreStop: boolean;
+    hasPostStop: boolean;
+    hasPeerHooks: boolean;
+    hasNotifiers: boolean;
+    timeout: Duration;
+  };
+  /** The sidecars that are not wrapped, and so have to be told to quit. */
+  presets:
+    | { sidecars: Pick<Preset, 'name' | 'ready'>[]; releaseOn: Settings['release-on']; otherKeystones: string[] }
+    | undefined;
 }
 
 export interface Config {
   settings: Settings;
   policy: Policy;
-  /** One line each. The rest of the config is usable all the same, for the tombstone and `--post-stop`. */
-  problems: string[];
+  /** The rest of the config is usable all the same, for the tombstone and `--post-stop`. */
+  problems: Problem[];
   /** False if the graveyard or the run id is among the problems, so that nobody knows where the tombstone belongs. */
   hasUsableGraveyard: boolean;
 }
 
-export function loadConfig(flags: Flags, env: Environment): Config {
-  const reading = readSettings(flags, env);
+export function loadConfig(flags: Flags, env: Environment, spell?: Spelling): Config {
+  const reading = readSettings(flags, env, undefined, spell);
   const settings = withKubexitMeaning(reading, env);
   return {
     settings,
     policy: compilePolicy({ ...reading, settings }, env),
     problems: [...reading.problems, ...selfDependencies(reading), ...roleProblems(reading), ...twinNotifiers(reading)],
-    hasUsableGraveyard:
-      reading.problems.length === 0 || readSettings(flags, env, ['graveyard', 'run-id']).problems.length === 0,
+    hasUsableGraveyard: !reading.problems.some(({ option }) => option === 'graveyard' || option === 'run-id'),
   };
 }
 
@@ -74,7 +88,9 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
     birthTimeout: settings['birth-timeout'],
     birthTimeoutPauses: !sources['birth-timeout'],
+    timeoutSetting: settings.name === undefined ? '--birth-timeout' : `--birth-timeout on ${settings.name}`,
     onBirthTimeout: settings['on-birth-timeout'],
+    platformRestart: settings['platform-restart'],
     expectsRetries: settings['release-on'] !== 'exit',
     ready: settings.ready,
     // Even with --death-mode all, no dependency keeps a wrapper whose role releases it.
@@ -84,27 +100,44 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     hold: holds ? served : [],
     holdTimeout: settings['hold-timeout'] ?? (inKubernetes(env) ? 25_000 : 8_000),
     stopDelay: settings['stop-delay'],
-    hasPreStop: settings['pre-stop'].length > 0,
     stopSignal: settings['stop-signal'],
+    signalScope: settings['signal-scope'],
     gracePeriod: settings['grace-period'],
     forgive: settings.forgive,
     restart: settings.restart,
     maxRestarts: settings['max-restarts'],
+    actions: {
+      hasPreStop: settings['pre-stop'].length > 0,
+      hasPostStop: settings['post-stop'].length > 0,
+      hasPeerHooks: settings['on-peer-exit'].length > 0,
+      hasNotifiers: settings.notifier.length > 0,
+      timeout: settings['action-timeout'],
+    },
+    presets:
+      settings.preset.length === 0
+        ? undefined
+        : {
+            sidecars: settings.preset.map(({ name, ready }) => ({ name, ready })),
+            releaseOn: settings['release-on'],
+            otherKeystones: settings.keystones.filter((keystone) => keystone !== settings.name),
+          },
   };
 }
 
-function selfDependencies({ settings, sources }: Reading): string[] {
+function selfDependencies(reading: Reading): Problem[] {
+  const { settings } = reading;
   const { name } = settings;
   return (['birth-deps', 'death-deps', 'vital-deps'] as const).flatMap((option) =>
     name !== undefined && peerNames(settings[option]).includes(name)
-      ? [badValue(sources[option] ?? option, name, 'the name of another wrapper: this one cannot depend on itself')]
+      ? [conflict(reading, option, name, 'the name of another wrapper: this one cannot depend on itself')]
       : [],
   );
 }
 
-function twinNotifiers({ settings, sources }: Reading): string[] {
+function twinNotifiers(reading: Reading): Problem[] {
+  const { settings } = reading;
   const names = settings.notifier.map(({ name }) => name);
   return names
     .filter((name, index) => names.indexOf(name) < index)
-    .map((name) => badValue(sources.notifier ?? '--notifier', name, 'each notifier name once'));
+    .map((name) => conflict(reading, 'notifier', name, 'each notifier name once'));
 }

@@ -1,0 +1,47 @@
+import type { Policy } from '../config/config.js';
+import { NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
+import type { Cause, Ending, Outcome } from './state.js';
+
+/** For a wrapper whose child has never run. */
+export function outcomeWithoutChild({ role }: Policy, cause: Cause): Outcome {
+  const message = `the child was not started: ${cause.why}`;
+  if (cause.kind === 'absent') return { reason: 'NeverStarted', exitCode: TIMED_OUT, message };
+  if (role === 'keystone') return { reason: 'Interrupted', exitCode: WRAPPER_FAILED, message };
+  if (isRelease(cause)) return { reason: 'Released', exitCode: 0, message };
+  return { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message };
+}
+
+/**
+ * What counts is why the child ended. A proxy that exits 143 because we stopped it after the job is forgiven, and its
+ * wrapper exits 0. A proxy that exits 143 by itself has failed.
+ */
+export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: number): Outcome {
+  const { stopDelivered, termCameFirst, interrupted } = ending;
+  const cause = stopDelivered && !termCameFirst ? ending.causes[0] : undefined;
+  if (!cause) {
+    const reason = stopDelivered || interrupted ? 'Terminated' : 'Exited';
+    const isForgiven = policy.forgive === 'always' && childExitCode !== 0;
+    const message = isForgiven ? `the child's code ${childExitCode} is forgiven` : undefined;
+    return { reason, exitCode: isForgiven ? 0 : childExitCode, childExitCode, message };
+  }
+  if (isRelease(cause) && policy.role !== 'keystone') {
+    const exitCode = policy.forgive === 'never' ? childExitCode : 0;
+    return { reason: 'Released', exitCode, childExitCode, message: `released, as ${cause.why}` };
+  }
+  const ownCode = { absent: TIMED_OUT, failure: WRAPPER_FAILED, death: 0, request: 0, vital: 0 }[cause.kind];
+  return {
+    reason: 'Interrupted',
+    exitCode: ownCode || childExitCode || WRAPPER_FAILED,
+    childExitCode,
+    message: `the child was interrupted: ${cause.why}`,
+  };
+}
+
+/** Whether the wrapper failed or gave up, as opposed to passing on how its child ended. */
+export function isOwnFailure({ reason, exitCode }: Outcome): boolean {
+  return reason === 'Interrupted' || (reason === 'NeverStarted' && exitCode <= NOT_FOUND);
+}
+
+function isRelease({ kind }: Cause): boolean {
+  return kind === 'death' || kind === 'request';
+}

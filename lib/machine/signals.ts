@@ -1,0 +1,62 @@
+import { signalName, SIGNALS } from '../config/signals.js';
+import { explain, unmet } from './conditions.js';
+import { countStopSignal } from './patience.js';
+import { isDelayed, type Running, type SignalEvent } from './state.js';
+import { sendStopSignal, signalChild, startStopSequence } from './stop.js';
+import type { Transition } from './transition.js';
+
+const { SIGTERM, SIGINT, SIGQUIT } = SIGNALS;
+
+export function signalWhileRunning(t: Transition, life: Running, { signal, reachedChild }: SignalEvent): void {
+  const { policy, origin, now } = t.state;
+  countStopSignal(t, signal);
+  // An image's STOPSIGNAL makes the platform send that in place of TERM.
+  const mayStandForTerm = policy.hold.length > 0 || life.ending.causes.length > 0;
+  if (signal === SIGTERM || (mayStandForTerm && signal === policy.stopSignal && !reachedChild))
+    return receiveTerm(t, life);
+  if (!reachedChild) signalChild(t, life, signal);
+  t.log('debug', `got ${signalName(signal)}`);
+  const isInterrupt = signal === SIGINT || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
+  if (!isInterrupt || origin.ignoredSignals.includes(signal)) return;
+  life.ending = { ...life.ending, interrupted: true };
+  life.hasHadStopSignal ||= signal === policy.stopSignal;
+  if (reachedChild) life.groupSignal = { signal, at: now };
+}
+
+export function signalForAction(t: Transition, life: Running, { signal }: { signal: number }): void {
+  signalChild(t, life, signal);
+}
+
+export function advanceHold(t: Transition, life: Running): void {
+  const { state } = t;
+  if (life.term.is !== 'held') return;
+  const awaited = unmet(state, state.policy.hold, 'hold');
+  if (t.isDue(life.term.until)) {
+    const list = awaited.map((leaf) => explain(state, leaf, 'hold')).join(', ');
+    t.log('warn', `the hold timeout is over${list && `, without ${list}`}`);
+    passTerm(t, life);
+  } else if (life.stage.is === 'none' && awaited.length === 0) {
+    if (t.isResynced) passTerm(t, life);
+    else t.requestResync();
+  }
+}
+
+function receiveTerm(t: Transition, life: Running): void {
+  const { state } = t;
+  const canHold = state.policy.hold.length > 0 && (life.stage.is === 'none' || isDelayed(life));
+  if (life.term.is !== 'none' || !canHold) return passTerm(t, life);
+  life.term = { is: 'held', until: t.after(state.policy.holdTimeout) };
+  t.stamp('stopping');
+  const awaited = unmet(state, state.policy.hold, 'hold').map(({ label }) => label);
+  t.log('info', `got TERM: holding it${awaited.length > 0 ? ` until ${awaited.join(', ')}` : ''}`);
+}
+
+function passTerm(t: Transition, life: Running): void {
+  const [stage, term] = [life.stage.is, life.term.is];
+  life.term = { is: 'passed' };
+  t.log('info', term === 'held' ? 'the hold is over' : 'got TERM');
+  if (stage === 'none') life.ending = { ...life.ending, termCameFirst: true };
+  if (stage === 'none' || isDelayed(life)) startStopSequence(t, life);
+  // A first TERM adds nothing to a stop that is under way. A second means that someone is impatient.
+  else if (term === 'passed' && stage !== 'killed') sendStopSignal(t, life, { insists: true });
+}

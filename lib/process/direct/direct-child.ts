@@ -1,0 +1,103 @@
+import type { Environment } from '../../config/environment.js';
+import { SIGNALS } from '../../config/signals.js';
+import { trySignal } from '../../io/send-signal.js';
+import { preloadSpawn, spawn, type SpawnOptions } from '../../io/spawn.js';
+import { errorCode } from '../../log/errors.js';
+import { killedBy, WRAPPER_FAILED } from '../../log/exit-codes.js';
+import type { Launch, SignalScope } from '../child.js';
+import { startFailure } from '../start-failure.js';
+import { ChildWithDescendants } from '../tree/descendants.js';
+import type { LeftoverOptions } from '../tree/leftovers.js';
+import { sessionTree } from '../tree/process-tree.js';
+import { hasOwnProcfs, statusOf } from '../tree/procfs.js';
+
+interface Inheritance {
+  args: readonly string[];
+  env: Environment;
+  descriptors: readonly number[];
+  onTerminal: boolean;
+}
+
+/** A child that Node spawns itself. */
+export class DirectChild extends ChildWithDescendants {
+  #lastPid: number | undefined;
+
+  constructor(private readonly inheritance: Inheritance) {
+    super();
+  }
+
+  start(launch: Launch): void {
+    const [command = '', ...args] = this.inheritance.args.slice(launch.commandIndex);
+    this.#spawn(command, args, this.#options(launch)).catch((error: unknown) => {
+      this.events.emit(startFailure(command, command === '' ? 'ENOENT' : (errorCode(error) ?? 'EINVAL')));
+    });
+  }
+
+  signal(signal: number, scope: SignalScope): void {
+    if (scope === 'child') this.#send((pid) => trySignal(pid, signal));
+    else if (!this.inheritance.onTerminal) this.#send((pid) => this.refusal() ?? trySignal(-pid, signal));
+    else this.#send((pid) => this.#signalWithDescendants(pid, signal));
+  }
+
+  killAll(): void {
+    this.#send((pid) => this.#signalWithDescendants(pid, SIGNALS.SIGKILL));
+  }
+
+  protected leftoverOptions(): LeftoverOptions {
+    const own = { group: this.#lastPid, session: this.#lastPid };
+    const { group, session } = (this.inheritance.onTerminal && statusOf(process.pid)) || own;
+    return { tree: this.tree, group, session };
+  }
+
+  async #spawn(command: string, args: string[], options: SpawnOptions): Promise<void> {
+    const signalsSeen = this.events.signalsDelivered;
+    // Load the library first, then let one whole turn of the event loop report any signal that came meanwhile.
+    preloadSpawn();
+    await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+    if (this.events.signalsDelivered !== signalsSeen) return this.events.emit({ type: 'start-refused' });
+
+    const subprocess = spawn(command, args, options);
+    const { pid } = subprocess;
+    if (pid === undefined) throw (await subprocess) as unknown as Error;
+
+    this.pid = this.#lastPid = pid;
+    this.tree = sessionTree({ pid, ownGroup: !this.inheritance.onTerminal });
+    this.events.emit({ type: 'child-started' });
+    subprocess.once('exit', (code, signal) =>
+      this.noteExit(signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED)),
+    );
+  }
+
+  #options({ withheld }: Launch): SpawnOptions {
+    const { env, descriptors, onTerminal } = this.inheritance;
+    const stdio = Array.from({ length: Math.max(2, ...descriptors) + 1 }, (_, fd) =>
+      fd <= 2 || descriptors.includes(fd) ? 'inherit' : 'ignore',
+    );
+    return {
+      env: Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.includes(name))),
+      stdio,
+      // A new session is the only process group that Node can make, and it would lose the terminal.
+      detached: !onTerminal,
+    };
+  }
+
+  /** `deliver` returns the error, if there is one. */
+  #send(deliver: (pid: number) => string | undefined): void {
+    const { pid } = this;
+    if (pid === undefined || (hasOwnProcfs() && statusOf(pid)?.dead)) return;
+    this.events.emit({ type: 'child-signalled', error: deliver(pid) });
+  }
+
+  #signalWithDescendants(pid: number, signal: number): string | undefined {
+    if (process.platform !== 'linux') {
+      // With no /proc to walk, tree-kill finds the descendants with ps or pgrep.
+      void import('tree-kill').then(({ default: treeKill }) => treeKill(pid, signal, () => undefined));
+      return this.refusal();
+    }
+    // Listed first, since the child's end would cut them loose.
+    const descendants = this.tree().filter((member) => member !== pid);
+    const error = trySignal(pid, signal);
+    for (const member of descendants) trySignal(member, signal);
+    return error;
+  }
+}

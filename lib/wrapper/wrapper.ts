@@ -1,0 +1,137 @@
+import type { Config } from '../config/config.js';
+import { type Environment, inKubernetes } from '../config/environment.js';
+import { WITHHELD_VARIABLES } from '../config/options.js';
+import { explainRefusal, isFatalSignal, signalName } from '../config/signals.js';
+import { Layout } from '../graveyard/format/layout.js';
+import { type Claimed, claimName, NameHeld } from '../graveyard/write/claim.js';
+import { now } from '../io/clock.js';
+import { Failure } from '../log/errors.js';
+import { killedBy } from '../log/exit-codes.js';
+import type { Log } from '../log/logger.js';
+import type { Event } from '../machine/events.js';
+import { recordOfPolicy } from '../machine/record.js';
+import { initialState } from '../machine/waiting.js';
+import type { Child } from '../process/child.js';
+import { Actions } from './actions.js';
+import { Driver } from './driver.js';
+import type { ChildPort } from './ports.js';
+import { openWatches } from './watches.js';
+
+export interface WrapperOptions {
+  config: Config;
+  child: Child;
+  commandIndex: number;
+  env: Environment;
+  ignoredSignals: readonly number[];
+  log: Log;
+  /** A bad option. The wrapper does nothing but leave its tombstone and run `--post-stop`. */
+  failure?: Failure | undefined;
+}
+
+/** One real wrapper: claims its name, then gives a driver the child, the tombstone and the hooks as its ports. */
+export class Wrapper {
+  private readonly layout: Layout;
+  /** What hooks and probes get. */
+  private readonly env: Environment;
+  private readonly actions: Actions;
+  /** What happens while the name is being claimed. */
+  private readonly early: Event[] = [];
+  private driver: Driver | undefined;
+
+  constructor(private readonly options: WrapperOptions) {
+    const { config, env, log } = options;
+    const { settings } = config;
+    this.layout = new Layout(settings.graveyard, settings['run-id']);
+    this.env = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD_VARIABLES.includes(name)));
+    const signalChild = (signal: number): boolean => {
+      const refusal = options.child.refusal();
+      if (refusal) throw new Error(`the child cannot be signalled ${explainRefusal(refusal)}`);
+      this.dispatch({ type: 'action-signal', signal });
+      return this.driver?.state.life.phase === 'running';
+    };
+    const context = { env: this.env, timeout: settings['action-timeout'], signalChild };
+    this.actions = new Actions(settings, context, log, this.dispatch);
+  }
+
+  /** Resolves with the code to exit with, once Died is written. */
+  async run(): Promise<number> {
+    const { child, failure: badOption, log } = this.options;
+    child.subscribe(this.dispatch);
+    const claimed = await this.claim();
+    const failure = badOption ?? (claimed instanceof Failure ? claimed : undefined);
+    if (failure && claimed instanceof NameHeld) {
+      // The hooks would tell the sidecars of the wrapper that has the name to quit.
+      log('error', failure.message);
+      return failure.exitCode;
+    }
+    return this.live(claimed instanceof Failure ? undefined : claimed, failure);
+  }
+
+  readonly dispatch = (event: Event): void => {
+    if (this.driver) this.driver.dispatch(event);
+    else this.early.push(event);
+  };
+
+  private async claim(): Promise<Claimed | Failure | undefined> {
+    const { config, env, log, failure } = this.options;
+    const { name, notifier, 'run-id': runId } = config.settings;
+    if (name === undefined || !config.hasUsableGraveyard) return undefined;
+    return claimName({
+      name,
+      layout: this.layout,
+      guessesRuns: runId === undefined && !inKubernetes(env),
+      about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
+      handlers: {
+        stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),
+        notify: (notifierName, abandoned) => this.actions.notifiers.request(notifierName, abandoned),
+      },
+      log: failure ? (): void => undefined : log,
+      checkInterrupt: () => this.checkInterrupt(),
+    }).catch((error: Failure) => error);
+  }
+
+  private checkInterrupt(): void {
+    for (const event of this.early) {
+      if (event.type !== 'signal' || !isFatalSignal(event.signal, this.options.ignoredSignals)) continue;
+      throw new NameHeld(`${signalName(event.signal)} came before the name was free`, killedBy(event.signal));
+    }
+  }
+
+  private live(claimed: Claimed | undefined, failure: Failure | undefined): Promise<number> {
+    const { config, ignoredSignals, log } = this.options;
+    const { settings, policy } = config;
+    const before = claimed?.predecessor;
+    const predecessor = before && {
+      exitCode: before.Died ? before.ExitCode : undefined,
+      actedOn: before.ActedOn ?? [],
+    };
+    const probes = { env: this.env, log, podName: settings['pod-name'], namespace: settings.namespace };
+    const everyone = !failure && policy.actions.hasPeerHooks;
+    return new Promise((exit) => {
+      this.driver = new Driver(initialState(policy, { ignoredSignals, predecessor }, now()), {
+        ...openWatches({ layout: this.layout, log, probes, self: policy.name, everyone }, this.dispatch),
+        child: this.childPort(),
+        actions: this.actions,
+        publish: claimed && ((record): void => claimed.writer.update(record)),
+        log,
+        exit,
+      });
+      const first: Event = failure
+        ? { type: 'stop', cause: { kind: 'failure', exitCode: failure.exitCode, why: failure.message } }
+        : { type: 'begin' };
+      this.driver.dispatch(first, ...this.early.splice(0));
+    });
+  }
+
+  private childPort(): ChildPort {
+    const { child, commandIndex, config } = this.options;
+    return {
+      start: () => child.start({ commandIndex, withheld: WITHHELD_VARIABLES, isLast: config.policy.restart === 'no' }),
+      signal: (signal) => child.signal(signal, config.settings['signal-scope']),
+      killAll: () => child.killAll(),
+      watchLeftovers: (isWanted) => child.watchLeftovers(isWanted),
+      signalLeftovers: (leftovers, signal) => child.signalLeftovers(leftovers, signal),
+      killStrays: () => child.killStrays(),
+    };
+  }
+}
