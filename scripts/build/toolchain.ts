@@ -12,7 +12,6 @@ export type Architecture = keyof typeof ARCHITECTURES;
 
 /** What Node links against, and so what the executable carries. */
 export const LIBRARIES = [
-  'libatomic.so.1',
   'libc.so.6',
   'libdl.so.2',
   'libgcc_s.so.1',
@@ -61,16 +60,19 @@ export function findToolchain(arch: string): Toolchain {
   return { arch, compiler, strip, runtime };
 }
 
-/** The directory of the pinned Node's package. npm installs only this machine's, so another is fetched. */
+/**
+ * The directory of the pinned Node's package. npm installs only this machine's, so another is fetched. So is this
+ * machine's, if the pin has moved since it was installed.
+ */
 export function nodePackage(arch: string): string {
   const name = `node-linux-${arch}`;
+  const { version, integrity } = lockedPackage(name);
   const installed = ['toolchain/node_modules', 'node_modules']
     .map((modules) => join(root, modules, name))
     .find(existsSync);
-  if (installed) return installed;
-  if (arch === process.arch) throw new MissingTool(`it needs the optional package ${name}; run npm ci`);
+  if (installed && versionOf(installed) === version) return installed;
+  if (!installed && arch === process.arch) throw new MissingTool(`it needs the optional package ${name}; run npm ci`);
 
-  const { version, integrity } = lockedPackage(name);
   const directory = join(cache, `${name}-${version}`);
   if (existsSync(directory)) return directory;
 
@@ -88,6 +90,10 @@ export function nodePackage(arch: string): string {
 
 export function run(program: string, args: string[], cwd = root): string {
   return execFileSync(program, args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'] });
+}
+
+function versionOf(directory: string): string {
+  return (JSON.parse(readFileSync(join(directory, 'package.json'), 'utf8')) as { version: string }).version;
 }
 
 function isArchitecture(arch: string): arch is Architecture {
