@@ -1,76 +1,97 @@
+// Turns the source into chunks: one that runs at the start, and others that load when they are first needed.
 import { readFileSync } from 'node:fs';
-import { join } from 'node:path';
-import { build, type BuildOptions, type Metafile, type Plugin } from 'esbuild';
+import { basename, join } from 'node:path';
+import { build, type BuildOptions, type Metafile, type Plugin, transform } from 'esbuild';
+import { lazyImports, lazyLibraries, libraryEntries, surveyImports, withLibraries } from './lazy.js';
 import { root } from './paths.js';
 
 export type Form = 'executable' | 'npm';
 
-export interface Bundle {
-  main: string;
-  /** File name -> code. */
-  chunks: Map<string, string>;
-  /** Every source file that went in, relative to the project. */
+export interface Chunk {
+  /** Chunks lie side by side, and `require('./NAME')` one another. */
+  name: string;
+  /** CommonJS. */
+  code: string;
+  /** The files that have code in it, relative to the project. */
   inputs: string[];
+  /** It holds npm packages, and none of our source. */
+  isLibrary: boolean;
 }
 
-/** Libraries that cost start-up time and memory, so each is a chunk that loads when one of its exports is first used. */
-const HEAVY_LIBRARIES = /^(execa|chokidar|yaml|commander|@exodus\/bytes\/encoding-lite\.js)$/;
+export interface Bundle {
+  /** The chunks to load, in order, to run the program. */
+  start: string[];
+  chunks: Chunk[];
+}
 
-const COMMON: BuildOptions = {
-  absWorkingDir: root,
-  bundle: true,
-  platform: 'node',
-  format: 'cjs',
-  target: 'node20.19',
-  minifyWhitespace: true,
-  minifySyntax: true,
-  lineLimit: 200,
-  legalComments: 'none',
-  logLevel: 'warning',
-  // A single executable has no module loader behind import().
-  supported: { 'dynamic-import': false },
-};
+const TARGET = 'node20.19';
 
-export async function bundle(form: Form): Promise<Bundle> {
-  const chunks = new Map<string, string>();
-  const inputs: string[] = [];
-  const compile = async (options: BuildOptions): Promise<string> => {
-    const { outputFiles, metafile } = await build({ ...COMMON, ...options, write: false, metafile: true });
-    inputs.push(...usedInputs(metafile));
-    return outputFiles.map(({ text }) => text).join('');
-  };
-
-  const lazyLibraries: Plugin = {
-    name: 'lazy-libraries',
-    setup(plugin) {
-      plugin.onResolve({ filter: HEAVY_LIBRARIES }, ({ path }) => ({ path, namespace: 'lazy' }));
-      plugin.onResolve({ filter: /^\.\/chunks\//, namespace: 'lazy' }, ({ path }) => ({ path, external: true }));
-      plugin.onLoad({ filter: /./, namespace: 'lazy' }, async ({ path: library }) => {
-        const contents = `module.exports = require(${JSON.stringify(library)});`;
-        chunks.set(chunkOf(library), await compile({ stdin: { contents, resolveDir: root }, minifyIdentifiers: true }));
-        return { contents: await lazyStub(library) };
-      });
-    },
-  };
-  const main = await compile({
-    entryPoints: ['bin/epitaph.ts'],
+export async function bundle(form: Form, project = root, entry = 'bin/epitaph.ts'): Promise<Bundle> {
+  // esbuild shares a module between chunks only in the ES format.
+  const options = {
+    absWorkingDir: project,
+    outdir: 'chunks',
+    outExtension: { '.js': '.cjs' },
+    bundle: true,
+    splitting: true,
+    format: 'esm',
+    platform: 'node',
+    target: TARGET,
     define: { UNDER_INIT: String(form === 'executable') },
-    plugins: [lazyLibraries, versionOnly],
+    minifySyntax: true,
+    legalComments: 'none',
+    logLevel: 'warning',
+    write: false,
+    metafile: true,
+  } satisfies BuildOptions;
+  const imports = await surveyImports(options, entry);
+  const { outputFiles, metafile } = await build({
+    ...options,
+    entryPoints: [{ in: entry, out: 'main' }, ...libraryEntries(imports)],
+    plugins: [lazyLibraries(imports), lazyImports(imports, join(project, entry)), versionOnly],
   });
-  return { main, chunks, inputs };
+
+  const chunks = await Promise.all(
+    outputFiles.map(({ path, text }) => toChunk(basename(path), text, outputOf(metafile, basename(path)))),
+  );
+  // With any import() in the program, the entry's chunk does nothing but import the one that it shares with the rest.
+  const main = outputOf(metafile, 'main.cjs');
+  if (inputsOf(main).length > 0) return { start: ['main.cjs'], chunks };
+  return {
+    start: main.imports.map(({ path }) => basename(path)),
+    chunks: chunks.filter(({ name }) => name !== 'main.cjs'),
+  };
 }
 
-function chunkOf(library: string): string {
-  return `${library.replace(/\W+/g, '-')}.cjs`;
+type Output = Metafile['outputs'][string];
+
+async function toChunk(name: string, source: string, output: Output): Promise<Chunk> {
+  const inputs = inputsOf(output);
+  const isLibrary = inputs.length > 0 && inputs.every((path) => /(^|\/)node_modules\/|^library:/.test(path));
+  const { code } = await transform(source.replace(/^#!.*/, ''), {
+    sourcefile: `${name}.js`,
+    format: 'cjs',
+    target: TARGET,
+    minifyWhitespace: true,
+    minifySyntax: true,
+    // Our own names stay, for the stack traces of internal errors.
+    minifyIdentifiers: isLibrary,
+    lineLimit: 200,
+    logLevel: 'warning',
+    // A single executable has no module loader behind import().
+    supported: { 'dynamic-import': false },
+  });
+  return { name, code: `"use strict";${withLibraries(code, output.imports)}`, inputs, isLibrary };
 }
 
-async function lazyStub(library: string): Promise<string> {
-  const names = Object.keys((await import(library)) as object).filter((name) => /^(?!default$)\w+$/.test(name));
-  return `
-    let library;
-    for (const name of ${JSON.stringify(names)}) {
-      Object.defineProperty(exports, name, { enumerable: true, get: () => (library ??= require('./chunks/${chunkOf(library)}'))[name] });
-    }`;
+function outputOf({ outputs }: Metafile, name: string): Output {
+  const output = outputs[`chunks/${name}`];
+  if (!output) throw new Error(`esbuild did not describe the chunk ${name}`);
+  return output;
+}
+
+function inputsOf({ inputs }: Output): string[] {
+  return Object.keys(inputs).filter((path) => inputs[path]?.bytesInOutput);
 }
 
 const versionOnly: Plugin = {
@@ -83,9 +104,3 @@ const versionOnly: Plugin = {
     });
   },
 };
-
-function usedInputs({ outputs }: Metafile): string[] {
-  return Object.values(outputs).flatMap(({ inputs }) =>
-    Object.keys(inputs).filter((path) => inputs[path]?.bytesInOutput),
-  );
-}

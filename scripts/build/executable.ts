@@ -2,11 +2,12 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { open } from 'node:fs/promises';
 import { join } from 'node:path';
 import { wholeFile, writePacked } from '../../lib/process/init/payload.js';
-import { bundle, type Bundle } from './bundle.js';
-import { remake, writeIfChanged } from './files.js';
+import { bundle } from './bundle.js';
+import { remake } from './files.js';
 import { writeLicenses } from './licenses.js';
 import { cache, dist, root } from './paths.js';
-import { nodePackage, run, type Toolchain } from './toolchain.js';
+import { compileSupervisor } from './supervisor.js';
+import { run, type Toolchain } from './toolchain.js';
 
 const C_FLAGS = [
   '-std=gnu11',
@@ -47,7 +48,10 @@ export async function buildExecutable(toolchain: Toolchain, name: string): Promi
     await file.chmod(0o755);
     await file.close();
   });
-  await writeLicenses(toolchain, code.inputs);
+  await writeLicenses(
+    toolchain,
+    code.chunks.flatMap(({ inputs }) => inputs),
+  );
   return output;
 }
 
@@ -58,40 +62,6 @@ async function compileInit({ compiler }: Toolchain, directory: string): Promise<
     .map((name) => join(root, 'init', name));
   const sources = files.filter((path) => path.endsWith('.c'));
   await remake(output, [RECIPE, ...files], (temporary) => run(compiler, [...C_FLAGS, '-o', temporary, ...sources]));
-  return output;
-}
-
-async function compileSupervisor({ arch, strip }: Toolchain, code: Bundle, directory: string): Promise<string> {
-  const fullNode = join(nodePackage(arch), 'bin/node');
-  const node = join(directory, 'node');
-  await remake(node, [fullNode], (temporary) => run(strip, ['-o', temporary, fullNode]));
-
-  const entry = join(root, 'scripts/build/sea-entry.cjs');
-  const runner = join(root, 'scripts/build/run-pkg.mjs');
-  const assets: Record<string, string> = {};
-  for (const [name, text] of [['epitaph.cjs', code.main.replace(/^#!.*/, '')] as const, ...code.chunks]) {
-    await writeIfChanged((assets[name] = join(directory, name)), `(function (module, exports, require) {${text}\n})`);
-  }
-
-  const settings = join(root, 'pkg.config.json');
-  const { nodeRange, precompile, seaConfig } = JSON.parse(readFileSync(settings, 'utf8')) as {
-    nodeRange: string;
-    precompile: string[];
-    seaConfig: object;
-  };
-  const output = join(directory, 'supervisor');
-  await remake(output, [RECIPE, settings, node, entry, runner, ...Object.values(assets)], (temporary) => {
-    const native = arch === process.arch;
-    const options = {
-      nodePath: node,
-      targets: [{ nodeRange, platform: 'linux', arch, output: temporary }],
-      // For another processor, this machine's Node prepares the code. Its code cache would be of no use there.
-      useLocalNode: !native,
-      seaConfig: { ...seaConfig, assets },
-    };
-    const hostNode = join(nodePackage(process.arch), 'bin/node');
-    run(hostNode, [runner, JSON.stringify({ entry, options, precompile: native ? precompile : [] })]);
-  });
   return output;
 }
 

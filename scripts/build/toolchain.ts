@@ -11,14 +11,7 @@ export const ARCHITECTURES = {
 export type Architecture = keyof typeof ARCHITECTURES;
 
 /** What Node links against, and so what the executable carries. */
-export const LIBRARIES = [
-  'libc.so.6',
-  'libdl.so.2',
-  'libgcc_s.so.1',
-  'libm.so.6',
-  'libpthread.so.0',
-  'libstdc++.so.6',
-];
+export const LIBRARIES = ['libc.so.6', 'libdl.so.2', 'libgcc_s.so.1', 'libm.so.6', 'libpthread.so.0', 'libstdc++.so.6'];
 
 /** The first glibc with the `files` and `dns` name services built in. Before it they were modules of the image's. */
 const OLDEST_GLIBC = 'GLIBC_2.34';
