@@ -2,9 +2,9 @@ import type { Action } from '../config/actions.js';
 import type { Environment } from '../config/environment.js';
 import type { Duration } from '../config/values.js';
 import { writeStderr } from '../log/stderr.js';
-import { withDeadline } from '../io/deadline.js';
+import { LONGEST_TIMER_MS } from '../io/clock.js';
+import { pause, withDeadline } from '../io/deadline.js';
 import { runCommand } from '../io/run-command.js';
-import { isSuccess, requestStatus } from '../io/http.js';
 
 export interface ActionContext {
   env: Environment;
@@ -18,7 +18,9 @@ export type ActionResult = { ok: true } | { ok: false; timedOut: boolean; error:
 
 /** Never rejects. An `error` is safe to log and to publish. */
 export async function runAction(action: Action, context: ActionContext): Promise<ActionResult> {
-  const outcome = await withDeadline(context.timeout, context.abort, (signal) => perform(action, context, signal));
+  // A sleep says itself how long it takes.
+  const timeout = action.kind === 'sleep' ? 'never' : context.timeout;
+  const outcome = await withDeadline(timeout, context.abort, (signal) => perform(action, context, signal));
   return outcome.ok ? outcome.value : outcome;
 }
 
@@ -31,9 +33,13 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
       // Handed our own stderr, libuv would change flags of it that the child shares.
       await runCommand(action, { env: context.env, onOutput: writeStderr, leftovers: 'keep' }, signal);
       return { ok: true };
+    case 'sleep':
+      await pause(Math.min(action.ms, LONGEST_TIMER_MS), signal);
+      return { ok: true };
     case 'http': {
-      const status = await requestStatus({ method: 'POST', url: action.url, headers: action.headers }, signal);
-      return isSuccess(status) ? { ok: true } : { ok: false, timedOut: false, error: `HTTP ${status}`, status };
+      const { callHttp } = await import('../probes/http.js');
+      const { status, error } = await callHttp(action, { method: 'POST', highestStatus: 299 }, signal);
+      return error === undefined ? { ok: true } : { ok: false, timedOut: false, error, status };
     }
   }
 }

@@ -1,8 +1,13 @@
+import { formatDuration } from '../log/text.js';
 import { parseSignal, signalName } from './signals.js';
 import { type ExecTarget, type HttpTarget, parseExec, parseHttp, splitScheme } from './targets.js';
-import { BadValue, isName } from './values.js';
+import { BadValue, isName, parseDuration } from './values.js';
 
-export type Action = ExecTarget | HttpTarget | { kind: 'signal'; label: string; signal: number };
+export type Action =
+  | ExecTarget
+  | HttpTarget
+  | { kind: 'signal'; label: string; signal: number }
+  | { kind: 'sleep'; label: string; ms: number };
 
 export interface Notifier {
   name: string;
@@ -21,8 +26,13 @@ export function parseAction(text: string): Action {
       const signal = parseSignal(rest.trim());
       return { kind: 'signal', label: `signal:${signalName(signal)}`, signal };
     }
+    case 'sleep': {
+      const ms = parseDuration(rest.trim());
+      if (ms === 'never') throw new BadValue('a sleep that ends, such as sleep:5s');
+      return { kind: 'sleep', label: `sleep:${formatDuration(ms)}`, ms };
+    }
     default:
-      throw new BadValue('exec:COMMAND, signal:NAME or an http(s):// URL');
+      throw new BadValue('exec:COMMAND, signal:NAME, sleep:DURATION or an http(s):// URL');
   }
 }
 

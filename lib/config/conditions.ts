@@ -1,5 +1,7 @@
 import type { Dependency, Probe } from './dependencies.js';
 
+export { probeKey } from './probe-key.js';
+
 /** What roles, presets and explicit dependencies all compile down to. */
 export type Condition = Leaf | { kind: 'all' | 'any'; of: Condition[] };
 
@@ -23,10 +25,4 @@ export function gone(name: string): Leaf & { kind: 'gone' } {
 
 export function isProbe(leaf: Leaf): leaf is Probe {
   return !('name' in leaf) && leaf.kind !== 'unlisted-gone';
-}
-
-/** Tells apart two probes whose labels hide the part in which they differ. */
-export function probeKey(probe: Probe): string {
-  if (probe.kind === 'exec') return JSON.stringify(probe.argv);
-  return probe.kind === 'http' ? probe.url : probe.label;
 }

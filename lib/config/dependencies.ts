@@ -1,5 +1,8 @@
+import { parseAuthority, parseService, type ServiceProbe } from './services.js';
 import { type ExecTarget, type HttpTarget, parseExec, parseHttp, splitScheme } from './targets.js';
-import { BadValue, isName } from './values.js';
+import { BadValue, isName, splitLines } from './values.js';
+
+export { parseAuthority };
 
 export const PEER_CONDITIONS = ['started', 'ready', 'exited', 'succeeded', 'failed'] as const;
 export type PeerCondition = (typeof PEER_CONDITIONS)[number];
@@ -19,7 +22,7 @@ export interface ContainerProbe {
 }
 
 export type Probe =
-  | { kind: 'tcp'; label: string; host: string; port: number }
+  | ServiceProbe
   | { kind: 'unix'; label: string; path: string }
   | { kind: 'file'; label: string; path: string }
   | HttpTarget
@@ -28,19 +31,39 @@ export type Probe =
 
 export type Dependency = PeerDependency | Probe;
 
+const HOST_AND_PORT = /^[^/]*:\d+$/;
+const PROBES = 'HOST:PORT, exec:COMMAND, or a URL of tcp, unix, http, https, grpc, postgres, mysql, redis, file or k8s';
+
+/** Splits a list, in which a command keeps the commas of the rest of its line, and `#status=200,204` keeps its own. */
+export function splitDependencies(text: string): string[] {
+  return splitLines(text).flatMap((line) => {
+    const pieces = line.split(',');
+    const command = pieces.findIndex((piece) => isCommand(piece.trim()));
+    if (command >= 0) pieces.push(pieces.splice(command).join(','));
+    const items: string[] = [];
+    for (const piece of pieces) {
+      const isStatus = /^\s*\d(\d\d|xx)(-\d{3})?\s*(&|$)/i.test(piece) && /[#&]status=[^&]*$/i.test(items.at(-1) ?? '');
+      items.push(isStatus ? `${items.pop()},${piece}` : piece);
+    }
+    return items.map((item) => item.trim()).filter(Boolean);
+  });
+}
+
+/** `exec:ready` is a peer named exec. */
+function isCommand(text: string): boolean {
+  return splitScheme(text)[0] === 'exec' && !splitCondition(text, 'ready');
+}
+
 /** `bare` is the condition that a name without one stands for. */
 export function parseDependency(text: string, bare: PeerCondition): Dependency {
-  if (/^[a-z][a-z0-9]*:\//i.test(text)) return parseAddress(text, bare);
   const named = splitCondition(text, bare);
   if (named) return peerDependency(...named);
-  if (splitScheme(text)[0] === 'exec') throw new BadValue('a peer or an address: exec: probes are for --ready only');
-  if (/:\d+$/.test(text)) throw new BadValue('NAME[:CONDITION], or tcp://HOST:PORT for a port');
+  if (isCommand(text) || /^[a-z][a-z0-9]*:\//i.test(text) || HOST_AND_PORT.test(text)) return parseProbe(text, bare);
   throw new BadValue(`NAME[:${PEER_CONDITIONS.join('|')}] or a probe such as tcp://HOST:PORT`);
 }
 
 export function parseReadyProbe(text: string): Probe {
-  const [scheme, rest] = splitScheme(text);
-  return scheme === 'exec' ? parseExec(rest) : parseAddress(text, 'ready');
+  return parseProbe(text, 'ready');
 }
 
 /** A vital dependency fires when it holds, so one that holds while all is well would stop every healthy child. */
@@ -68,15 +91,19 @@ export function peerNames(dependencies: readonly Dependency[]): string[] {
   return [...new Set(dependencies.flatMap((dependency) => (dependency.kind === 'peer' ? [dependency.name] : [])))];
 }
 
-function parseAddress(text: string, bare: PeerCondition): Probe {
+function parseProbe(text: string, bare: PeerCondition): Probe {
   const [scheme, rest] = splitScheme(text);
+  if (scheme === 'exec') return parseExec(rest);
+  // Before the schemes, since redis:6379 is a port of a host named redis.
+  if (HOST_AND_PORT.test(text)) return parseProbe(`tcp://${text}`, bare);
   const address = rest.startsWith('//') ? rest.slice(2) : '';
   switch (scheme) {
     case 'http':
-    case 'https':
-      return parseHttp(text);
-    case 'tcp':
-      return parseTcp(address);
+    case 'https': {
+      const probe = parseHttp(text);
+      if (probe.settings.method) throw new BadValue('no method=, which is for actions: a probe always sends a GET');
+      return probe;
+    }
     case 'unix':
     case 'file':
       if (!/^\/[^\0]+$/.test(address)) throw new BadValue(`${scheme}:///PATH, with three slashes`);
@@ -86,23 +113,12 @@ function parseAddress(text: string, bare: PeerCondition): Probe {
       if (!named) throw new BadValue(`k8s://CONTAINER[:${PEER_CONDITIONS.join('|')}]`);
       return containerProbe(...named);
     }
-    default:
-      throw new BadValue('a probe that starts with tcp://, unix://, http://, https://, file://, k8s:// or exec:');
+    default: {
+      const probe = parseService(scheme, address);
+      if (!probe) throw new BadValue(`a probe: ${PROBES}`);
+      return probe;
+    }
   }
-}
-
-function parseTcp(address: string): Probe {
-  const { host, port } = parseAuthority(address.replace(/\/$/, '')) ?? {};
-  if (host === undefined || port === undefined) throw new BadValue('tcp://HOST:PORT, with a port from 1 to 65535');
-  return { kind: 'tcp', label: `tcp://${host}:${port}`, host: host.replace(/^\[|\]$/g, ''), port };
-}
-
-/** HOST or HOST:PORT. An IPv6 host keeps its brackets. */
-export function parseAuthority(text: string): { host: string; port: number | undefined } | undefined {
-  if (!/^[\w.:[\]-]+$/.test(text) || !URL.canParse(`tcp://${text}`)) return undefined;
-  const { hostname, port } = new URL(`tcp://${text}`);
-  if (port === '0' || text.endsWith(':')) return undefined;
-  return { host: hostname, port: port === '' ? undefined : Number(port) };
 }
 
 function splitCondition(text: string, bare: PeerCondition): [string, PeerCondition] | undefined {

@@ -1,6 +1,6 @@
 import { LOG_FORMATS, LOG_LEVELS } from '../log/logger.js';
 import { parseAction, parseNotifier } from './actions.js';
-import { parseDependency, parseReadyProbe, parseVitalDependency } from './dependencies.js';
+import { parseDependency, parseReadyProbe, parseVitalDependency, splitDependencies } from './dependencies.js';
 import type { Environment } from './environment.js';
 import { parsePreset, PRESETS } from './presets.js';
 import { parseSignal } from './signals.js';
@@ -9,6 +9,8 @@ import { keyword, parseDuration, parseLimit, parseName, parsePath } from './valu
 export interface Option<Item = unknown> {
   /** `list` splits on commas and newlines. `lines` holds commands: one item a flag, or one a line of the variable. */
   shape: 'single' | 'list' | 'lines';
+  /** For a `list` in which some commas belong to an item. */
+  split?: (text: string) => string[];
   placeholder: string;
   parse: (text: string, env: Environment) => Item;
   default?: string;
@@ -22,7 +24,7 @@ export interface Option<Item = unknown> {
 const duration = { shape: 'single', placeholder: 'DURATION', parse: parseDuration } as const;
 const name = { shape: 'single', placeholder: 'NAME', parse: parseName } as const;
 const names = { shape: 'list', placeholder: 'NAMES', parse: parseName } as const;
-const dependencies = { shape: 'list', placeholder: 'DEPS' } as const;
+const dependencies = { shape: 'list', placeholder: 'DEPS', split: splitDependencies } as const;
 const actions = { shape: 'lines', placeholder: 'ACTION', parse: parseAction } as const;
 
 interface Choice<Word> {

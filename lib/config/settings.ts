@@ -3,6 +3,7 @@ import { quoted } from '../log/text.js';
 import type { Flags } from './arguments.js';
 import type { Environment } from './environment.js';
 import { type Option, OPTION_NAMES, type OptionName, OPTIONS, type Settings, variableOf } from './options.js';
+import { hideFragment } from './targets.js';
 import { BadValue, splitLines, splitList } from './values.js';
 
 /** A mistake in the options. `message` is one line that names the flag or variable, the value and the fix. */
@@ -58,7 +59,7 @@ export function conflict({ sources, spell }: Reading, option: OptionName, value:
 }
 
 export function badValue(source: string, value: string, expected: string): string {
-  return `${source}: bad value ${quoted(value)}: expected ${expected}`;
+  return `${source}: bad value ${quoted(hideFragment(value))}: expected ${expected}`;
 }
 
 /** One warning for each `EPITAPH_*` variable that nothing reads. */
@@ -80,15 +81,15 @@ function findItems(
   env: Environment,
   spell: Spelling,
 ): { source: string; items: string[] } | undefined {
-  const { shape, kubexit }: Option = OPTIONS[name];
+  const { shape, kubexit, split = splitList }: Option = OPTIONS[name];
   const flagged = flags[name]?.map((text) => text.trim());
   if (flagged) {
-    const items = { single: flagged.slice(-1), list: flagged.flatMap(splitList), lines: flagged.filter(Boolean) };
+    const items = { single: flagged.slice(-1), list: flagged.flatMap(split), lines: flagged.filter(Boolean) };
     return { source: spell(name), items: items[shape] };
   }
   for (const source of kubexit ? [variableOf(name), variableOf(name, 'KUBEXIT')] : [variableOf(name)]) {
     const text = env[source]?.trim();
-    if (text) return { source, items: { single: [text], list: splitList(text), lines: splitLines(text) }[shape] };
+    if (text) return { source, items: { single: [text], list: split(text), lines: splitLines(text) }[shape] };
   }
   return undefined;
 }

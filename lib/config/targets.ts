@@ -1,4 +1,5 @@
 import { redactUrls } from '../log/text.js';
+import { type HttpSettings, parseHttpSettings } from './http-settings.js';
 import { BadValue } from './values.js';
 import { splitWords } from './words.js';
 
@@ -13,8 +14,11 @@ export interface ExecTarget {
 export interface HttpTarget {
   kind: 'http';
   label: string;
+  /** Without its fragment. */
   url: string;
+  /** A preset's own. */
   headers?: Record<string, string>;
+  settings: HttpSettings;
 }
 
 /** The scheme in lower case, and what follows its colon. */
@@ -30,8 +34,19 @@ export function parseExec(command: string): ExecTarget {
 }
 
 export function parseHttp(text: string): HttpTarget {
-  if (!/^https?:\/\/[^/\s]\S*$/i.test(text) || !URL.canParse(text)) {
+  const [url = '', ...fragment] = text.split('#');
+  if (!/^https?:\/\/[^/\s]\S*$/i.test(url) || !URL.canParse(url)) {
     throw new BadValue('a URL such as http://localhost:8080/ready');
   }
-  return { kind: 'http', label: redactUrls(text), url: text };
+  const settings = parseHttpSettings(fragment.join('#'));
+  if (settings.h2c && /^https/i.test(url)) throw new BadValue('no h2c with https://, which finds HTTP/2 by itself');
+  return { kind: 'http', label: redactUrls(url), url, settings };
+}
+
+/** For a message about a value that could not be read. `quoted` hides the other secrets of a URL. */
+export function hideFragment(text: string): string {
+  const [, before = '', url = '', fragment] = /^(.*?)([a-z][a-z\d]*:\/[^#]*)#(.*)$/is.exec(text.slice(0, 2000)) ?? [];
+  if (fragment === undefined) return text;
+  // In redis://me:pass#word@cache, what comes before the # is secret too.
+  return fragment.includes('@') && !URL.canParse(url) ? `${before}${splitScheme(url)[0]}://***` : `${before}${url}#***`;
 }

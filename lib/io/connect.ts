@@ -17,10 +17,13 @@ export function connectUnix(path: string, signal: AbortSignal): Promise<Socket> 
   return connectAny([{ path }], signal);
 }
 
+/** With search domains, one lookup is eight queries or more, and a probe may be tried a hundred times a second. */
+const KEEP_LOOKUP_MS = 1000;
+
 const lookUp = shareInFlight(async (host) => {
   const { lookup } = await import('node:dns/promises');
   return (await lookup(host, { all: true })).map(({ address }) => address);
-});
+}, KEEP_LOOKUP_MS);
 
 async function addressesOf(host: string): Promise<string[]> {
   if (isIP(host)) return [host];

@@ -1,65 +1,64 @@
-import type { IncomingMessage } from 'node:http';
-import { isIP, type Socket } from 'node:net';
 import { unescape } from 'node:querystring';
-import type { ConnectionOptions, SecureContext } from 'node:tls';
+import { type Header, isHeaderValue } from '../config/http-settings.js';
 import { connectTcp } from './connect.js';
+import type { Reply, Request } from './http-message.js';
 
 export interface HttpRequest {
-  method: 'GET' | 'POST';
+  method: string;
   url: string;
-  headers?: Record<string, string> | undefined;
-  /** The authority that must have signed the server's certificate. Without one, any certificate will do. */
-  ca?: Buffer;
+  headers?: Record<string, string> | Header[] | undefined;
+  /** HTTP/2 with no TLS. */
+  h2c?: boolean | undefined;
   onConnect?: () => void;
 }
 
 /**
- * One request on a connection of its own, with no proxy and no redirects. Resolves at the head of the response.
- * The connection lives until `signal` is aborted.
+ * One request on a connection of its own, with no proxy, no redirects and no check of a certificate. Resolves at the
+ * head of the reply. The connection lives until `signal` is aborted.
  */
-export async function sendRequest(options: HttpRequest, signal: AbortSignal): Promise<IncomingMessage> {
-  const { request } = await import('node:http');
-  const url = new URL(options.url);
-  const connection = await open(url, options.ca, signal);
+export async function sendRequest(options: HttpRequest, signal: AbortSignal): Promise<Reply> {
+  const request = prepare(options);
+  const { hostname, port, protocol } = request.url;
+  const host = hostname.replace(/^\[|\]$/g, '');
+  const isSecure = protocol === 'https:';
+  const plain = await connectTcp(host, Number(port || (isSecure ? 443 : 80)), signal);
+  const secure =
+    isSecure && (await (await import('./tls.js')).startTls(plain, host, { protocols: ['http/1.1', 'h2'] }));
   options.onConnect?.();
-  return new Promise((resolve, reject) => {
-    request({
-      createConnection: () => connection,
-      method: options.method,
-      path: url.pathname + url.search,
-      auth: url.username || url.password ? `${unescape(url.username)}:${unescape(url.password)}` : undefined,
-      headers: { host: url.host, 'user-agent': 'epitaph', accept: '*/*', ...options.headers },
-    })
-      .on('response', (response) => resolve(response.on('error', reject)))
-      .on('error', reject)
-      .on('close', () => reject(new Error('closed without an answer')))
-      .end();
-  });
+  const isHttp2 = secure ? secure.alpnProtocol === 'h2' : options.h2c;
+  const { exchange } = await (isHttp2 ? import('./http2.js') : import('./http1.js'));
+  return exchange(secure || plain, request, signal);
 }
 
 export async function requestStatus(options: HttpRequest, signal: AbortSignal): Promise<number> {
-  return (await sendRequest(options, signal)).statusCode ?? 0;
+  return (await sendRequest(options, signal)).status;
 }
 
 export function isSuccess(status: number): boolean {
   return status >= 200 && status < 300;
 }
 
-let trustingContext: SecureContext | undefined;
+/** A given header replaces ours of that name. An empty one only takes ours away, as it does for the kubelet. */
+function prepare({ method, url: address, headers = [] }: HttpRequest): Request {
+  const url = new URL(address);
+  const given = Array.isArray(headers) ? headers : Object.entries(headers);
+  const unsafe = given.find(([, value]) => !isHeaderValue(value));
+  if (unsafe) throw new Error(`the value of ${unsafe[0]} is not one line of text`);
 
-async function open(url: URL, ca: Buffer | undefined, signal: AbortSignal): Promise<Socket> {
-  const host = url.hostname.replace(/^\[|\]$/g, '');
-  if (url.protocol === 'http:') return connectTcp(host, Number(url.port || 80), signal);
+  const ours = new Map([
+    ['user-agent', 'epitaph'],
+    ['accept', '*/*'],
+  ]);
+  const all = given.filter(([name, value]) => value !== '' || !ours.has(name.toLowerCase()));
+  if (url.username || url.password) {
+    const login = `${unescape(url.username)}:${unescape(url.password)}`;
+    ours.set('authorization', `Basic ${Buffer.from(login).toString('base64')}`);
+  }
+  for (const [name] of given) ours.delete(name.toLowerCase());
+  const host = all.find(isHost)?.[1] || url.host;
+  return { method, url, host, headers: [...ours, ...all.filter((header) => !isHost(header))] };
+}
 
-  const tls = await import('node:tls');
-  const trust: ConnectionOptions = ca
-    ? { ca, rejectUnauthorized: true }
-    : // An empty list of authorities spares the time and memory of loading Node's own.
-      { secureContext: (trustingContext ??= tls.createSecureContext({ ca: [] })), rejectUnauthorized: false };
-  const socket = await connectTcp(host, Number(url.port || 443), signal);
-  return new Promise((resolve, reject) => {
-    const secure = tls.connect({ socket, host, ...(isIP(host) ? {} : { servername: host }), ...trust });
-    secure.on('secureConnect', () => resolve(secure)).on('error', reject);
-    secure.on('close', () => reject(new Error('closed during the TLS handshake')));
-  });
+export function isHost([name]: Header): boolean {
+  return name.toLowerCase() === 'host';
 }

@@ -1,19 +1,13 @@
-import { access } from 'node:fs';
-import { promisify } from 'node:util';
-import type { ContainerProbe, Probe } from '../config/dependencies.js';
+import type { Probe } from '../config/dependencies.js';
 import { now } from '../io/clock.js';
-import { connectTcp, connectUnix } from '../io/connect.js';
-import { pause, withDeadline } from '../io/deadline.js';
-import { runCommand } from '../io/run-command.js';
-import { requestStatus } from '../io/http.js';
+import { pause } from '../io/deadline.js';
+import { attemptProbe, type PolledProbe } from './attempt-probe.js';
 import type { ProbeContext, ProbeStatus } from './probe.js';
-import { shareInFlight } from '../io/share.js';
 
 const FIRST_DEADLINE_MS = 2000;
 const LONGEST_DEADLINE_MS = 30_000;
 const LONGEST_DELAY_MS = 1000;
 
-type PolledProbe = Exclude<Probe, ContainerProbe>;
 type Report = (status: ProbeStatus) => void;
 
 /**
@@ -44,7 +38,7 @@ async function poll(probe: PolledProbe, context: ProbeContext, report: Report, s
   const began = now();
   let deadline = FIRST_DEADLINE_MS;
   while (!signal.aborted) {
-    const outcome = await withDeadline(deadline, signal, (attemptSignal) => attempt(probe, context, attemptSignal));
+    const outcome = await attemptProbe(probe, context, deadline, signal);
     if (outcome.ok) return report({ holds: true });
     report({ holds: false, error: outcome.error });
     // What is slow but healthy has to pass in the end.
@@ -53,29 +47,9 @@ async function poll(probe: PolledProbe, context: ProbeContext, report: Report, s
   }
 }
 
-/** The delay adds a fixed share to the time waited so far: 1%, or 10% where each attempt costs a process. */
+/** The delay adds a fixed share to the time waited so far: 1%, or 10% where each attempt costs a process or a login. */
 function retryDelay({ kind }: PolledProbe, elapsedMs: number): number {
-  const delay = kind === 'exec' ? Math.max(elapsedMs / 10, 50) : Math.max(elapsedMs / 100, 10);
+  const isCostly = kind === 'exec' || kind === 'postgres' || kind === 'mysql';
+  const delay = isCostly ? Math.max(elapsedMs / 10, 50) : Math.max(elapsedMs / 100, 10);
   return Math.min(Math.round(delay), LONGEST_DELAY_MS);
-}
-
-// node:fs/promises would add 2 ms to the start of every wrapper.
-const fileExists = shareInFlight(promisify(access));
-
-async function attempt(probe: PolledProbe, { env }: ProbeContext, signal: AbortSignal): Promise<unknown> {
-  switch (probe.kind) {
-    case 'tcp':
-      return connectTcp(probe.host, probe.port, signal);
-    case 'unix':
-      return connectUnix(probe.path, signal);
-    case 'file':
-      return fileExists(probe.path);
-    case 'exec':
-      return runCommand(probe, { env, leftovers: 'kill' }, signal);
-    case 'http': {
-      const status = await requestStatus({ method: 'GET', url: probe.url, headers: probe.headers }, signal);
-      if (status < 200 || status >= 400) throw new Error(`HTTP ${status}`);
-      return status;
-    }
-  }
 }

@@ -60,7 +60,7 @@ t.test('a server that does not speak HTTP fails it', async (t) => {
     t,
     createTcpServer((socket) => socket.write('-ERR unknown command\r\n')),
   );
-  await t.resolves(awaitProbe(t, `http://localhost:${port}/`).fails('HPE_INVALID'));
+  await t.resolves(awaitProbe(t, `http://localhost:${port}/`).fails('not an HTTP reply'));
 });
 
 t.test('credentials and the query reach the server, and neither the log nor the tombstone', async (t) => {

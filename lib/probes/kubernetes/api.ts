@@ -1,8 +1,9 @@
 import { readFile } from 'node:fs/promises';
-import type { IncomingMessage } from 'node:http';
+import { get, type IncomingMessage } from 'node:http';
 import { hostname } from 'node:os';
 import { errorCause } from '../../log/errors.js';
-import { sendRequest } from '../../io/http.js';
+import { connectTcp } from '../../io/connect.js';
+import { startTls } from '../../io/tls.js';
 import type { ProbeContext } from '../probe.js';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -55,21 +56,36 @@ export async function requestPods(
 ): Promise<IncomingMessage> {
   const token = await readToken();
   const query = new URLSearchParams({ fieldSelector: `metadata.name=${name}`, ...parameters });
-  const response = await sendRequest(
-    {
-      method: 'GET',
-      url: `${server}/api/v1/namespaces/${encodeURIComponent(namespace)}/pods?${query.toString()}`,
-      headers: { authorization: `Bearer ${token}`, accept: 'application/json' },
-      ca: await readAccountFile('ca.crt'),
-    },
-    signal,
-  );
+  const url = new URL(`${server}/api/v1/namespaces/${encodeURIComponent(namespace)}/pods?${query.toString()}`);
+  const response = await sendRequest(url, token, signal);
   const { statusCode = 0, headers } = response;
   if (statusCode === 200) return response.setEncoding('utf8');
   if (statusCode === 403) {
     throw new SetupError('forbidden to list and watch pods (403)', missingRole(namespace, token));
   }
   throw new ApiError(statusCode, Number(headers['retry-after']) || 0);
+}
+
+/** One request on a connection of its own, with no proxy. Resolves at the head of the response. */
+async function sendRequest(url: URL, token: string, signal: AbortSignal): Promise<IncomingMessage> {
+  const ca = await readAccountFile('ca.crt');
+  const host = url.hostname.replace(/^\[|\]$/g, '');
+  const connection = await startTls(await connectTcp(host, Number(url.port || 443), signal), host, { ca });
+  return new Promise((resolve, reject) => {
+    get({
+      createConnection: () => connection,
+      path: url.pathname + url.search,
+      headers: {
+        host: url.host,
+        'user-agent': 'epitaph',
+        authorization: `Bearer ${token}`,
+        accept: 'application/json',
+      },
+    })
+      .on('response', (response) => resolve(response.on('error', reject)))
+      .on('error', reject)
+      .on('close', () => reject(new Error('closed without an answer')));
+  });
 }
 
 /** The kubelet replaces the token well within its hour, so each request reads it anew. */

@@ -1,0 +1,98 @@
+import { createReadStream } from 'node:fs';
+import type { Header } from '../config/http-settings.js';
+import type { HttpTarget } from '../config/targets.js';
+import type { Reply } from '../io/http-message.js';
+import { isHost, sendRequest } from '../io/http.js';
+import { shareInFlight } from '../io/share.js';
+import { errorCause } from '../log/errors.js';
+
+const REDIRECTS = [301, 302, 303, 307, 308];
+const MOST_REQUESTS = 10;
+const SEARCHED_BODY_BYTES = 1024 * 1024;
+const LONGEST_HEADER_FILE = 64 * 1024;
+
+/** What holds where the URL's settings are silent. */
+interface Defaults {
+  method: string;
+  highestStatus: number;
+}
+
+export async function check(probe: HttpTarget, signal: AbortSignal): Promise<void> {
+  const { error } = await callHttp(probe, { method: 'GET', highestStatus: 399 }, signal);
+  if (error !== undefined) throw new Error(error);
+}
+
+/** Makes the request of a probe or an action. `error` says why the reply will not do. Rejects if there is none. */
+export async function callHttp(
+  target: HttpTarget,
+  defaults: Defaults,
+  signal: AbortSignal,
+): Promise<{ status: number; error?: string }> {
+  const { statuses = [[200, defaults.highestStatus]], body, method = defaults.method } = target.settings;
+  const reply = await finalReply(target, method, signal);
+  const { status } = reply;
+  if (!statuses.some(([lowest, highest]) => status >= lowest && status <= highest)) {
+    return { status, error: `HTTP ${status}` };
+  }
+  const error = body === undefined ? undefined : await searchBody(reply, Buffer.from(body));
+  return error === undefined ? { status } : { status, error: `HTTP ${status}, but ${error}` };
+}
+
+/** Follows redirects as the kubelet does: on one host name only, so that no secret header goes elsewhere. */
+async function finalReply(target: HttpTarget, firstMethod: string, signal: AbortSignal): Promise<Reply> {
+  const { follow, h2c } = target.settings;
+  let headers = await headersOf(target);
+  let method = firstMethod;
+  let url = new URL(target.url);
+  for (let requests = 1; ; requests++) {
+    const reply = await sendRequest({ method, url: url.href, headers, h2c }, signal);
+    const { status, location } = reply;
+    if (!follow || !REDIRECTS.includes(status) || !location) return reply;
+    const next = resolveLocation(location, url);
+    if (next.hostname !== url.hostname) return reply;
+    if (!/^https?:$/.test(next.protocol)) throw new Error('a redirect to something other than HTTP');
+    if (requests === MOST_REQUESTS) throw new Error(`still redirected after ${MOST_REQUESTS} requests`);
+    if (status < 307 && method !== 'HEAD') method = 'GET';
+    if (URL.canParse(location)) headers = headers.filter((header) => !isHost(header));
+    url = next;
+  }
+}
+
+function resolveLocation(location: string, base: URL): URL {
+  const text = Buffer.from(location, 'latin1').toString();
+  if (!URL.canParse(text, base.href)) throw new Error('a redirect to a bad URL');
+  return new URL(text, base);
+}
+
+async function headersOf({ headers = {}, settings }: HttpTarget): Promise<Header[]> {
+  const fromFiles = (settings.headerFiles ?? []).map(async ([name, path]): Promise<Header> => {
+    try {
+      return [name, await readValue(path)];
+    } catch (error) {
+      throw new Error(`cannot read the header-file of ${name} (${errorCause(error)})`, { cause: error });
+    }
+  });
+  return [...Object.entries(headers), ...(settings.headers ?? []), ...(await Promise.all(fromFiles))];
+}
+
+const readValue = shareInFlight(async (path) => {
+  const bytes = Buffer.concat((await createReadStream(path, { end: LONGEST_HEADER_FILE }).toArray()) as Buffer[]);
+  if (bytes.length > LONGEST_HEADER_FILE) throw new Error('over 64 KiB');
+  const value = bytes.toString().trim();
+  if (value === '') throw new Error('it is empty');
+  return value;
+});
+
+/** Undefined as soon as the text is found, so a body that never ends does no harm. */
+async function searchBody({ body }: Reply, text: Buffer): Promise<string | undefined> {
+  let tail: Buffer = Buffer.alloc(0);
+  let left = SEARCHED_BODY_BYTES;
+  for await (const piece of body) {
+    const window = Buffer.concat([tail, piece.subarray(0, left)]);
+    if (window.includes(text)) return undefined;
+    left -= piece.length;
+    if (left <= 0) return 'the text is not in the first MiB of the body';
+    tail = window.subarray(-text.length);
+  }
+  return 'the text is not in the body';
+}

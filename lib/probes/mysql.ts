@@ -1,0 +1,91 @@
+import type { MysqlProbe } from '../config/services.js';
+import { connectTcp } from '../io/connect.js';
+import { Reader } from '../io/reader.js';
+
+// The server counts each handshake that is broken off, and at max_connect_errors it blocks the host, the app included.
+// A login that is refused does not count. So the probe goes through with one, as a user that nobody else is: a real
+// account could be locked by wrong passwords.
+
+const USER = 'epitaph-probe';
+const LONGEST_REPLY = 64 * 1024;
+const MOST_ROUNDS = 4;
+
+const GREETING = 0x0a;
+const OK = 0x00;
+const SWITCH_METHOD = 0xfe;
+const ERROR = 0xff;
+const QUIT = Buffer.from([0x01]);
+/** LONG_PASSWORD, PROTOCOL_41, SECURE_CONNECTION and PLUGIN_AUTH. */
+const CAPABILITIES = 0x1 | 0x200 | 0x8000 | 0x80000;
+const UTF8 = 33;
+
+/** Refusals of this host, this user, its way of logging in, or a connection without TLS: the server itself is well. */
+const REFUSED_LOGIN = [1044, 1045, 1130, 1251, 1524, 1698, 1862, 3118, 3159, 4151];
+const EXPLANATIONS = new Map([
+  [1040, 'too many connections'],
+  [1053, 'shutting down'],
+  [1129, 'this host is blocked'],
+  [3032, 'in offline mode'],
+]);
+
+interface Packet {
+  sequence: number;
+  content: Buffer;
+}
+
+export async function check({ host, port }: MysqlProbe, signal: AbortSignal): Promise<void> {
+  let logIn: (() => void) | undefined;
+  // A stalled server gets to our connection after we have given up, and must find a whole handshake there too.
+  signal.addEventListener('abort', () => logIn?.());
+  const socket = await connectTcp(host, port, signal);
+  const send = (sequence: number, content: Buffer): void => void socket.write(encode({ sequence, content }));
+  logIn = () => {
+    logIn = undefined;
+    send(1, login());
+  };
+
+  const reader = new Reader(socket, LONGEST_REPLY);
+  const greeting = await readPacket(reader);
+  if (greeting.content[0] === ERROR) return judgeError(greeting.content);
+  if (greeting.content[0] !== GREETING) throw new Error('not a MySQL reply');
+  logIn();
+  for (let round = 0; round < MOST_ROUNDS; round++) {
+    const { sequence, content } = await readPacket(reader);
+    if (content[0] === ERROR) return judgeError(content);
+    if (content[0] === OK) return send(0, QUIT);
+    send(sequence + 1, noPassword(content));
+  }
+}
+
+function login(): Buffer {
+  const head = Buffer.alloc(32);
+  head.writeUInt32LE(CAPABILITIES, 0);
+  head.writeUInt32LE(LONGEST_REPLY, 4);
+  head.writeUInt8(UTF8, 8);
+  return Buffer.concat([head, Buffer.from(`${USER}\0\0mysql_native_password\0`)]);
+}
+
+/** An unknown user is asked to log in as some real one would. To ed25519, an empty answer is a broken handshake. */
+function noPassword(request: Buffer): Buffer {
+  const method = request[0] === SWITCH_METHOD ? request.toString('latin1', 1).split('\0')[0] : undefined;
+  return Buffer.alloc(method === 'client_ed25519' ? 64 : 0);
+}
+
+function encode({ sequence, content }: Packet): Buffer {
+  const head = Buffer.from([0, 0, 0, sequence]);
+  head.writeUIntLE(content.length, 0, 3);
+  return Buffer.concat([head, content]);
+}
+
+async function readPacket(reader: Reader): Promise<Packet> {
+  const head = await reader.bytes(4);
+  const length = head.readUIntLE(0, 3);
+  if (length > LONGEST_REPLY) throw new Error('not a MySQL reply');
+  return { sequence: head.readUInt8(3), content: await reader.bytes(length) };
+}
+
+function judgeError(content: Buffer): void {
+  if (content.length < 3) throw new Error('not a MySQL reply');
+  const code = content.readUInt16LE(1);
+  if (!REFUSED_LOGIN.includes(code)) throw new Error(`${EXPLANATIONS.get(code) ?? 'MySQL error'} (${code})`);
+}
