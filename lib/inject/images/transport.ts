@@ -1,0 +1,179 @@
+import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import type { Environment } from '../../config/environment.js';
+import { pause } from '../../io/deadline.js';
+import { errorCause } from '../../log/errors.js';
+import { formatDuration } from '../../log/text.js';
+import { trustedAuthorities } from './authorities.js';
+import { isLoopback } from './reference.js';
+
+/** The size up to which the OCI asks clients to accept a manifest. */
+export const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
+const SILENCE_MS = 10_000;
+const CONNECTIONS_PER_HOST = 8;
+const MAX_REDIRECTS = 5;
+const MAX_RETRIES = 3;
+const FIRST_RETRY_MS = 500;
+const LONGEST_RETRY_MS = 20_000;
+const REDIRECTS = [301, 302, 303, 307, 308];
+const PASSING_FAULTS = [429, 502, 503, 504];
+/** A server may close an idle connection just as we use it again. */
+const DROPPED = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'];
+
+export interface Request {
+  url: URL;
+  accept?: string;
+  authorization?: string | undefined;
+  /** Makes it a POST. */
+  form?: URLSearchParams;
+}
+
+export interface Answer {
+  /** After any redirects. */
+  url: URL;
+  status: number;
+  header(name: string): string | undefined;
+  body: Buffer;
+}
+
+/** No answer came. */
+export class Unreachable extends Error {
+  constructor(
+    { host }: URL,
+    readonly fault: string,
+  ) {
+    super(explainFault(host, fault));
+  }
+}
+
+/** HTTP within bounds of size and time. Messages name hosts and never URLs, whose queries hold signatures. */
+export class Transport {
+  readonly #dispatchers = new Map<string, Dispatcher>();
+
+  constructor(private readonly env: Environment) {}
+
+  /** Follows redirects. Credentials go only to the origin of `request.url`. */
+  async send(request: Request, signal: AbortSignal): Promise<Answer> {
+    let hop = request;
+    for (let redirects = 0; ; redirects++) {
+      const answer = await this.#sendPatiently(hop, signal);
+      const location = answer.header('location');
+      if (!REDIRECTS.includes(answer.status) || location === undefined) return answer;
+      if (redirects === MAX_REDIRECTS)
+        throw new Error(`${request.url.host} redirects more than ${MAX_REDIRECTS} times`);
+      const url = namedUrl(hop.url, location);
+      hop = url.origin === hop.url.origin ? { ...hop, url } : { url, accept: hop.accept };
+    }
+  }
+
+  async #sendPatiently(request: Request, signal: AbortSignal): Promise<Answer> {
+    for (let retries = 0; ; retries++) {
+      const isLast = retries === MAX_RETRIES;
+      const answer = await this.#sendOnce(request, signal).catch((error: unknown) => {
+        if (retries === 0 && error instanceof Unreachable && DROPPED.includes(error.fault)) return undefined;
+        throw error;
+      });
+      if (!answer) continue;
+      if (isLast || !PASSING_FAULTS.includes(answer.status)) return answer;
+      const wait = retryAfterMs(answer) ?? FIRST_RETRY_MS * 2 ** retries;
+      if (wait > LONGEST_RETRY_MS) {
+        const fix = answer.status === 429 ? 'log in, use --registry-mirror, or try again then' : 'try again then';
+        throw new Error(
+          `${request.url.host} answered ${answer.status} and asks to wait ${formatDuration(wait)}: ${fix}`,
+        );
+      }
+      await pause(wait, signal);
+    }
+  }
+
+  async #sendOnce({ url, accept, authorization, form }: Request, signal: AbortSignal): Promise<Answer> {
+    signal.throwIfAborted();
+    const dispatcher = this.#dispatcherFor(url);
+    try {
+      const { statusCode, headers, body } = await dispatcher.request({
+        origin: url.origin,
+        path: url.pathname + url.search,
+        method: form ? 'POST' : 'GET',
+        headers: {
+          'user-agent': 'epitaph',
+          accept: accept ?? '*/*',
+          authorization,
+          'content-type': form && 'application/x-www-form-urlencoded',
+        },
+        body: form?.toString(),
+        signal,
+      });
+      const header = (name: string): string | undefined => headers[name]?.toString();
+      return { url, status: statusCode, header, body: Buffer.from(await body.arrayBuffer()) };
+    } catch (error) {
+      throw new Unreachable(url, /^Proxy response \(\d+\)/.exec((error as Error).message)?.[0] ?? errorCause(error));
+    }
+  }
+
+  /** Each is made when it is first needed, since loading the authorities takes a while. */
+  #dispatcherFor(url: URL): Dispatcher {
+    const [isSecure, isLocal] = [url.protocol === 'https:', isLoopback(url)];
+    const key = `${isSecure} ${isLocal}`;
+    const known = this.#dispatchers.get(key);
+    if (known) return known;
+
+    const { env } = this;
+    const tls = isSecure && { secureContext: trustedAuthorities(env), rejectUnauthorized: true };
+    const connect = { ...tls, timeout: SILENCE_MS };
+    const options = {
+      connect,
+      connections: CONNECTIONS_PER_HOST,
+      headersTimeout: SILENCE_MS,
+      bodyTimeout: SILENCE_MS,
+      maxResponseSize: MAX_ANSWER_BYTES,
+    };
+    const dispatcher = isLocal
+      ? new Agent(options)
+      : new EnvHttpProxyAgent({ ...options, ...proxySettings(env), requestTls: connect, proxyTls: connect });
+    this.#dispatchers.set(key, dispatcher);
+    return dispatcher;
+  }
+}
+
+/** Where a server sends us, for a token or by a redirect. */
+export function namedUrl(server: URL, text: string): URL {
+  const url = URL.canParse(text, server.href) ? new URL(text, server) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol)) throw new Error(`${server.host} points to something that is not a URL`);
+  if (isLoopback(url) && !isLoopback(server)) throw new Error(`${server.host} points to ${url.host}, on this machine`);
+  if (url.protocol === 'http:' && !isLoopback(url)) {
+    throw new Error(`${server.host} points to http://${url.host}, and plain HTTP is for this machine only`);
+  }
+  return url;
+}
+
+/** Every one is given, or undici would read the supervisor's own environment. */
+function proxySettings(env: Environment): EnvHttpProxyAgent.Options {
+  const proxy = (env.HTTPS_PROXY || env.https_proxy || '').trim();
+  const httpsProxy = proxy === '' || proxy.includes('://') ? proxy : `http://${proxy}`;
+  if (httpsProxy !== '' && !(/^https?:/i.test(httpsProxy) && URL.canParse(httpsProxy))) {
+    throw new Error('HTTPS_PROXY is not the URL of a proxy: write http://HOST:PORT');
+  }
+  return { httpProxy: '', httpsProxy, noProxy: env.NO_PROXY || env.no_proxy || '' };
+}
+
+/** The header holds seconds or a date. */
+function retryAfterMs(answer: Answer): number | undefined {
+  const text = answer.header('retry-after') ?? '';
+  const ms = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
+  return Number.isNaN(ms) ? undefined : Math.max(0, ms);
+}
+
+export function isPlainHttp(fault: string): boolean {
+  return /WRONG_VERSION_NUMBER|PACKET_LENGTH_TOO_LONG|^EPROTO$/.test(fault);
+}
+
+function explainFault(host: string, fault: string): string {
+  if (fault === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return `${host} sent an answer of more than 4 MiB`;
+  if (/^UND_ERR_\w+_TIMEOUT$/.test(fault)) return `${host} was silent for ${formatDuration(SILENCE_MS)}`;
+  if (isPlainHttp(fault)) return `${host} does not speak TLS, and plain HTTP is for this machine only`;
+  if (fault === 'ERR_TLS_CERT_ALTNAME_INVALID') return `the certificate of ${host} is for another name`;
+  if (fault === 'CERT_HAS_EXPIRED') return `the certificate of ${host} has expired`;
+  if (/CERT|UNABLE_TO_VERIFY/.test(fault)) {
+    return `the certificate of ${host} is not trusted (${fault}): name the file of its authority in SSL_CERT_FILE`;
+  }
+  return `cannot reach ${host} (${fault}): check the name, the network and HTTPS_PROXY`;
+}
