@@ -3,9 +3,16 @@
 # "source" builds the executable here. "prebuilt" takes the one that `npm run build` left in dist/.
 ARG FROM=source
 ARG BUILD_IMAGE=node:20-bookworm
-ARG BUSYBOX_IMAGE=busybox:stable
+# A stage below, or any image.
+ARG BUSYBOX_IMAGE=debian-busybox
 
-FROM ${BUILD_IMAGE} AS build
+# Debian's mirrors hold the source of current versions only, so the libraries that we embed are brought up to date.
+FROM ${BUILD_IMAGE} AS debian
+RUN if command -v apt-get; then \
+      apt-get update && apt-get install --yes --no-install-recommends libc6 libc6-dev libgcc-s1 libstdc++6; \
+    fi
+
+FROM debian AS build
 WORKDIR /src
 COPY package.json package-lock.json .npmrc ./
 COPY toolchain/package.json toolchain/
@@ -31,6 +38,22 @@ FROM ${FROM} AS executable
 # With no mkdir to run, WORKDIR makes the directory, and copying it sets its mode.
 FROM scratch AS skeleton
 WORKDIR /skeleton/graveyard
+
+FROM debian AS busybox-root
+RUN apt-get install --yes --no-install-recommends busybox-static
+COPY scripts/build/busybox-root.sh /
+RUN /busybox-root.sh /busybox-root
+
+FROM scratch AS debian-busybox
+COPY --from=busybox-root /busybox-root /
+
+FROM build AS fetch-sources
+COPY --from=busybox-root /busybox-root/licenses/busybox-origin.txt .
+RUN scripts/build/fetch-sources.sh /sources dist/licenses/libraries-*.txt busybox-origin.txt
+
+# Not an image to run: the source that the licences of glibc, GCC's libraries and busybox require. Use it with --output.
+FROM scratch AS sources
+COPY --from=fetch-sources /sources /
 
 # For manifests written for kubexit, whose init container runs `cp /bin/kubexit ...`.
 FROM ${BUSYBOX_IMAGE} AS kubexit

@@ -43,6 +43,10 @@ jobs:
             docker save "localhost/epitaph:$target-$ARCH" | gzip > "release/image-$target-linux-$ARCH.tar.gz"
           done
         shell: bash
+      # The same builder still has the stages of the images, so these are the versions that went into them.
+      - name: Collect the source of the embedded libraries and of busybox
+        run: |
+          docker build --target sources --output "type=tar,dest=release/sources-linux-$ARCH.tar" .
       - uses: actions/upload-artifact@v4
         with:
           name: linux-${{ matrix.arch }}
@@ -63,6 +67,9 @@ jobs:
           path: release
       - name: Pack the npm form
         run: npm pack --pack-destination release
+      # The init is linked statically with glibc, whose licence asks for the means to link it again.
+      - name: Pack our own source
+        run: git archive --prefix epitaph/ --output release/epitaph-source.tar.gz HEAD
       - name: Write the checksums
         working-directory: release
         run: sha256sum -- * > SHA256SUMS

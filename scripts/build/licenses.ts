@@ -34,6 +34,8 @@ export async function writeLicenses({ arch, runtime }: Toolchain, inputs: readon
     'glibc.txt': '/usr/share/doc/libc6/copyright',
     'gcc.txt': '/usr/share/doc/libgcc-s1/copyright',
     'LGPL-2.1.txt': '/usr/share/common-licenses/LGPL-2.1',
+    // For the busybox of the kubexit image.
+    'GPL-2.txt': '/usr/share/common-licenses/GPL-2',
     'GPL-3.txt': '/usr/share/common-licenses/GPL-3',
   };
   for (const [name, path] of Object.entries(texts)) {
@@ -49,7 +51,10 @@ function describeOrigins(paths: string[]): string {
   // The package database may know /usr/lib as /lib.
   const owners = query('--search', ...paths, ...paths.map((path) => path.replace(/^\/usr/, '')));
   const packages = [...new Set(owners.match(/^\S+(?=: )/gm))];
-  const format = '${Package} ${Version}, from the source package ${source:Package} ${source:Version}\n';
-  const origins = packages.length > 0 ? query('--show', `--showformat=${format}`, ...packages) : '';
+  const source = '${Package} ${Version}, from the source package ${source:Package} ${source:Version}\n';
+  // A cross-compiled library has only a recipe as its source package, and names the real one here.
+  const format = `${source}  built using \${Built-Using}\n`;
+  const found = packages.length > 0 ? query('--show', `--showformat=${format}`, ...packages) : '';
+  const origins = found.replaceAll('  built using \n', '');
   return `${paths.map((path) => basename(path)).join('\n')}\n\n${origins}`;
 }
