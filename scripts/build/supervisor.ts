@@ -4,9 +4,11 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Bundle } from './bundle.js';
 import { remake, writeIfChanged } from './files.js';
+import { neededLibraries, UnknownLayout } from './node/elf.js';
+import { blankExports } from './node/exports.js';
 import { cutIcu } from './node/icu.js';
 import { root } from './paths.js';
-import { nodePackage, run, type Toolchain } from './toolchain.js';
+import { type Architecture, ARCHITECTURES, LIBRARIES, nodePackage, run, type Toolchain } from './toolchain.js';
 
 const here = (name: string): string => join(root, 'scripts/build', name);
 const SETTINGS = join(root, 'pkg.config.json');
@@ -22,7 +24,10 @@ const RECIPE = [
 export async function compileSupervisor({ arch, strip }: Toolchain, code: Bundle, directory: string): Promise<string> {
   const fullNode = join(nodePackage(arch), 'bin/node');
   const node = join(directory, 'node');
-  await remake(node, [fullNode], (temporary) => run(strip, ['-o', temporary, fullNode]));
+  await remake(node, [fullNode], (temporary) => {
+    run(strip, ['-o', temporary, fullNode]);
+    checkLibraries(readFileSync(temporary), arch);
+  });
 
   const entry = join(directory, 'entry.cjs');
   const start = code.start.map((name) => `load('./${name}');\n`).join('');
@@ -46,9 +51,22 @@ export async function compileSupervisor({ arch, strip }: Toolchain, code: Bundle
     // A package's functions are mostly never called, and compiled ones would all take memory.
     const precompile = code.chunks.filter(({ isLibrary }) => native && !isLibrary).map(({ name }) => name);
     run(join(nodePackage(process.arch), 'bin/node'), [RUNNER, JSON.stringify({ entry, options, precompile })]);
-    await writeFile(temporary, cutIcu(readFileSync(temporary)));
+    await writeFile(temporary, shrink(readFileSync(temporary)));
   });
   return output;
+}
+
+/** Returns the pieces of a smaller Node. It changes `node`. */
+export function shrink(node: Buffer): Buffer[] {
+  blankExports(node);
+  return cutIcu(node);
+}
+
+/** The loader would take a library that we do not carry from the image, so the file would work here and not elsewhere. */
+export function checkLibraries(node: Buffer, arch: Architecture): void {
+  const carried = [ARCHITECTURES[arch].loader, ...LIBRARIES];
+  const missing = neededLibraries(node).find((name) => !carried.includes(name));
+  if (missing) throw new UnknownLayout(`it needs ${missing}, which the executable does not carry`);
 }
 
 /** Returns the path of each chunk by its name. */

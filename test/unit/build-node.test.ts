@@ -4,13 +4,23 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import t from 'tap';
 import { cutOut } from '../../scripts/build/node/cut.js';
-import { findSymbol, HEADER, LOAD, readSegments, WRITABLE } from '../../scripts/build/node/elf.js';
+import {
+  findSymbol,
+  HEADER,
+  LOAD,
+  readSegments,
+  readSymbols,
+  relocatedSymbols,
+  WRITABLE,
+} from '../../scripts/build/node/elf.js';
+import { blankExports } from '../../scripts/build/node/exports.js';
 import { cutIcu, readArchive, selectItems, writeArchive } from '../../scripts/build/node/icu.js';
+import { checkLibraries, shrink } from '../../scripts/build/supervisor.js';
 import { findToolchain, MissingTool, nodePackage } from '../../scripts/build/toolchain.js';
 
-let node, loader;
+let node, runtime;
 try {
-  loader = findToolchain(process.arch).runtime.get('loader');
+  ({ runtime } = findToolchain(process.arch));
   node = join(nodePackage(process.arch), 'bin/node');
 } catch (error) {
   if (!(error instanceof MissingTool)) throw error;
@@ -45,11 +55,11 @@ const USES_OF_ICU = String.raw`
 
 t.test('Node with less ICU data', async (t) => {
   const cut = join(t.testdir(), 'node');
-  const pieces = cutIcu(Buffer.from(original));
+  const pieces = shrink(Buffer.from(original));
   await writeFile(cut, pieces);
   const options = { encoding: 'utf8', env: { TZ: 'UTC' } };
   const whole = (script) => execFileSync(node, ['-e', script], options);
-  const small = (script) => execFileSync(loader, [cut, '-e', script], options);
+  const small = (script) => execFileSync(runtime.get('loader'), [cut, '-e', script], options);
 
   t.strictSame(JSON.parse(small(USES_OF_ICU)), JSON.parse(whole(USES_OF_ICU)), 'handles text as the whole Node does');
   t.equal(small(`console.log(/^[\\d,.]+$/.test((1234.5).toLocaleString('de')))`), 'true\n', 'survives a lost locale');
@@ -62,6 +72,24 @@ t.test('Node with less ICU data', async (t) => {
     (segment) => segment.type === LOAD && (segment.address - segment.offset) % segment.alignment !== 0,
   );
   t.strictSame(unmappable, []);
+});
+
+t.test('blanking the exports leaves every symbol that a library or the loader uses', async (t) => {
+  const copy = Buffer.from(original);
+  blankExports(copy);
+  const namesIn = (file) => new Set(readSymbols(file).map(({ name }) => name));
+  const [before, after] = [namesIn(original), namesIn(copy)];
+  t.ok(after.size < before.size / 2, 'most are gone');
+  const relocations = execFileSync('readelf', ['--relocs', '--wide', node], { encoding: 'utf8' });
+  const relocated = [...relocations.matchAll(/ R_\w+ +[\da-f]{16} (\w+)/g)].map(([, name]) => name);
+  const symbols = readSymbols(original);
+  const found = [...relocatedSymbols(original)].map((index) => symbols[index].name).filter(Boolean);
+  t.strictSame(found.sort(), [...new Set(relocated)].sort(), 'relocations are read as readelf reads them');
+  const used = [...relocated, ...[...runtime.values()].flatMap((path) => [...namesIn(readFileSync(path))])];
+  t.strictSame(
+    used.filter((name) => before.has(name) && !after.has(name)),
+    [],
+  );
 });
 
 t.test('an archive is read back as it was written', async (t) => {
@@ -83,7 +111,7 @@ t.test('a Node of another layout is refused', async (t) => {
   refuses(() => findSymbol(original, /^uv_/), String.raw`exports \d\d+ symbols`);
   refuses(
     changed((copy) => copy.writeUInt16LE(0, HEADER.sectionCount)),
-    'no table of exported symbols',
+    'no symbols section',
   );
   refuses(
     changed((copy) => copy.write('ToCP', offset + 12)),
@@ -93,6 +121,11 @@ t.test('a Node of another layout is refused', async (t) => {
     changed((copy) => copy.writeUInt32LE(size, offset + archive.header.length + 8)),
     'do not follow',
   );
+
+  checkLibraries(original, process.arch);
+  const other = Buffer.from(original);
+  other.write('libxy.so.2', original.indexOf('libdl.so.2'));
+  refuses(() => checkLibraries(other, process.arch), 'it needs libxy.so.2');
 
   const items = new Map([...archive.items].filter(([name]) => !name.endsWith('/nfkc.nrm')));
   refuses(() => selectItems({ ...archive, items }), 'has no nfkc.nrm');
