@@ -1,40 +1,69 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isAlias, isMap, isSeq, type ParsedNode, type YAMLMap } from 'yaml';
+import { isAlias, isMap, isSeq, type ParsedNode, visit as walk, type YAMLMap } from 'yaml';
 import { UsageError } from '../log/errors.js';
-import { type Addition, byStep, itemsAt, withAdditions } from './additions.js';
 import { type Data, toData } from './data.js';
+import { byStep, type Edit, itemsAt, ownEdits, withEdits } from './edits.js';
 import { type Document, parseDocuments } from './parse.js';
+import { reorderItems } from './reorder.js';
 import { Splicer } from './splicer.js';
 import { isMergeKey, Value } from './value.js';
 
-/**
- * The text of a document with the additions spliced in, so that comments, quotes and layout stay as they are.
- * An alias is written out only where it would otherwise carry an addition to a place that is not meant to have it.
- */
-export function editDocument(document: Document, additions: readonly Addition[]): string {
+/** What an anchor is marked with when the text around it is replaced, so that its aliases are written out. */
+const REMOVED: readonly Edit[] = [{ op: 'set', path: [], value: [] }];
+
+/** The text of a document with the edits spliced in, so that comments, quotes and layout stay as they are. */
+export function editDocument(document: Document, edits: readonly Edit[]): string {
+  const expected = withEdits(toData(document.root), edits);
+  const isRight = (text: string): boolean => {
+    const root = reread(text)?.root;
+    return root !== undefined && isDeepStrictEqual(toData(root), expected);
+  };
+
+  const reorders = edits.filter((edit) => edit.op === 'reorder');
+  let text = splice(document, edits, 'leave');
+  if (reorders.length > 0) {
+    const spliced = reread(text);
+    if (spliced) text = reorderItems(spliced, reorders);
+    // An item may have moved above an anchor that it uses.
+    if (!isRight(text)) text = splice(document, edits, 'rewrite');
+  }
+  if (isRight(text)) return text;
+  return document.root.refuse(
+    'this document is laid out in a way that cannot be edited safely: write it as plain YAML or JSON',
+  );
+}
+
+/** An alias is written out only where it would otherwise carry an edit to a place that is not meant to have it. */
+function splice(document: Document, edits: readonly Edit[], reorderedLists: 'leave' | 'rewrite'): string {
   const { root } = document;
   const splicer = new Splicer(document);
-  /** Anchored node -> what is added under it. An anchor always comes before its aliases. */
-  const changed = new Map<ParsedNode | null, readonly Addition[]>();
+  /** Anchored node -> what is changed under it. An anchor always comes before its aliases. */
+  const changed = new Map<ParsedNode | null, readonly Edit[]>();
   const valueOf = (node: ParsedNode | null): Value => new Value(node, root.origin, 'a value');
 
-  const visit = (node: ParsedNode | null, wanted: readonly Addition[]): void => {
-    const value = valueOf(node);
+  const visit = (node: ParsedNode | null, wanted: readonly Edit[]): void => {
     if (isAlias(node)) {
-      if (isDeepStrictEqual(changed.get(value.node) ?? [], wanted)) return;
-      return splicer.replace(node, withAdditions(toData(value), wanted));
+      if (!isDeepStrictEqual(changed.get(valueOf(node).node) ?? [], wanted)) replace(node, wanted);
+      return;
     }
-    if (node?.anchor) changed.set(node, wanted);
-    if (isMap(node)) visitMapping(node, wanted);
-    if (isSeq(node)) {
+    const isRewritten = reorderedLists === 'rewrite' && ownEdits('reorder', wanted).length > 0;
+    if (node && (isRewritten || ownEdits('set', wanted).length > 0)) replace(node, wanted);
+    else if (isMap(node)) visitMapping(node, wanted);
+    else if (isSeq(node)) {
       const below = byStep(wanted);
       splicer.prependItems(node, itemsAt('start', wanted));
       node.items.forEach((item, index) => visit(item, below.get(`${index}`) ?? []));
       splicer.appendItems(node, itemsAt('end', wanted));
     }
+    if (node?.anchor) changed.set(node, wanted);
   };
 
-  const visitMapping = (node: YAMLMap.Parsed, wanted: readonly Addition[]): void => {
+  const replace = (node: ParsedNode, wanted: readonly Edit[]): void => {
+    walk(node, { Value: (_key, inner) => void (inner.anchor && changed.set(inner as ParsedNode, REMOVED)) });
+    splicer.replace(node, withEdits(toData(valueOf(node)), wanted));
+  };
+
+  const visitMapping = (node: YAMLMap.Parsed, wanted: readonly Edit[]): void => {
     const names = node.items.map(({ key }) => valueOf(key).text());
     const below = byStep(wanted);
     const newKeys = [...below.keys()].filter((key) => !names.includes(key));
@@ -43,12 +72,12 @@ export function editDocument(document: Document, additions: readonly Addition[])
       const here = below.get(names[index] ?? '') ?? [];
       if (here.length === 0 || isAlias(pair.value) || !valueOf(pair.value).isEmpty) return visit(pair.value, here);
       if (pair.value?.anchor) changed.set(pair.value, here);
-      splicer.fillEmpty(node, pair, withAdditions([], here));
+      splicer.fillEmpty(node, pair, withEdits(undefined, here));
     });
     const inherited = (key: string): Data => toData(valueOf(node).get(key));
     splicer.appendPairs(
       node,
-      newKeys.map((key) => [key, withAdditions(inherited(key), below.get(key) ?? [])]),
+      newKeys.map((key) => [key, withEdits(inherited(key), below.get(key) ?? [])]),
     );
   };
 
@@ -58,19 +87,17 @@ export function editDocument(document: Document, additions: readonly Addition[])
     if (inherits || !isAlias(node)) visit(node, []);
   };
 
-  visit(root.written, additions);
-  const text = splicer.result();
-  if (!isDeepStrictEqual(reread(text), [withAdditions(toData(root), additions)])) {
-    root.refuse('this document is laid out in a way that cannot be added to safely: write it as plain YAML or JSON');
-  }
-  return text;
+  visit(root.written, edits);
+  return splicer.result();
 }
 
-function reread(text: string): Data[] {
+/** Undefined unless the text is one sound document. */
+function reread(text: string): Document | undefined {
   try {
-    return [...parseDocuments({ name: 'output', text, bom: '' })].map(({ root }) => toData(root));
+    const documents = [...parseDocuments({ name: 'output', text, bom: '' })];
+    return documents.length === 1 ? documents[0] : undefined;
   } catch (error) {
-    if (error instanceof UsageError) return [];
+    if (error instanceof UsageError) return undefined;
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import { isCollection, isMap, isPair, isScalar, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
+import { isCollection, isMap, isPair, isScalar, isSeq, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
 import { blockItems, type Data, flowYaml, isMapping, jsonText } from './data.js';
 import type { Document } from './parse.js';
 import type { ParsedPair } from './value.js';
@@ -33,7 +33,11 @@ export class Splicer {
   }
 
   replace(node: ParsedNode, data: Data): void {
-    this.#splice(this.#startOf(node), this.#inline(data), this.#endOf(node));
+    const end = this.#endOf(node);
+    // A block list may stand at the margin of its key, where brackets may not. A block scalar takes in its line end.
+    const indent = isSeq(node) && !node.flow ? '  ' : '';
+    const lineEnd = this.#text[end - 1] === '\n' ? '\n' : '';
+    this.#splice(this.#startOf(node), indent + this.#inline(data) + lineEnd, end);
   }
 
   prependItems(list: YAMLSeq.Parsed, items: Data[]): void {
@@ -66,11 +70,7 @@ export class Splicer {
         pairs.map(([key, data]) => `${this.#inline(key)}: ${this.#inline(data, indent)}`),
       );
     }
-    const lines = pairs.flatMap(([key, data]) => {
-      const nested = nestedLines(data);
-      return nested ? [`${key}:`, ...nested] : `${key}: ${flowYaml(data)}`;
-    });
-    this.#addLines(this.#endOf(mapping), this.#marginOf(mapping), lines);
+    this.#addLines(this.#endOf(mapping), this.#marginOf(mapping), pairs.flatMap(pairLines));
   }
 
   /** Gives a value to `key:` or `key: null`. */
@@ -78,8 +78,9 @@ export class Splicer {
     if (!value) return this.#splice(this.#endOf(key), `: ${this.#inline(data)}`);
     const [start, end] = [this.#startOf(value), this.#endOf(value)];
     if (start < end) return this.#splice(start, this.#inline(data, this.#indentOf(key)), end);
-    if (mapping.flow || !Array.isArray(data)) return this.#splice(start, ` ${this.#inline(data)}`);
-    this.#addLines(end, `${this.#marginOf(mapping)}  `, blockItems(data));
+    const lines = mapping.flow ? [] : nestedLines(data);
+    if (lines.length > 0) return this.#addLines(end, `${this.#marginOf(mapping)}  `, lines);
+    this.#splice(start, ` ${this.#inline(data)}${this.#text[start] === '#' ? ' ' : ''}`);
   }
 
   #appendInFlow(collection: Collection, render: (indent: string | undefined) => string[]): void {
@@ -114,10 +115,8 @@ export class Splicer {
     return node.range[0] + this.#shift;
   }
 
-  /** A block's own range takes in the comments after it, which belong to what follows. */
   #endOf(node: ParsedNode): number {
-    const last = isCollection(node) && !node.flow ? node.items.at(-1) : undefined;
-    return last ? this.#endOf(lastNodeOf(last)) : node.range[1] + this.#shift;
+    return writtenEnd(node) + this.#shift;
   }
 
   #marginOf(block: Collection): string {
@@ -134,11 +133,24 @@ export class Splicer {
   }
 }
 
+/** A block's own range takes in the comments after it, which belong to what follows. */
+export function writtenEnd(node: ParsedNode): number {
+  const last = isCollection(node) && !node.flow ? node.items.at(-1) : undefined;
+  return last ? writtenEnd(lastNodeOf(last)) : node.range[1];
+}
+
 function lastNodeOf(item: ParsedNode | ParsedPair): ParsedNode {
   return isPair(item) ? (item.value ?? item.key) : item;
 }
 
-/** A list of mappings goes under its key. Anything else stays beside it. */
-function nestedLines(data: Data): string[] | undefined {
-  return Array.isArray(data) && data.some(isMapping) ? blockItems(data).map((line) => `  ${line}`) : undefined;
+/** A mapping, or a list of them, goes under its key. Anything else stays beside it, and has no lines. */
+function nestedLines(data: Data): string[] {
+  if (isMapping(data)) return Object.entries(data).flatMap(pairLines);
+  return Array.isArray(data) && data.some(isMapping) ? blockItems(data) : [];
+}
+
+function pairLines([key, data]: [string, Data]): string[] {
+  const nested = nestedLines(data);
+  if (nested.length === 0) return [`${flowYaml(key)}: ${flowYaml(data)}`];
+  return [`${flowYaml(key)}:`, ...nested.map((line) => `  ${line}`)];
 }

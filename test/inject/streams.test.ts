@@ -17,16 +17,17 @@ t.test('a file and stdin give the same, and a second pass changes nothing', asyn
   const { code, stdout, stderr } = await pod.run(['inject', 'job.yaml', ...ROLES]);
   t.same({ code, stderr }, { code: 0, stderr: '' });
   const [job, proxy] = objectsOf(stdout)[0].spec.template.spec.containers;
-  t.same(job.command.slice(0, 6), [
+  t.same(job.command.slice(0, 7), [
     '/.epitaph/epitaph',
     '--name=job',
     '--keystones=job',
     '--sidecars=proxy',
+    '--platform-restart=no',
     '--',
     'wget',
   ]);
-  t.equal(optionOf(proxy, 'ready'), 'http://localhost:8080/hostname');
-  t.equal(stdout.split('\n').length - exampleJob.split('\n').length, 15, 'as many lines as the manual says');
+  t.equal(optionOf(proxy, 'ready'), 'http://localhost:8080/hostname#follow');
+  t.equal(stdout.split('\n').length - exampleJob.split('\n').length, 18, 'as many lines as the manual says');
   t.equal((await inject(exampleJob)).stdout, stdout);
   t.match(await inject(stdout), { code: 0, stderr: /^$/ });
   t.equal((await inject(stdout)).stdout, stdout);

@@ -6,14 +6,19 @@ import { chart, exampleJob, inject, objectsOf, podSpec, podYaml } from '../fixtu
 
 /** The same objects, injected as JSON: with no anchor, comment or style to get wrong. */
 const reference = (text) =>
-  objectsOf(text).map((object) =>
-    object.kind === 'ConfigMap' ? object : JSON.parse(inject(JSON.stringify(object)).text),
+  Promise.all(
+    objectsOf(text).map(async (object) =>
+      object.kind === 'ConfigMap' ? object : JSON.parse((await inject(JSON.stringify(object))).text),
+    ),
   );
 
 const POD = 'apiVersion: v1\nkind: Pod\nspec:\n';
 const JOB = '  - name: job\n    command: [a]\n';
 const PROXY = '  - name: proxy\n    command: [b]\n';
 const CONTAINERS = `  containers:\n${JOB}${PROXY}`;
+const ONCE = '  restartPolicy: Never\n';
+const HOOK = '    lifecycle: {postStart: {exec: {command: [c]}}}\n';
+const EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes';
 
 const LAYOUTS = {
   'a chart': chart,
@@ -33,29 +38,39 @@ const LAYOUTS = {
   'an anchor name used twice': `${POD}  containers:\n  - {name: job, command: &c [a]}\n  - {name: proxy, command: &c [b], args: *c}\n`,
   'an anchored empty key': `${POD}  volumes: &none\n  tolerations: *none\n${CONTAINERS}`,
   'a directive and an end marker': `%YAML 1.1\n---\n${POD}${CONTAINERS}...\n`,
+  'annotations that are empty': `${POD}${CONTAINERS}metadata:\n  annotations: # none\n`,
+  'an annotation over lines': `${POD}${CONTAINERS}metadata:\n  annotations:\n    ${EVICT}: >-\n      cache\n    a: b\n`,
+  'annotations that are the labels too': `${POD}${CONTAINERS}metadata:\n  labels: &l {a: b}\n  annotations: *l\n`,
+  'a hook that ends in a block scalar': `${POD}${ONCE}${CONTAINERS}    lifecycle:\n      preStop:\n        exec:\n          command:\n          - sh\n          - |\n            a\n            b\n`,
+  'a hook that another container uses': `${POD}${ONCE}  containers:\n${PROXY}    lifecycle:\n      preStop: &h {sleep: {seconds: 1}}\n${JOB}    lifecycle: {preStop: *h}\n`,
+  'a probe that is used twice': `${POD}  containers:\n${JOB}    startupProbe: &p {tcpSocket: {port: 1}, failureThreshold: 4}\n    readinessProbe: *p\n${PROXY}`,
+  'containers that change places': `${POD}  containers:\n  # the work\n${JOB}${HOOK}\n  # the helper\n${PROXY}  # the end\n`,
+  'the same, with no last newline': `${POD}  containers:\n${JOB}${HOOK}${PROXY}`.trimEnd(),
+  'the same, in flow': `${POD}  containers: [{name: job, command: [a], lifecycle: {postStart: {}}},\n    {name: proxy, command: [b]}]\n`,
+  'the same, past an anchor': `${POD}  containers:\n${JOB}${HOOK}    env: &e [{name: A}]\n${PROXY}    env: *e\n  hostname: h\n`,
   'an indented document': exampleJob.replace(/^(?=.)/gm, '    '),
 };
 
 for (const [title, text] of Object.entries(LAYOUTS)) {
   t.test(title, async (t) => {
-    const once = inject(text).text;
-    t.strictSame(objectsOf(once), reference(text));
-    t.equal(inject(once).text, once, 'a second pass changes nothing');
-    t.equal(inject(text.replaceAll('\n', '\r\n')).text, once.replaceAll('\n', '\r\n'), 'CRLF stays CRLF');
+    const once = (await inject(text)).text;
+    t.strictSame(objectsOf(once), await reference(text));
+    t.equal((await inject(once)).text, once, 'a second pass changes nothing');
+    t.equal((await inject(text.replaceAll('\n', '\r\n'))).text, once.replaceAll('\n', '\r\n'), 'CRLF stays CRLF');
     for (const [comment] of text.matchAll(/# .*/g)) t.match(once, comment);
   });
 }
 
 t.test('a List whose items share one spec', async (t) => {
   const list = `kind: List\nitems:\n- kind: Pod\n  spec: &spec\n${CONTAINERS.replace(/^ /gm, '   ')}- {kind: Pod, spec: *spec}\n- {kind: Other, spec: *spec}\n`;
-  const [{ items }] = objectsOf(inject(list).text);
+  const [{ items }] = objectsOf((await inject(list)).text);
   t.equal(items[0].spec.initContainers.length, 1);
   t.strictSame(items[1].spec, items[0].spec);
   t.strictSame(items[2], objectsOf(list)[0].items[2]);
 });
 
 t.test('files joined with their byte order marks', async (t) => {
-  const { text } = inject(`\ufeff${podYaml()}---\n\ufeff${podYaml()}\ufeff---\n${podYaml()}`);
+  const { text } = await inject(`\ufeff${podYaml()}---\n\ufeff${podYaml()}\ufeff---\n${podYaml()}`);
   t.same(
     objectsOf(text).map(({ spec }) => spec.volumes.length),
     [2, 2, 2],
@@ -69,12 +84,12 @@ t.test('any mix of styles, comments and shared lists', async (t) => {
   );
   const words = fc.array(word, { minLength: 1, maxLength: 3 });
   const choices = fc.infiniteStream(fc.nat(5));
-  const property = fc.property(
+  const property = fc.asyncProperty(
     words,
     choices,
     fc.integer({ min: 2, max: 5 }),
     fc.boolean(),
-    (args, stream, indent, indentSeq) => {
+    async (args, stream, indent, indentSeq) => {
       const pick = (...options) => options[stream.next().value % options.length];
       const [command, mounts] = [['run', ...args], [{ name: 'data', mountPath: '/data', subPath: args[0] }]];
       const container = () => ({
@@ -98,8 +113,8 @@ t.test('any mix of styles, comments and shared lists', async (t) => {
       const text = document.toString({ indent, indentSeq, lineWidth: pick(20, 80, 0) });
       // The library misplaces some of its own empty lists.
       fc.pre(parseDocument(text).errors.length === 0);
-      assert.deepEqual(objectsOf(inject(text).text), reference(text), text);
+      assert.deepEqual(objectsOf((await inject(text)).text), await reference(text), text);
     },
   );
-  t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 150 }));
+  await t.resolves(fc.assert(property, { seed: 1, numRuns: 150 }));
 });

@@ -2,7 +2,7 @@ import t from 'tap';
 import { exampleJob, inject, lineNamedBy, podYaml, variables } from '../fixtures/manifests.js';
 
 const withEnv = (values) => ({ env: variables(values) });
-const injected = inject(podYaml()).text;
+const injected = (await inject(podYaml())).text;
 
 // What is wrong, the manifest, the flags, the message, and what is on the line that it names.
 const CASES = [
@@ -38,7 +38,7 @@ const CASES = [
   [
     'sidecars alone',
     podYaml({ annotations: { 'epitaph/sidecars': 'proxy' } }),
-    { keystones: [] },
+    { keystones: [], sidecars: [] },
     /add epitaph\/keystones/,
     'sidecars',
   ],
@@ -134,7 +134,7 @@ const CASES = [
 
 for (const [title, text, flags, pattern, line] of CASES) {
   t.test(title, async (t) => {
-    const error = t.throws(() => inject(text, flags), { message: pattern, exitCode: 2 });
+    const error = await t.rejects(inject(text, flags), { message: pattern, exitCode: 2 });
     t.match(lineNamedBy(error.message, String(text)), line);
   });
 }

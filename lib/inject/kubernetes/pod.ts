@@ -1,108 +1,154 @@
-import { isDeepStrictEqual } from 'node:util';
-import { findGroupProblem } from '../../config/group.js';
-import type { Addition } from '../../documents/additions.js';
-import { type Value } from '../../documents/value.js';
-import { suggestOneOf } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
-import { commandOf, warnOfBareWords, wrapContainer } from './container.js';
-import { EXECUTABLE, findInstaller, installer, type Volumes } from './installer.js';
+import { awaitsEnd, peerNames } from '../../config/dependencies.js';
+import type { Edit } from '../../documents/edits.js';
+import { checkGraph, checkNames, warnOfUnusedAnnotations } from './checks.js';
+import { checkProgram, missingCommand, warnOfBareWords } from './command.js';
+import { executableOf, mountVolumes, planDelivery, type Volumes } from './delivery.js';
+import { checkSameSettings, type EarlierPass, findEarlierPass } from './earlier.js';
+import type { Warn } from './field.js';
+import { warnOfHazards } from './hazards.js';
+import { type ImageLookup, lookUpImages } from './images.js';
+import { readMember } from './member.js';
+import { refuseOtherPlatforms } from './platform.js';
+import { placePresets, warnOfClosedEndpoints } from './presets.js';
 import type { Request } from './request.js';
-import { warnOfLimits } from './resources.js';
-import { variableFor } from './variables.js';
-import { type Container, field, nameOf, type Warn, type Workload } from './workloads.js';
-import { planWrapper, type PlannedWrapper } from './wrapper.js';
+import { warnOfMemoryLimits } from './resources.js';
+import { impliedRelease, podRestartPolicy } from './restarts.js';
+import { coverWait, orderContainers, warnOfEarlyHook } from './startup.js';
+import { escapeReferences } from './variables.js';
+import type { Workload } from './workloads.js';
+import { type PlannedWrapper, planWrapper, type PodFacts } from './wrap-options.js';
 
-/** All that has to be added to one pod. */
-export function planPod(workload: Workload, request: Request, warn: Warn): Addition[] {
-  const { spec, specPath, containers } = workload;
-  const system = field(spec, 'os', 'name');
-  if (system.text() === 'windows') system.refuse(`epitaph runs on Linux only: leave ${workload.title} out`);
+export interface PlanContext {
+  images?: ImageLookup | undefined;
+  warn: Warn;
+  /** Told that the pod is already injected, with other settings. If it returns, the earlier wrappers stay. */
+  onConflict: Warn;
+}
+
+/** All that has to change in one pod. Throws a `UsageError` at the first thing that would not work. */
+export async function planPod(workload: Workload, request: Request, context: PlanContext): Promise<Edit[]> {
+  const { warn, onConflict } = context;
+  refuseOtherPlatforms(workload);
   const keystone = checkNames(workload, request);
-  const wrapped = containers.filter(({ name }) => !request.skip.includes(name));
-  const wrappers = wrapped.map((container) => planWrapper(container, workload, request, warn));
+  const earlier = findEarlierPass(workload, request);
+  const pod = await gatherFacts(workload, request, earlier, context);
+  const isNew = ({ member }: PlannedWrapper): boolean => !earlier?.flags.has(member.name);
+  const wrappers = pod.members.map((member) =>
+    planWrapper(
+      member,
+      earlier?.flags.has(member.name) ? { ...pod, warn: () => undefined } : withEarlierTimeout(pod, earlier),
+    ),
+  );
+  const added = wrappers.filter(isNew);
   checkGraph(wrappers);
-  warnOfLimits(wrapped, containers, warn);
-  for (const container of wrapped) warnOfBareWords(container, warn);
 
-  const earlier = findInstaller(workload);
-  if (earlier) {
-    checkSameAsEarlier(earlier, wrappers, workload, request);
-    return [];
+  if (earlier) checkSameSettings(earlier, wrappers, workload, request, onConflict);
+  if (earlier?.isOlderVersion && added.length === 0) return [];
+  const { volumes, edits } = earlier ? { ...earlier, edits: [] } : planDelivery(workload, keystone, request, warn);
+  if (!earlier) {
+    warnOfUnusedAnnotations(wrappers, workload, request, warn);
+    for (const preset of pod.presets) warnOfClosedEndpoints(preset, warn);
   }
-  const volumeNames = field(spec, 'volumes').items().map(nameOf);
-  const volumes: Volumes = {
-    executable: freeName('epitaph', volumeNames),
-    graveyard: freeName('graveyard', volumeNames),
-  };
-  const containerNames = [...containers.map(({ name }) => name), ...field(spec, 'initContainers').items().map(nameOf)];
-  const install = installer(freeName('epitaph', containerNames), keystone, workload, request, volumes);
+  if (added.length > 0) {
+    warnOfMemoryLimits(
+      added.map(({ member }) => member),
+      workload,
+      warn,
+    );
+    warnOfHazards(workload, added, warn);
+  }
   return [
-    ...wrappers.flatMap((wrapper) => wrapContainer(wrapper, request, volumes)),
-    { path: [...specPath, 'initContainers'], at: 'end', items: [install] },
-    // On disk: in memory, the executable would count against a container's limit.
-    {
-      path: [...specPath, 'volumes'],
-      at: 'end',
-      items: [volumes.executable, volumes.graveyard].map((name) => ({ name, emptyDir: {} })),
-    },
+    ...added.flatMap((wrapper) => wrapContainer(wrapper, wrappers, volumes, pod)),
+    ...edits,
+    ...orderContainers(workload, awaitedContainers(wrappers)),
   ];
 }
 
-/** Returns the first keystone. */
-function checkNames({ title, spec, containers }: Workload, request: Request): Container {
-  const names = containers.map(({ name }) => name);
-  const twin = containers.find(({ name }, index) => names.indexOf(name) < index);
-  twin?.value.refuse(`${title} has two containers named ${quoted(twin.name)}: rename one`);
-
-  for (const role of ['keystones', 'sidecars'] as const) {
-    for (const name of request[role]) {
-      const where: Value = request.whereIs(role);
-      if (request.skip.includes(name)) where.refuse(`${name} is among the ${role} and is skipped too: choose one`);
-      if (names.includes(name)) continue;
-      const early = field(spec, 'initContainers').items();
-      const initContainer = early.find((container) => nameOf(container) === name);
-      initContainer?.refuse(
-        field(initContainer, 'restartPolicy').text() === 'Always'
-          ? `${name} is a native sidecar, which Kubernetes starts first and stops last: leave it out of the ${role}`
-          : `${name} is an init container, which ends before the others start: leave it out of the ${role}`,
-      );
-      const fix = names.length > 0 ? suggestOneOf(name, names) : ': it has none at all';
-      const hint = role === 'sidecars' ? ' A sidecar that a mesh adds later needs --preset' : '';
-      where.refuse(`${title} has no container named ${quoted(name)}${fix}${hint}`);
-    }
-  }
-  const keystone = containers.find(({ name }) => name === request.keystones[0]);
-  return keystone ?? spec.refuse(`${title} has no keystone: name one`);
-}
-
-function checkGraph(wrappers: readonly PlannedWrapper[]): void {
-  const problem = findGroupProblem(new Map(wrappers.map(({ container, policy }) => [container.name, policy])));
-  const wrapper = wrappers.find(({ container }) => container.name === problem?.name);
-  if (!problem || !wrapper) return;
-  (variableFor(problem.option, wrapper.variables)?.where ?? wrapper.container.value).refuse(problem.message);
-}
-
-/** A second pass changes nothing, so it must not seem to have applied other settings. */
-function checkSameAsEarlier(
-  earlier: Value,
-  wrappers: readonly PlannedWrapper[],
+async function gatherFacts(
   workload: Workload,
   request: Request,
-): void {
-  const refuse = (where: Value): never =>
-    where.refuse(`${workload.title} is already injected, with other settings: inject the original manifest instead`);
-  const image = field(earlier, 'image');
-  if (request.image.some((wanted) => wanted !== image.text())) refuse(image);
-  for (const container of workload.containers) {
-    const command = commandOf(container);
-    const present = command[0] === EXECUTABLE ? command.slice(1, command.indexOf('--')) : undefined;
-    const wanted = wrappers.find((wrapper) => wrapper.container === container)?.args;
-    if (!isDeepStrictEqual(present, wanted)) refuse(field(container.value, 'command'));
-  }
+  earlier: EarlierPass | undefined,
+  { images, warn }: PlanContext,
+): Promise<PodFacts> {
+  const presets = placePresets(request, workload.containers);
+  // A preset stands for a container that is not wrapped, unless the user says otherwise.
+  const isLeftToPreset = (name: string): boolean =>
+    presets.some(({ container }) => container?.name === name) &&
+    !request.sidecars.includes(name) &&
+    !earlier?.flags.has(name);
+  const members = workload.containers
+    .filter(({ name }) => !request.skip.includes(name) && !isLeftToPreset(name))
+    .map((container) => readMember(container, request));
+  const unwrapped = members.filter(({ name }) => !earlier?.flags.has(name));
+  const restartPolicy = podRestartPolicy(workload, warn);
+  return {
+    workload,
+    request,
+    members,
+    presets,
+    restartPolicy,
+    releaseOn: request['release-on'][0] ?? impliedRelease(members, restartPolicy, warn),
+    images: images ? await lookUpImages(unwrapped, workload, request, images, warn) : new Map(),
+    warn,
+  };
 }
 
-function freeName(wanted: string, taken: readonly string[]): string {
-  let name = wanted;
-  for (let count = 2; taken.includes(name); count++) name = `${wanted}-${count}`;
-  return name;
+/** The sidecars' startup probes have been lengthened since, so a late container waits as long as the keystone does. */
+function withEarlierTimeout(pod: PodFacts, earlier: EarlierPass | undefined): PodFacts {
+  const { request } = pod;
+  const timeout = earlier?.flags.get(request.keystones[0] ?? '')?.['birth-timeout'];
+  return timeout && request['birth-timeout'].length === 0
+    ? { ...pod, request: { ...request, 'birth-timeout': timeout } }
+    : pod;
+}
+
+function wrapContainer(
+  wrapper: PlannedWrapper,
+  wrappers: readonly PlannedWrapper[],
+  volumes: Volumes,
+  { request, images, warn }: PodFacts,
+): Edit[] {
+  const { member, args, settings, policy } = wrapper;
+  const image = images.get(member.name);
+  const missing = missingCommand(member, request, image?.config);
+  checkProgram(member, missing, warn);
+  warnOfBareWords(member, warn);
+  if (mayWaitLong(wrapper, wrappers)) warnOfEarlyHook(member, warn);
+  const words = [escapeReferences(executableOf(request)), ...args, '--', ...missing];
+  return [
+    { op: 'insert', path: member.value.get('command').path, at: 'start', items: words },
+    ...mountVolumes(member, volumes, settings.graveyard),
+    ...coverWait(member, policy),
+    ...wrapper.edits,
+    ...(image?.edits ?? []),
+  ];
+}
+
+/** A wait for wrappers that have no probe is over as soon as their containers have started. */
+function mayWaitLong({ policy }: PlannedWrapper, wrappers: readonly PlannedWrapper[]): boolean {
+  const isReadyAtOnce = (name: string): boolean =>
+    wrappers.some(({ member, policy }) => member.name === name && policy.ready.length === 0);
+  return policy.birth.some((wait) => wait.kind !== 'peer' || awaitsEnd(wait) || !isReadyAtOnce(wait.name));
+}
+
+/** For each wrapped container, those that it waits for, directly or through others. */
+function awaitedContainers(wrappers: readonly PlannedWrapper[]): Map<string, Set<string>> {
+  const direct = new Map(
+    wrappers.map(({ member, policy, presets }) => [
+      member.name,
+      [
+        ...peerNames(policy.birth),
+        ...policy.birth.flatMap((wait) => (wait.kind === 'k8s' ? [wait.container] : [])),
+        ...presets.flatMap(({ container }) => container?.name ?? []),
+      ],
+    ]),
+  );
+  return new Map(
+    [...direct].map(([name, first]) => {
+      const all = new Set(first);
+      // A set's loop goes on over what is added to it.
+      for (const other of all) for (const next of direct.get(other) ?? []) all.add(next);
+      return [name, all];
+    }),
+  );
 }

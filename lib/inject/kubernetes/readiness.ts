@@ -1,84 +1,76 @@
-import { joinWords } from '../../config/words.js';
-import { parseReadyProbe } from '../../config/dependencies.js';
-import { BadValue } from '../../config/values.js';
-import type { Value } from '../../documents/value.js';
-import { quoted } from '../../log/text.js';
-import { expand } from './variables.js';
-import { type Container, field, nameOf, type Warn } from './workloads.js';
-
-interface Translation {
-  ready?: string;
-  /** Why `ready` is missing, or less than the probe. */
-  lost?: string;
-}
+import { wordsOf } from './command.js';
+import { type Field, nameOf, type Warn } from './field.js';
+import { declaredPorts, localPortOf, translateProbe } from './handlers.js';
+import type { Member } from './member.js';
+import { PREFIX } from './settings.js';
+import type { Container } from './workloads.js';
 
 /** The `--ready` that says what the container's startup probe says, or else its readiness probe. */
-export function deriveReady({ name, value }: Container, warn: Warn): string | undefined {
-  const probe = [field(value, 'startupProbe'), field(value, 'readinessProbe')].find(({ isEmpty }) => !isEmpty);
+export function deriveReady(member: Member, members: readonly Member[], warn: Warn): string | undefined {
+  const { name, value, given } = member;
+  const probe = readyProbeOf(member);
   if (!probe) return undefined;
-  const { ready, lost } = checked(translate(probe, value));
-  if (lost) {
-    const instead = ready ? `once ${ready} accepts a connection` : 'as soon as it starts';
+  const about = `the ${probe.step} of ${name}`;
+  const fix = `set EPITAPH_READY in its env, or annotate ${PREFIX}ready.${name}, to change that`;
+  const { text, lost } = translateProbe(probe, value);
+  if (lost) warn(probe, `cannot translate ${about}: ${lost}. It counts as ready as soon as it starts; ${fix}`);
+  if (lost || given.role !== 'sidecar') return text;
+
+  const port = localPortOf(probe, value);
+  const server = port === undefined ? undefined : laterServerOf(port, member, members);
+  if (server) {
     warn(
       probe,
-      `cannot translate the ${probe.label} of ${name}: ${lost}. It counts as ready ${instead}; set EPITAPH_READY in its env to change that`,
+      `${about} asks port ${port}, which seems to be served by ${server.name}, and that waits for ${name}. So ${name} counts as ready as soon as it starts; ${fix}`,
     );
+    return undefined;
   }
-  return ready;
-}
-
-/** How many seconds the kubelet gives the container to start. */
-export function startupAllowance({ value }: Container): number {
-  const probe = field(value, 'startupProbe');
-  const number = (key: string, fallback: number): number => Number(field(probe, key).optionalText()) || fallback;
-  return probe.isEmpty
-    ? 0
-    : number('initialDelaySeconds', 0) + number('failureThreshold', 3) * number('periodSeconds', 10);
-}
-
-function translate(probe: Value, container: Value): Translation {
-  const exec = field(probe, 'exec', 'command').items();
-  if (exec.length > 0) return { ready: `exec:${joinWords(exec.map((word) => probeWord(word, container)))}` };
-
-  const kind = ['httpGet', 'tcpSocket', 'grpc'].find((key) => !field(probe, key).isEmpty);
-  if (!kind) return { lost: 'it has no exec, httpGet, tcpSocket or grpc' };
-  const handler = field(probe, kind);
-  const written = field(handler, 'port').text();
-  const port = /^[\d.]+$/.test(written) ? written : namedPort(written, container);
-  if (port === undefined) return { lost: `the container has no port named ${quoted(written)}` };
-  const host = field(handler, 'host').optionalText() || 'localhost';
-  const authority = `${host.includes(':') ? `[${host}]` : host}:${Number(port)}`;
-
-  const tcp = `tcp://${authority}`;
-  if (kind === 'tcpSocket') return { ready: tcp };
-  if (kind === 'grpc') return { ready: tcp, lost: 'epitaph does not speak gRPC' };
-  if (field(handler, 'httpHeaders').items().length > 0) return { ready: tcp, lost: 'epitaph sends no httpHeaders' };
-  const scheme = field(handler, 'scheme').optionalText()?.toLowerCase() || 'http';
-  const path = (field(handler, 'path').optionalText() ?? '').replace(/^\//, '').replace(/\s/g, encodeURIComponent);
-  return { ready: `${scheme}://${authority}/${path}` };
-}
-
-function checked(translation: Translation): Translation {
-  try {
-    if (translation.ready !== undefined) parseReadyProbe(translation.ready);
-    return translation;
-  } catch (error) {
-    if (!(error instanceof BadValue)) throw error;
-    return { lost: `expected ${error.message}` };
+  if (port !== undefined && listensOnPodAddress(member)) {
+    warn(probe, `${name} is given the pod's IP, and if it listens there alone, ${about} fails on localhost: ${fix}`);
   }
+  return text;
 }
 
-function namedPort(name: string, container: Value): string | undefined {
-  const ports = field(container, 'ports').items();
-  const port = ports.find((candidate) => nameOf(candidate) === name);
-  return port && field(port, 'containerPort').text();
+/** How many seconds the container's probe allows it for becoming ready. */
+export function readyAllowance(container: Container): number {
+  const probe = readyProbeOf(container);
+  return probe ? allowanceOf(probe) : 0;
 }
 
-/** In a probe, the kubelet expands each variable to its `value` as written, which is nothing if it has a `valueFrom`. */
-function probeWord(word: Value, container: Value): string {
-  const variables = field(container, 'env').items();
-  return expand(word.text(), (name) => {
-    const variable = variables.findLast((candidate) => nameOf(candidate) === name);
-    return variable && (field(variable, 'value').optionalText() ?? '');
-  });
+/** How many seconds after a container's start the kubelet gives up on a probe that never passes. */
+export function allowanceOf(probe: Field): number {
+  return (probe.get('initialDelaySeconds').number() ?? 0) + thresholdOf(probe) * periodOf(probe);
+}
+
+export function periodOf(probe: Field): number {
+  return probe.get('periodSeconds').number() || 10;
+}
+
+export function thresholdOf(probe: Field): number {
+  return probe.get('failureThreshold').number() || 3;
+}
+
+function readyProbeOf({ value }: Container): Field | undefined {
+  return [value.get('startupProbe'), value.get('readinessProbe')].find(({ isEmpty }) => !isEmpty);
+}
+
+/** Containers share their ports, and one may answer another's probe, as the health container of a CSI driver does. */
+function laterServerOf(port: number, sidecar: Member, members: readonly Member[]): Member | undefined {
+  // Not after a host's name, which is how a client would write it.
+  const mention = new RegExp(String.raw`(?<![\w.]|[a-z1-9]:)${port}(?![\w.])`);
+  const mentions = (member: Member): boolean => wordsOf(member).some((word) => mention.test(word));
+  const declares = ({ value }: Member): boolean => declaredPorts(value).includes(port);
+  if (declares(sidecar) || mentions(sidecar)) return undefined;
+  const sidecars = sidecar.givenFlags.sidecars ?? [];
+  const earlier = sidecars.slice(0, sidecars.indexOf(sidecar.name) + 1);
+  const later = members.filter(({ name }) => !earlier.includes(name));
+  // A keystone that names the sidecar's port is its client.
+  return later.find(declares) ?? later.find((member) => member.given.role !== 'keystone' && mentions(member));
+}
+
+function listensOnPodAddress(member: Member): boolean {
+  const variables = member.value.get('env').items();
+  return variables
+    .filter((variable) => variable.get('valueFrom', 'fieldRef', 'fieldPath').text() === 'status.podIP')
+    .some((variable) => wordsOf(member).some((word) => word.includes(`$(${nameOf(variable)})`)));
 }

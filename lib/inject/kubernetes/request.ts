@@ -1,123 +1,135 @@
-import { type Option, OPTIONS } from '../../config/options.js';
-import { badValue } from '../../config/settings.js';
-import { splitWords } from '../../config/words.js';
-import { BadValue, isName, splitList } from '../../config/values.js';
-import { type Entry, type Value } from '../../documents/value.js';
-import { suggestOneOf } from '../../log/suggest.js';
+import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS } from '../../config/options.js';
+import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import { field, type Warn, type Workload } from './workloads.js';
+import { type Field, nameOf, type Warn } from './field.js';
+import {
+  type InjectSettings,
+  isSettingName,
+  parseItems,
+  parseWords,
+  PREFIX,
+  readField,
+  SETTING_NAMES,
+  type SettingName,
+  SETTINGS,
+} from './settings.js';
+import type { Workload } from './workloads.js';
 
-const PREFIX = 'epitaph/';
-const COMMAND_PREFIX = 'command.';
-const PULL_POLICIES = ['Always', 'IfNotPresent', 'Never'];
+/** They are the same for the whole pod, or the container's own name. */
+export const ROLE_OPTIONS = ['name', 'keystones', 'sidecars'] as const;
 
-const single = { shape: 'single', parse: (text: string) => text } as const;
-
-/** Each is a flag, and an annotation on the pod template. */
-export const SETTINGS = {
-  image: { ...single, placeholder: 'IMAGE', parse: parseImage, help: 'The epitaph image, for the init container.' },
-  'image-pull-policy': { ...single, placeholder: 'POLICY', parse: parsePullPolicy, help: PULL_POLICIES.join(', ') },
-  keystones: OPTIONS.keystones,
-  sidecars: OPTIONS.sidecars,
-  skip: { ...OPTIONS.sidecars, help: 'Containers to leave as they are.' },
-  preset: OPTIONS.preset,
-  'release-on': { ...OPTIONS['release-on'], help: 'In place of what restartPolicy implies.' },
-  'hold-timeout': { ...OPTIONS['hold-timeout'], help: 'In place of what terminationGracePeriodSeconds implies.' },
-  'birth-timeout': { ...OPTIONS['birth-timeout'], help: "In place of what the sidecars' startup probes imply." },
-} as const satisfies Record<string, Option>;
-
-export type SettingName = keyof typeof SETTINGS;
-export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
-
-/** The checked items of each setting, as text. One that was not given has none. */
-export type InjectFlags = Record<SettingName, string[]> & { commands: ReadonlyMap<string, string[]> };
-
-export interface Request extends InjectFlags {
-  /** The annotation that gave a setting, or else the pod's containers. */
-  whereIs(setting: SettingName): Value;
+/** An annotation epitaph/OPTION.CONTAINER. With no items, it only keeps the option from being derived. */
+export interface ContainerOption {
+  container: string;
+  option: OptionName | 'command';
+  items: string[];
+  where: Field;
 }
 
-/** What is asked of a workload. Nothing, unless it is annotated or holds one of `--keystones`. */
-export function requestFor(workload: Workload, flags: InjectFlags, warn: Warn): Request | undefined {
-  const annotations = ourAnnotations(workload.template);
-  if (annotations.length === 0) {
-    const [misplaced] = workload.owners.flatMap(ourAnnotations);
-    misplaced?.key.refuse(`${misplaced.name} has no effect here: move it to the annotations of the pod template`);
-  }
-  const { annotated, commands } = readAnnotations(annotations, workload);
-  const whereIs = (setting: SettingName): Value =>
-    annotations.find(({ name }) => name === PREFIX + setting)?.value ?? field(workload.spec, 'containers');
+/** What is asked of one pod, by its annotations and by the settings that they do not replace. */
+export interface Request extends InjectSettings {
+  containerOptions: ContainerOption[];
+  /** The annotation that gave a setting, if one did. */
+  annotationOf(setting: SettingName): Field | undefined;
+  /** The same, or else the pod's containers. */
+  whereIs(setting: SettingName): Field;
+}
 
-  const has = (names: string[]): boolean => workload.containers.some(({ name }) => names.includes(name));
-  if (!annotated.keystones?.length && (annotated.keystones || !has(flags.keystones))) {
-    if (annotated.sidecars?.length)
+/** Nothing, unless the workload is annotated or holds one of `--keystones`. */
+export function requestFor(workload: Workload, settings: InjectSettings, warn: Warn): Request | undefined {
+  const { template, owners, spec, title } = workload;
+  const annotations = ourAnnotations(template);
+  if (annotations.length === 0) {
+    const [misplaced] = owners.flatMap(ourAnnotations);
+    misplaced?.refuse(`${misplaced.step} has no effect here: move it to the annotations of the pod template`);
+  }
+  const { annotated, containerOptions } = readAnnotations(annotations, workload);
+  const annotationOf = (setting: SettingName): Field | undefined =>
+    annotations.find(({ step }) => step === PREFIX + setting);
+  const whereIs = (setting: SettingName): Field => annotationOf(setting) ?? spec.get('containers');
+
+  // One command line serves many workloads, so each takes the names that it has.
+  const names = [...workload.containers.map(({ name }) => name), ...spec.get('initContainers').items().map(nameOf)];
+  const present = (wanted: string[]): string[] => wanted.filter((name) => names.includes(name));
+  const has = (wanted: string[]): boolean => workload.containers.some(({ name }) => wanted.includes(name));
+  if (!annotated.keystones?.length && (annotated.keystones || !has(settings.keystones))) {
+    if (annotated.sidecars?.length) {
       whereIs('sidecars').refuse(`add ${PREFIX}keystones, to say whom the sidecars serve`);
-    if (!annotated.keystones && (annotations.length > 0 || has(flags.sidecars))) {
-      warn(whereIs('keystones'), `${workload.title} has no keystone and is left as it is: add ${PREFIX}keystones`);
+    }
+    if (annotated.keystones) {
+      for (const unused of annotations.filter((annotation) => annotation !== annotationOf('keystones'))) {
+        warn(unused, `${unused.step} has no effect: the empty ${PREFIX}keystones leaves ${title} out`);
+      }
+    } else if (annotations.length > 0 || has(settings.sidecars)) {
+      warn(whereIs('keystones'), `${title} has no keystone and is left as it is: add ${PREFIX}keystones`);
     }
     return undefined;
   }
-  // The sidecars on the command line serve the keystones on the command line.
-  const roles = annotated.keystones ? { sidecars: [] } : {};
-  return { ...flags, ...roles, ...annotated, commands: new Map([...flags.commands, ...commands]), whereIs };
+  return {
+    ...settings,
+    keystones: present(settings.keystones),
+    // The sidecars on the command line serve the keystones on the command line.
+    sidecars: annotated.keystones ? [] : present(settings.sidecars),
+    // A pod that chooses how it gets the executable overrides either way of choosing that.
+    ...(annotated.delivery && { executable: [] }),
+    ...(annotated.executable && { delivery: [] }),
+    ...annotated,
+    containerOptions,
+    annotationOf,
+    whereIs,
+  };
 }
 
-/** Throws a `BadValue`. */
-export function parseSetting(name: SettingName, text: string): string[] {
-  const { shape, parse }: Option = SETTINGS[name];
-  const items = shape === 'list' ? splitList(text) : [text.trim()];
-  for (const item of items) parse(item, {});
-  return items;
-}
-
-export function parseCommandFlag(text: string): [container: string, command: string[]] {
-  const [, name = '', command = ''] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
-  if (!isName(name)) throw new BadValue('CONTAINER=COMMAND');
-  return [name, parseWords(command)];
-}
-
-function ourAnnotations(object: Value): Entry[] {
-  const annotations = field(object, 'metadata', 'annotations');
-  return [...annotations.allEntries().values()]
-    .filter(({ name }) => name.startsWith(PREFIX))
-    .map((entry) => ({ ...entry, value: field(annotations, entry.name) }));
+export function ourAnnotations(object: Field): Field[] {
+  const annotations = object.get('metadata', 'annotations');
+  const keys = annotations.keys().filter((key) => key.startsWith(PREFIX));
+  return keys.map((key) => annotations.get(key));
 }
 
 function readAnnotations(
-  annotations: Entry[],
+  annotations: Field[],
   { containers }: Workload,
-): { annotated: Partial<Record<SettingName, string[]>>; commands: Map<string, string[]> } {
+): { annotated: Partial<Record<SettingName, string[]>>; containerOptions: ContainerOption[] } {
   const annotated: Partial<Record<SettingName, string[]>> = {};
-  const commands = new Map<string, string[]>();
-  const known = [...SETTING_NAMES, ...containers.map(({ name }) => COMMAND_PREFIX + name)].map((name) => PREFIX + name);
-  for (const { name, key, value } of annotations) {
-    if (!known.includes(name)) key.refuse(`unknown annotation ${quoted(name)}${suggestOneOf(name, known)}`);
-    if (value.isList) value.refuse(`${name} must be text, as every annotation is: write a list as "a,b"`);
-    const text = value.optionalText() ?? '';
-    const setting = SETTING_NAMES.find((candidate) => PREFIX + candidate === name);
-    try {
-      if (!setting) commands.set(name.slice(PREFIX.length + COMMAND_PREFIX.length), parseWords(text));
-      else if (text !== '' || SETTINGS[setting].shape === 'list') annotated[setting] = parseSetting(setting, text);
-    } catch (error) {
-      if (!(error instanceof BadValue)) throw error;
-      value.refuse(badValue(name, text, error.message));
+  const containerOptions: ContainerOption[] = [];
+  const names = containers.map(({ name }) => name);
+  for (const where of annotations) {
+    const key = String(where.step);
+    const [, option = '', container] = /^([^.]*)(?:\.(.*))?$/s.exec(key.slice(PREFIX.length)) ?? [];
+    if (where.isList) where.refuse(`${key} must be text, as every annotation is: write a list as "a,b"`);
+    const text = where.optionalText() ?? '';
+
+    if (container === undefined && isSettingName(option)) {
+      const setting = SETTINGS[option];
+      if (text === '' && setting.shape !== 'list') continue;
+      annotated[option] = readField(where, text, () => parseItems(setting, text));
+    } else if (container === undefined || !names.includes(container)) {
+      where.refuse(unknownAnnotation(key, option, names));
+    } else if (option === 'command') {
+      containerOptions.push({ container, option, where, items: readField(where, text, parseWords) });
+    } else if (isContainerOption(option)) {
+      const items = text.trim() === '' ? [] : readField(where, text, () => parseItems(OPTIONS[option], text));
+      containerOptions.push({ container, option, where, items });
+    } else {
+      where.refuse(unknownAnnotation(key, option, names));
     }
   }
-  return { annotated, commands };
+  return { annotated, containerOptions };
 }
 
-function parseWords(command: string): string[] {
-  const words = splitWords(command);
-  if (!words[0]) throw new BadValue('a command');
-  return words;
+function isContainerOption(text: string): text is OptionName {
+  return isOptionName(text) && !ROLE_OPTIONS.some((option) => option === text);
 }
 
-function parseImage(text: string): string {
-  if (!/^[!-~]+$/.test(text)) throw new BadValue('an image such as registry.example/epitaph:1');
-  return text;
-}
-
-function parsePullPolicy(text: string): string {
-  if (!PULL_POLICIES.includes(text)) throw new BadValue(`one of ${PULL_POLICIES.join(', ')}`);
-  return text;
+function unknownAnnotation(key: string, option: string, containers: readonly string[]): string {
+  const forEach = (name: string): string[] => containers.map((container) => `${PREFIX}${name}.${container}`);
+  const start = `unknown annotation ${quoted(key)}`;
+  if (option === 'name') return `${start}: a wrapper has the name of its container, so remove it`;
+  if (option === 'command' || isContainerOption(option)) return start + suggestOneOf(key, forEach(option));
+  if (isSettingName(option)) return `${start}: this is set for the whole pod, so write ${PREFIX}${option}`;
+  const forPod = SETTING_NAMES.map((name) => PREFIX + name);
+  const forOne = ['command', ...OPTION_NAMES.filter(isContainerOption)].flatMap(forEach);
+  return (
+    start + (didYouMean(key, [...forPod, ...forOne]) || suggestOneOf(key, [...forPod, `${PREFIX}OPTION.CONTAINER`]))
+  );
 }

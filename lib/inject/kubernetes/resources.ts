@@ -1,30 +1,38 @@
 import type { Mapping } from '../../documents/data.js';
-import type { Value } from '../../documents/value.js';
-import { type Container, field, type Warn } from './workloads.js';
+import type { Field, Warn } from './field.js';
+import type { Container, Workload } from './workloads.js';
 
 const MIB = 2 ** 20;
+const WRAPPER_MIB = 20;
 const SMALLEST_MEMORY_MIB = 32;
+/** Below this the wrapper takes over a quarter of the limit, which was chosen for the app alone. */
+const AMPLE_MEMORY_MIB = 4 * WRAPPER_MIB;
 const SMALLEST_STORAGE_MIB = 160;
 const PREFIXES = 'KMGTPE';
 
-export function warnOfLimits(wrapped: readonly Container[], all: readonly Container[], warn: Warn): void {
-  for (const { name, value } of wrapped) {
-    const limit = field(value, 'resources', 'limits', 'memory');
-    if (bytesOf(limit) < SMALLEST_MEMORY_MIB * MIB) {
-      warn(
-        limit,
-        `the memory limit of ${name}, ${limit.text()}, is too small: the wrapper takes about 20Mi of it. Raise it to ${SMALLEST_MEMORY_MIB}Mi or more`,
-      );
-    }
-  }
-  // The kubelet evicts a pod whose emptyDirs outgrow the sum of these.
-  const storage = all
-    .map(({ value }) => field(value, 'resources', 'limits', 'ephemeral-storage'))
+export function warnOfMemoryLimits(wrapped: readonly Container[], { spec }: Workload, warn: Warn): void {
+  const check = (owner: Field, whose: string, wrappers: number): void => {
+    const limit = owner.get('resources', 'limits', 'memory');
+    if (!(bytesOf(limit) < wrappers * AMPLE_MEMORY_MIB * MIB)) return;
+    const verdict = bytesOf(limit) < wrappers * SMALLEST_MEMORY_MIB * MIB ? 'is too small' : 'leaves little room';
+    warn(
+      limit,
+      `the memory limit of ${whose}, ${limit.text()}, ${verdict}: ${wrappers > 1 ? 'each' : 'the'} wrapper takes about ${WRAPPER_MIB}Mi of it. Add ${wrappers * SMALLEST_MEMORY_MIB}Mi to what the app needs`,
+    );
+  };
+  for (const { name, value } of wrapped) check(value, name, 1);
+  check(spec, 'the pod', wrapped.length);
+}
+
+/** The kubelet evicts a pod whose emptyDirs outgrow the sum of its containers' limits. */
+export function warnOfStorageLimits({ containers }: Workload, warn: Warn): void {
+  const storage = containers
+    .map(({ value }) => value.get('resources', 'limits', 'ephemeral-storage'))
     .filter(({ isEmpty }) => !isEmpty);
   if (storage[0] && storage.reduce((sum, limit) => sum + bytesOf(limit), 0) < SMALLEST_STORAGE_MIB * MIB) {
     warn(
       storage[0],
-      `the pod's ephemeral-storage limits are too small: the executable takes about 120Mi of them. Raise their sum to ${SMALLEST_STORAGE_MIB}Mi or more`,
+      `the pod's ephemeral-storage limits are too small for a copy of the executable: raise their sum to ${SMALLEST_STORAGE_MIB}Mi or more`,
     );
   }
 }
@@ -37,7 +45,7 @@ export function installerResources(keystone: Container): Mapping {
   const resources: Mapping = {};
   for (const kind of ['requests', 'limits']) {
     const amounts = ['cpu', 'memory'].flatMap((name) => {
-      const amount = field(keystone.value, 'resources', kind, name).optionalText();
+      const amount = keystone.value.get('resources', kind, name).optionalText();
       return amount === undefined ? [] : [[name, amount] as const];
     });
     if (amounts.length > 0) resources[kind] = Object.fromEntries(amounts);
@@ -46,7 +54,7 @@ export function installerResources(keystone: Container): Mapping {
 }
 
 /** NaN unless it is a quantity. */
-function bytesOf(quantity: Value): number {
+function bytesOf(quantity: Field): number {
   const [, number, prefix, binary] = /^(\+?[\d.]+(?:[eE][+-]?\d+)?)(?:([mkKMGTPE])(i?))?$/.exec(quantity.text()) ?? [];
   if (prefix === undefined) return Number(number);
   if (prefix === 'm') return Number(number) / 1000;

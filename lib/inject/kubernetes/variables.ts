@@ -1,6 +1,5 @@
 import { type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
-import type { Value } from '../../documents/value.js';
-import { field, nameOf } from './workloads.js';
+import { type Field, nameOf } from './field.js';
 
 const REFERENCE = /\$(?:\$|\(([^)]*)\))/g;
 
@@ -8,15 +7,15 @@ export interface Variable {
   name: string;
   /** Undefined where only the cluster knows it. */
   text: string | undefined;
-  where: Value;
+  where: Field;
 }
 
 /** A container's `env`, as its process will get it. */
-export function readVariables(container: Value): Map<string, Variable> {
+export function readVariables(container: Field): Map<string, Variable> {
   const variables = new Map<string, Variable>();
-  for (const where of field(container, 'env').items()) {
-    let known = field(where, 'valueFrom').isEmpty;
-    const text = expand(field(where, 'value').optionalText() ?? '', (name) => {
+  for (const where of container.get('env').items()) {
+    let known = where.get('valueFrom').isEmpty;
+    const text = expand(where.get('value').optionalText() ?? '', (name) => {
       const earlier = variables.get(name)?.text;
       known &&= earlier !== undefined;
       return earlier;

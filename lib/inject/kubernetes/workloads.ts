@@ -1,24 +1,24 @@
-import type { Value } from '../../documents/value.js';
 import { quoted } from '../../log/text.js';
-
-export type Path = readonly (string | number)[];
-export type Warn = (where: Value, message: string) => void;
+import { type Field, nameOf } from './field.js';
+import { PREFIX } from './settings.js';
 
 export interface Container {
   name: string;
-  value: Value;
-  path: Path;
+  value: Field;
 }
 
 export interface Workload {
   /** Such as `Job "report"`. */
   title: string;
-  /** The object, and each template on the way down to the pod's. */
-  owners: Value[];
+  kind: string;
+  object: Field;
+  /** Whether its kind is a custom resource, whose controller may add to the pod. */
+  isCustom: boolean;
+  /** Of a built-in kind: the object, and each template on the way down to the pod's. */
+  owners: Field[];
   /** What holds the pod's `metadata` and `spec`. */
-  template: Value;
-  spec: Value;
-  specPath: Path;
+  template: Field;
+  spec: Field;
   containers: Container[];
 }
 
@@ -34,46 +34,79 @@ const TEMPLATES = new Map([
 /** Custom resources reuse these kinds, with other fields. */
 const BUILT_IN = /^((apps|batch|extensions)\/)?[^/]*$/;
 
-/** The items of a JobList carry no kind of their own, hence `impliedKind`. */
-export function findWorkloads(object: Value, path: Path = [], impliedKind = ''): Workload[] {
-  if (!object.isMapping) object.refuse('this is not a Kubernetes object: it needs apiVersion and kind');
-  if (!BUILT_IN.test(field(object, 'apiVersion').text())) return [];
-  const kind = field(object, 'kind').optionalText() ?? impliedKind;
-  if (kind.endsWith('List')) {
-    const items = field(object, 'items').items();
-    return items.flatMap((item, index) => findWorkloads(item, [...path, 'items', index], kind.slice(0, -4)));
+export interface KubernetesObject {
+  value: Field;
+  kind: string;
+}
+
+/** The object itself, or else those that it lists. The items of a JobList carry no kind, hence `impliedKind`. */
+export function* objectsIn(value: Field, impliedKind = ''): Generator<KubernetesObject> {
+  if (!value.isMapping) value.refuse('this is not a Kubernetes object: it needs apiVersion and kind');
+  const kind = value.get('kind').optionalText() ?? impliedKind;
+  if (kind.endsWith('List') && (isBuiltIn(value) || isResourceList(value))) {
+    for (const item of value.get('items').items()) yield* objectsIn(item, kind.slice(0, -'List'.length));
+  } else yield { value, kind };
+}
+
+/** What kustomize and kpt give to a function. */
+export function isResourceList(value: Field): boolean {
+  return (
+    value.isMapping &&
+    value.get('kind').text() === 'ResourceList' &&
+    value.get('apiVersion').text().startsWith('config.kubernetes.io/')
+  );
+}
+
+/** The pod template of a built-in workload, or the annotated ones of any other kind. */
+export function findWorkloads(object: KubernetesObject, annotations: readonly Field[]): Workload[] {
+  const { value, kind } = object;
+  const steps = isBuiltIn(value) ? templateSteps(object) : undefined;
+  if (steps) {
+    const owners = steps.map((_, depth) => value.get(...steps.slice(0, depth).flat()));
+    return [{ ...workloadAt(value.get(...steps.flat()), object), owners }];
   }
+  const templates = new Set(annotations.flatMap((annotation) => templateOf(annotation) ?? []));
+  return [...templates].map((template) => ({ ...workloadAt(template, { value, kind }), isCustom: true }));
+}
+
+export function workloadAt(template: Field, { value: object, kind }: KubernetesObject): Workload {
+  const spec = template.get('spec');
+  const name = object.get('metadata', 'name').optionalText() ?? object.get('metadata', 'generateName').optionalText();
+  const items = spec.get('containers').items();
+  const containers = items.map((value) => ({ name: nameOf(value), value }));
+  const title = name === undefined ? kind : `${kind} ${quoted(name)}`;
+  return { title, kind, object, isCustom: false, owners: [], template, spec, containers };
+}
+
+/** Every value, however deep, that is meant as an annotation of ours. Roles count even among labels. */
+export function findAnnotations(value: Field, found: Field[] = []): Field[] {
+  if (value.isList) for (const item of value.items()) findAnnotations(item, found);
+  if (!value.isMapping) return found;
+  const holdsAnnotations = /annotations$/i.test(String(value.step));
+  for (const child of value.values()) {
+    const key = String(child.step);
+    if (holdsAnnotations ? key.startsWith(PREFIX) : key === `${PREFIX}keystones`) found.push(child);
+    else findAnnotations(child, found);
+  }
+  return found;
+}
+
+/** The pod template that an annotation is on, if it is on one. */
+export function templateOf({ parent: annotations }: Field): Field | undefined {
+  const metadata = annotations?.parent;
+  if (annotations?.step !== 'annotations' || metadata?.step !== 'metadata') return undefined;
+  const spec = metadata.parent?.get('spec');
+  return spec?.isMapping && spec.get('containers').isList ? metadata.parent : undefined;
+}
+
+function isBuiltIn(object: Field): boolean {
+  return BUILT_IN.test(object.get('apiVersion').text());
+}
+
+function templateSteps({ value, kind }: KubernetesObject): string[][] | undefined {
   const steps = TEMPLATES.get(kind);
-  if (!steps) {
-    const letters = kind.normalize('NFKC').replace(/\W/g, '').toLowerCase();
-    const meant = [...TEMPLATES.keys()].find((known) => known.toLowerCase() === letters);
-    return meant ? field(object, 'kind').refuse(`Kubernetes has no kind ${quoted(kind)}: write ${meant}`) : [];
-  }
-
-  const owners = steps.map((_, depth) => field(object, ...steps.slice(0, depth).flat()));
-  const template = field(object, ...steps.flat());
-  const spec = field(template, 'spec');
-  const specPath = [...path, ...steps.flat(), 'spec'];
-  const name = field(object, 'metadata', 'name').optionalText();
-  const containers = field(spec, 'containers')
-    .items()
-    .map((value, index) => ({ name: nameOf(value), value, path: [...specPath, 'containers', index] }));
-  return [
-    { title: name === undefined ? kind : `${kind} ${quoted(name)}`, owners, template, spec, specPath, containers },
-  ];
-}
-
-/** Like `Value.get`, but refuses a key that kubectl and the YAML standard would read differently. */
-export function field(value: Value, ...path: string[]): Value {
-  return path.reduce((parent, name) => {
-    const entry = parent.allEntries().get(name);
-    if (entry?.contested) {
-      entry.key.refuse(`kubectl lets the << after ${quoted(name)} override it: move << above the other keys`);
-    }
-    return parent.get(name);
-  }, value);
-}
-
-export function nameOf(item: Value): string {
-  return field(item, 'name').text();
+  if (steps) return steps;
+  const letters = kind.normalize('NFKC').replace(/\W/g, '').toLowerCase();
+  const meant = [...TEMPLATES.keys()].find((known) => known.toLowerCase() === letters);
+  return meant ? value.get('kind').refuse(`Kubernetes has no kind ${quoted(kind)}: write ${meant}`) : undefined;
 }

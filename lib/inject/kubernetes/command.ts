@@ -1,0 +1,81 @@
+import { posix } from 'node:path';
+import { Bare } from '../../documents/data.js';
+import type { ImageConfig } from '../images/registry.js';
+import type { Warn } from './field.js';
+import type { Request } from './request.js';
+import { escapeReferences } from './variables.js';
+import type { Container } from './workloads.js';
+
+/** Its `command` and `args`, as written. */
+export function wordsOf({ value }: Container): string[] {
+  return [...value.get('command').texts(), ...value.get('args').texts()];
+}
+
+export function hasCommand({ value }: Container): boolean {
+  return value.get('command').items().length > 0;
+}
+
+/** What the user gave in place of the image's ENTRYPOINT. */
+export function givenCommand({ name }: Container, { containerOptions, commands }: Request): string[] | undefined {
+  const annotation = containerOptions.find(({ container, option }) => container === name && option === 'command');
+  return annotation?.items ?? commands.get(name);
+}
+
+/** The words that the image would have put before `args`, which it no longer does once the wrapper is the `command`. */
+export function missingCommand(container: Container, request: Request, image: ImageConfig | undefined): string[] {
+  const { name, value } = container;
+  if (hasCommand(container)) return [];
+  const hasArgs = value.get('args').items().length > 0;
+  const fix = `add command:, or give --command '${name}=PROGRAM ARG...'`;
+  const words = givenCommand(container, request) ?? (image && imageCommand(image, hasArgs));
+  if (!words) {
+    const needed = hasArgs ? 'ENTRYPOINT' : 'ENTRYPOINT and CMD';
+    return value.refuse(
+      `${name} has no command, and its image's ${needed} cannot be known from here: give --resolve-images to ask its registry, or ${fix}`,
+    );
+  }
+  if (words.length === 0 && !hasArgs) value.refuse(`${name} has no command, and its image has none either: ${fix}`);
+  // The kubelet expands $(NAME) in `command`, and would not have in the image's words.
+  return words.map(escapeReferences);
+}
+
+/** `missing` is what `missingCommand` gave. */
+export function checkProgram(container: Container, missing: readonly string[], warn: Warn): void {
+  const { name, value } = container;
+  const [program = ''] = [...missing, ...wordsOf(container)];
+  const base = posix.basename(program);
+  if (base === 'epitaph' || base === 'kubexit') {
+    const fix = hasCommand(container) ? 'take that out of its command' : 'give it a command without that';
+    value.get('command').refuse(`${name} already runs under ${base}: ${fix}, or give --skip ${name}`);
+  }
+  if (/^\/((usr\/)?sbin\/)?init$/.test(program) || base === 'systemd') {
+    warn(
+      value.get('command'),
+      `${name} runs ${program}, and systemd and s6-overlay work only as PID 1, which the wrapper will be: if it is one of them, give --skip ${name}`,
+    );
+  }
+}
+
+/** The API server would refuse these, with a message that names no line. */
+export function warnOfBareWords({ value }: Container, warn: Warn): void {
+  const variables = value.get('env').items();
+  const texts = [
+    ...value.get('command').items(),
+    ...value.get('args').items(),
+    ...variables.map((variable) => variable.get('value')),
+  ];
+  for (const text of texts) {
+    if (!text.isEmpty && text.toData() instanceof Bare && /^([-+]?\d+(\.\d*)?|[a-z]+)$/i.test(text.text())) {
+      warn(text, `Kubernetes needs a string here and will not read ${text.text()} as one: put it in quotes`);
+    }
+  }
+}
+
+/** `args` replace the image's CMD. */
+function imageCommand({ entrypoint, cmd }: ImageConfig, hasArgs: boolean): string[] {
+  // ENTRYPOINT [""] is how a Dockerfile clears the one that it inherits.
+  const isCleared = entrypoint.length === 1 && entrypoint[0] === '';
+  // An image that has epitaph as a plain init needs no second one.
+  const isOurs = entrypoint.length > 1 && posix.basename(entrypoint[0] ?? '') === 'epitaph' && entrypoint[1] === '--';
+  return [...entrypoint.slice(isOurs ? 2 : Number(isCleared)), ...(hasArgs ? [] : cmd)];
+}

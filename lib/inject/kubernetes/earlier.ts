@@ -1,0 +1,105 @@
+// A pod that has been injected before. Its wrappers stay as they are, and containers that came since get their own.
+import { isDeepStrictEqual } from 'node:util';
+import { type Flags, splitArguments } from '../../config/arguments.js';
+import type { OptionName } from '../../config/options.js';
+import { wordsOf } from './command.js';
+import {
+  deliveryOf,
+  EXECUTABLE_DIRECTORY,
+  executableOf,
+  findDelivery,
+  MOUNTED_EXECUTABLE,
+  type Volumes,
+} from './delivery.js';
+import { type Field, nameOf, type Warn } from './field.js';
+import type { Request } from './request.js';
+import { isSettingName } from './settings.js';
+import type { Container, Workload } from './workloads.js';
+import type { PlannedWrapper } from './wrap-options.js';
+
+/** What these are derived from may have changed since: by the injection itself, or by a mesh that rewrites probes. */
+const FROM_THE_ORIGINAL: readonly OptionName[] = [
+  'ready',
+  'birth-deps',
+  'birth-timeout',
+  'hold-timeout',
+  'grace-period',
+  'stop-signal',
+  'pre-stop',
+  'action-timeout',
+  'restart',
+  'max-restarts',
+];
+/** Version 0.1.0 did not derive the first, and derived the second from the pod's policy alone. */
+const NEWER: readonly OptionName[] = ['platform-restart', 'release-on'];
+
+export interface EarlierPass {
+  /** By container. */
+  flags: ReadonlyMap<string, Flags>;
+  volumes: Volumes;
+  isOlderVersion: boolean;
+}
+
+export function findEarlierPass({ containers }: Workload, request: Request): EarlierPass | undefined {
+  const wrapped = containers.flatMap((container) => {
+    const words = wordsOf(container);
+    // Not always first: another injector may have put a launcher of its own in front.
+    const start = words.findIndex(
+      (word, index) =>
+        (word === MOUNTED_EXECUTABLE || word === executableOf(request)) &&
+        words[index + 1] === `--name=${container.name}`,
+    );
+    return start < 0 ? [] : [{ container, flags: splitArguments(words.slice(start + 1)).flags }];
+  });
+  const volumes = wrapped[0] && volumesOf(wrapped[0].container);
+  if (!volumes) return undefined;
+  return {
+    flags: new Map(wrapped.map(({ container, flags }) => [container.name, flags])),
+    volumes,
+    isOlderVersion: wrapped.every(({ flags }) => !flags['platform-restart']),
+  };
+}
+
+/** A second pass changes no wrapper, so it must not seem to have applied other settings. */
+export function checkSameSettings(
+  earlier: EarlierPass,
+  wrappers: readonly PlannedWrapper[],
+  workload: Workload,
+  request: Request,
+  onConflict: Warn,
+): void {
+  const conflict = (where: Field): void =>
+    onConflict(
+      where,
+      `${workload.title} is already injected, with other settings: inject the original manifest instead`,
+    );
+  const { delivery, image } = findDelivery(workload, earlier.volumes);
+  if (delivery !== deliveryOf(request)) return conflict(workload.spec.get('volumes'));
+  if (image && request.image.some((wanted) => wanted !== image.text())) return conflict(image);
+
+  const differing = workload.containers.find(({ name }) => {
+    const present = earlier.flags.get(name);
+    const wrapper = wrappers.find(({ member }) => member.name === name);
+    return present && (!wrapper || !agrees(present, wrapper, request, earlier));
+  });
+  if (differing) conflict(differing.value.get('command'));
+}
+
+function agrees(present: Flags, { member, args }: PlannedWrapper, request: Request, earlier: EarlierPass): boolean {
+  const wanted = splitArguments(args).flags;
+  const isGiven = (option: OptionName): boolean =>
+    option in member.givenFlags || (isSettingName(option) && request[option].length > 0);
+  const mayDiffer = [...FROM_THE_ORIGINAL, ...(earlier.isOlderVersion ? NEWER : [])].filter(
+    (option) => !isGiven(option),
+  );
+  const options = Object.keys({ ...present, ...wanted }) as OptionName[];
+  return options.every((option) => mayDiffer.includes(option) || isDeepStrictEqual(present[option], wanted[option]));
+}
+
+function volumesOf({ value }: Container): Volumes | undefined {
+  const mounts = value.get('volumeMounts').items();
+  const executable = mounts.find((mount) => mount.get('mountPath').text() === EXECUTABLE_DIRECTORY);
+  // Ours comes after any of the user's that has the same name.
+  const graveyard = mounts.map(nameOf).findLast((name) => /^graveyard(-\d+)?$/.test(name));
+  return graveyard === undefined ? undefined : { executable: executable && nameOf(executable), graveyard };
+}

@@ -1,0 +1,58 @@
+import type { Edit } from '../../documents/edits.js';
+import { Failure } from '../../log/errors.js';
+import type { ImageConfig, ImageResolver } from '../images/registry.js';
+import { givenCommand, hasCommand } from './command.js';
+import type { Warn } from './field.js';
+import type { Member } from './member.js';
+import { platformOf } from './platform.js';
+import type { Request } from './request.js';
+import type { Workload } from './workloads.js';
+
+/** How to ask registries. Without it, nothing touches the network. */
+export interface ImageLookup {
+  resolve: ImageResolver;
+  /** Whether to write the digest that was read into the manifest. */
+  pin: boolean;
+  signal?: AbortSignal | undefined;
+}
+
+export interface ImageFacts {
+  config: ImageConfig;
+  edits: Edit[];
+}
+
+/** By container. One that has a command is looked up for its STOPSIGNAL alone, so failing at that is only a warning. */
+export async function lookUpImages(
+  members: readonly Member[],
+  workload: Workload,
+  request: Request,
+  { resolve, pin, signal }: ImageLookup,
+  warn: Warn,
+): Promise<Map<string, ImageFacts>> {
+  const platform = platformOf(workload);
+  const needsCommand = (member: Member): boolean => !hasCommand(member) && !givenCommand(member, request);
+  const needsSignal = (member: Member): boolean =>
+    !member.sourceOf('stop-signal') && member.value.get('lifecycle', 'stopSignal').isEmpty;
+  const wanted = members.filter((member) => needsCommand(member) || needsSignal(member));
+  const results = await Promise.allSettled(
+    wanted.map(async ({ value }) => resolve(value.get('image').text(), platform, signal)),
+  );
+
+  const facts = new Map<string, ImageFacts>();
+  wanted.forEach((member, index) => {
+    const image = member.value.get('image');
+    const result = results[index];
+    if (result?.status === 'fulfilled') {
+      const { config, pinned } = result.value;
+      const isUsed = needsCommand(member) || config.stopSignal !== undefined;
+      const pins = pin && isUsed && pinned !== image.text();
+      facts.set(member.name, { config, edits: pins ? [{ op: 'set', path: image.path, value: pinned }] : [] });
+      return;
+    }
+    const error: unknown = result?.reason;
+    if (!(error instanceof Failure)) throw error;
+    if (needsCommand(member)) image.refuse(`${member.name} has no command: ${error.message}`);
+    warn(image, `${member.name} will be stopped with TERM, since its STOPSIGNAL could not be read: ${error.message}`);
+  });
+  return facts;
+}

@@ -1,0 +1,34 @@
+import type { Environment } from '../../config/environment.js';
+import { UsageError } from '../../log/errors.js';
+import type { ImageLookup } from './images.js';
+import type { InjectSettings } from './settings.js';
+
+/** All that a command line, or a function's config, says. */
+export interface InjectOptions {
+  settings: InjectSettings;
+  resolveImages: boolean;
+  pin: boolean;
+  mirrors: string[];
+}
+
+export function checkOptions({ settings, resolveImages, pin, mirrors }: InjectOptions): void {
+  if (settings.sidecars.length > 0 && settings.keystones.length === 0) {
+    throw new UsageError('--sidecars needs --keystones as well, to say whom the sidecars serve');
+  }
+  if (settings.executable.length > 0 && settings.delivery.length > 0) {
+    throw new UsageError(
+      '--executable is for images that hold the file, so --delivery has nothing to do: give one of them',
+    );
+  }
+  if (!resolveImages && (!pin || mirrors.length > 0)) {
+    throw new UsageError(
+      `${pin ? '--registry-mirror' : '--no-pin'} has no effect alone: give --resolve-images as well`,
+    );
+  }
+}
+
+export async function openImageLookup(options: InjectOptions, env: Environment): Promise<ImageLookup | undefined> {
+  if (!options.resolveImages) return undefined;
+  const { createResolver } = await import('../images/registry.js');
+  return { resolve: createResolver({ env, mirrors: options.mirrors }), pin: options.pin };
+}

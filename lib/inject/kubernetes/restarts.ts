@@ -1,0 +1,90 @@
+// Who starts a container again, and what follows from that for the wrappers.
+import { leavesOf } from '../../config/conditions.js';
+import { awaitsEnd, peerNames } from '../../config/dependencies.js';
+import type { Field, Warn } from './field.js';
+import type { Member } from './member.js';
+import type { Container, Workload } from './workloads.js';
+
+export type RestartPolicy = 'Never' | 'OnFailure' | 'Always';
+
+const EXIT_CODES = Array.from({ length: 256 }, (_, code) => code);
+
+export function podRestartPolicy(workload: Workload, warn: Warn): RestartPolicy {
+  const { spec, template, isCustom, kind, title, containers } = workload;
+  // Kubeflow's jobs have it beside the template. For ExitCode, their controller replaces the pod.
+  const beside = isCustom && template.parent?.isMapping ? template.parent.get('restartPolicy') : undefined;
+  const written = beside?.optionalText()?.replace('ExitCode', 'Never') ?? spec.get('restartPolicy').optionalText();
+  if (written === 'Never' || written === 'OnFailure') return written;
+  if (written !== undefined || !isCustom || !/Job|Run$|Workflow/.test(kind)) return 'Always';
+  if (containers.length > 1) {
+    warn(spec, `${title} has no restartPolicy, and is taken to have Never: if its controller sets another, write that`);
+  }
+  return 'Never';
+}
+
+/** The exit codes after which the kubelet starts a container again. The first rule that matches decides. */
+export function retriedCodes({ value }: Container, pod: RestartPolicy): number[] {
+  const policy = value.get('restartPolicy').optionalText() ?? pod;
+  const rules = value.get('restartPolicyRules').items().map(codesOf);
+  return EXIT_CODES.filter(
+    (code) => policy === 'Always' || (policy === 'OnFailure' && code !== 0) || rules.some((matches) => matches(code)),
+  );
+}
+
+export function platformRestart(codes: readonly number[]): string {
+  if (codes.length === 0) return 'no';
+  return codes.includes(0) ? 'always' : 'on-failure';
+}
+
+/** One value for the whole pod: the sidecars stay for as long as a keystone may run again. */
+export function impliedRelease(members: readonly Member[], pod: RestartPolicy, warn: Warn): string {
+  const keystones = members.filter(({ given }) => given.role === 'keystone');
+  const retried = keystones.map((keystone) => retriedCodes(keystone, pod));
+  if (pod === 'Always' || retried.some((codes) => codes.includes(0))) return 'never';
+  for (const member of members) {
+    if (!retriedCodes(member, pod).includes(0)) continue;
+    warn(
+      member.value.get('restartPolicy'),
+      `the kubelet restarts ${member.name} even after it is released, so the pod never ends: remove this`,
+    );
+  }
+  if (retried.every((codes) => codes.length === 0)) return 'exit';
+  const partly = keystones.find((_, index) => retried[index]?.length !== EXIT_CODES.length - 1);
+  if (partly && members.length > keystones.length) {
+    warn(
+      partly.value,
+      `the sidecars stay for a retry, and so also if ${partly.name} fails and is not retried: set activeDeadlineSeconds, so that the pod ends then`,
+    );
+  }
+  return 'success';
+}
+
+/**
+ * The `--restart` that does for a sidecar what the kubelet does for a native one.
+ * `isToldToQuit` says that a preset asks it to leave.
+ */
+export function sidecarRestart(
+  sidecar: Member,
+  members: readonly Member[],
+  pod: RestartPolicy,
+  isToldToQuit: boolean,
+): string | undefined {
+  const { name, value } = sidecar;
+  // Its own policy is the user's word on the matter.
+  if (pod === 'Always' || !value.get('restartPolicy').isEmpty) return undefined;
+  // Whoever depends on its end has to see that end.
+  const isWatched = members.some(({ given: { vital, birth, death } }) => {
+    const others = [...birth, ...leavesOf(death).filter((leaf) => leaf.kind === 'peer')];
+    return peerNames([...vital, ...others.filter(awaitsEnd)]).includes(name);
+  });
+  if (isWatched) return undefined;
+  // One with no port and no probe may be a step that is meant to run once.
+  const isServer = ['ports', 'startupProbe', 'readinessProbe', 'livenessProbe'].some((key) => !value.get(key).isEmpty);
+  return isServer && !isToldToQuit ? 'always' : 'on-failure';
+}
+
+function codesOf(rule: Field): (code: number) => boolean {
+  const values = rule.get('exitCodes', 'values').texts().map(Number);
+  const isIn = rule.get('exitCodes', 'operator').text() === 'In';
+  return (code) => values.includes(code) === isIn;
+}

@@ -1,0 +1,93 @@
+import { type Option, OPTIONS } from '../../config/options.js';
+import { badValue } from '../../config/settings.js';
+import { BadValue, isName, splitLines, splitList } from '../../config/values.js';
+import { splitWords } from '../../config/words.js';
+import type { Field } from './field.js';
+
+/** Of our annotations. */
+export const PREFIX = 'epitaph/';
+const PULL_POLICIES = ['Always', 'IfNotPresent', 'Never'];
+const DELIVERIES = ['copy', 'image-volume'];
+
+const single = (placeholder: string, parse: (text: string) => string, help: string): Option<string> => ({
+  shape: 'single',
+  placeholder,
+  parse,
+  help,
+});
+
+/** Each is a flag, and an annotation on the pod template. */
+export const SETTINGS = {
+  image: single('IMAGE', parseImage, 'The epitaph image, from which pods get the executable.'),
+  'image-pull-policy': single('POLICY', oneOf(PULL_POLICIES), PULL_POLICIES.join(', ')),
+  delivery: single('HOW', oneOf(DELIVERIES), 'copy, by an init container (the default), or image-volume.'),
+  executable: single('PATH', parseExecutable, "Where the containers' own images hold epitaph. Needs no --image."),
+  keystones: OPTIONS.keystones,
+  sidecars: OPTIONS.sidecars,
+  skip: { ...OPTIONS.sidecars, help: 'Containers to leave as they are.' },
+  preset: OPTIONS.preset,
+  'release-on': { ...OPTIONS['release-on'], help: 'In place of what restartPolicy implies.' },
+  'hold-timeout': { ...OPTIONS['hold-timeout'], help: 'In place of what terminationGracePeriodSeconds implies.' },
+  'birth-timeout': { ...OPTIONS['birth-timeout'], help: "In place of what the sidecars' probes imply." },
+} as const satisfies Record<string, Option>;
+
+export type SettingName = keyof typeof SETTINGS;
+export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
+
+/** The checked items of each setting, as text. One that was not given has none. */
+export type InjectSettings = Record<SettingName, string[]> & { commands: ReadonlyMap<string, string[]> };
+
+export function noSettings(): InjectSettings {
+  const empty = Object.fromEntries(SETTING_NAMES.map((name) => [name, [] as string[]]));
+  return { ...(empty as Record<SettingName, string[]>), commands: new Map() };
+}
+
+export function isSettingName(text: string): text is SettingName {
+  return Object.hasOwn(SETTINGS, text);
+}
+
+/** Throws a `BadValue`. */
+export function parseItems({ shape, parse, split = splitList }: Option, text: string): string[] {
+  const items = { single: [text.trim()], list: split(text), lines: splitLines(text) }[shape];
+  for (const item of items) parse(item, {});
+  return items;
+}
+
+export function parseCommandFlag(text: string): [container: string, command: string[]] {
+  const [, name = '', command = ''] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
+  if (!isName(name)) throw new BadValue('CONTAINER=COMMAND');
+  return [name, parseWords(command)];
+}
+
+export function parseWords(command: string): string[] {
+  const words = splitWords(command);
+  if (!words[0]) throw new BadValue('a command');
+  return words;
+}
+
+/** Reads a value that a manifest gives, and refuses a bad one at its line. */
+export function readField<Result>(value: Field, text: string, parse: (text: string) => Result): Result {
+  try {
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof BadValue)) throw error;
+    return value.refuse(badValue(String(value.step), text, error.message));
+  }
+}
+
+function parseImage(text: string): string {
+  if (!/^[!-~]+$/.test(text)) throw new BadValue('an image such as registry.example/epitaph:1');
+  return text;
+}
+
+function parseExecutable(text: string): string {
+  if (!/^\/\P{Cc}*[^/]$/u.test(text)) throw new BadValue('an absolute path such as /usr/local/bin/epitaph');
+  return text;
+}
+
+function oneOf(words: readonly string[]): (text: string) => string {
+  return (text) => {
+    if (!words.includes(text)) throw new BadValue(`one of ${words.join(', ')}`);
+    return text;
+  };
+}

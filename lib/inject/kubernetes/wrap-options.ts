@@ -1,0 +1,153 @@
+import type { Flags } from '../../config/arguments.js';
+import { leavesOf } from '../../config/conditions.js';
+import { type Config, loadConfig } from '../../config/config.js';
+import { awaitsEnd } from '../../config/dependencies.js';
+import { type Option, type OptionName, OPTIONS } from '../../config/options.js';
+import { unknownVariables } from '../../config/settings.js';
+import type { Edit } from '../../documents/edits.js';
+import type { Warn } from './field.js';
+import type { ImageFacts } from './images.js';
+import type { Member } from './member.js';
+import { type PlacedPreset, presetsBefore } from './presets.js';
+import { deriveReady, readyAllowance } from './readiness.js';
+import type { Request } from './request.js';
+import { platformRestart, type RestartPolicy, retriedCodes, sidecarRestart } from './restarts.js';
+import {
+  graceSeconds,
+  holdSeconds,
+  LEAST_GRACE_SECONDS,
+  movePreStop,
+  stopSignalOf,
+  warnOfShortHold,
+  warnOfUnreadSignal,
+} from './stopping.js';
+import { escapeReferences } from './variables.js';
+import type { Workload } from './workloads.js';
+
+const DEFAULT_BIRTH_SECONDS = 30;
+/** What a wrapper in a pod does when it is not told, so that these need not be written. */
+const DEFAULTS: Partial<Record<OptionName, string>> = {
+  'release-on': 'exit',
+  'hold-timeout': '25s',
+  'grace-period': '30s',
+};
+
+/** The user may give these for the whole pod. */
+const POD_OPTIONS = ['release-on', 'hold-timeout', 'birth-timeout'] as const;
+
+/** What the options of each wrapper in a pod are derived from. */
+export interface PodFacts {
+  workload: Workload;
+  request: Request;
+  members: readonly Member[];
+  presets: readonly PlacedPreset[];
+  restartPolicy: RestartPolicy;
+  releaseOn: string;
+  images: ReadonlyMap<string, ImageFacts>;
+  warn: Warn;
+}
+
+export interface PlannedWrapper extends Pick<Config, 'settings' | 'policy'> {
+  member: Member;
+  /** For the container's `command`, where the kubelet expands variables. */
+  args: string[];
+  /** The presets that it waits for. */
+  presets: PlacedPreset[];
+  /** Take out of the container what the wrapper does in its place. */
+  edits: Edit[];
+}
+
+/** Sets an option, unless the user has. `text` is not called then, so that it gives no warning either. */
+type Derive = (option: OptionName, text: () => string | undefined) => void;
+
+/** Options go in flags, which leaves `env` to the user. A flag would win, so none is derived for what `env` sets. */
+export function planWrapper(member: Member, pod: PodFacts): PlannedWrapper {
+  const { request, warn } = pod;
+  const { name, given, env, variables } = member;
+  const flags: Flags = { ...member.givenFlags };
+  const derive: Derive = (option, text) => {
+    if (member.sourceOf(option)) return;
+    const forPod = POD_OPTIONS.filter((candidate) => candidate === option).flatMap((setting) => request[setting])[0];
+    const value = forPod ?? text();
+    if (value && (forPod ?? value !== DEFAULTS[option])) flags[option] = [value];
+  };
+
+  // Only a keystone may tell a mesh to quit, but the others need its network too.
+  const presets = given.role === 'keystone' ? [...pod.presets] : presetsBefore(name, pod.presets, request);
+  if (given.role === 'keystone') derive('preset', () => request.preset.join(','));
+  else derive('birth-deps', () => presets.flatMap(({ ready }) => ready?.url ?? []).join(','));
+  derive('ready', () => deriveReady(member, pod.members, warn));
+  derive('birth-timeout', () => impliedBirthTimeout(member, presets, pod));
+  deriveRestarts(member, pod, derive);
+  const edits = deriveStopping(member, loadConfig(flags, env), pod, derive);
+
+  const { settings, policy, problems } = loadConfig(flags, env);
+  for (const { option, message } of problems) (member.sourceOf(option) ?? request.whereIs('sidecars')).refuse(message);
+  for (const { variable, message } of unknownVariables(env))
+    warn(variables.get(variable)?.where ?? member.value, message);
+  return { member, args: argsOf(flags), settings, policy, presets, edits };
+}
+
+function deriveRestarts(member: Member, pod: PodFacts, derive: Derive): void {
+  derive('release-on', () => pod.releaseOn);
+  derive('platform-restart', () => platformRestart(retriedCodes(member, pod.restartPolicy)));
+  if (member.given.role !== 'sidecar' || member.sourceOf('restart')) return;
+  const isToldToQuit = pod.presets.some(({ container }) => container?.name === member.name);
+  const restart = sidecarRestart(member, pod.members, pod.restartPolicy, isToldToQuit);
+  derive('restart', () => restart);
+  if (restart) derive('max-restarts', () => 'unlimited');
+}
+
+function deriveStopping(member: Member, { policy }: Config, pod: PodFacts, derive: Derive): Edit[] {
+  const { workload, warn } = pod;
+  const image = pod.images.get(member.name)?.config;
+  derive('stop-signal', () => {
+    if (!image && policy.role === 'sidecar') warnOfUnreadSignal(member, warn);
+    return stopSignalOf(member, image, warn);
+  });
+  if (policy.hold.length > 0) {
+    derive('hold-timeout', () => {
+      const seconds = holdSeconds(member, workload);
+      warnOfShortHold(member, seconds, pod.members, warn);
+      return `${seconds}s`;
+    });
+  }
+
+  const grace = graceSeconds(workload);
+  const isReleased = policy.role !== 'keystone' && leavesOf(policy.death).length > 0;
+  const moved = isReleased ? movePreStop(member, warn) : undefined;
+  if (!moved) {
+    derive('grace-period', () => `${Math.max(grace, LEAST_GRACE_SECONDS)}s`);
+    return [];
+  }
+  derive('pre-stop', () => moved.action);
+  derive('action-timeout', () => `${grace}s`);
+  derive('grace-period', () => `${grace + LEAST_GRACE_SECONDS}s`);
+  return [moved.edit];
+}
+
+/** A wait must not give up on containers that their own probes still give time to start. */
+function impliedBirthTimeout(member: Member, presets: readonly PlacedPreset[], pod: PodFacts): string | undefined {
+  const { name, given } = member;
+  // A timeout that is set no longer pauses for a migration.
+  if (given.birth.some(awaitsEnd)) return undefined;
+  const { sidecars } = pod.request;
+  const awaited = [
+    ...(given.role === 'sidecar' ? sidecars.slice(0, sidecars.indexOf(name)) : sidecars),
+    ...given.birth.flatMap((dependency) => (dependency.kind === 'peer' ? [dependency.name] : [])),
+    ...presets.map(({ container }) => container?.name),
+  ];
+  const seconds = pod.workload.containers
+    .filter((container) => awaited.includes(container.name))
+    .reduce((sum, container) => sum + readyAllowance(container), 0);
+  return seconds > DEFAULT_BIRTH_SECONDS ? `${seconds}s` : undefined;
+}
+
+function argsOf(flags: Flags): string[] {
+  return Object.entries(flags).flatMap(([option, items]) => {
+    const { shape }: Option = OPTIONS[option as OptionName];
+    // A command may hold commas, so it gets a flag to itself.
+    const isJoined = shape === 'list' && items.length > 0 && !items.some((item) => /^exec:/i.test(item));
+    return (isJoined ? [items.join(',')] : items).map((item) => escapeReferences(`--${option}=${item}`));
+  });
+}
