@@ -2,18 +2,26 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define KILL_TAKES_MS 1000
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
 
 pid_t child_pid;
 bool child_stopped;
-static bool leads_group;
+int child_code = -1;
+static pid_t last_pid;
+// NUL-ended names. Our own environment stays whole, for the next supervisor.
+static struct buffer withheld;
+
+void child_withhold(const char *variable) { buffer_add(&withheld, variable, strlen(variable) + 1); }
 
 // Socket activation names the process that the sockets are for. Without us, that would have been the child.
 static void readdress_sockets(pid_t init) {
@@ -25,10 +33,12 @@ static void readdress_sockets(pid_t init) {
 }
 
 static _Noreturn void become(char **command, pid_t init, int error_pipe) {
-  if (leads_group) setpgid(0, 0);
+  // On a terminal it stays in our group, so that the terminal reaches it directly.
+  if (!on_terminal) setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The request above does nothing if the parent has already died.
   if (getppid() != init) _exit(EXIT_WRAPPER_FAILED);
+  for (size_t at = 0; at < withheld.size; at += strlen(withheld.bytes + at) + 1) unsetenv(withheld.bytes + at);
   readdress_sockets(init);
   signals_restore_for_child();
   execvp(command[0], command);
@@ -36,36 +46,37 @@ static _Noreturn void become(char **command, pid_t init, int error_pipe) {
   _exit(write(error_pipe, &error, sizeof error) < 0 ? EXIT_WRAPPER_FAILED : 0);
 }
 
+static void report_failure(int error) {
+  bool lacks_resources = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
+  child_code = error == ENOENT || error == ENOTDIR ? EXIT_NOT_FOUND : lacks_resources ? -1 : EXIT_CANNOT_RUN;
+  link_report("failed %d", error);
+}
+
 // Everything that the child inherits is still as the caller left it: the init changes only what `become` puts back.
-void child_spawn(char **command, bool own_group) {
+void child_spawn(char **command, bool is_last) {
   int errors[2];
-  if (pipe2(errors, O_CLOEXEC) < 0) {
-    link_report("failed %d", errno);
-    return;
-  }
-  leads_group = own_group;
+  if (pipe2(errors, O_CLOEXEC) < 0) return report_failure(errno);
   pid_t init = getpid(), pid = fork();
   if (pid == 0) become(command, init, errors[1]);
 
   int error = pid < 0 ? errno : 0;
+  withheld.size = 0;
   close(errors[1]);
   // A successful exec closes the pipe with nothing in it.
   if (pid > 0 && read(errors[0], &error, sizeof error) > 0) waitpid(pid, NULL, 0);
   close(errors[0]);
-  if (error) {
-    link_report("failed %d", error);
-    return;
-  }
+  if (error) return report_failure(error);
 
-  child_pid = pid;
+  child_pid = last_pid = pid;
   child_stopped = false;
-  link_report("started %d", pid);
+  link_report("started %d %" PRId64, pid, now_ms());
+  if (is_last) pipes_let_go();
 }
 
 // Returns the error number for the child itself. A signal to a group succeeds if it reaches any member.
 int child_signal(int signal, bool whole_group) {
   if (!child_pid) return 0;
-  bool to_group = whole_group && leads_group;
+  bool to_group = whole_group && !on_terminal;
   bool is_member = to_group && getpgid(child_pid) == child_pid;
   int error = kill(child_pid, is_member ? 0 : signal) < 0 ? errno : 0;
   if (to_group) kill(-child_pid, signal);
@@ -74,26 +85,20 @@ int child_signal(int signal, bool whole_group) {
 
 void child_changed(int status) {
   child_stopped = WIFSTOPPED(status);
-  if (WIFSTOPPED(status)) {
-    link_report("stopped %d", WSTOPSIG(status));
-  } else if (WIFCONTINUED(status)) {
-    link_report("continued");
-  } else {
+  if (WIFEXITED(status) || WIFSIGNALED(status)) {
     child_pid = 0;
-    if (WIFEXITED(status)) link_report("exited %d", WEXITSTATUS(status));
-    else link_report("killed %d", WTERMSIG(status));
+    child_code = WIFEXITED(status) ? WEXITSTATUS(status) : KILLED_BY(WTERMSIG(status));
+    link_report("exited %d", child_code);
+  } else if (on_terminal && child_stopped) {
+    link_report("stopped %d", WSTOPSIG(status));
+  } else if (on_terminal) {
+    link_report("continued");
   }
 }
 
-// With no supervisor, nobody would ever stop the child.
-void child_end(int patience_ms) {
-  if (!child_pid) return;
-  child_signal(SIGTERM, true);
-  child_signal(SIGCONT, true);
-  bool ended = signals_reap_within(child_pid, patience_ms, NULL);
-  // A group's number is not given out again while it has members.
-  if (leads_group) kill(-child_pid, SIGKILL);
-  if (ended) return;
-  kill(child_pid, SIGKILL);
-  signals_reap_within(child_pid, KILL_TAKES_MS, NULL);
+// We adopt every orphan, so any that lives is a child of ours. Where adoption is refused, the group still shows most.
+bool child_has_left_processes(void) {
+  siginfo_t info;
+  if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0) return true;
+  return last_pid && !on_terminal && kill(-last_pid, 0) == 0;
 }

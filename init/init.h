@@ -1,4 +1,5 @@
 // The init does what Node cannot, and decides nothing: see link.c for what it tells the supervisor and is told.
+// Left to itself it forwards signals, reaps and keeps a journal. Each file uses only those that are listed before it.
 #pragma once
 
 #include <limits.h>
@@ -7,41 +8,78 @@
 #include <sys/types.h>
 
 #define EXIT_WRAPPER_FAILED 125
-#define SUPERVISOR_LINK_FD 3
+#define KILLED_BY(signal) (128 + (signal))
+#define LAST_SIGNAL 64
+#define NEVER INT64_MAX
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define PRINTS __attribute__((format(printf, 1, 2)))
 
 // support.c
-_Noreturn void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+struct buffer {
+  char *bytes;
+  size_t size, capacity;
+};
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+void buffer_drop(struct buffer *buffer, size_t size);
+void complain(const char *format, ...) PRINTS;
+_Noreturn void fail(const char *format, ...) PRINTS;
 int above_stdio(int fd);
+int64_t now_ms(void);
+extern bool fails_silently;
 
 // signals.c
 void signals_hold(void);
-uint64_t signals_ignored_by_caller(void);
+int signals_next(bool *from_kernel);
 void signals_restore_for_child(void);
 void signals_prepare_for_supervisor(void);
 void signals_stop_self(int signal);
-bool signals_reap_within(pid_t pid, int milliseconds, int *status);
-void signals_report(pid_t child, bool just_forked);
+void signals_reap_within(pid_t pid, int milliseconds);
 extern int signals_fd;
-extern unsigned long signals_reported;
+extern uint64_t signals_ignored_by_caller;
+
+// terminal.c
+void terminal_find(void);
+bool terminal_signals_whole_group(int signal);
+extern bool on_terminal;
 
 // link.c
-void link_greet(const char *program_name, const char *path, uint64_t ignored_signals);
-void link_report(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void link_open(int fd, const struct buffer *greeting);
+void link_close(void);
+void link_flush(void);
+bool link_is_behind(void);
+unsigned long link_report(const char *format, ...) PRINTS;
+void link_save(unsigned long seen, const char *text);
+void link_stop_journal(void);
 bool link_receive(void (*obey)(const char *command));
-extern int link_fd;
-
-// child.c
-void child_spawn(char **command, bool own_group);
-int child_signal(int signal, bool whole_group);
-void child_changed(int status);
-void child_end(int patience_ms);
-extern pid_t child_pid;
-extern bool child_stopped;
+extern int link_fd, link_kept_fd;
+extern unsigned long link_seen;
+extern bool link_has_journal, link_has_checkpoint;
 
 // pipes.c
 void pipes_let_go(void);
 void pipes_poll(pid_t pid);
+
+// child.c
+void child_withhold(const char *variable);
+void child_spawn(char **command, bool is_last);
+int child_signal(int signal, bool whole_group);
+void child_changed(int status);
+bool child_has_left_processes(void);
+extern pid_t child_pid;
+extern bool child_stopped;
+// How the last child ended, or -1.
+extern int child_code;
+
+// relay.c
+void relay_reset(bool whole_group, int64_t patience_ms);
+void relay_set(int signal, int as, int64_t patience_ms, int64_t due_at);
+int relay_take(int signal, bool reached_child);
+int relay_unless_done(int signal, bool whole_group);
+int64_t relay_tend(void);
+bool relay_has_unseen(void);
+
+// plain.c
+char **plain_command(const char *program_name, char **arguments);
 
 // payload.c
 #define MAX_PARTS 16
@@ -62,5 +100,23 @@ struct payload {
 void payload_find(struct payload *payload);
 #define TRY_UNPACKED "use the files that `epitaph install --unpacked DIR` writes"
 
+// limits.c
+void limits_prepare(void);
+
+// launch.c
+_Noreturn void launch(struct payload *payload, char **argv, int link, bool yields_memory);
+
 // supervisor.c
-pid_t supervisor_start(struct payload *payload, char **arguments);
+void supervisor_prepare(char **argv);
+void supervisor_want(bool child_came_first);
+void supervisor_spoke(void);
+void supervisor_changed(int status);
+void supervisor_hurry(void);
+int64_t supervisor_tend(void);
+void supervisor_end(void);
+const char *supervisor_advice(void);
+extern pid_t supervisor_pid;
+extern enum supervisor_phase { NOT_NEEDED, DUE, STARTING, AT_WORK, DYING } supervisor_phase;
+// Those that have failed in a row since the child last started or ended. One that never spoke counts twice.
+extern int supervisor_strikes;
+extern int supervisor_status;

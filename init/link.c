@@ -1,97 +1,133 @@
-// The socket to the supervisor. Each message is a line of words; a flag is 0 or 1.
+// The socket to the supervisor, and what the next supervisor will need: the checkpoint and the journal of reports since.
+// Each message is a line of words; a flag is 0 or 1, and a time is in milliseconds on the monotonic clock.
 //
-// Reports:
-//   hello IGNORED TERMINAL LEADER SIZE  the ignored signals as a hexadecimal mask, and whether we have a controlling
-//                                       terminal and lead its session; then SIZE bytes of NUL-ended strings: our name,
-//                                       our path and the environment
-//   signal NUMBER KERNEL APART          whether the kernel sent it, and whether the child was outside our process group
-//   started PID | failed ERRNO | stale  the answer to spawn
-//   signalled RUNNING ERRNO             the answer to signal
-//   polled UNREAD FULL BROKEN           the answer to poll
-//   stopped SIGNAL | continued | exited CODE | killed SIGNAL
+// A supervisor is first sent a greeting (see supervisor.c), then `checkpoint SEEN TEXT`, and then the reports after SEEN:
+//   signal NUMBER REACHED HOW AS ERRNO     REACHED: a terminal gave it to the child too. HOW: 1 if we passed it on at
+//                                          once as the signal AS, and 2 if we did so because it was overdue
+//   started PID TIME | failed ERRNO | stale  the answer to spawn, which is stale if a signal is unseen
+//   signalled RUNNING ERRNO                the answer to signal
+//   polled UNREAD FULL BROKEN              the answer to poll
+//   stopped SIGNAL | continued | exited CODE
 //
-// Commands:
-//   unset NAME                          keep this variable from the child
-//   spawn SEEN INDEX OWN_GROUP LAST     run our arguments from INDEX on, unless we have reported over SEEN signals
-//   poll PID                            look at the pipes that are this process's stdin and stdout
-//   signal NUMBER GROUP                 signal the child, or its process group
-//   suspend SIGNAL                      stop ourselves, unless the child is running
+// Commands come in batches that end with an empty line. A batch is obeyed whole or not at all, so a checkpoint always
+// matches what was done. A descriptor that comes with one is kept for the next supervisor: it is the lifeline.
+//   hello
+//   save SEEN [TEXT]                       the first SEEN reports are dealt with, and this is the new checkpoint
+//   irreplaceable                          keep no journal, and start no other supervisor
+//   rules GROUP PATIENCE ZERO              forget the rules. Signals go to the child or its group, after waiting so long
+//                                          to be seen. If no supervisor can be had, a child's 0 becomes ZERO
+//   relay NUMBER AS PATIENCE DUE           the rule for one signal: see relay.c
+//   unset NAME                             keep this variable from the child
+//   spawn INDEX LAST                       run our arguments from INDEX on. LAST: no other child will follow
+//   signal NUMBER GROUP                    signal the child, or its process group
+//   poll PID                               look at the pipes that are this process's stdin and stdout
+//   suspend SIGNAL                         stop ourselves, unless the child is running
 //   exit CODE
 #include "init.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-int link_fd;
+int link_fd = -1, link_kept_fd = -1;
+unsigned long link_seen;
+bool link_has_journal = true, link_has_checkpoint;
 
-// A failure means that the supervisor has died, which the main loop is about to learn.
-static void send_all(const char *bytes, size_t size) {
-  while (size > 0) {
-    ssize_t sent = send(link_fd, bytes, size, MSG_NOSIGNAL);
-    if (sent < 0 && errno == EINTR) continue;
-    if (sent < 0) return;
-    bytes += sent;
-    size -= (size_t)sent;
-  }
+static struct buffer checkpoint, journal, outbox, inbox;
+static unsigned long reported;
+
+void link_open(int fd, const struct buffer *greeting) {
+  char head[48];
+  link_fd = fd;
+  outbox.size = inbox.size = 0;
+  buffer_add(&outbox, greeting->bytes, greeting->size);
+  buffer_add(&outbox, head, (size_t)snprintf(head, sizeof head, "checkpoint %lu ", link_seen));
+  buffer_add(&outbox, checkpoint.bytes, checkpoint.size);
+  buffer_add(&outbox, "\n", 1);
+  buffer_add(&outbox, journal.bytes, journal.size);
+  link_flush();
 }
 
-static bool has_controlling_terminal(void) {
-  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-    if (tcgetpgrp(fd) >= 0) return true;
-  }
-  int terminal = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_NOCTTY);
-  if (terminal < 0) return false;
-  bool is_terminal = isatty(terminal);
-  close(terminal);
-  return is_terminal;
+void link_close(void) {
+  if (link_fd >= 0) close(link_fd);
+  link_fd = -1;
 }
 
-void link_greet(const char *program_name, const char *path, uint64_t ignored_signals) {
-  size_t size = strlen(program_name) + 1 + strlen(path) + 1;
-  for (char **entry = environ; *entry; entry++) size += strlen(*entry) + 1;
-  char *block = malloc(size);
-  if (!block) fail("out of memory; raise the limit");
-  char *end = stpcpy(stpcpy(block, program_name) + 1, path) + 1;
-  for (char **entry = environ; *entry; entry++) end = stpcpy(end, *entry) + 1;
-
-  link_report("hello %" PRIx64 " %d %d %zu", ignored_signals, has_controlling_terminal(),
-              getsid(0) == getpid(), size);
-  send_all(block, size);
-  free(block);
+// Never blocks: a supervisor that does not read must not keep us from forwarding.
+void link_flush(void) {
+  ssize_t sent = send(link_fd, outbox.bytes, outbox.size, MSG_NOSIGNAL | MSG_DONTWAIT);
+  if (sent > 0) buffer_drop(&outbox, (size_t)sent);
 }
 
-void link_report(const char *format, ...) {
+bool link_is_behind(void) { return outbox.size > 0; }
+
+// Returns the report's number.
+unsigned long link_report(const char *format, ...) {
   char line[128];
   va_list values;
   va_start(values, format);
-  int length = vsnprintf(line, sizeof line - 1, format, values);
+  size_t length = (size_t)vsnprintf(line, sizeof line - 1, format, values);
   va_end(values);
-  line[length] = '\n';
-  send_all(line, (size_t)length + 1);
+  line[length++] = '\n';
+  if (link_has_journal) buffer_add(&journal, line, length);
+  else link_seen++;
+  if (link_fd >= 0) {
+    buffer_add(&outbox, line, length);
+    link_flush();
+  }
+  return ++reported;
 }
 
-// Reads once and obeys each whole line. False when the supervisor has closed its end.
-bool link_receive(void (*obey)(const char *command)) {
-  static char buffer[4096];
-  static size_t held;
+void link_save(unsigned long seen, const char *text) {
+  size_t done = 0;
+  for (; link_seen < seen && done < journal.size; done++) link_seen += journal.bytes[done] == '\n';
+  buffer_drop(&journal, done);
+  if (!text) return;
+  checkpoint.size = 0;
+  buffer_add(&checkpoint, text, strlen(text));
+  link_has_checkpoint = true;
+}
 
-  ssize_t received = read(link_fd, buffer + held, sizeof buffer - held);
-  if (received <= 0) return received < 0 && errno == EINTR;
-  held += (size_t)received;
+void link_stop_journal(void) {
+  link_save(reported, NULL);
+  link_has_journal = false;
+}
 
-  char *line = buffer;
-  for (char *end; (end = memchr(line, '\n', held)); line = end + 1) {
-    *end = '\0';
-    held -= (size_t)(end + 1 - line);
-    obey(line);
+static ssize_t receive(char *bytes, size_t size) {
+  union {
+    struct cmsghdr header;
+    char space[CMSG_SPACE(sizeof(int))];
+  } control;
+  struct iovec data = {bytes, size};
+  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
+  ssize_t received = recvmsg(link_fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+  struct cmsghdr *header = received > 0 ? CMSG_FIRSTHDR(&message) : NULL;
+  if (header && header->cmsg_type == SCM_RIGHTS) {
+    if (link_kept_fd >= 0) close(link_kept_fd);
+    memcpy(&link_kept_fd, CMSG_DATA(header), sizeof link_kept_fd);
+    link_kept_fd = above_stdio(link_kept_fd);
   }
-  memmove(buffer, line, held);
+  return received;
+}
+
+// Reads once and obeys each whole batch. False if there was nothing to read.
+bool link_receive(void (*obey)(const char *command)) {
+  char bytes[8192];
+  if (link_fd < 0) return false;
+  ssize_t received = receive(bytes, sizeof bytes);
+  if (received == 0 || (received < 0 && errno != EAGAIN)) link_close();
+  if (received <= 0) return false;
+  buffer_add(&inbox, bytes, (size_t)received);
+
+  for (char *last; (last = memmem(inbox.bytes, inbox.size, "\n\n", 2));) {
+    for (char *line = inbox.bytes, *end; line <= last; line = end + 1) {
+      *(end = rawmemchr(line, '\n')) = '\0';
+      obey(line);
+    }
+    buffer_drop(&inbox, (size_t)(last + 2 - inbox.bytes));
+  }
   return true;
 }

@@ -1,123 +1,167 @@
 #include "init.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define UNWATCHED_GRACE_MS 2000
-// A process that is stuck in the kernel outlives KILL, and must not hold up our exit.
-#define SUPERVISOR_EXIT_MS 1000
+#define MAX_STRIKES 5
+// With no child to pass it to, a TERM that no supervisor has seen for this long ends the wrapper.
+#define UNHEEDED_MS 5000
 
-static struct payload payload;
 static char **arguments;
 static size_t argument_count;
-static pid_t supervisor;
-static bool supervisor_spoke;
+// What a child's 0 becomes if no supervisor can tell the peers of it.
+static int unattended_zero;
+static struct {
+  int signal;
+  int64_t at;
+} unheeded;
 
 static void catch_up(bool just_forked);
+static int64_t tend(void);
 static void obey(const char *command);
 static _Noreturn void finish(int code);
-static _Noreturn void supervisor_died(int status);
 
 int main(int argc, char **argv) {
   // First of all: the kernel drops a signal that PID 1 neither blocks nor handles.
   signals_hold();
   // Where this is refused, as under an emulator, orphans go to the real init instead.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
+  if (argc == 0) fail("it was started with no name; give it one in argv[0]");
+  arguments = argv + 1;
+  argument_count = (size_t)argc - 1;
+  terminal_find();
+  relay_reset(false, 0);
+  supervisor_prepare(argv);
 
-  arguments = argc > 0 ? argv + 1 : argv;
-  argument_count = argc > 0 ? (size_t)argc - 1 : 0;
-  payload_find(&payload);
-  supervisor = supervisor_start(&payload, arguments);
-  link_greet(argc > 0 ? argv[0] : "", payload.path, signals_ignored_by_caller());
+  char **command = plain_command(argv[0], arguments);
+  catch_up(false);
+  // A signal that has come already calls for a decision. So do earlier children, which are not the command's.
+  bool is_plain = command && !relay_has_unseen() && !child_has_left_processes();
+  if (is_plain) child_spawn(command, true);
+  if (!child_pid) supervisor_want(is_plain);
+  catch_up(true);
 
-  struct pollfd watched[] = {{.fd = signals_fd, .events = POLLIN}, {.fd = link_fd, .events = POLLIN}};
   for (;;) {
-    if (poll(watched, COUNT(watched), -1) < 0) continue;
+    int64_t wait_ms = tend() - now_ms();
+    struct pollfd watched[] = {{.fd = signals_fd, .events = POLLIN},
+                               {.fd = link_fd, .events = POLLIN | (link_is_behind() ? POLLOUT : 0)}};
+    if (poll(watched, COUNT(watched), wait_ms < 0 ? 0 : wait_ms > INT_MAX ? -1 : (int)wait_ms) <= 0) continue;
     if (watched[0].revents) catch_up(false);
-    if (watched[1].revents && !link_receive(obey)) {
-      int status = SIGKILL;
-      if (!signals_reap_within(supervisor, SUPERVISOR_EXIT_MS, &status)) kill(supervisor, SIGKILL);
-      supervisor_died(status);
-    }
+    if (watched[1].revents & POLLOUT) link_flush();
+    if (watched[1].revents & ~POLLOUT) link_receive(obey);
   }
 }
 
-// Reports every signal so far, and reaps whatever has ended. The two go together, since reading signals uses up CHLD.
+static void take_signal(int signal, bool from_kernel, bool just_forked) {
+  // What a terminal sent to our process group missed a child that has left it, and may have come before the fork.
+  bool reached_child = from_kernel && !just_forked && terminal_signals_whole_group(signal) &&
+                       (!child_pid || getpgid(child_pid) == getpgrp());
+  bool ends_us = (signal == SIGTERM || signal == SIGINT) && !(signals_ignored_by_caller >> (signal - 1) & 1);
+  if (!relay_has_unseen()) unheeded.signal = 0;
+  if (ends_us && !child_pid && !unheeded.signal) {
+    unheeded.signal = signal;
+    unheeded.at = now_ms() + UNHEEDED_MS;
+  }
+  if (relay_take(signal, reached_child) != 0) supervisor_want(true);
+}
+
+// Takes every signal so far, and reaps whatever has ended. The two go together, since reading signals uses up CHLD.
 static void catch_up(bool just_forked) {
-  signals_report(child_pid, just_forked);
+  bool from_kernel;
+  for (int signal; (signal = signals_next(&from_kernel));) take_signal(signal, from_kernel, just_forked);
 
   int status, child_status = 0;
   bool child_has_news = false;
   for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
-    bool ended = WIFEXITED(status) || WIFSIGNALED(status);
-    if (pid == child_pid) {
-      child_status = status;
-      child_has_news = true;
-    } else if (pid == supervisor && ended) {
-      if (child_has_news) child_changed(child_status);
-      supervisor_died(status);
-    }
+    if (pid == supervisor_pid) supervisor_changed(status);
+    if (pid != child_pid) continue;
+    child_status = status;
+    child_has_news = true;
   }
+  if (!child_has_news) return;
   // Only now, so that the supervisor does not take zombies for descendants that live on.
-  if (child_has_news) child_changed(child_status);
+  child_changed(child_status);
+  if (!child_pid && supervisor_phase == NOT_NEEDED && !child_has_left_processes()) _exit(child_code);
+  if (!child_pid || (child_stopped && on_terminal)) {
+    supervisor_want(true);
+    supervisor_hurry();
+  }
+}
+
+static _Noreturn void give_up(void) {
+  // With this code, our own fork has already said why.
+  if (WIFEXITED(supervisor_status) && WEXITSTATUS(supervisor_status) == EXIT_WRAPPER_FAILED) fails_silently = true;
+  int code = child_code == 0 ? unattended_zero : child_code;
+  if (code >= 0 && code != EXIT_WRAPPER_FAILED) finish(code);
+  fail("%s", supervisor_advice());
+}
+
+// Does whatever is due, and returns when to look again.
+static int64_t tend(void) {
+  if (supervisor_phase == DUE) {
+    // It may have sent its last commands just before it died.
+    while (link_receive(obey)) continue;
+    link_close();
+    bool was_refused = !link_has_checkpoint && supervisor_status == W_EXITCODE(EXIT_WRAPPER_FAILED, 0);
+    if (!child_pid && (was_refused || !link_has_journal || supervisor_strikes >= MAX_STRIKES)) give_up();
+  }
+  int64_t next = relay_tend();
+  bool is_first_start = supervisor_phase == STARTING && supervisor_strikes == 0;
+  if (unheeded.signal && !child_pid && relay_has_unseen() && !is_first_start) {
+    if (unheeded.at <= now_ms()) finish(KILLED_BY(unheeded.signal));
+    if (unheeded.at < next) next = unheeded.at;
+  }
+  int64_t supervisors = supervisor_tend();
+  return supervisors < next ? supervisors : next;
 }
 
 static void obey(const char *command) {
-  unsigned long signals_seen;
+  unsigned long seen;
+  int64_t patience, due_at;
   size_t index;
-  int number, flag;
+  int number, flag, length = 0;
 
-  supervisor_spoke = true;
-  if (strncmp(command, "unset ", 6) == 0) {
-    unsetenv(command + 6);
-  } else if (sscanf(command, "spawn %lu %zu %d %d", &signals_seen, &index, &flag, &number) == 4 &&
-             index < argument_count) {
-    catch_up(false);
-    if (signals_seen == signals_reported) child_spawn(arguments + index, flag);
-    else link_report("stale");
-    if (child_pid && number) pipes_let_go();
-    catch_up(true);
+  supervisor_spoke();
+  if (sscanf(command, "save %lu%n", &seen, &length) == 1) {
+    link_save(seen, command[length] ? command + length + 1 : NULL);
   } else if (sscanf(command, "signal %d %d", &number, &flag) == 2) {
     // A child that has already ended must be reported as that, and not as one that we signalled.
     catch_up(false);
-    link_report("signalled %d %d", child_pid != 0, child_signal(number, flag));
+    link_report("signalled %d %d", child_pid != 0, relay_unless_done(number, flag));
+  } else if (sscanf(command, "exit %d", &number) == 1) {
+    finish(number);
+  } else if (sscanf(command, "rules %d %" SCNd64 " %d", &flag, &patience, &unattended_zero) == 3) {
+    relay_reset(flag, patience);
+  } else if (sscanf(command, "relay %d %d %" SCNd64 " %" SCNd64, &number, &flag, &patience, &due_at) == 4) {
+    relay_set(number, flag, patience, due_at);
+  } else if (strncmp(command, "unset ", 6) == 0) {
+    child_withhold(command + 6);
+  } else if (sscanf(command, "spawn %zu %d", &index, &flag) == 2 && index < argument_count) {
+    catch_up(false);
+    if (relay_has_unseen()) link_report("stale");
+    else child_spawn(arguments + index, flag);
+    unheeded.signal = child_pid ? 0 : unheeded.signal;
+    catch_up(true);
   } else if (sscanf(command, "poll %d", &number) == 1) {
     pipes_poll(number);
   } else if (sscanf(command, "suspend %d", &number) == 1) {
     catch_up(false);
     if (!child_pid || child_stopped) signals_stop_self(number);
-  } else if (sscanf(command, "exit %d", &number) == 1) {
-    finish(number);
-  } else {
-    child_end(UNWATCHED_GRACE_MS);
-    fail("the init does not know the command \"%s\"; install epitaph again, all of one version", command);
+  } else if (strcmp(command, "irreplaceable") == 0) {
+    link_stop_journal();
+  } else if (strcmp(command, "hello") != 0) {
+    fail("the init does not know the command \"%.40s\"; install epitaph again, all of one version", command);
   }
 }
 
 static _Noreturn void finish(int code) {
-  // Left to exit by itself, Node would put back the terminal settings and descriptor flags that it saw at its start.
-  kill(supervisor, SIGKILL);
   child_signal(SIGKILL, false);
-  signals_reap_within(supervisor, SUPERVISOR_EXIT_MS, NULL);
+  supervisor_end();
   _exit(code);
-}
-
-static _Noreturn void supervisor_died(int status) {
-  const char *outcome = child_pid ? ", so the command was stopped" : "";
-  child_end(UNWATCHED_GRACE_MS);
-
-  // With this code, our own fork has already said why.
-  if (WIFEXITED(status) && WEXITSTATUS(status) == EXIT_WRAPPER_FAILED) _exit(EXIT_WRAPPER_FAILED);
-  bool killed = WIFSIGNALED(status);
-  const char *advice = "please report this";
-  if (killed && WTERMSIG(status) == SIGKILL) advice = "if memory ran out, raise the limit";
-  else if (!supervisor_spoke && !*payload.directory) advice = "if it never starts on this host, " TRY_UNPACKED;
-  fail("the supervisor %s %d%s; %s", killed ? "was killed by signal" : "exited with code",
-       killed ? WTERMSIG(status) : WEXITSTATUS(status), outcome, advice);
 }

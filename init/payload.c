@@ -47,7 +47,10 @@ void payload_find(struct payload *payload) {
   }
 
   payload->fd = above_stdio(open(has_proc ? "/proc/self/exe" : payload->path, O_RDONLY | O_CLOEXEC));
-  if (payload->fd < 0) fail("cannot read %s: %s; give it mode 0755", payload->path, strerror(errno));
+  if (payload->fd < 0) {
+    const char *fix = errno == EMFILE ? "raise the limit on open files (ulimit -n)" : "give it mode 0755";
+    fail("cannot read %s: %s; %s", payload->path, strerror(errno), fix);
+  }
   if (read_index(payload)) {
     if (!has_proc) fail("the one-file form needs /proc; mount it, or " TRY_UNPACKED);
     return;

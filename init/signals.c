@@ -8,10 +8,8 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
-#define LAST_SIGNAL 64
 #define FIRST_REALTIME_SIGNAL 32
 #define BIT(signal) (UINT64_C(1) << ((signal)-1))
 
@@ -21,10 +19,10 @@ struct kernel_action {
 };
 
 int signals_fd;
-unsigned long signals_reported;
+uint64_t signals_ignored_by_caller;
 
 static const uint64_t EVERY_SIGNAL = UINT64_MAX;
-static uint64_t callers_mask, callers_ignored;
+static uint64_t callers_mask;
 
 static void set_mask(uint64_t mask, uint64_t *previous) {
   syscall(SYS_rt_sigprocmask, SIG_SETMASK, &mask, previous, sizeof mask);
@@ -41,19 +39,17 @@ void signals_hold(void) {
   for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
     struct kernel_action action = {0};
     syscall(SYS_rt_sigaction, signal, NULL, &action, sizeof action.mask);
-    if (action.handler == SIG_IGN) callers_ignored |= BIT(signal);
+    if (action.handler == SIG_IGN) signals_ignored_by_caller |= BIT(signal);
   }
   // While CHLD is ignored, the kernel throws exit codes away.
-  if (callers_ignored & BIT(SIGCHLD)) set_handler(SIGCHLD, SIG_DFL);
+  if (signals_ignored_by_caller & BIT(SIGCHLD)) set_handler(SIGCHLD, SIG_DFL);
 
   signals_fd = above_stdio(syscall(SYS_signalfd4, -1, &EVERY_SIGNAL, sizeof EVERY_SIGNAL, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (signals_fd < 0) fail("cannot watch signals: %s; check the limit on open files", strerror(errno));
+  if (signals_fd < 0) fail("cannot watch signals: %s; raise the limit on open files (ulimit -n)", strerror(errno));
 }
 
-uint64_t signals_ignored_by_caller(void) { return callers_ignored; }
-
 void signals_restore_for_child(void) {
-  if (callers_ignored & BIT(SIGCHLD)) set_handler(SIGCHLD, SIG_IGN);
+  if (signals_ignored_by_caller & BIT(SIGCHLD)) set_handler(SIGCHLD, SIG_IGN);
   set_mask(callers_mask, NULL);
 }
 
@@ -73,34 +69,21 @@ void signals_stop_self(int signal) {
   set_mask(EVERY_SIGNAL, NULL);
 }
 
-static bool next_signal(struct signalfd_siginfo *info) { return read(signals_fd, info, sizeof *info) == sizeof *info; }
-
-void signals_report(pid_t child, bool just_forked) {
-  for (struct signalfd_siginfo info; next_signal(&info);) {
-    bool from_kernel = info.ssi_code > 0;
-    if (info.ssi_signo == SIGCHLD && from_kernel) continue;
-    // What was sent to our process group missed a child that has left it, and may have come before the fork.
-    bool child_apart = just_forked || (child && getpgid(child) != getpgrp());
-    link_report("signal %u %d %d", info.ssi_signo, from_kernel, child_apart);
-    signals_reported++;
+// Returns 0 once there are no more. It passes over those that are about us: a child's end, and a write of ours that failed.
+int signals_next(bool *from_kernel) {
+  for (struct signalfd_siginfo info; read(signals_fd, &info, sizeof info) == sizeof info;) {
+    *from_kernel = info.ssi_code > 0;
+    if (info.ssi_signo == SIGCHLD && *from_kernel) continue;
+    if (info.ssi_signo != SIGPIPE || (pid_t)info.ssi_pid != getpid()) return (int)info.ssi_signo;
   }
-}
-
-static int64_t now_ms(void) {
-  struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+  return 0;
 }
 
 // For the way out only: it discards the signals that come meanwhile.
-bool signals_reap_within(pid_t pid, int milliseconds, int *status) {
+void signals_reap_within(pid_t pid, int milliseconds) {
   int64_t deadline = now_ms() + milliseconds;
-  while (waitpid(pid, status, WNOHANG) == 0) {
-    int64_t left = deadline - now_ms();
-    if (left <= 0) return false;
-    struct pollfd signals = {.fd = signals_fd, .events = POLLIN};
-    struct signalfd_siginfo info;
-    if (poll(&signals, 1, (int)left) > 0) next_signal(&info);
+  bool from_kernel;
+  for (int64_t left; waitpid(pid, NULL, WNOHANG) == 0 && (left = deadline - now_ms()) > 0;) {
+    if (poll(&(struct pollfd){.fd = signals_fd, .events = POLLIN}, 1, (int)left) > 0) signals_next(&from_kernel);
   }
-  return true;
 }

@@ -1,103 +1,170 @@
-#include "loader/loader.h"
+// Starts a supervisor when one is wanted, and another when that one dies, is stopped or never speaks.
+#include "init.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#define STACK_SIZE (8 << 20)
-#define PAYLOAD_FD (SUPERVISOR_LINK_FD + 1)
-// Node reads its first argument as a script's name or an option, so the real one goes over the link instead.
-#define PROGRAM_NAME "epitaph"
+// It doubles with each failure, since a cold start on a small share of a processor can be very slow.
+#define SILENCE_MS 10000
+#define MAX_SILENCE_DOUBLINGS 2
+#define FIRST_BACKOFF_MS 25
+#define MAX_BACKOFF_DOUBLINGS 8
+#define STEADY_AFTER_MS 10000
+#define WARN_EVERY_MS 60000
+// A process that is stuck in the kernel outlives KILL, and must not hold us up.
+#define KILL_TAKES_MS 1000
 
-// None of the caller's variables: those are the app's. The spare slot is for the loader's LD_PRELOAD.
-// Without TZ, ICU would search the image's zone files for the local time, which nothing here uses.
-static char *environment[] = {
-    "OPENSSL_CONF=/dev/null", "MALLOC_ARENA_MAX=1", "UV_USE_IO_URING=0", "TZ=UTC", NULL, NULL,
-};
+enum loss { NO_LOSS, ENDED, STOPPED, SILENT };
 
-// Limits that were set with the app in mind could keep Node from starting.
-static void lift_soft_limits(void) {
-  static const int resources[] = {RLIMIT_AS,    RLIMIT_CPU,    RLIMIT_DATA, RLIMIT_FSIZE,
-                                  RLIMIT_NPROC, RLIMIT_NOFILE, RLIMIT_STACK};
-  for (size_t i = 0; i < COUNT(resources); i++) {
-    struct rlimit limit;
-    if (getrlimit(resources[i], &limit) < 0) continue;
-    bool capped = resources[i] == RLIMIT_STACK && limit.rlim_max > STACK_SIZE;
-    limit.rlim_cur = capped ? STACK_SIZE : limit.rlim_max;
-    setrlimit(resources[i], &limit);
-  }
+pid_t supervisor_pid;
+enum supervisor_phase supervisor_phase;
+int supervisor_strikes, supervisor_status;
+
+static struct payload payload;
+static char **own_argv;
+static bool is_late, was_killed;
+static int failures;
+static int64_t deadline, started_at, next_warning_at;
+// Why the last one was lost, and the same until a successor has been told.
+static enum loss loss, untold_loss;
+static int untold_status;
+
+void supervisor_prepare(char **argv) {
+  own_argv = argv;
+  payload_find(&payload);
 }
 
-static void close_from(int first) {
-  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-  // Before Linux 5.9. The limit can be a billion, so this stops where descriptors plausibly do.
-  for (int fd = first; fd < 1024; fd++) close(fd);
+void supervisor_want(bool child_came_first) {
+  if (supervisor_phase != NOT_NEEDED) return;
+  supervisor_phase = DUE;
+  is_late = child_came_first;
 }
 
-// Leaves 0 to 2, the link and our own file, so that the supervisor and its hooks hold nothing else of the caller's.
-static void arrange_descriptors(struct payload *payload, int link) {
-  if (payload->fd >= 0) payload->fd = fcntl(payload->fd, F_DUPFD, PAYLOAD_FD + 1);
-  dup2(link, SUPERVISOR_LINK_FD);
-  fcntl(SUPERVISOR_LINK_FD, F_SETFD, 0);
-  if (payload->fd >= 0) payload->fd = dup2(payload->fd, PAYLOAD_FD);
-  close_from(payload->fd >= 0 ? PAYLOAD_FD + 1 : PAYLOAD_FD);
+// hello IGNORED TERMINAL LATE LIFELINE LOSS STATUS ARGUMENTS SIZE: the ignored signals as a hexadecimal mask; whether
+// we have a controlling terminal, have started the child by ourselves and hold a lifeline; how the last supervisor was
+// lost. Then SIZE bytes of NUL-ended strings: our path, our arguments from the 0th on, and the environment.
+static void greet(int fd) {
+  static struct buffer strings, greeting;
+  size_t count = 0;
+  strings.size = greeting.size = 0;
+  buffer_add(&strings, payload.path, strlen(payload.path) + 1);
+  for (; own_argv[count]; count++) buffer_add(&strings, own_argv[count], strlen(own_argv[count]) + 1);
+  for (char **entry = environ; *entry; entry++) buffer_add(&strings, *entry, strlen(*entry) + 1);
 
-  // Node would open /dev/null in place of a closed one, and abort in an image that has none.
-  for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-    if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) open("/", O_PATH);
-  }
+  char head[128];
+  int length = snprintf(head, sizeof head, "hello %" PRIx64 " %d %d %d %d %d %zu %zu\n", signals_ignored_by_caller,
+                        on_terminal, is_late, link_kept_fd >= 0, untold_loss, untold_status, count, strings.size);
+  buffer_add(&greeting, head, (size_t)length);
+  buffer_add(&greeting, strings.bytes, strings.size);
+  link_open(fd, &greeting);
 }
 
-static char **joined(char **first, size_t first_count, char **rest) {
-  size_t rest_count = 0;
-  while (rest[rest_count]) rest_count++;
-  char **all = calloc(first_count + rest_count + 1, sizeof *all);
-  if (!all) fail("out of memory; raise the limit");
-  memcpy(mempcpy(all, first, first_count * sizeof *all), rest, rest_count * sizeof *all);
-  return all;
+static int64_t doubled(int64_t base, int times, int most) { return base << (times < most ? times : most); }
+
+static void note_loss(int status) {
+  int64_t now = now_ms();
+  if (loss != SILENT && now - started_at > STEADY_AFTER_MS) failures = supervisor_strikes = 0;
+  if (loss == NO_LOSS) loss = ENDED;
+  was_killed = loss == ENDED && WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL;
+  if (now >= next_warning_at) {
+    untold_loss = loss;
+    untold_status = status;
+  }
+  next_warning_at = now + WARN_EVERY_MS;
+  supervisor_status = status;
+  supervisor_strikes += loss == SILENT ? 2 : 1;
+  supervisor_pid = 0;
+  supervisor_phase = DUE;
+  deadline = failures++ == 0 ? now : now + doubled(FIRST_BACKOFF_MS, failures - 2, MAX_BACKOFF_DOUBLINGS);
 }
 
-static _Noreturn void exec_unpacked(char *directory, char **arguments) {
-  char *loader, *program;
-  if (asprintf(&loader, "%s/loader", directory) < 0 || asprintf(&program, "%s/supervisor", directory) < 0) {
-    fail("out of memory; raise the limit");
+static void start(void) {
+  // Whatever keeps one from starting has been said once.
+  bool has_said = failures > 0 && supervisor_status == W_EXITCODE(EXIT_WRAPPER_FAILED, 0);
+  int ends[2] = {-1, -1};
+  bool has_socket = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
+                    (ends[0] = above_stdio(ends[0])) >= 0 && (ends[1] = above_stdio(ends[1])) >= 0;
+  pid_t pid = has_socket ? fork() : -1;
+  if (pid == 0) {
+    fails_silently = has_said;
+    launch(&payload, own_argv, ends[1], was_killed);
   }
-  char *command[] = {loader, "--inhibit-cache", "--library-path", directory, "--argv0", PROGRAM_NAME, program};
-  execve(loader, joined(command, COUNT(command), arguments), environment);
-  fail("cannot run %s: %s; install epitaph again, on a volume that allows execution", loader, strerror(errno));
+  int error = errno;
+  close(ends[1]);
+  loss = NO_LOSS;
+  started_at = now_ms();
+  if (pid < 0) {
+    close(ends[0]);
+    const char *limit = has_socket ? "processes (pids) or memory" : "open files (ulimit -n)";
+    if (!has_said) complain("cannot start the supervisor: %s; raise the limit on %s", strerror(error), limit);
+    return note_loss(W_EXITCODE(EXIT_WRAPPER_FAILED, 0));
+  }
+  supervisor_pid = pid;
+  supervisor_phase = STARTING;
+  deadline = started_at + doubled(SILENCE_MS, failures, MAX_SILENCE_DOUBLINGS);
+  greet(ends[0]);
 }
 
-pid_t supervisor_start(struct payload *payload, char **arguments) {
-  int ends[2];
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0 || (link_fd = above_stdio(ends[0])) < 0 ||
-      (ends[1] = above_stdio(ends[1])) < 0) {
-    fail("cannot make a socket for the supervisor: %s; check the limit on open files", strerror(errno));
-  }
-  pid_t pid = fork();
-  if (pid < 0) fail("cannot start the supervisor: %s; check the limits on processes and memory", strerror(errno));
-  if (pid > 0) {
-    close(ends[1]);
-    if (payload->fd >= 0) close(payload->fd);
-    return pid;
-  }
+static void dismiss(enum loss why) {
+  if (supervisor_phase == DYING) return;
+  loss = why;
+  kill(supervisor_pid, SIGKILL);
+  supervisor_phase = DYING;
+  deadline = now_ms() + KILL_TAKES_MS;
+}
 
-  // Out of reach of the terminal, and of whoever signals the wrapper's process group.
-  setsid();
-  // It leaves when the link closes, which it could not notice while stopped.
-  prctl(PR_SET_PDEATHSIG, SIGCONT);
-  signals_prepare_for_supervisor();
-  lift_soft_limits();
-  arrange_descriptors(payload, ends[1]);
-  if (*payload->directory) exec_unpacked(payload->directory, arguments);
+void supervisor_spoke(void) {
+  if (supervisor_phase != STARTING) return;
+  supervisor_phase = AT_WORK;
+  untold_loss = NO_LOSS;
+  deadline = NEVER;
+}
 
-  environment[COUNT(environment) - 2] = libraries_offer(payload);
-  loader_run(payload, joined((char *[]){PROGRAM_NAME}, 1, arguments), environment);
+void supervisor_changed(int status) {
+  if (WIFSTOPPED(status)) dismiss(STOPPED);
+  else if (!WIFCONTINUED(status)) note_loss(status);
+}
+
+// The child has ended or is suspended, so a supervisor is needed now, and what kept one from starting may have gone.
+void supervisor_hurry(void) {
+  failures = failures > 0;
+  supervisor_strikes = 0;
+  if (supervisor_phase == DUE) deadline = 0;
+}
+
+// Does what is due, and returns when to look again.
+int64_t supervisor_tend(void) {
+  if (supervisor_phase == NOT_NEEDED) return NEVER;
+  if (deadline > now_ms()) return deadline;
+  if (supervisor_phase == STARTING) dismiss(SILENT);
+  else if (supervisor_phase == DYING) note_loss(SIGKILL);
+  else start();
+  return deadline;
+}
+
+void supervisor_end(void) {
+  if (!supervisor_pid) return;
+  // Left to exit by itself, Node would put back the terminal settings and descriptor flags that it saw at its start.
+  kill(supervisor_pid, SIGKILL);
+  signals_reap_within(supervisor_pid, KILL_TAKES_MS);
+}
+
+const char *supervisor_advice(void) {
+  static char advice[256];
+  bool signalled = WIFSIGNALED(supervisor_status);
+  const char *fix = "check the limits on processes (pids) and memory, or else report this";
+  if (was_killed) fix = "if memory ran out, raise the limit";
+  else if (!link_has_checkpoint && link_has_journal && !*payload.directory) {
+    fix = "check the limits on processes (pids) and memory; if it never starts on this host, " TRY_UNPACKED;
+  }
+  if (loss == SILENT) return "the supervisor never came up; raise the limit on memory, processes (pids) or processor time";
+  snprintf(advice, sizeof advice, "the supervisor %s %d; %s", signalled ? "was killed by signal" : "exited with code",
+           signalled ? WTERMSIG(supervisor_status) : WEXITSTATUS(supervisor_status), fix);
+  return advice;
 }

@@ -4,10 +4,14 @@
 #include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 #define FULL_STDERR_MS 1000
+
+bool fails_silently;
 
 static void write_unless_full(int fd, const char *line) {
   struct pollfd output = {.fd = fd, .events = POLLOUT};
@@ -15,21 +19,53 @@ static void write_unless_full(int fd, const char *line) {
   if (write(fd, line, strlen(line)) < 0) return;
 }
 
-_Noreturn void fail(const char *format, ...) {
+static void say(const char *format, va_list values) {
   char line[PIPE_BUF] = "epitaph: ";
   size_t prefix = strlen(line);
-  va_list values;
-  va_start(values, format);
+  if (fails_silently) return;
   vsnprintf(line + prefix, sizeof line - prefix - 1, format, values);
-  va_end(values);
   for (char *at = line; *at; at++) {
     if ((unsigned char)*at < ' ') *at = '?';
   }
   strcat(line, "\n");
 
   write_unless_full(STDERR_FILENO, line);
-  write_unless_full(open("/dev/termination-log", O_WRONLY | O_APPEND | O_NONBLOCK), line);
+  int log = open("/dev/termination-log", O_WRONLY | O_APPEND | O_NONBLOCK);
+  write_unless_full(log, line);
+  close(log);
+}
+
+void complain(const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  say(format, values);
+  va_end(values);
+}
+
+_Noreturn void fail(const char *format, ...) {
+  va_list values;
+  va_start(values, format);
+  say(format, values);
   _exit(EXIT_WRAPPER_FAILED);
+}
+
+void buffer_add(struct buffer *buffer, const void *bytes, size_t size) {
+  if (buffer->size + size >= buffer->capacity) {
+    buffer->capacity = 2 * buffer->size + size + 1;
+    if (!(buffer->bytes = realloc(buffer->bytes, buffer->capacity))) fail("out of memory; raise the limit");
+  }
+  if (size > 0) memcpy(buffer->bytes + buffer->size, bytes, size);
+  buffer->size += size;
+}
+
+void buffer_drop(struct buffer *buffer, size_t size) {
+  if (size > 0) memmove(buffer->bytes, buffer->bytes + size, buffer->size -= size);
+}
+
+int64_t now_ms(void) {
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
 // A caller may leave 0, 1 or 2 closed. The child must find them closed too, and no message may go to one of ours.

@@ -15,6 +15,9 @@ export interface HookEvent {
   reason?: string | undefined;
 }
 
+/** Notes that an action is under way, and returns the function to call when it is over. */
+export type Track = (label: string) => () => void;
+
 type Hook = 'pre-stop' | 'post-stop' | 'on-peer-exit';
 
 /** A hook's actions run one after another. One that fails or times out is logged, and the next runs. */
@@ -28,6 +31,7 @@ export class Hooks {
     private readonly settings: Pick<Settings, Hook>,
     private readonly context: ActionContext,
     private readonly log: Log,
+    private readonly track: Track,
   ) {}
 
   /** Resolves with whether an HTTP action was accepted. */
@@ -35,7 +39,7 @@ export class Hooks {
     this.aborts.delete('pre-stop');
     return new Promise((resolve) => {
       this.running.add(async () => {
-        const succeeded = await this.run('pre-stop', event);
+        const succeeded = await this.run('pre-stop', event).finally(this.track('--pre-stop'));
         resolve(succeeded.some(({ kind }) => kind === 'http'));
       });
     });
@@ -50,7 +54,8 @@ export class Hooks {
     if (this.peerHooks.held >= MAX_PEER_HOOKS_HELD) {
       return this.log('warn', `--on-peer-exit is too far behind to run for ${event.name}`);
     }
-    this.peerHooks.add(async () => void (await this.run('on-peer-exit', event)));
+    const untrack = this.track(`--on-peer-exit for ${event.name}`);
+    this.peerHooks.add(() => this.run('on-peer-exit', event).then(untrack));
   }
 
   /** Resolves when no hook is under way. */
@@ -59,7 +64,7 @@ export class Hooks {
   }
 
   async postStop(event: HookEvent): Promise<void> {
-    await this.run('post-stop', event);
+    await this.run('post-stop', event).finally(this.track('--post-stop'));
   }
 
   /** Returns the actions that succeeded. */

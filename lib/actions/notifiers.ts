@@ -2,7 +2,7 @@ import type { Notifier } from '../config/actions.js';
 import type { NotifyResult } from '../graveyard/write/lifeline-server.js';
 import type { Log } from '../log/logger.js';
 import type { Availability } from '../machine/subscriptions.js';
-import { eventVariables } from './hooks.js';
+import { eventVariables, type Track } from './hooks.js';
 import { Limiter } from '../io/limiter.js';
 import { type ActionContext, runAction } from './run-action.js';
 
@@ -21,6 +21,7 @@ export class Notifiers {
     private readonly declared: readonly Notifier[],
     private readonly context: ActionContext & { name: string | undefined },
     private readonly log: Log,
+    private readonly track: Track,
   ) {}
 
   async request(name: string, abandoned: AbortSignal): Promise<NotifyResult> {
@@ -38,7 +39,7 @@ export class Notifiers {
       abandoned.addEventListener('abort', refuse);
       const withdraw = this.limiter.add(async () => {
         this.refusals.delete(refuse);
-        resolve(await this.run(notifier));
+        resolve(await this.run(notifier).finally(this.track(`notifier ${name}`)));
       });
     });
   }

@@ -30,6 +30,7 @@ async function run(host: Host): Promise<number> {
   if (host.form === 'executable' && !entry?.needsSpeed) keepHeapSmall();
   if (!entry) return wrap(host, !isKubexit);
 
+  host.succession?.renounce();
   const subcommand = await entry.load();
   if (subcommand.handlesSignals) return subcommand.run(host);
   const interrupted = new Promise<number>((resolve) =>

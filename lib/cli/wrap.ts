@@ -10,7 +10,7 @@ const NO_COMMAND =
   'no command to run: the usage is epitaph [OPTIONS] -- COMMAND [ARG...], and --help lists the options';
 
 export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
-  const { args, env, child, ignoredSignals } = host;
+  const { args, env, child, ignoredSignals, succession } = host;
   const given: WrapArguments = readsFlags ? splitArguments(args) : { flags: {}, commandIndex: 0, problems: [] };
   if (given.asks) return (await import('./help.js')).answer(given.asks);
 
@@ -24,11 +24,11 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
     write(severity, message);
     if (severity === 'error') writeTerminationLog(message);
   };
-  for (const { message } of unknownVariables(env)) log('warn', message);
+  if (!succession?.checkpoint) for (const { message } of unknownVariables(env)) log('warn', message);
   if (host.isPid1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
 
   const failure = problem === undefined ? undefined : new UsageError(problem);
-  const wrapper = new Wrapper({ config, child, commandIndex, env, ignoredSignals, log, failure });
+  const wrapper = new Wrapper({ config, child, commandIndex, env, ignoredSignals, log, failure, succession });
   // One bug of ours gets an orderly stop and a tombstone. A second is left to end the process.
   process.setUncaughtExceptionCaptureCallback((error) => {
     process.setUncaughtExceptionCaptureCallback(null);

@@ -1,3 +1,4 @@
+import type { Action } from './actions.js';
 import type { Flags } from './arguments.js';
 import { type Condition, gone, type Leaf, NEVER } from './conditions.js';
 import { containerProbe, type Dependency, peerNames, type Probe } from './dependencies.js';
@@ -13,6 +14,8 @@ import type { Duration } from './values.js';
 export interface Policy {
   name: string | undefined;
   role: Role | undefined;
+  /** No option was given, so it logs nothing while all is well. */
+  isPlain: boolean;
   birth: Dependency[];
   birthTimeout: Duration;
   birthTimeoutPauses: boolean;
@@ -38,6 +41,8 @@ export interface Policy {
   maxRestarts: number | 'unlimited';
   actions: {
     hasPreStop: boolean;
+    /** The longest that all of `--pre-stop` can take. */
+    preStopTakes: Duration;
     hasPostStop: boolean;
     hasPeerHooks: boolean;
     hasNotifiers: boolean;
@@ -85,6 +90,7 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
   return {
     name: settings.name,
     role: plan?.role,
+    isPlain: Object.keys(sources).every((option) => option === 'graveyard'),
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
     birthTimeout: settings['birth-timeout'],
     birthTimeoutPauses: !sources['birth-timeout'],
@@ -108,6 +114,7 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     maxRestarts: settings['max-restarts'],
     actions: {
       hasPreStop: settings['pre-stop'].length > 0,
+      preStopTakes: longestRun(settings['pre-stop'], settings['action-timeout']),
       hasPostStop: settings['post-stop'].length > 0,
       hasPeerHooks: settings['on-peer-exit'].length > 0,
       hasNotifiers: settings.notifier.length > 0,
@@ -122,6 +129,11 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
             otherKeystones: settings.keystones.filter((keystone) => keystone !== settings.name),
           },
   };
+}
+
+function longestRun(actions: readonly Action[], timeout: Duration): Duration {
+  const durations = actions.map((action) => (action.kind === 'sleep' ? action.ms : timeout));
+  return durations.reduce<Duration>((sum, one) => (sum === 'never' || one === 'never' ? 'never' : sum + one), 0);
 }
 
 function selfDependencies(reading: Reading): Problem[] {

@@ -3,7 +3,7 @@ import type { Environment } from '../config/environment.js';
 import { SIGNALS } from '../config/signals.js';
 import type { ExecTarget } from '../config/targets.js';
 import { errorCode } from '../log/errors.js';
-import { commandSessions, forgetEmptySessions } from './command-sessions.js';
+import { noteSession } from './command-sessions.js';
 import { sendSignal } from './send-signal.js';
 import { spawn } from './spawn.js';
 
@@ -30,7 +30,7 @@ export async function runCommand(
   const { pid } = subprocess;
   if (pid === undefined) throw new Error(explainSpawnFailure(errorCode(await subprocess)));
 
-  commandSessions.add(pid);
+  noteSession(pid, true);
   const killGroup = (): void => void sendSignal(-pid, SIGNALS.SIGKILL);
   signal.addEventListener('abort', killGroup);
   const pipes = [subprocess.stdout, subprocess.stderr].flatMap((pipe) => (pipe as Socket | null) ?? []);
@@ -38,7 +38,7 @@ export async function runCommand(
 
   const failure = await new Promise<string | undefined>((resolve) => {
     subprocess.once('exit', (code, endedBy) => {
-      forgetEmptySessions();
+      noteSession(pid, false);
       if (leftovers === 'keep') signal.removeEventListener('abort', killGroup);
       const result = code === 0 ? undefined : endedBy ? `killed by ${endedBy}` : `exit ${code}`;
       const patience = setTimeout(resolve, OUTPUT_PATIENCE_MS, result);

@@ -9,6 +9,8 @@ export type Event =
   | ProcessEvent
   | StopEvent
   | { type: 'begin' }
+  /** A new supervisor has taken the state up. What the last one had under way will never be answered. */
+  | { type: 'resumed' }
   /** The deadline that `nextDeadline` gave has come. */
   | { type: 'timer' }
   | { type: 'peer'; peer: Peer }

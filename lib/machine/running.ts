@@ -6,11 +6,11 @@ import { isStopping, NOT_ENDING, type Running, type Starting } from './state.js'
 import { advanceStop, requestStop } from './stop.js';
 import type { Transition } from './transition.js';
 
-export function beginRunning(t: Transition, { deferred }: Starting): void {
+export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at?: number }): void {
   const { state } = t;
   t.enter({
     phase: 'running',
-    since: state.now,
+    since: at ?? state.now,
     readiness: 'pending',
     reminder: { at: t.after(REMINDER_MS), nextGap: 3 * REMINDER_MS },
     stage: { is: 'none' },
@@ -25,7 +25,7 @@ export function beginRunning(t: Transition, { deferred }: Starting): void {
   state.probes = Object.fromEntries(Object.entries(state.probes).filter(([key]) => !key.startsWith('ready ')));
   state.dates = {};
   t.stamp('born');
-  t.log('info', state.starts > 1 ? 'restarted the child' : 'started the child');
+  t.logRoutine(state.starts > 1 ? 'restarted the child' : 'started the child');
   t.events.push(...deferred);
 }
 

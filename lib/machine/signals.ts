@@ -1,20 +1,24 @@
 import { signalName, SIGNALS } from '../config/signals.js';
+import type { Relay } from '../process/child.js';
 import { explain, unmet } from './conditions.js';
 import { countStopSignal } from './patience.js';
 import { isDelayed, type Running, type SignalEvent } from './state.js';
-import { sendStopSignal, signalChild, startStopSequence } from './stop.js';
+import { adoptStop, noteArrival, sendStopSignal, signalChild, startStopSequence } from './stop.js';
 import type { Transition } from './transition.js';
 
-const { SIGTERM, SIGINT, SIGQUIT } = SIGNALS;
+const { SIGINT, SIGKILL, SIGQUIT, SIGTERM } = SIGNALS;
 
-export function signalWhileRunning(t: Transition, life: Running, { signal, reachedChild }: SignalEvent): void {
+export function signalWhileRunning(t: Transition, life: Running, { signal, reachedChild, relay }: SignalEvent): void {
   const { policy, origin, now } = t.state;
-  countStopSignal(t, signal);
   // An image's STOPSIGNAL makes the platform send that in place of TERM.
   const mayStandForTerm = policy.hold.length > 0 || life.ending.causes.length > 0;
-  if (signal === SIGTERM || (mayStandForTerm && signal === policy.stopSignal && !reachedChild))
-    return receiveTerm(t, life);
-  if (!reachedChild) signalChild(t, life, signal);
+  const isTerm = signal === SIGTERM || (mayStandForTerm && signal === policy.stopSignal && !reachedChild);
+  // A late one is no news from outside: the init has done what we were too slow to.
+  if (relay?.isLate) return isTerm || signal === SIGKILL ? adoptStop(t, life, relay) : undefined;
+  countStopSignal(t, signal);
+  if (isTerm) return relay ? passTerm(t, life, relay) : receiveTerm(t, life);
+  if (relay) noteArrival(t, life, { signal: relay.as, purpose: 'other' }, relay.error);
+  else if (!reachedChild) signalChild(t, life, signal);
   t.log('debug', `got ${signalName(signal)}`);
   const isInterrupt = signal === SIGINT || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
   if (!isInterrupt || origin.ignoredSignals.includes(signal)) return;
@@ -51,12 +55,13 @@ function receiveTerm(t: Transition, life: Running): void {
   t.log('info', `got TERM: holding it${awaited.length > 0 ? ` until ${awaited.join(', ')}` : ''}`);
 }
 
-function passTerm(t: Transition, life: Running): void {
+function passTerm(t: Transition, life: Running, relay?: Relay): void {
   const [stage, term] = [life.stage.is, life.term.is];
   life.term = { is: 'passed' };
-  t.log('info', term === 'held' ? 'the hold is over' : 'got TERM');
+  t.logRoutine(term === 'held' ? 'the hold is over' : 'got TERM');
   if (stage === 'none') life.ending = { ...life.ending, termCameFirst: true };
-  if (stage === 'none' || isDelayed(life)) startStopSequence(t, life);
+  if (relay) adoptStop(t, life, relay);
+  else if (stage === 'none' || isDelayed(life)) startStopSequence(t, life);
   // A first TERM adds nothing to a stop that is under way. A second means that someone is impatient.
   else if (term === 'passed' && stage !== 'killed') sendStopSignal(t, life, { insists: true });
 }

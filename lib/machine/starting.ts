@@ -2,7 +2,7 @@ import { isFatalSignal } from '../config/signals.js';
 import { NOT_FOUND } from '../log/exit-codes.js';
 import type { Event } from './events.js';
 import { finish } from './finishing.js';
-import type { Backoff, SignalEvent, Starting, StopEvent, Waiting } from './state.js';
+import { type Backoff, type SignalEvent, type Starting, type State, type StopEvent, type Waiting } from './state.js';
 import type { Transition } from './transition.js';
 
 const MAX_DEFERRED = 256;
@@ -34,4 +34,11 @@ export function failToStart(t: Transition, { before }: Starting, event: Event & 
       ? ({ reason: 'Interrupted', childExitCode: before.childExitCode } as const)
       : ({ reason: 'NeverStarted' } as const);
   finish(t, { ...ending, exitCode: event.code, message }, [], event.message);
+}
+
+/** For a supervisor that comes after the init has forked by itself. */
+export function alreadyStarting(state: State): State {
+  return state.life.phase === 'waiting'
+    ? { ...state, life: { phase: 'starting', before: state.life, deferred: [] } }
+    : state;
 }

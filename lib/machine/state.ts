@@ -71,7 +71,8 @@ export interface Starting {
 export type Stage =
   | { is: 'none' }
   | { is: 'readying' | 'delay'; until: Deadline }
-  | { is: 'pre-stop' }
+  /** `until`: when every action will have timed out. */
+  | { is: 'pre-stop'; until: Deadline }
   /** The child has accepted a request to quit, and has this long to do so. */
   | { is: 'linger'; until: Deadline }
   | { is: 'signalled' }

@@ -1,6 +1,7 @@
 import { explainRefusal, signalName, SIGNALS } from '../config/signals.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { formatDuration } from '../log/text.js';
+import type { Relay } from '../process/child.js';
 import type { Event } from './events.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
@@ -32,13 +33,17 @@ export function requestStop(t: Transition, life: Running, { cause }: { cause: Ca
 /** Runs `--pre-stop`, or goes straight to the signal. Only a stop of our own has a deadline. */
 export function startStopSequence(t: Transition, life: Running): void {
   const { policy } = t.state;
-  t.stamp('stopping');
-  if (life.term.is === 'held') life.term = { is: 'passed' };
-  if (life.ending.causes.length > 0) life.killAt = t.after(policy.gracePeriod);
+  beginStopping(t, life);
   if (!policy.actions.hasPreStop) return sendStopSignal(t, life, { insists: life.ending.termCameFirst });
-  life.stage = { is: 'pre-stop' };
+  life.stage = { is: 'pre-stop', until: t.after(policy.actions.preStopTakes) };
   // Signal 0 does nothing, but its delivery shows that the child had not ended by itself a moment ago.
   signalChild(t, life, 0, 'pre-stop');
+}
+
+function beginStopping(t: Transition, life: Running): void {
+  t.stamp('stopping');
+  if (life.term.is === 'held') life.term = { is: 'passed' };
+  if (life.ending.causes.length > 0) life.killAt = t.after(t.state.policy.gracePeriod);
 }
 
 export function endPreStop(t: Transition, life: Running, { task, accepted }: Event & { type: 'task-done' }): void {
@@ -79,13 +84,38 @@ export function signalChild(
   t.emit({ type: 'signal', signal });
 }
 
-/** The oldest signal in flight found the child running. Only now is it logged, and only now does a stop count. */
+/** The oldest signal in flight found the child running. */
 export function noteDelivery(t: Transition, life: Running, { error }: { error?: string | undefined }): void {
-  const { policy } = t.state;
   const [sent, ...rest] = life.inFlight;
   life.inFlight = rest;
-  if (!sent || sent.purpose === 'wake') return;
-  const { signal, purpose } = sent;
+  if (sent && sent.purpose !== 'wake') noteArrival(t, life, sent, error);
+}
+
+/** The init has sent the stop signal or the KILL by its standing orders. */
+export function adoptStop(t: Transition, life: Running, { as, error }: Relay): void {
+  const isKill = as === SIGNALS.SIGKILL && t.isDue(life.killAt);
+  if (life.stage.is === 'none') life.ending = { ...life.ending, termCameFirst: true };
+  if (life.stage.is === 'none' || isDelayed(life)) beginStopping(t, life);
+  if (life.stage.is !== 'killed')
+    life.stage = isKill ? { is: 'killed', until: t.after(ABANDON_AFTER_MS) } : { is: 'signalled' };
+  life.hasHadStopSignal = true;
+  if (as !== 0) noteArrival(t, life, { signal: as, purpose: isKill ? 'kill' : 'stop' }, error);
+}
+
+/** A `--pre-stop` that the last supervisor had begun has failed with it. */
+export function resumeStop(t: Transition, life: Running): void {
+  if (life.stage.is === 'pre-stop' && !life.inFlight.some(({ purpose }) => purpose === 'pre-stop'))
+    sendStopSignal(t, life);
+}
+
+/** Only now is a signal logged, and only now does a stop count. */
+export function noteArrival(
+  t: Transition,
+  life: Running,
+  { signal, purpose }: SentSignal,
+  error: string | undefined,
+): void {
+  const { policy } = t.state;
   // A quit request may work where a signal would not.
   if (error !== undefined && purpose !== 'pre-stop') {
     const refusal = `${signalName(signal || SIGNALS.SIGTERM)} could not be sent to the child ${explainRefusal(error)}`;
@@ -97,7 +127,7 @@ export function noteDelivery(t: Transition, life: Running, { error }: { error?: 
 
   life.ending = { ...life.ending, stopDelivered: true, termCameFirst: life.ending.termCameFirst && purpose !== 'kill' };
   if (purpose === 'kill') t.log('warn', 'the grace period is over: sending KILL');
-  else if (signal !== 0) t.log(life.ending.termCameFirst ? 'info' : 'debug', `sent ${signalName(signal)} to the child`);
+  else if (signal !== 0 && life.ending.termCameFirst) t.logRoutine(`sent ${signalName(signal)} to the child`);
   if (purpose === 'pre-stop' && life.stage.is !== 'killed') {
     t.emit({ type: 'run', task: { name: 'pre-stop', reason: outcomeOfChild(policy, life.ending, 0).reason } });
   }

@@ -17,7 +17,7 @@ const MAX_NAMED = 5;
 
 export function beginSweeping(t: Transition, running: Running, event: Event & { type: 'child-exited' }): void {
   const { code, leftovers } = event;
-  t.log('info', `the child exited with ${code}`);
+  t.logRoutine(`the child exited with ${code}`);
   const life = t.enter<Sweeping>({
     phase: 'sweeping',
     childExitCode: code,

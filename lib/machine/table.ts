@@ -2,6 +2,7 @@ import type { Event } from './events.js';
 import { advanceFinishing, noteTaskDone, signalWhileFinishing } from './finishing.js';
 import { observePeer, observeProbe, observeResync } from './observations.js';
 import { advanceBackoff, signalBetweenStarts, stopBetweenStarts } from './restart.js';
+import { resume, resumeFinishing, resumeRunning, resumeSweeping } from './resume.js';
 import { advanceRunning, beginRunning } from './running.js';
 import { signalForAction, signalWhileRunning } from './signals.js';
 import { defer, failToStart, goBack } from './starting.js';
@@ -24,6 +25,7 @@ function ignore(): void {}
 export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   waiting: {
     begin: beginWaiting,
+    resumed: resume,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -43,6 +45,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   },
   starting: {
     begin: ignore,
+    resumed: resume,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -62,6 +65,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   },
   running: {
     begin: ignore,
+    resumed: resumeRunning,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -81,6 +85,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   },
   sweeping: {
     begin: ignore,
+    resumed: resumeSweeping,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -100,6 +105,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   },
   backoff: {
     begin: ignore,
+    resumed: resume,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -119,6 +125,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   },
   finishing: {
     begin: ignore,
+    resumed: resumeFinishing,
     timer: ignore,
     peer: observePeer,
     probe: ignore,
@@ -138,6 +145,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   },
   ended: {
     begin: ignore,
+    resumed: ignore,
     timer: ignore,
     peer: ignore,
     probe: ignore,

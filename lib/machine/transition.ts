@@ -35,6 +35,11 @@ export class Transition {
     this.emit({ type: 'log', level, message });
   }
 
+  /** For what happens in every life, and so is no news from a plain init. */
+  logRoutine(message: string): void {
+    this.log(this.state.policy.isPlain ? 'debug' : 'info', message);
+  }
+
   after(duration: Duration, from = this.state.now): Deadline {
     return deadlineAfter(duration, from);
   }

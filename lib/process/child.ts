@@ -1,10 +1,22 @@
 export type SignalScope = 'child' | 'group';
 
 /** What happened to the wrapper or its child, in the order in which it happened. */
-export type ProcessEvent =
+export type ProcessEvent = ProcessNews & {
+  /** The number of the init's report. A checkpoint that takes this event in names it. */
+  report?: number;
+};
+
+/** The init has passed a signal on by itself. `isLate`: the supervisor had had its time, and had not. */
+export interface Relay {
+  as: number;
+  isLate: boolean;
+  error?: string | undefined;
+}
+
+type ProcessNews =
   /** `reachedChild`: a terminal sent it to the whole foreground group, so passing it on would deliver it twice. */
-  | { type: 'signal'; signal: number; reachedChild: boolean }
-  | { type: 'child-started' }
+  | { type: 'signal'; signal: number; reachedChild: boolean; relay?: Relay | undefined }
+  | { type: 'child-started'; at?: number }
   /** A signal had arrived that was not yet reported when `start` was called. It has been now, and nothing was forked. */
   | { type: 'start-refused' }
   /** `message` is one line with the cause and the fix. */

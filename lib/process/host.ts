@@ -1,5 +1,6 @@
 import type { Environment } from '../config/environment.js';
 import type { Child } from './child.js';
+import type { Succession } from './succession.js';
 
 /** The process as its caller sees it: under the init, that is the init and not this Node. */
 export interface Host {
@@ -16,6 +17,7 @@ export interface Host {
   /** The command that starts another epitaph. */
   readonly selfCommand: readonly [string, ...string[]];
   readonly child: Child;
+  readonly succession?: Succession;
   /** Ends the process with this code. Never resolves. */
   exit(code: number): Promise<never>;
 }

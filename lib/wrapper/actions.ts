@@ -1,4 +1,4 @@
-import { Hooks } from '../actions/hooks.js';
+import { Hooks, type Track } from '../actions/hooks.js';
 import { Notifiers } from '../actions/notifiers.js';
 import type { ActionContext } from '../actions/run-action.js';
 import type { Settings } from '../config/options.js';
@@ -20,9 +20,10 @@ export class Actions implements ActionsPort {
     private readonly context: ActionContext,
     private readonly log: Log,
     private readonly dispatch: Dispatch,
+    track: Track,
   ) {
-    this.hooks = new Hooks(settings, context, log);
-    this.notifiers = new Notifiers(settings.notifier, { ...context, name: settings.name }, log);
+    this.hooks = new Hooks(settings, context, log, track);
+    this.notifiers = new Notifiers(settings.notifier, { ...context, name: settings.name }, log, track);
   }
 
   run(task: Task): void {

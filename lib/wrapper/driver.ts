@@ -34,6 +34,8 @@ export class Driver {
     this.state = state;
     // What others wait for goes first: the child's signals, then the tombstone.
     for (const effect of effects) this.reachProcesses(effect);
+    // The end needs no checkpoint: a successor finds Died in the tombstone, or comes to the same end again.
+    if (state.life.phase !== 'ended') ports.commit?.(state, event);
     // The fork is answered within a moment, and nobody needs to hear of that moment.
     if (state.life.phase !== 'starting') ports.publish?.(recordOfState(state));
     ports.actions?.setAvailability(availabilityOf(state));

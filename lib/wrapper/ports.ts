@@ -3,7 +3,7 @@ import type { PeerEnd } from '../graveyard/format/peer.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import type { Log } from '../log/logger.js';
 import type { Event, Task, Time } from '../machine/events.js';
-import type { Deadline } from '../machine/state.js';
+import { type Deadline, type State } from '../machine/state.js';
 import type { Availability } from '../machine/subscriptions.js';
 import type { Leftover } from '../process/child.js';
 
@@ -55,6 +55,8 @@ export interface Ports {
   /** `epitaph wait` has no child, and is over when it would start one. */
   child: Pick<ChildPort, 'start'> & Partial<ChildPort>;
   actions?: ActionsPort | undefined;
+  /** Saves the state that this event led to, and sends the child's commands with it. */
+  commit?: ((state: State, event: Event) => void) | undefined;
   publish?: ((record: Tombstone) => void) | undefined;
   log: Log;
   exit(code: number): void;

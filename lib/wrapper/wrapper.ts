@@ -3,16 +3,20 @@ import { type Environment, inKubernetes } from '../config/environment.js';
 import { WITHHELD_VARIABLES } from '../config/options.js';
 import { explainRefusal, isFatalSignal, signalName } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
-import { type Claimed, claimName, NameHeld } from '../graveyard/write/claim.js';
+import { type Claimed, claimName, type ClaimOptions, NameHeld, resumeClaim } from '../graveyard/write/claim.js';
 import { now } from '../io/clock.js';
 import { Failure } from '../log/errors.js';
-import { killedBy } from '../log/exit-codes.js';
+import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
 import { recordOfPolicy } from '../machine/record.js';
+import { alreadyStarting } from '../machine/starting.js';
+import type { State } from '../machine/state.js';
 import { initialState } from '../machine/waiting.js';
 import type { Child } from '../process/child.js';
+import type { Succession } from '../process/succession.js';
 import { Actions } from './actions.js';
+import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
 import { Driver } from './driver.js';
 import type { ChildPort } from './ports.js';
 import { openWatches } from './watches.js';
@@ -24,6 +28,7 @@ export interface WrapperOptions {
   env: Environment;
   ignoredSignals: readonly number[];
   log: Log;
+  succession?: Succession | undefined;
   /** A bad option. The wrapper does nothing but leave its tombstone and run `--post-stop`. */
   failure?: Failure | undefined;
 }
@@ -34,6 +39,7 @@ export class Wrapper {
   /** What hooks and probes get. */
   private readonly env: Environment;
   private readonly actions: Actions;
+  private readonly keeper: CheckpointKeeper | undefined;
   /** What happens while the name is being claimed. */
   private readonly early: Event[] = [];
   private driver: Driver | undefined;
@@ -50,13 +56,17 @@ export class Wrapper {
       return this.driver?.state.life.phase === 'running';
     };
     const context = { env: this.env, timeout: settings['action-timeout'], signalChild };
-    this.actions = new Actions(settings, context, log, this.dispatch);
+    this.keeper = options.succession && new CheckpointKeeper(options.succession, log);
+    const track = (label: string): (() => void) => this.keeper?.keepAction(label) ?? ((): void => undefined);
+    this.actions = new Actions(settings, context, log, this.dispatch, track);
   }
 
   /** Resolves with the code to exit with, once Died is written. */
   async run(): Promise<number> {
     const { child, failure: badOption, log } = this.options;
     child.subscribe(this.dispatch);
+    const inherited = this.keeper?.inherited;
+    if (inherited) return this.resume(inherited);
     const claimed = await this.claim();
     const failure = badOption ?? (claimed instanceof Failure ? claimed : undefined);
     if (failure && claimed instanceof NameHeld) {
@@ -64,7 +74,9 @@ export class Wrapper {
       log('error', failure.message);
       return failure.exitCode;
     }
-    return this.live(claimed instanceof Failure ? undefined : claimed, failure);
+    if (!(claimed instanceof Failure)) return this.live(claimed, failure);
+    this.keeper?.keepClaim(undefined);
+    return this.live(undefined, failure);
   }
 
   readonly dispatch = (event: Event): void => {
@@ -72,11 +84,25 @@ export class Wrapper {
     else this.early.push(event);
   };
 
+  private async resume({ claim, state }: Checkpoint): Promise<number> {
+    const { config, succession, failure } = this.options;
+    const options = this.claimOptions();
+    const claimed = claim && options && (await resumeClaim(options, claim, succession?.lifelineFd));
+    if (claimed?.ended) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
+    if (!state) return this.live(claimed, failure);
+    return this.drive({ ...state, policy: config.policy }, { type: 'resumed' }, claimed);
+  }
+
   private async claim(): Promise<Claimed | Failure | undefined> {
+    const options = this.claimOptions();
+    return options && claimName(options).catch((error: Failure) => error);
+  }
+
+  private claimOptions(): ClaimOptions | undefined {
     const { config, env, log, failure } = this.options;
     const { name, notifier, 'run-id': runId } = config.settings;
     if (name === undefined || !config.hasUsableGraveyard) return undefined;
-    return claimName({
+    return {
       name,
       layout: this.layout,
       guessesRuns: runId === undefined && !inKubernetes(env),
@@ -87,7 +113,8 @@ export class Wrapper {
       },
       log: failure ? (): void => undefined : log,
       checkInterrupt: () => this.checkInterrupt(),
-    }).catch((error: Failure) => error);
+      keep: (claim, lifeline) => this.keeper?.keepClaim(claim, lifeline),
+    };
   }
 
   private checkInterrupt(): void {
@@ -98,27 +125,34 @@ export class Wrapper {
   }
 
   private live(claimed: Claimed | undefined, failure: Failure | undefined): Promise<number> {
-    const { config, ignoredSignals, log } = this.options;
-    const { settings, policy } = config;
+    const { config, ignoredSignals, succession } = this.options;
     const before = claimed?.predecessor;
     const predecessor = before && {
       exitCode: before.Died ? before.ExitCode : undefined,
       actedOn: before.ActedOn ?? [],
     };
+    const state = initialState(config.policy, { ignoredSignals, predecessor }, now());
+    if (succession?.isLate) return this.drive(alreadyStarting(state), { type: 'resumed' }, claimed);
+    if (!failure) return this.drive(state, { type: 'begin' }, claimed);
+    const cause = { kind: 'failure', exitCode: failure.exitCode, why: failure.message } as const;
+    return this.drive(state, { type: 'stop', cause }, claimed);
+  }
+
+  private drive(state: State, first: Event, claimed: Claimed | undefined): Promise<number> {
+    const { config, log, failure } = this.options;
+    const { settings, policy } = config;
     const probes = { env: this.env, log, podName: settings['pod-name'], namespace: settings.namespace };
     const everyone = !failure && policy.actions.hasPeerHooks;
     return new Promise((exit) => {
-      this.driver = new Driver(initialState(policy, { ignoredSignals, predecessor }, now()), {
+      this.driver = new Driver(state, {
         ...openWatches({ layout: this.layout, log, probes, self: policy.name, everyone }, this.dispatch),
         child: this.childPort(),
         actions: this.actions,
+        commit: (next, event) => this.keeper?.keepState(next, event),
         publish: claimed && ((record): void => claimed.writer.update(record)),
         log,
         exit,
       });
-      const first: Event = failure
-        ? { type: 'stop', cause: { kind: 'failure', exitCode: failure.exitCode, why: failure.message } }
-        : { type: 'begin' };
       this.driver.dispatch(first, ...this.early.splice(0));
     });
   }
@@ -126,7 +160,12 @@ export class Wrapper {
   private childPort(): ChildPort {
     const { child, commandIndex, config } = this.options;
     return {
-      start: () => child.start({ commandIndex, withheld: WITHHELD_VARIABLES, isLast: config.policy.restart === 'no' }),
+      start: () =>
+        child.start({
+          commandIndex,
+          withheld: WITHHELD_VARIABLES.filter((name) => name in this.options.env),
+          isLast: config.policy.restart === 'no',
+        }),
       signal: (signal) => child.signal(signal, config.settings['signal-scope']),
       killAll: () => child.killAll(),
       watchLeftovers: (isWanted) => child.watchLeftovers(isWanted),

@@ -19,12 +19,18 @@ export function bootId(): string | undefined {
 }
 
 /** What a failed connection to a peer's lifeline shows. */
-export function judgeRefusal(error: unknown, { BootId }: Tombstone): 'dead' | 'alive' | 'unknown' {
+export function judgeRefusal(
+  error: unknown,
+  { BootId }: Tombstone,
+  hasAnswered: boolean,
+): 'dead' | 'alive' | 'unknown' {
   const code = errorCode(error);
   // A full backlog: someone listens, and is too busy or frozen to accept.
   if (code === 'EAGAIN') return 'alive';
-  // Another kernel's socket, seen through a network volume, refuses everyone.
-  return code === 'ECONNREFUSED' && BootId !== undefined && BootId === bootId() ? 'dead' : 'unknown';
+  // Another kernel's socket, seen through a network volume, refuses everyone. One that has answered before is this
+  // kernel's, even under gVisor, which gives each container a boot id of its own.
+  const isThisKernels = hasAnswered || (BootId !== undefined && BootId === bootId());
+  return code === 'ECONNREFUSED' && isThisKernels ? 'dead' : 'unknown';
 }
 
 /** Judges a peer whose lifeline cannot be reached. It counts the reader's own ticks, so no clock can mislead it. */

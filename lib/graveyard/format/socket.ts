@@ -18,10 +18,11 @@ export function connectTo(path: string): Socket {
 }
 
 /** Every user may connect. Fails with EADDRINUSE if the path exists. */
-export function listenOn(server: Server, path: string): Promise<void> {
+export function listenOn(server: Server, where: string | number): Promise<void> {
   return new Promise((resolve, reject) => {
     server.once('error', reject).once('listening', resolve);
-    withoutUmask(() => withShortAddress(path, (address) => bind(server, address)));
+    if (typeof where === 'number') server.listen({ fd: where, exclusive: true });
+    else withoutUmask(() => withShortAddress(where, (address) => bind(server, address)));
   });
 }
 

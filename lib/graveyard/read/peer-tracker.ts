@@ -26,6 +26,7 @@ interface Lifeline {
   failures: number;
   retry?: NodeJS.Timeout;
   heartbeat?: HeartbeatMonitor | undefined;
+  hasAnswered?: true;
   refused?: true;
 }
 
@@ -125,7 +126,7 @@ export class PeerTracker {
       if (this.lifeline !== lifeline) socket.destroy();
       else if (!error) this.hold(lifeline, socket, tombstone);
       else {
-        const verdict = judgeRefusal(error, tombstone);
+        const verdict = judgeRefusal(error, tombstone, lifeline.hasAnswered ?? false);
         if (verdict === 'dead') lifeline.refused = true;
         else this.reconnect(lifeline, tombstone);
         if (verdict === 'unknown') lifeline.heartbeat ??= new HeartbeatMonitor(files.heartbeat, tombstone);
@@ -137,6 +138,7 @@ export class PeerTracker {
 
   private hold(lifeline: Lifeline, socket: Socket, tombstone: Tombstone): void {
     lifeline.socket = socket;
+    lifeline.hasAnswered = true;
     lifeline.heartbeat = undefined;
     receiveMessages(socket, MAX_MESSAGE_LENGTH, (message) => {
       const news = typeof message.tombstone === 'string' ? parseTombstone(message.tombstone).tombstone : undefined;

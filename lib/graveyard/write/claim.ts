@@ -1,10 +1,11 @@
 import { existsSync, writeFileSync } from 'node:fs';
+import type { Server } from 'node:net';
 import { setTimeout as pause } from 'node:timers/promises';
 import { attempt } from '../../io/attempt.js';
 import { errorCause, errorCode, Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 import { createHeartbeat, filesOf, TombstoneWriter, type Registration } from './tombstone-writer.js';
-import { type Layout, removeFiles } from '../format/layout.js';
+import { type InstanceFiles, type Layout, removeFiles } from '../format/layout.js';
 import { LifelineServer, type RequestHandlers } from './lifeline-server.js';
 import { bootId, HEARTBEAT_MS } from '../format/liveness.js';
 import { isAlive, previousFields } from '../format/peer.js';
@@ -17,8 +18,9 @@ import { FORMAT, type Tombstone } from '../format/tombstone.js';
 /** Long enough for a rival that has bound its socket to listen on it and write its tombstone. */
 const SECOND_LOOK_MS = 200;
 const DOUBT_POLL_MS = 250;
+const MAX_REVISIONS = 1e9;
 
-export interface Claim {
+export interface ClaimOptions {
   name: string;
   layout: Layout;
   /** Whether to open a new run when the last looks finished. */
@@ -29,6 +31,16 @@ export interface Claim {
   log: Log;
   /** Called during any long wait, which it can end by throwing. */
   checkInterrupt: () => void;
+  /** Called before the first tombstone is written, and again for each new socket. */
+  keep?: ((claim: Claim, lifeline: Server | undefined) => void) | undefined;
+}
+
+/** A name that has been taken, as plain data. */
+export interface Claim {
+  identity: Tombstone;
+  predecessor: Tombstone | undefined;
+  /** Readers pass over a tombstone whose revision is not the highest, so each supervisor counts on from its own base. */
+  revisionBase: number;
 }
 
 export interface Claimed {
@@ -41,7 +53,7 @@ export interface Claimed {
 export class NameHeld extends Failure {}
 
 /** Takes a name in the graveyard. Throws a `Failure` if it cannot. */
-export async function claimName(claim: Claim): Promise<Claimed> {
+export async function claimName(claim: ClaimOptions): Promise<Claimed> {
   try {
     claim.layout.create();
     for (;;) {
@@ -60,7 +72,7 @@ export async function claimName(claim: Claim): Promise<Claimed> {
 }
 
 /** Undefined if the tombstone changed hands meanwhile. */
-async function tryClaim(claim: Claim): Promise<Claimed | undefined> {
+async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   const { name, layout, log } = claim;
   const runs = new Runs(layout);
   const run = runs.current();
@@ -89,7 +101,8 @@ async function tryClaim(claim: Claim): Promise<Claimed | undefined> {
       ...(predecessor && previousFields(predecessor)),
       ...claim.about,
     };
-    const writer = new TombstoneWriter(registration, identity, stop);
+    const writer = openWriter(claim, registration, { identity, predecessor, revisionBase: 0 }, stop);
+    writer.begin();
     if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
     for (let old = Math.max(first - 1, 1); old < generation; old++) removeFiles(...filesOf(layout.instance(name, old)));
     if (before && !predecessor) log('debug', `the last ${name} was of an earlier run: this is run ${runs.current()}`);
@@ -100,17 +113,58 @@ async function tryClaim(claim: Claim): Promise<Claimed | undefined> {
   }
 }
 
+/** Takes up the name that the last supervisor of this wrapper had. `ended` is its tombstone, if that has Died. */
+export async function resumeClaim(
+  options: ClaimOptions,
+  saved: Claim,
+  lifelineFd: number | undefined,
+): Promise<Claimed & { ended: Tombstone | undefined }> {
+  const { name, layout, log } = options;
+  const { files, lifeline, stop } = instanceOf(options, saved.identity.Generation ?? 0);
+  const { tombstone } = await readTombstone(layout.tombstone(name));
+  const ended = tombstone?.Died && tombstone.Instance === saved.identity.Instance ? tombstone : undefined;
+  if (lifelineFd !== undefined) await lifeline.listen(lifelineFd).catch(() => undefined);
+  removeFiles(files.temporary);
+  const registration = { name, layout, runs: new Runs(layout), files, lifeline, log };
+  const writer = openWriter(
+    options,
+    registration,
+    { ...saved, revisionBase: saved.revisionBase + MAX_REVISIONS },
+    stop,
+  );
+  // The request may have been read, and lost.
+  stop();
+  return { writer, predecessor: saved.predecessor, ended };
+}
+
+function openWriter(
+  { keep }: ClaimOptions,
+  registration: Registration,
+  claim: Claim,
+  stop: () => void,
+): TombstoneWriter {
+  registration.lifeline.share((server) => keep?.(claim, server));
+  return new TombstoneWriter(registration, claim.identity, claim.revisionBase, stop);
+}
+
+function instanceOf(
+  { name, layout, handlers }: ClaimOptions,
+  generation: number,
+): { files: InstanceFiles; lifeline: LifelineServer; stop: () => void } {
+  const files = layout.instance(name, generation);
+  const stop = (): void => void (existsSync(files.stopRequest) && handlers.stop());
+  return { files, stop, lifeline: new LifelineServer({ ...handlers, stop }) };
+}
+
 /** Binding a socket is exclusive, so of two wrappers that start together under one name, one gets it. */
 async function takeGeneration(
   first: number,
-  claim: Claim,
+  claim: ClaimOptions,
   runs: Runs,
 ): Promise<{ generation: number; registration: Registration; stop: () => void; refusal: string | void }> {
-  const { name, layout, handlers, log } = claim;
+  const { name, layout, log } = claim;
   for (let generation = first; ; generation++) {
-    const files = layout.instance(name, generation);
-    const stop = (): void => void (existsSync(files.stopRequest) && handlers.stop());
-    const lifeline = new LifelineServer({ ...handlers, stop });
+    const { files, lifeline, stop } = instanceOf(claim, generation);
     const refusal = await lifeline.listen(files.socket).catch(errorCause);
     if (refusal !== 'EADDRINUSE') {
       try {
@@ -137,7 +191,11 @@ function giveUp({ lifeline, files }: Registration): void {
 }
 
 /** Waits, if it has to, for the heartbeats of those whose lifelines cannot be reached. */
-async function anyAlive(names: string[], { layout, log, checkInterrupt }: Claim, run = Infinity): Promise<boolean> {
+async function anyAlive(
+  names: string[],
+  { layout, log, checkInterrupt }: ClaimOptions,
+  run = Infinity,
+): Promise<boolean> {
   const watch = new PeerWatch({ layout, log: () => undefined });
   watch.follow(names);
   try {
@@ -171,13 +229,13 @@ function newInstanceId(): string {
   return `${Date.now().toString(36)}-${Math.random().toString(36).slice(2, 10)}`;
 }
 
-function held({ name, layout }: Claim): NameHeld {
+function held({ name, layout }: ClaimOptions): NameHeld {
   return new NameHeld(
     `the name ${name} is held by a live wrapper in ${layout.directory}: choose another --name or --run-id`,
   );
 }
 
-function unwritable({ name, layout }: Claim, error: unknown): Failure {
+function unwritable({ name, layout }: ClaimOptions, error: unknown): Failure {
   const fixes: Record<string, string | undefined> = {
     EROFS: 'mount a writable volume there',
     ENOSPC: 'free some space',

@@ -30,16 +30,24 @@ export class LifelineServer {
   private readonly connections = new Set<Socket>();
   private readonly behind = new WeakSet<Socket>();
   private server: Server | undefined;
+  private onListening: ((server: Server) => void) | undefined;
   private tombstone: string | undefined;
 
   constructor(private readonly handlers: RequestHandlers) {}
 
-  /** An earlier listener is left open: closing it would unlink a path that may be another's by now. */
-  async listen(path: string): Promise<void> {
+  /** On a path, or on a descriptor that already listens. An earlier listener is left open: closing it would unlink a path that may be another's by now. */
+  async listen(where: string | number): Promise<void> {
     const server = createServer((socket) => this.accept(socket));
-    await listenOn(server, path);
+    await listenOn(server, where);
     // Running out of descriptors costs one caller its connection, and no more.
     this.server = server.on('error', () => undefined);
+    this.onListening?.(server);
+  }
+
+  /** Gives the listener away, now and whenever there is a new one. */
+  share(onListening: (server: Server | undefined) => void): void {
+    this.onListening = onListening;
+    onListening(this.server);
   }
 
   get isListening(): boolean {

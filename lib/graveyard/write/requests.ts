@@ -34,7 +34,7 @@ export function requestNotifier(files: InstanceFiles, notifier: string, abort: A
     socket.on('close', () =>
       resolve(
         wasGreeted
-          ? { error: 'NotRunning', message: 'it ended before it answered' }
+          ? { error: 'NotRunning', message: 'it ended, or lost its supervisor, before it answered' }
           : { error: 'Busy', message: 'it did not take the connection' },
       ),
     );

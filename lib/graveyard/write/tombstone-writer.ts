@@ -23,21 +23,23 @@ export interface Registration {
 /** A wrapper's own tombstone, lifeline and heartbeat, from its claim of a name to its end. */
 export class TombstoneWriter {
   private life: Tombstone = {};
-  private lifeText = '';
-  private revision = 0;
+  private lifeText: string | undefined;
   private run: number | undefined;
   private isUnwritten = false;
   private isDisplaced = false;
-  private readonly heartbeat: NodeJS.Timeout;
+  private heartbeat: NodeJS.Timeout | undefined;
 
-  /** Throws if the first tombstone cannot be written. `onBeat` runs with every heartbeat. */
+  /** `onBeat` runs with every heartbeat. */
   constructor(
     private readonly registration: Registration,
     private readonly identity: Tombstone,
-    onBeat: () => void,
-  ) {
+    private revision: number,
+    private readonly onBeat: () => void,
+  ) {}
+
+  /** Throws if the first tombstone cannot be written. */
+  begin(): void {
     this.writeFile(this.nextRevision());
-    this.heartbeat = setInterval(() => void this.beat().then(onBeat), HEARTBEAT_MS);
   }
 
   /** Publishes it unless it is what was last published. */
@@ -50,6 +52,7 @@ export class TombstoneWriter {
   /** Never throws. The file comes first: whoever hears of this from a third party can then read it. */
   publish(life: Tombstone): void {
     this.life = life;
+    this.heartbeat ??= setInterval(() => void this.beat().then(this.onBeat), HEARTBEAT_MS);
     const text = this.nextRevision();
     const wasUnwritten = this.isUnwritten;
     const error = this.isDisplaced ? undefined : this.writeSomehow(text);

@@ -64,7 +64,7 @@ export class DirectChild extends ChildWithDescendants {
     this.tree = sessionTree({ pid, ownGroup: !this.inheritance.onTerminal });
     this.events.emit({ type: 'child-started' });
     subprocess.once('exit', (code, signal) =>
-      this.noteExit(signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED)),
+      this.events.emit(this.noteExit(signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED))),
     );
   }
 

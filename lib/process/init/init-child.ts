@@ -2,36 +2,48 @@ import { getSystemErrorName } from 'node:util';
 import { SIGNALS } from '../../config/signals.js';
 import { killCommandSessions } from '../../io/command-sessions.js';
 import { sendSignal } from '../../io/send-signal.js';
-import { killedBy } from '../../log/exit-codes.js';
-import type { Launch, SignalScope } from '../child.js';
+import type { Launch, ProcessEvent, SignalScope } from '../child.js';
 import { startFailure } from '../start-failure.js';
 import { ChildWithDescendants } from '../tree/descendants.js';
 import type { LeftoverOptions, PipeStates } from '../tree/leftovers.js';
-import { adoptedTree, type ProcessTree } from '../tree/process-tree.js';
+import { adoptedTree, type Elders, findElders } from '../tree/process-tree.js';
 import { statusOf } from '../tree/procfs.js';
 import type { InitLink } from './init-link.js';
+import { InitSuccession } from './init-succession.js';
 import { JobControl } from './job-control.js';
 
-/** A child that the init forks, signals and reaps for us. */
+/** What the next supervisor needs to know of the child. */
+interface Saved {
+  command?: string | undefined;
+  elders: Elders;
+  pid?: number;
+  isRunning?: boolean;
+}
+
+/** A child that the init forks, signals and reaps for us. Its commands go out with the next checkpoint. */
 export class InitChild extends ChildWithDescendants {
+  readonly succession: InitSuccession<Saved>;
   readonly #jobControl: JobControl;
   /** For each `signal` command that is not yet answered, what the descendants get once the child has had it. */
   readonly #followUps: (number | undefined)[] = [];
   readonly #pipeAnswers: ((states: PipeStates) => void)[] = [];
-  #treeOf: (pid?: number) => ProcessTree;
-  #command = '';
-  #lastPid: number | undefined;
+  #saved: Saved;
+  #lastEvent = 0;
 
   constructor(
     private readonly link: InitLink,
     private readonly args: readonly string[],
   ) {
     super();
-    this.#treeOf = adoptedTree(!link.greeting.onTerminal);
-    this.tree = this.#treeOf();
-    this.#jobControl = new JobControl(link.greeting, (signal) => link.send(`suspend ${signal}`));
+    this.succession = new InitSuccession(link, () => this.#saved);
+    // The init starts a child by itself only if it has no other.
+    const first = (): Saved =>
+      link.greeting.isLate ? { command: args[args[0] === '--' ? 1 : 0], elders: [] } : { elders: findElders() };
+    this.#saved = this.succession.own ?? first();
+    this.#jobControl = new JobControl(link.greeting.onTerminal, (signal) => link.send([`suspend ${signal}`]));
+    this.#track(this.#saved);
     link.listen(
-      (word, values) => this.#onReport(word, values),
+      (word, values, report) => this.#onReport(word, values, report),
       () => this.#onInitKilled(),
     );
   }
@@ -39,25 +51,20 @@ export class InitChild extends ChildWithDescendants {
   start({ commandIndex, withheld, isLast }: Launch): void {
     const command = this.args[commandIndex];
     if (command === undefined) return this.events.emit(startFailure('', 'ENOENT'));
-    const ownGroup = !this.link.greeting.onTerminal;
-    this.#command = command;
-    this.#treeOf = adoptedTree(ownGroup);
-    this.link.send(
-      ...withheld.filter((name) => /^\w{1,255}$/.test(name)).map((name) => `unset ${name}`),
-      `spawn ${this.events.signalsDelivered} ${commandIndex} ${Number(ownGroup)} ${Number(isLast)}`,
-    );
+    this.#saved = { command, elders: findElders() };
+    this.succession.queue(...withheld.map((name) => `unset ${name}`), `spawn ${commandIndex} ${Number(isLast)}`);
   }
 
   signal(signal: number, scope: SignalScope): void {
     // On a terminal the child's group is the whole job's, which is not ours to signal.
     this.#followUps.push(scope === 'group' && this.link.greeting.onTerminal ? signal : undefined);
-    this.link.send(`signal ${signal} ${Number(scope === 'group')}`);
+    this.succession.queue(`signal ${signal} ${Number(scope === 'group')}`);
   }
 
   /** The child goes first. Otherwise it could see its own children die, and exit as though by itself. */
   killAll(): void {
     this.#followUps.push(SIGNALS.SIGKILL);
-    this.link.send(`signal ${SIGNALS.SIGKILL} 1`);
+    this.succession.queue(`signal ${SIGNALS.SIGKILL} 1`);
   }
 
   protected leftoverOptions(): LeftoverOptions {
@@ -65,30 +72,46 @@ export class InitChild extends ChildWithDescendants {
     const pollPipes = (pid: number): Promise<PipeStates> =>
       new Promise((resolve) => {
         this.#pipeAnswers.push(resolve);
-        this.link.send(`poll ${pid}`);
+        this.link.send([`poll ${pid}`]);
       });
-    const group = this.link.greeting.onTerminal ? init?.group : this.#lastPid;
+    const group = this.link.greeting.onTerminal ? init?.group : this.#saved.pid;
     return { tree: this.tree, group, session: init?.session, pollPipes };
   }
 
-  #onReport(word: string, [first = 0, second = 0, third = 0]: number[]): void {
+  #track(saved: Saved): void {
+    this.#saved = saved;
+    this.pid = saved.isRunning ? saved.pid : undefined;
+    this.tree = adoptedTree(saved.pid, !this.link.greeting.onTerminal, saved.elders);
+    if (saved.isRunning) this.#jobControl.childRuns();
+  }
+
+  #onReport(word: string, values: number[], report: number): void {
+    const event = this.#take(word, values);
+    if (event) this.events.emit({ ...event, report: (this.#lastEvent = report) });
+    // Or the journal would grow for as long as no event came.
+    else if (this.#lastEvent <= this.succession.seen) this.succession.passOver(report);
+  }
+
+  #take(word: string, [first = 0, second = 0, third = 0, as = 0, errno = 0]: number[]): ProcessEvent | void {
     switch (word) {
       case 'signal': {
-        const reachedChild = second === 1 && third === 0 && this.#jobControl.goesToWholeGroup(first);
-        this.events.emit({ type: 'signal', signal: first, reachedChild });
-        return this.#jobControl.wrapperSignalled(first);
+        const relay = third === 0 ? undefined : { as, isLate: third === 2, error: errorNamed(errno) };
+        if (!relay?.isLate) this.#jobControl.wrapperSignalled(first);
+        return { type: 'signal', signal: first, reachedChild: second === 1, relay };
       }
       case 'started':
-        this.pid = this.#lastPid = first;
-        this.tree = this.#treeOf(first);
-        this.#jobControl.childRuns();
-        return this.events.emit({ type: 'child-started' });
+        this.#track({ ...this.#saved, pid: first, isRunning: true });
+        return { type: 'child-started', at: second };
       case 'failed':
-        return this.events.emit(startFailure(this.#command, getSystemErrorName(-first)));
+        return startFailure(this.#saved.command ?? '', getSystemErrorName(-first));
       case 'stale':
-        return this.events.emit({ type: 'start-refused' });
-      case 'signalled':
-        return this.#onSignalled(first === 1, second);
+        return { type: 'start-refused' };
+      case 'signalled': {
+        const followUp = this.#followUps.shift();
+        if (first === 0) return;
+        if (followUp !== undefined) this.signalTree(followUp, this.pid);
+        return { type: 'child-signalled', error: errorNamed(second) };
+      }
       case 'polled':
         return this.#pipeAnswers.shift()?.({
           hasUnreadInput: first === 1,
@@ -100,17 +123,10 @@ export class InitChild extends ChildWithDescendants {
       case 'continued':
         return this.#jobControl.childRuns();
       case 'exited':
-      case 'killed':
         this.#jobControl.childExited();
-        return this.noteExit(word === 'exited' ? first : killedBy(first));
+        this.#saved = { ...this.#saved, isRunning: false };
+        return this.noteExit(first);
     }
-  }
-
-  #onSignalled(wasRunning: boolean, errno: number): void {
-    const followUp = this.#followUps.shift();
-    if (!wasRunning) return;
-    this.events.emit({ type: 'child-signalled', error: errno === 0 ? undefined : getSystemErrorName(-errno) });
-    if (followUp !== undefined) this.signalTree(followUp, this.pid);
   }
 
   /** The wrapper dies as one. The kernel kills the child with its parent, but forgets to if the child has changed user. */
@@ -119,4 +135,8 @@ export class InitChild extends ChildWithDescendants {
     killCommandSessions();
     sendSignal(process.pid, SIGNALS.SIGKILL);
   }
+}
+
+function errorNamed(errno: number): string | undefined {
+  return errno === 0 ? undefined : getSystemErrorName(-errno);
 }

@@ -1,20 +1,27 @@
+import { access } from 'node:fs';
 import { basename } from 'node:path';
 import type { Environment } from '../../config/environment.js';
+import { catchableSignals } from '../../io/send-signal.js';
 import type { Host } from '../host.js';
 import { InitChild } from './init-child.js';
 import { InitLink } from './init-link.js';
-import { catchableSignals } from '../../io/send-signal.js';
 
 /** The executable: the init is the wrapper that the world sees, and this Node is its supervisor. */
 export function openInitHost(): Host {
   // Whoever signals every process of a container reaches the init too, which reports it.
   for (const name of catchableSignals()) process.on(name, () => undefined);
+  // The app's own `pkill node` must not find us.
+  process.title = 'supervisor';
   // It names descriptors that are closed by now.
   delete process.env.LD_PRELOAD;
+  // libuv starts its threads on first use, and aborts if the app has used up the pids by then.
+  access('/', () => undefined);
 
   const link = new InitLink();
-  const { programName, path, environment, ignoredSignals } = link.greeting;
-  const args = process.argv.slice(2);
+  link.send(['hello']);
+  const { path, environment, ignoredSignals } = link.greeting;
+  const [programName = '', ...args] = link.greeting.args;
+  const child = new InitChild(link, args);
   return {
     form: 'executable',
     programName: basename(programName),
@@ -23,9 +30,10 @@ export function openInitHost(): Host {
     ignoredSignals,
     isPid1: process.ppid === 1,
     selfCommand: [path],
-    child: new InitChild(link, args),
+    child,
+    succession: child.succession,
     exit(code): Promise<never> {
-      link.send(`exit ${code}`);
+      link.send([`exit ${code}`]);
       return new Promise(() => undefined);
     },
   };

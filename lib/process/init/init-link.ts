@@ -1,37 +1,44 @@
-import { readSync } from 'node:fs';
-import { Socket } from 'node:net';
+import { type Server, Socket, type SocketConstructorOpts } from 'node:net';
+import { type Greeting, readGreeting } from './greeting.js';
 
 const LINK_FD = 3;
+export const LIFELINE_FD = 4;
 
-/** What the init knows of how it was started. */
-export interface Greeting {
-  programName: string;
-  path: string;
-  environment: string[];
-  ignoredSignals: number[];
-  onTerminal: boolean;
-  leadsSession: boolean;
+// Node passes a descriptor on only to a child of its own. These are what it uses for that, in the Node that we pin.
+interface Pipe {
+  open(fd: number): number;
+  writeUtf8String(request: object, text: string, handle: unknown): number;
 }
+interface Bindings {
+  binding(name: 'pipe_wrap'): { Pipe: new (type: number) => Pipe; constants: { IPC: number } };
+  binding(name: 'stream_wrap'): { WriteWrap: new () => object };
+}
+const node = process as unknown as Bindings;
 
 /** The socket to the init. init/link.c lists the messages. */
 export class InitLink {
   readonly greeting: Greeting;
   #unread: string;
+  readonly #pipe: Pipe;
   readonly #socket: Socket;
 
   constructor() {
-    [this.greeting, this.#unread] = readGreeting();
-    this.#socket = new Socket({ fd: LINK_FD, readable: true, writable: true });
+    [this.greeting, this.#unread] = readGreeting(LINK_FD);
+    const { Pipe, constants } = node.binding('pipe_wrap');
+    this.#pipe = new Pipe(constants.IPC);
+    this.#pipe.open(LINK_FD);
+    this.#socket = new Socket({ handle: this.#pipe, readable: true, writable: true } as SocketConstructorOpts);
   }
 
-  /** Reports that came with the greeting are passed on during this call. */
-  listen(onReport: (word: string, values: number[]) => void, onClose: () => void): void {
+  /** Reports that came with the greeting are passed on during this call. Each comes with its number. */
+  listen(onReport: (word: string, values: number[], report: number) => void, onClose: () => void): void {
+    let count = this.greeting.seen;
     const receive = (text: string): void => {
       const lines = (this.#unread + text).split('\n');
       this.#unread = lines.pop() ?? '';
       for (const line of lines) {
         const [word = '', ...values] = line.split(' ');
-        onReport(word, values.map(Number));
+        onReport(word, values.map(Number), ++count);
       }
     };
     this.#socket.on('data', (bytes) => receive(bytes.toString('latin1')));
@@ -39,32 +46,11 @@ export class InitLink {
     receive('');
   }
 
-  send(...commands: string[]): void {
-    this.#socket.write(`${commands.join('\n')}\n`);
+  /** One batch, which the init obeys whole or not at all. It keeps a copy of `listener`'s socket open. */
+  send(commands: readonly string[], listener?: Server): void {
+    const text = `${commands.join('\n')}\n\n`;
+    if (!listener) return void this.#socket.write(text);
+    const request = Object.assign(new (node.binding('stream_wrap').WriteWrap)(), { oncomplete: () => undefined });
+    this.#pipe.writeUtf8String(request, text, (listener as Server & { _handle: unknown })._handle);
   }
-}
-
-/** Blocks, but not for long: the init wrote it while Node was starting. Also returns what was read beyond it. */
-function readGreeting(): [Greeting, string] {
-  let received = Buffer.alloc(0);
-  const readMore = (): void => {
-    const chunk = Buffer.allocUnsafe(Math.max(16_384, received.length));
-    const size = readSync(LINK_FD, chunk);
-    if (size === 0) process.kill(process.pid, 'SIGKILL');
-    received = Buffer.concat([received, chunk.subarray(0, size)]);
-  };
-
-  while (!received.includes('\n')) readMore();
-  const start = received.indexOf('\n') + 1;
-  const [, ignored, terminal, leader, size] = received.toString('latin1', 0, start - 1).split(' ');
-  const end = start + Number(size);
-  while (received.length < end) readMore();
-
-  const [programName = '', path = '', ...environment] = received.toString('utf8', start, end - 1).split('\0');
-  const bits = [...BigInt(`0x${ignored}`).toString(2)].reverse();
-  const ignoredSignals = bits.flatMap((bit, index) => (bit === '1' ? [index + 1] : []));
-  return [
-    { programName, path, environment, ignoredSignals, onTerminal: terminal === '1', leadsSession: leader === '1' },
-    received.toString('latin1', end),
-  ];
 }

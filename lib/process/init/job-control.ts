@@ -1,7 +1,6 @@
 import { SIGNALS } from '../../config/signals.js';
-import type { Greeting } from './init-link.js';
 
-const { SIGCONT, SIGHUP, SIGINT, SIGQUIT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH } = SIGNALS;
+const { SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU } = SIGNALS;
 const STOPS = [SIGTSTP, SIGTTIN, SIGTTOU];
 
 /** A shell watches only the init, so on a terminal the init must stop when its job does. */
@@ -11,17 +10,9 @@ export class JobControl {
   #asked: number | undefined;
 
   constructor(
-    private readonly terminal: Pick<Greeting, 'onTerminal' | 'leadsSession'>,
+    private readonly onTerminal: boolean,
     private readonly suspend: (signal: number) => void,
   ) {}
-
-  /** Whether the kernel, when it sends this signal, sends it to our whole process group. */
-  goesToWholeGroup(signal: number): boolean {
-    if (!this.terminal.onTerminal) return false;
-    // A hang-up goes to the session's leader alone, and to the foreground group once that leader has exited.
-    if (signal === SIGHUP || signal === SIGCONT) return !this.terminal.leadsSession;
-    return [SIGINT, SIGQUIT, SIGWINCH, ...STOPS].includes(signal);
-  }
 
   wrapperSignalled(signal: number): void {
     if (signal === SIGCONT) this.#asked = undefined;
@@ -46,7 +37,7 @@ export class JobControl {
   }
 
   #follow(signal: number): void {
-    if (!this.terminal.onTerminal) return;
+    if (!this.onTerminal) return;
     this.#asked = signal;
     // After any signal that is being forwarded, which would otherwise stop the child again when the job resumes.
     setImmediate(() => {

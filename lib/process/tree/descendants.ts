@@ -49,8 +49,8 @@ export abstract class ChildWithDescendants implements Child {
     for (const pid of this.tree()) if (pid !== except) sendSignal(pid, signal);
   }
 
-  protected noteExit(code: number): void {
+  protected noteExit(code: number): ProcessEvent {
     this.pid = undefined;
-    this.events.emit({ type: 'child-exited', code, leftovers: this.tree().length > 0 });
+    return { type: 'child-exited', code, leftovers: this.tree().length > 0 };
   }
 }

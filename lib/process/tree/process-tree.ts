@@ -11,25 +11,33 @@ export interface TreeRoot {
   ownGroup: boolean;
 }
 
+/** Children of the init that are not the command's, by pid and start time. */
+export type Elders = [pid: number, startTime: number | undefined][];
+
+/** Call it before the fork. */
+export function findElders(): Elders {
+  return hasOwnProcfs() ? adoptedBy(childLister()).map((pid) => [pid, statusOf(pid)?.startTime]) : [];
+}
+
+function adoptedBy(childrenOf: (pid: number) => number[]): number[] {
+  return childrenOf(process.ppid).filter((pid) => pid !== process.pid);
+}
+
 /**
  * Under the init, which adopts every orphan. Not all that it adopts is the child's: it may have had children before,
- * and hooks and `docker exec` leave orphans too. So call this before the fork, and its result with the child's pid.
+ * and hooks and `docker exec` leave orphans too.
  */
-export function adoptedTree(ownGroup: boolean): (pid?: number) => ProcessTree {
-  if (!hasOwnProcfs()) return (pid) => () => (pid === undefined ? [] : groupOf({ pid, ownGroup }));
-  const init = process.ppid;
-  const adoptedBy = (childrenOf: (pid: number) => number[]): number[] =>
-    childrenOf(init).filter((pid) => pid !== process.pid);
-  const elders = new Map(adoptedBy(childLister()).map((pid) => [pid, statusOf(pid)?.startTime]));
-
-  return (child) => () => {
+export function adoptedTree(child: number | undefined, ownGroup: boolean, earlier: Elders): ProcessTree {
+  if (!hasOwnProcfs()) return () => (child === undefined ? [] : groupOf({ pid: child, ownGroup }));
+  const elders = new Map(earlier);
+  return () => {
     const childrenOf = childLister();
     const adopted = adoptedBy(childrenOf).filter(
       (pid) => !elders.has(pid) || elders.get(pid) !== statusOf(pid)?.startTime,
     );
     if (adopted.length === 0) return [];
     const below = new Set(withDescendants(adopted, childrenOf));
-    const home = statusOf(init);
+    const home = statusOf(process.ppid);
 
     const isStranger = ({ group, session }: ProcessStatus): boolean => {
       if (session === home?.session) return ownGroup && group === home.group;

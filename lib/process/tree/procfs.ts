@@ -56,12 +56,17 @@ export function allProcesses(): ProcessStatus[] {
 export function childLister(): (pid: number) => number[] {
   if (existsSync('/proc/thread-self/children')) {
     return (pid) =>
-      numberedEntries(`/proc/${pid}/task`).flatMap((thread) =>
-        readProc(`/proc/${pid}/task/${thread}/children`).split(' ').filter(Boolean).map(Number),
-      );
+      numberedEntries(`/proc/${pid}/task`)
+        .flatMap((thread) => readProc(`/proc/${pid}/task/${thread}/children`).split(' ').filter(Boolean).map(Number))
+        .filter((child) => child === process.pid || !isThread(child));
   }
   const processes = allProcesses();
   return (pid) => processes.filter(({ parent }) => parent === pid).map((child) => child.pid);
+}
+
+/** gVisor lists a child's threads among the children, and each would get the child's signal again. */
+function isThread(pid: number): boolean {
+  return (/^Tgid:\s*(\d+)/m.exec(readProc(`/proc/${pid}/status`))?.[1] ?? String(pid)) !== String(pid);
 }
 
 /** The roots and all below them, parents first. */

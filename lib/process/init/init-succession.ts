@@ -1,0 +1,80 @@
+import { signalName, SIGNALS } from '../../config/signals.js';
+import { WRAPPER_FAILED } from '../../log/exit-codes.js';
+import type { StandingOrders, Succession } from '../succession.js';
+import type { Loss } from './greeting.js';
+import { type InitLink, LIFELINE_FD } from './init-link.js';
+
+/** On a terminal, a signal for the child's group is the supervisor's to send, since that group is the whole job's. */
+const TERMINAL_GROUP_PATIENCE_MS = 1000;
+
+/** Keeps the checkpoint in the init. `Own` is what the child adds to it. */
+export class InitSuccession<Own> implements Succession {
+  readonly checkpoint: unknown;
+  readonly own: Own | undefined;
+  readonly isLate: boolean;
+  readonly warning: string | undefined;
+  readonly lifelineFd: number | undefined;
+  #commands: string[] = [];
+  #orders = '';
+  #seen: number;
+
+  constructor(
+    private readonly link: InitLink,
+    private readonly saveOwn: () => Own,
+  ) {
+    const { checkpoint, isLate, loss, hasLifeline, seen } = link.greeting;
+    if (checkpoint !== '') [this.own, this.checkpoint] = JSON.parse(checkpoint) as [Own, unknown];
+    this.isLate = isLate;
+    this.warning = loss && `the supervisor ${explain(loss)}. A new one carries on, and the child was not touched`;
+    this.lifelineFd = hasLifeline ? LIFELINE_FD : undefined;
+    this.#seen = seen;
+  }
+
+  get seen(): number {
+    return this.#seen;
+  }
+
+  /** These go with the next checkpoint. */
+  queue(...commands: string[]): void {
+    this.#commands.push(...commands);
+  }
+
+  commit(checkpoint: object, { report, orders, lifeline }: Parameters<Succession['commit']>[1] = {}): void {
+    this.#seen = Math.max(report ?? 0, this.#seen);
+    const save = `save ${this.#seen} ${JSON.stringify([this.saveOwn(), checkpoint])}`;
+    this.link.send([save, ...(orders ? this.#changed(orders) : []), ...this.#commands.splice(0)], lifeline);
+  }
+
+  /** For a report that changes nothing in the checkpoint. */
+  passOver(report: number): void {
+    this.link.send([`save ${(this.#seen = report)}`]);
+  }
+
+  renounce(): void {
+    this.link.send(['irreplaceable']);
+  }
+
+  #changed({ rules, toGroup, mayExitZero }: StandingOrders): string[] {
+    const least = toGroup && this.link.greeting.onTerminal ? TERMINAL_GROUP_PATIENCE_MS : 0;
+    const commands = [
+      `rules ${Number(toGroup)} ${least} ${mayExitZero ? 0 : WRAPPER_FAILED}`,
+      ...rules.map(
+        ({ signal, as, patience, dueAt = 0 }) =>
+          `relay ${signal} ${as} ${Math.ceil(Math.max(patience, least))} ${Math.ceil(dueAt)}`,
+      ),
+    ];
+    const before = this.#orders;
+    this.#orders = commands.join();
+    return this.#orders === before ? [] : commands;
+  }
+}
+
+function explain({ how, status }: Loss): string {
+  if (how === 'stopped') return 'was suspended, as by kill -STOP -1';
+  if (how === 'silent') return 'did not come up in time: memory, pids or processor time may be short';
+  const signal = status & 0x7f;
+  if (signal === SIGNALS.SIGKILL) return 'was killed, most likely because memory ran out: if so, raise the limit';
+  if (signal === 0)
+    return status >> 8 === WRAPPER_FAILED ? 'could not be started at first' : `exited with ${status >> 8}`;
+  return `died of ${signalName(signal)}${signal === SIGNALS.SIGABRT ? ', most likely at a limit on memory or pids' : ''}`;
+}

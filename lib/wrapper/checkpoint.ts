@@ -1,0 +1,66 @@
+import type { Server } from 'node:net';
+import type { Claim } from '../graveyard/write/claim.js';
+import { commandSessions, killCommandSessions, whenSessionsChange } from '../io/command-sessions.js';
+import type { Log } from '../log/logger.js';
+import type { Event } from '../machine/events.js';
+import { standingOrders } from '../machine/standing-orders.js';
+import type { State } from '../machine/state.js';
+import type { Succession } from '../process/succession.js';
+
+/** All that a new supervisor needs and cannot read from the options again. */
+export interface Checkpoint {
+  claim?: Claim | undefined;
+  state?: Omit<State, 'policy'>;
+  /** The hooks and notifiers that are under way. */
+  actions: string[];
+  sessions: [number, boolean][];
+}
+
+/** Hands the init a new checkpoint whenever a part of it changes. */
+export class CheckpointKeeper {
+  /** What the last supervisor left. */
+  readonly inherited: Checkpoint | undefined;
+  private current: Pick<Checkpoint, 'claim' | 'state'>;
+  private readonly actions = new Set<{ label: string }>();
+
+  constructor(
+    private readonly succession: Succession,
+    log: Log,
+  ) {
+    this.inherited = succession.checkpoint as Checkpoint | undefined;
+    const { actions = [], sessions = [], ...current } = this.inherited ?? {};
+    this.current = current;
+    if (succession.warning) log('warn', succession.warning);
+    for (const label of actions)
+      log('warn', `${label} failed: it was cut off with the supervisor, and is not run again`);
+    killCommandSessions(sessions.filter(([, isRunning]) => isRunning).map(([session]) => session));
+    for (const [session] of sessions) commandSessions.set(session, false);
+    whenSessionsChange(() => this.commit());
+  }
+
+  keepClaim(claim: Claim | undefined, lifeline?: Server): void {
+    this.current = { ...this.current, claim };
+    this.commit({ lifeline });
+  }
+
+  keepState(state: State, event: Event): void {
+    this.current = { ...this.current, state: { ...state, policy: undefined } as Checkpoint['state'] };
+    this.commit({ report: 'report' in event ? event.report : undefined, orders: standingOrders(state) });
+  }
+
+  /** Returns the function to call when the action is over. */
+  keepAction(label: string): () => void {
+    const action = { label };
+    this.actions.add(action);
+    this.commit();
+    return () => {
+      this.actions.delete(action);
+      this.commit();
+    };
+  }
+
+  private commit(options?: Parameters<Succession['commit']>[1]): void {
+    const actions = [...this.actions].map(({ label }) => label);
+    this.succession.commit({ ...this.current, actions, sessions: [...commandSessions] } satisfies Checkpoint, options);
+  }
+}
