@@ -1,17 +1,31 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { defaultOf, type Option, OPTION_NAMES, OPTIONS } from '../config/options.js';
+import { defaultOf, type Option, OPTIONS, optionsByGroup } from '../config/options.js';
 import { print } from '../log/output.js';
 import { SUBCOMMANDS } from './subcommands.js';
 
+const DESCRIPTION = `Runs a command: starts it when what it needs is ready, and stops it when what it serves has ended.
+
+Examples:
+  # Be the init of a container: forward signals and reap orphans.
+  epitaph -- ./server
+
+  # Start once the database takes queries.
+  epitaph --birth-deps postgres://db -- ./migrate
+
+  # A job waits for its proxy, and the proxy leaves when the job has ended.
+  epitaph --name proxy --ready localhost:8080 --death-deps job -- nginx -g 'daemon off;'
+  epitaph --name job --birth-deps proxy -- ./run-job`;
+
 const AFTERWORD = `
 Every option is also a variable: --death-deps is EPITAPH_DEATH_DEPS.
-A dependency is NAME[:started|ready|exited|succeeded|failed], or a probe: tcp://HOST:PORT, unix:///PATH,
-http(s)://URL, file:///PATH or k8s://CONTAINER[:CONDITION]. An action is exec:COMMAND, signal:NAME or a URL.
 
-Example:
-  epitaph --name proxy --ready tcp://localhost:8080 --death-deps job -- nginx -g 'daemon off;'
-  epitaph --name job --birth-deps proxy -- ./run-job
+A dependency is NAME[:started|ready|exited|succeeded|failed], or a probe.
+A probe is HOST:PORT, unix:///PATH, file:///PATH, exec:COMMAND, http(s)://URL, grpc://HOST:PORT[/SERVICE],
+  postgres://HOST, mysql://HOST, redis://HOST or k8s://CONTAINER[:CONDITION].
+An action is exec:COMMAND, signal:NAME, sleep:DURATION or http(s)://URL.
+A URL takes settings after a #, joined by &: header=NAME:VALUE, header-file=NAME:PATH, status=200-299, body=TEXT,
+  follow, h2c, and in an action method=NAME.
 `;
 
 export async function answer(question: 'help' | 'version'): Promise<number> {
@@ -22,19 +36,25 @@ export async function answer(question: 'help' | 'version'): Promise<number> {
 function helpText(): string {
   const command = new Command('epitaph')
     .usage('[OPTIONS] [--] COMMAND [ARG...]\n       epitaph SUBCOMMAND [--help]')
-    .description('Runs a command: starts it when what it needs is ready, and stops it when what it serves has ended.')
+    .description(DESCRIPTION)
     .configureOutput({ getOutHelpWidth: () => 120, getOutHasColors: () => false })
     .configureHelp({ subcommandTerm: (subcommand) => subcommand.name() })
     .helpCommand(false);
-  for (const name of OPTION_NAMES) {
-    const option: Option = OPTIONS[name];
-    const fallback = defaultOf(option);
-    command.option(
-      `--${name} <${option.placeholder}>`,
-      fallback ? `${option.help} Default: ${fallback}.` : option.help,
-    );
+  for (const [heading, names] of optionsByGroup()) {
+    command.optionsGroup(`${heading}:`);
+    for (const name of names) {
+      const option: Option = OPTIONS[name];
+      const fallback = defaultOf(option);
+      command.option(
+        `--${name} <${option.placeholder}>`,
+        fallback ? `${option.help} Default: ${fallback}.` : option.help,
+      );
+    }
   }
-  command.option('-V, --version', 'Print the version.').helpOption('-h, --help', 'Print this.');
+  command
+    .optionsGroup('About epitaph:')
+    .option('-V, --version', 'Print the version.')
+    .helpOption('-h, --help', 'Print this.');
   for (const [name, { summary }] of SUBCOMMANDS) command.command(name).description(summary);
   return command.helpInformation() + AFTERWORD;
 }

@@ -1,6 +1,7 @@
 import { parseArgs } from 'node:util';
 import { didYouMean } from '../log/suggest.js';
 import { quoted } from '../log/text.js';
+import { equivalentOf } from './foreign-flags.js';
 import { isOptionName, OPTION_NAMES, type OptionName } from './options.js';
 
 export type Flags = Partial<Record<OptionName, string[]>>;
@@ -37,7 +38,11 @@ export function splitArguments(args: readonly string[]): WrapArguments {
 
 function unknownFlag(flag: string): string {
   const [name = ''] = flag.split('=');
+  const equivalent = equivalentOf(name);
+  if (equivalent) return `unknown option ${quoted(name)}: ${equivalent}`;
   const known = OPTION_NAMES.map((option) => `--${option}`);
-  const advice = didYouMean(name.replace(/^-+/, '--'), known) || ': --help lists the options.';
+  // One letter says too little for a guess.
+  const guess = name.length > 2 && didYouMean(name.replace(/^-+/, '--'), known);
+  const advice = guess || ': --help lists the options.';
   return `unknown option ${quoted(name)}${advice} The command's own options go after the command`;
 }

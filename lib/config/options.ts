@@ -6,6 +6,19 @@ import { parsePreset, PRESETS } from './presets.js';
 import { parseSignal } from './signals.js';
 import { keyword, parseDuration, parseLimit, parseName, parsePath } from './values.js';
 
+/** The headings of `--help` and of the reference, in their order. */
+export const GROUPS = {
+  identity: 'Name and graveyard',
+  roles: 'Roles and presets',
+  starting: 'Starting',
+  ending: 'When to stop',
+  stopping: 'How to stop',
+  restarts: 'Restarts',
+  actions: 'Hooks and notifiers',
+  kubernetes: 'Kubernetes',
+  logs: 'Logs',
+};
+
 export interface Option<Item = unknown> {
   /** `list` splits on commas and newlines. `lines` holds commands: one item a flag, or one a line of the variable. */
   shape: 'single' | 'list' | 'lines';
@@ -41,8 +54,14 @@ function choice<const Word extends string>(...words: readonly [Word, ...Word[]])
 
 /** Every wrap option. Its flag, its variable, `--help` and the reference in the docs all come from here. */
 export const OPTIONS = {
-  name: { ...name, kubexit: true, help: 'The name of the tombstone. Without one, nothing is written.' },
+  name: {
+    group: 'identity',
+    ...name,
+    kubexit: true,
+    help: 'The name of the tombstone. Without one, nothing is written.',
+  },
   graveyard: {
+    group: 'identity',
     shape: 'single',
     placeholder: 'DIR',
     parse: parsePath,
@@ -51,85 +70,126 @@ export const OPTIONS = {
     help: 'The directory that the wrappers share. A named wrapper makes it if it is missing.',
   },
   'run-id': {
+    group: 'identity',
     ...name,
     placeholder: 'ID',
     defaultNote: 'runs are told apart automatically',
     help: 'Count only the wrappers that have the same id.',
   },
-  keystones: { ...names, help: 'The wrappers that do the work. The others leave when these have ended.' },
-  sidecars: { ...names, help: 'Helpers that start first, in this order, and stop last, in reverse.' },
+  keystones: {
+    group: 'roles',
+    ...names,
+    help: 'The wrappers that do the work. The others leave when these have ended.',
+  },
+  sidecars: { group: 'roles', ...names, help: 'Helpers that start first, in this order, and stop last, in reverse.' },
   'release-on': {
+    group: 'roles',
     ...choice('exit', 'success', 'never'),
     help: 'Which end of the keystones releases the others and sends a preset its quit.',
   },
   preset: {
+    group: 'roles',
     shape: 'list',
     placeholder: 'PRESET[@HOST[:PORT]]',
     parse: parsePreset,
     help: `Wait for a sidecar that is not wrapped, and tell it to quit: ${Object.keys(PRESETS).join(', ')}.`,
   },
   'birth-deps': {
+    group: 'starting',
     ...dependencies,
     parse: (text: string) => parseDependency(text, 'ready'),
     kubexit: true,
     help: 'Start the child when all of these hold. A bare name means NAME:ready.',
   },
   'birth-timeout': {
+    group: 'starting',
     ...duration,
     default: '30s',
     kubexit: true,
     help: 'How long to wait for them. Unless set, the clock pauses while a peer whose end is awaited is at work.',
   },
-  'on-birth-timeout': { ...choice('fail', 'start'), help: 'Exit 124, or warn and start the child anyway.' },
+  'on-birth-timeout': {
+    group: 'starting',
+    ...choice('fail', 'start'),
+    help: 'Exit 124, or warn and start the child anyway.',
+  },
   ready: {
+    group: 'starting',
     shape: 'lines',
     placeholder: 'PROBE',
     parse: parseReadyProbe,
     help: 'A probe that must pass before this wrapper counts as ready. With none, started is ready.',
   },
   'death-deps': {
+    group: 'ending',
     ...dependencies,
     parse: (text: string) => parseDependency(text, 'exited'),
     kubexit: true,
     help: 'Stop the child and exit 0 when these hold. A bare name means NAME:exited.',
   },
-  'death-mode': { ...choice('any', 'all'), help: 'Whether one death dependency is enough.' },
+  'death-mode': { group: 'ending', ...choice('any', 'all'), help: 'Whether one death dependency is enough.' },
   'appear-timeout': {
+    group: 'ending',
     ...duration,
     default: 'never',
     help: 'Stop the child and exit 124 if a peer in the death dependencies has not appeared by then.',
   },
   'vital-deps': {
+    group: 'ending',
     ...dependencies,
     parse: parseVitalDependency,
     help: 'Stop the child and fail when one of these ends. A bare name means NAME:exited.',
   },
-  'stop-delay': { ...duration, default: '0s', help: 'How long the child runs on after its death dependencies hold.' },
+  'stop-delay': {
+    group: 'ending',
+    ...duration,
+    default: '0s',
+    help: 'How long the child runs on after its death dependencies hold.',
+  },
   'stop-signal': {
+    group: 'stopping',
     shape: 'single',
     placeholder: 'SIGNAL|none',
     parse: (text: string) => (text.toLowerCase() === 'none' ? 'none' : parseSignal(text)),
     default: 'TERM',
     help: 'The signal that stops the child, also sent in place of a forwarded TERM.',
   },
-  'signal-scope': { ...choice('child', 'group'), help: 'Signal the child alone, or its process group.' },
-  'grace-period': { ...duration, default: '30s', kubexit: true, help: 'The time from the start of a stop to KILL.' },
+  'signal-scope': {
+    group: 'stopping',
+    ...choice('child', 'group'),
+    help: 'Signal the child alone, or its process group.',
+  },
+  'grace-period': {
+    group: 'stopping',
+    ...duration,
+    default: '30s',
+    kubexit: true,
+    help: 'The time from the start of a stop to KILL.',
+  },
   forgive: {
+    group: 'stopping',
     ...choice('released', 'always', 'never'),
     help: "When to exit 0 whatever the child's code: after a release, after a crash too, or never.",
   },
   'on-term': {
+    group: 'stopping',
     ...choice('forward', 'hold'),
     defaultNote: 'forward; hold for a sidecar',
     help: 'Pass an outside TERM on at once, or keep it until the peers that this wrapper serves have ended.',
   },
   'hold-timeout': {
+    group: 'stopping',
     ...duration,
     defaultNote: '25s in Kubernetes, 8s elsewhere',
     help: 'The longest that a TERM is held.',
   },
-  restart: { ...choice('no', 'on-failure', 'always'), help: 'Start the child again when it ends by itself.' },
+  restart: {
+    group: 'restarts',
+    ...choice('no', 'on-failure', 'always'),
+    help: 'Start the child again when it ends by itself.',
+  },
   'max-restarts': {
+    group: 'restarts',
     shape: 'single',
     placeholder: 'N|unlimited',
     parse: parseLimit,
@@ -137,33 +197,52 @@ export const OPTIONS = {
     help: 'How many restarts in a row. A minute of staying up resets the count.',
   },
   'platform-restart': {
+    group: 'restarts',
     shape: 'single',
     placeholder: 'no|on-failure|always',
     parse: keyword('no', 'on-failure', 'always'),
     defaultNote: 'peers guess',
     help: 'What Kubernetes or compose does when this wrapper exits. Peers go on waiting for one that will be restarted.',
   },
-  'pre-stop': { ...actions, help: 'Runs before the stop signal.' },
-  'post-stop': { ...actions, help: 'Runs on every exit, even if the child never started.' },
-  'on-peer-exit': { ...actions, help: 'Runs once for each peer that ends.' },
+  'pre-stop': { group: 'actions', ...actions, help: 'Runs before the stop signal.' },
+  'post-stop': { group: 'actions', ...actions, help: 'Runs on every exit, even if the child never started.' },
+  'on-peer-exit': { group: 'actions', ...actions, help: 'Runs once for each peer that ends.' },
   notifier: {
+    group: 'actions',
     shape: 'lines',
     placeholder: 'NAME=ACTION',
     parse: parseNotifier,
     help: 'An action that `epitaph notify NAME` can ask for.',
   },
-  'action-timeout': { ...duration, default: '10s', help: 'The time allowed to each hook and notifier.' },
+  'action-timeout': {
+    group: 'actions',
+    ...duration,
+    default: '10s',
+    help: 'The time allowed to each hook and notifier.',
+  },
   'pod-name': {
+    group: 'kubernetes',
     ...name,
     parse: parsePath,
     defaultNote: "the token's pod, or the hostname",
     kubexit: true,
     help: 'The pod that k8s:// dependencies are about.',
   },
-  namespace: { ...name, defaultNote: "the service account's", kubexit: true, help: "That pod's namespace." },
-  'log-level': { ...choice(...LOG_LEVELS), default: 'info', help: 'The least that is logged to stderr.' },
-  'log-format': { ...choice(...LOG_FORMATS), help: 'Plain lines, or one JSON object a line.' },
-} as const satisfies Record<string, Option>;
+  namespace: {
+    group: 'kubernetes',
+    ...name,
+    defaultNote: "the service account's",
+    kubexit: true,
+    help: "That pod's namespace.",
+  },
+  'log-level': {
+    group: 'logs',
+    ...choice(...LOG_LEVELS),
+    default: 'info',
+    help: 'The least that is logged to stderr.',
+  },
+  'log-format': { group: 'logs', ...choice(...LOG_FORMATS), help: 'Plain lines, or one JSON object a line.' },
+} as const satisfies Record<string, Option & { group: keyof typeof GROUPS }>;
 
 export type OptionName = keyof typeof OPTIONS;
 export const OPTION_NAMES = Object.keys(OPTIONS) as OptionName[];
@@ -174,6 +253,13 @@ type ValueOf<O extends Option> = O['shape'] extends 'single'
 
 /** The value of every option. */
 export type Settings = { [Name in OptionName]: ValueOf<(typeof OPTIONS)[Name]> };
+
+export function optionsByGroup(): [heading: string, options: OptionName[]][] {
+  return Object.entries(GROUPS).map(([group, heading]) => [
+    heading,
+    OPTION_NAMES.filter((option) => OPTIONS[option].group === group),
+  ]);
+}
 
 export function defaultOf(option: Option): string | undefined {
   return option.defaultNote ?? option.default;

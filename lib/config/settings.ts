@@ -3,7 +3,7 @@ import { quoted } from '../log/text.js';
 import type { Flags } from './arguments.js';
 import type { Environment } from './environment.js';
 import { type Option, OPTION_NAMES, type OptionName, OPTIONS, type Settings, variableOf } from './options.js';
-import { hideFragment } from './targets.js';
+import { hideSecrets } from './targets.js';
 import { BadValue, splitLines, splitList } from './values.js';
 
 /** A mistake in the options. `message` is one line that names the flag or variable, the value and the fix. */
@@ -59,7 +59,7 @@ export function conflict({ sources, spell }: Reading, option: OptionName, value:
 }
 
 export function badValue(source: string, value: string, expected: string): string {
-  return `${source}: bad value ${quoted(hideFragment(value))}: expected ${expected}`;
+  return `${source}: bad value ${quoted(hideSecrets(value))}: expected ${expected}`;
 }
 
 /** One warning for each `EPITAPH_*` variable that nothing reads. */

@@ -43,10 +43,13 @@ export function parseHttp(text: string): HttpTarget {
   return { kind: 'http', label: redactUrls(url), url, settings };
 }
 
-/** For a message about a value that could not be read. `quoted` hides the other secrets of a URL. */
-export function hideFragment(text: string): string {
-  const [, before = '', url = '', fragment] = /^(.*?)([a-z][a-z\d]*:\/[^#]*)#(.*)$/is.exec(text.slice(0, 2000)) ?? [];
-  if (fragment === undefined) return text;
-  // In redis://me:pass#word@cache, what comes before the # is secret too.
-  return fragment.includes('@') && !URL.canParse(url) ? `${before}${splitScheme(url)[0]}://***` : `${before}${url}#***`;
+/** Hides the login, the query and the fragment of a URL in a value, which need not be well formed. */
+export function hideSecrets(text: string): string {
+  const start = text.indexOf(':/');
+  if (start < 0) return text;
+  const [url = '', ...fragment] = text.slice(start).split('#');
+  // In redis://me:pass#word@cache, or with a ? or a space there, nothing tells where the password ends.
+  const hasLogin = /^:\/\/[^/?#\s]*@[^@]*$/.test(text.slice(start));
+  const isUnclear = text.includes('@', start) && !hasLogin && !/^:\/\/[\w.-]+(:\d+)?\/[^@]*$/.test(url);
+  return text.slice(0, start) + (isUnclear ? '://***' : redactUrls(url) + (fragment.length > 0 ? '#***' : ''));
 }

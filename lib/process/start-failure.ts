@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { hideSecrets } from '../config/targets.js';
 import { CANNOT_RUN, NOT_FOUND, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { ProcessEvent } from './child.js';
 
@@ -9,7 +10,7 @@ export function startFailure(command: string, errno: string): ProcessEvent {
   const failed = (code: number, explanation: string): ProcessEvent => ({
     type: 'start-failed',
     code,
-    message: `cannot run ${JSON.stringify(command)}: ${explanation}`,
+    message: `cannot run ${JSON.stringify(hideSecrets(command))}: ${explanation}`,
   });
   if (errno === 'ENOENT' || errno === 'ENOTDIR') return failed(NOT_FOUND, explainMissing(command));
   if (errno === 'EACCES')
@@ -28,6 +29,11 @@ export function startFailure(command: string, errno: string): ProcessEvent {
 function explainMissing(command: string): string {
   if (command.includes('/') && existsSync(command)) {
     return 'its interpreter was not found; check its #! line, or that it was built for the C library of this image';
+  }
+  if (command === 'help') return 'not found; for the options of epitaph, run epitaph --help';
+  if (/^([\w.-]+|\[[\da-f:]+\]):\d+$/i.test(command) || command.includes('://')) {
+    const probe = hideSecrets(command);
+    return `not found; to wait for it and then run a command: epitaph --birth-deps ${probe} --birth-timeout 30s -- COMMAND`;
   }
   if (/\s/.test(command)) return 'not found; give the command and each of its arguments as separate words';
   return command.includes('/')

@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { OPTION_NAMES } from '../../lib/config/options.js';
 import { endOf, running } from '../fixtures/peers.js';
 import { createPod, epitaph } from '../fixtures/pod.js';
 
@@ -26,6 +27,10 @@ t.test('a bad value gets exit 2 and one line, and leaves a tombstone', async (t)
     [['--keystones', 'job', '--birth-deps', 'job:succeeded'], {}, /released before it ran/],
     [['--preset', 'isito'], {}, /one of istio/],
     [['--deth-deps', 'main'], {}, /unknown option "--deth-deps": did you mean --death-deps/],
+    [['-g'], {}, /"-g": .*--signal-scope group/],
+    [['-wait', 'tcp://db:5432'], {}, /"-wait": .*--birth-deps/],
+    [['--timeout=30'], {}, /"--timeout": .*--birth-timeout/],
+    [['-x'], {}, /"-x": --help lists the options/],
     [['--death-deps'], {}, /--death-deps needs a value/],
   ];
   for (const [flags, env, line] of cases) {
@@ -69,6 +74,15 @@ t.test('everything from the command on is the child’s', async (t) => {
   t.match(await pod.run(['--log-level', 'info', 'status']), { code: 127 });
 });
 
+t.test('a command line that was meant for another tool is shown its equivalent', async (t) => {
+  const pod = createPod(t);
+  t.match(await pod.run(['db:5432', '-t', '30', '--', 'true']), { code: 127, stderr: '--birth-deps db:5432 ' });
+  t.match(await pod.run(['help']), { code: 127, stderr: 'epitaph --help' });
+  const { stderr } = await pod.run(['redis://:hunter2@cache', '--', 'true']);
+  t.match(stderr, '--birth-deps redis://***@cache ');
+  t.notMatch(stderr, 'hunter2');
+});
+
 t.test('an unknown variable gets a warning with the nearest name', async (t) => {
   const env = {
     EPITAPH_DEATH_DEP: 'main',
@@ -98,7 +112,12 @@ t.test('a script under a wrapper can start wrappers of its own', async (t) => {
 
 t.test('--help and --version', async (t) => {
   const pod = createPod(t);
-  t.match(await pod.run(['--help']), { code: 0, stdout: /--death-deps[^]*status[^]*Example/ });
+  t.match(await pod.run(['--help']), { code: 0, stdout: /Examples:[^]*\nWhen to stop:\n +--death-deps[^]*status/ });
+  const { stdout } = await pod.run(['--help']);
+  t.same(
+    OPTION_NAMES.filter((name) => !stdout.includes(`\n  --${name} `)),
+    [],
+  );
   t.match(await pod.run(['--version']), { code: 0, stdout: /^epitaph \d+\.\d+\.\d+\n$/ });
   for (const name of ['status', 'wait', 'stop', 'notify', 'install', 'inject', 'up']) {
     t.match(await pod.run([name, '--help']), { code: 0, stdout: /Example:\n.*epitaph/ }, name);

@@ -1,4 +1,5 @@
-import { rmSync, writeFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { createApi, needsApi, ready } from '../fixtures/kube-api.js';
@@ -24,6 +25,26 @@ t.test('a server that the cluster CA did not sign gets no request', needsApi, as
   api.start(WAIT, { NODE_TLS_REJECT_UNAUTHORIZED: '0' });
   await publishes(api.pod, 'job', 'SELF_SIGNED');
   t.same(api.requests, []);
+});
+
+t.test('an intermediate CA is trusted without its root, and its siblings are not', needsApi, async (t) => {
+  const api = await createApi(t, { containers: { db: ready } });
+  const issue = (name, issuer) => {
+    const request = `req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=${name}`;
+    const files = `-CA ${issuer}.crt -CAkey ${issuer}.key -keyout ${name}.key -out ${name}.crt`;
+    const args = `${request} ${files} -addext subjectAltName=IP:127.0.0.1`.split(' ');
+    execFileSync('openssl', args, { cwd: api.pod.dir, stdio: 'ignore' });
+    const [key, cert] = ['key', 'crt'].map((kind) => readFileSync(join(api.pod.dir, `${name}.${kind}`)));
+    return { key, cert };
+  };
+  createCertificate(api.pod.dir, 'root');
+  writeFileSync(join(api.account, 'ca.crt'), issue('cluster', 'root').cert);
+  api.server.setSecureContext(issue('sibling', 'root'));
+  const wrapper = api.start(WAIT);
+  await publishes(api.pod, 'job', 'UNABLE_TO');
+  t.same(api.requests, []);
+  api.server.setSecureContext(issue('server', 'cluster'));
+  t.equal(await wrapper.code, 0);
 });
 
 t.test('a certificate for another address is refused', needsApi, async (t) => {

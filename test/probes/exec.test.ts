@@ -68,3 +68,24 @@ t.test('an attempt in flight ends with the wrapper', async (t) => {
   t.equal(await wrapper.code, 3);
   await t.resolves(until(() => !isRunning(pid)));
 });
+
+t.test('in a list of dependencies it runs to the end of its line', async (t) => {
+  const pod = createPod(t);
+  const env = {
+    EPITAPH_BIRTH_DEPS: `file://${pod.dir}, exec:test -e a,b\r\nexec:true`,
+    EPITAPH_BIRTH_TIMEOUT: 'never',
+  };
+  const wrapper = pod.wrap('job', [], ['echo', 'ran'], { env });
+  await publishes(pod, 'job', 'exec:test: exit 1');
+  t.equal(wrapper.stdout, '');
+  writeFileSync(join(pod.dir, 'a,b'), '');
+  t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
+});
+
+t.test('as a death dependency it releases the wrapper', async (t) => {
+  const pod = createPod(t);
+  const wrapper = pod.wrap('side', ['--death-deps', 'exec:test -e done'], actor('TERM=143'));
+  await wrapper.prints('up');
+  writeFileSync(join(pod.dir, 'done'), '');
+  t.equal(await wrapper.code, 0);
+});

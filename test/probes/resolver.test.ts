@@ -21,3 +21,23 @@ t.test('a resolver that never answers holds up neither other probes nor a TERM',
   // Node cannot exit while a lookup is in flight, so in the npm form the exit itself waits for the resolver's timeout.
   if (form === 'executable') t.equal(await wrapper.code, 143);
 });
+
+const DENYING_RESOLVER = `
+  const socket = require('node:dgram').createSocket('udp4').bind(53, '127.0.0.1', () => console.log('up'));
+  socket.on('message', (query, { port, address }) => {
+    console.log('query');
+    query.writeUInt16BE(0x8183, 2);
+    socket.send(query, port, address);
+  });`;
+
+t.test('a name that does not resolve is looked up once a second', needsNetwork, async (t) => {
+  const network = await createNetwork(t);
+  const resolver = network.spawn([process.execPath, '-e', DENYING_RESOLVER]);
+  await resolver.prints('up');
+  const withSearch = USE_IT.replace('options', 'search a.invalid b.invalid c.invalid\\noptions');
+  const wait = ['--birth-deps=db:5432', '--birth-timeout=3s', 'true'];
+  const result = await network.spawn(['unshare', '--mount', 'sh', '-c', withSearch, 'sh', ...epitaph, ...wait]).done;
+  t.match(result, { code: 124, stderr: 'ENOTFOUND' });
+  const queries = resolver.stdout.match(/query/g).length;
+  t.ok(queries <= 32, `${queries} queries: each lookup is four names in two families`);
+});

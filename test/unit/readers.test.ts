@@ -4,8 +4,9 @@ import { parse } from 'yaml';
 import { parseAction, parseNotifier } from '../../lib/config/actions.js';
 import { splitArguments } from '../../lib/config/arguments.js';
 import { loadConfig } from '../../lib/config/config.js';
-import { parseDependency, parseReadyProbe } from '../../lib/config/dependencies.js';
+import { parseDependency, parseReadyProbe, splitDependencies } from '../../lib/config/dependencies.js';
 import { OPTION_NAMES } from '../../lib/config/options.js';
+import { probeKey } from '../../lib/config/probe-key.js';
 import { parseSignal } from '../../lib/config/signals.js';
 import { BadValue, parseDuration, splitList } from '../../lib/config/values.js';
 import { describePeer } from '../../lib/graveyard/format/peer.js';
@@ -39,6 +40,14 @@ const targets = madeOf(
   'k8s://',
   'exec:',
   'signal:',
+  'sleep:',
+  'grpc://',
+  'redis://',
+  'postgres://',
+  'http://db/#',
+  'header=',
+  'status=',
+  '&',
   '/',
   '[::1]',
   '80',
@@ -123,6 +132,65 @@ t.test('dependencies, probes and actions', async (t) => {
     (text) => parseNotifier(text).action,
   ]) {
     holds(t, targets, (text) => attempt(read, text)?.label !== '');
+  }
+});
+
+t.test('ports, commands and databases', async (t) => {
+  const examples = {
+    'db:5432': { kind: 'tcp', label: 'tcp://db:5432' },
+    'redis:6379': { kind: 'tcp', host: 'redis' },
+    '[::1]:80': { kind: 'tcp', host: '::1' },
+    'exec:ready': { kind: 'peer', name: 'exec' },
+    'exec:/bin/check db:5432': { kind: 'exec', argv: ['/bin/check', 'db:5432'] },
+    'grpc://api:50051/': { label: 'grpc://api:50051', service: '' },
+    'postgres://db': { port: 5432, user: 'postgres', database: 'postgres' },
+    'postgresql://a%40b:c@db:6432/shop?sslmode=require': {
+      label: 'postgresql://db:6432',
+      user: 'a@b',
+      database: 'shop',
+    },
+    'MySQL://root:x@[::1]/shop': { label: 'mysql://[::1]:3306', host: '::1' },
+    'redis://cache/0': { port: 6379, tls: false },
+    'rediss://me:p@ss%2F@cache': { label: 'rediss://cache:6379', tls: true, credentials: ['me', 'p@ss/'] },
+  };
+  for (const [text, probe] of Object.entries(examples)) t.has(parseDependency(text, 'ready'), probe, text);
+  t.has(parseAction('sleep:1m30s'), { label: 'sleep:1m30s', ms: 90e3 });
+  t.same(splitDependencies('a, exec:ready,exec:cut -d, -f1,2\r\nhttp://b/#status=200,3xx&follow,404'), [
+    'a',
+    'exec:ready',
+    'exec:cut -d, -f1,2',
+    'http://b/#status=200,3xx&follow',
+    '404',
+  ]);
+});
+
+t.test('a secret tells two probes apart, and is in no label and no refusal', async (t) => {
+  for (const form of [
+    'redis://:%@db',
+    'http://db/#header=Key:%',
+    'http://db/#body=%',
+    'http://db/?%',
+    'exec:check %',
+  ]) {
+    const [one, other] = ['one', 'other'].map((secret) => parseReadyProbe(form.replace('%', secret)));
+    t.same([one.label === other.label, probeKey(one) === probeKey(other)], [true, false], form);
+  }
+  for (const text of [
+    ...['/', '?', '#'].map((mark) => `redis://me:hunter${mark}sesame@db`),
+    'redis://me:hunter sesame@db:0',
+    'redis://me:12/sesame@db',
+    'mysql://me:hunter@tcp(db:3306)/shop',
+    'http://db/#header=Key:hunter@sesame&status=ok',
+    'http://db/#header=Key:hunter&sesame',
+    'http://db/#header=Key hunter sesame',
+    'http://db/#header=Key:hunter%0Asesame',
+    'http:/db/#header=Key:hunter',
+    ...['status=', 'status=299-200', 'body=', 'follow=no', 'header-file=Key:'].map((part) => `http://db/#${part}`),
+    'https://db/#h2c',
+  ]) {
+    const { problems } = loadConfig({ ready: [text] }, {});
+    t.equal(problems.length, 1, text);
+    t.notMatch(problems[0].message, /hunter|sesame/);
   }
 });
 

@@ -27,7 +27,8 @@ services:
       <<: *shared
       PGDATA: /tmp/data
       EPITAPH_NAME: db
-      EPITAPH_READY: exec:pg_isready
+      # Over TCP, since an image's entry script may first run a temporary server on the Unix socket alone.
+      EPITAPH_READY: postgres://localhost
       # On TERM, PostgreSQL would wait for every client to disconnect.
       EPITAPH_STOP_SIGNAL: INT
 
