@@ -21,7 +21,8 @@ processes:
         initdb --username=postgres --auth=trust --no-sync >/dev/null
         exec postgres -h "$PGHOST" -k '' -c fsync=off
     env: *connection
-    ready: exec:pg_isready
+    # Over TCP, since an entry script may first run a temporary server on the Unix socket alone.
+    ready: exec:pg_isready --host=127.0.0.1
     # On TERM, PostgreSQL would wait for every client to disconnect.
     stop-signal: INT
 

@@ -11,7 +11,7 @@ import type { ProbeContext } from './probe.js';
 /** Every probe but `k8s://`, which is told of changes. */
 export type PolledProbe = Exclude<Probe, ContainerProbe>;
 
-/** Tries a probe once. Never rejects, and leaves no socket or process behind. An `error` is safe to publish. */
+/** Tries a probe once. Never rejects. An `error` is safe to publish. */
 export function attemptProbe(
   probe: PolledProbe,
   context: Pick<ProbeContext, 'env'>,

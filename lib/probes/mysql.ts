@@ -1,3 +1,4 @@
+import type { Socket } from 'node:net';
 import type { MysqlProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import { Reader } from '../io/reader.js';
@@ -9,6 +10,7 @@ import { Reader } from '../io/reader.js';
 const USER = 'epitaph-probe';
 const LONGEST_REPLY = 64 * 1024;
 const MOST_ROUNDS = 4;
+const MOST_UNFINISHED = 32;
 
 const GREETING = 0x0a;
 const OK = 0x00;
@@ -33,28 +35,42 @@ interface Packet {
   content: Buffer;
 }
 
-export async function check({ host, port }: MysqlProbe, signal: AbortSignal): Promise<void> {
-  let logIn: (() => void) | undefined;
-  // A stalled server gets to our connection after we have given up, and must find a whole handshake there too.
-  signal.addEventListener('abort', () => logIn?.());
-  const socket = await connectTcp(host, port, signal);
-  const send = (sequence: number, content: Buffer): void => void socket.write(encode({ sequence, content }));
-  logIn = () => {
-    logIn = undefined;
-    send(1, login());
-  };
+/** The handshakes that are under way, the oldest first. */
+const unfinished = new Set<AbortController>();
 
+/** A stalled server gets to a connection after the attempt has timed out, so a handshake outlives its attempt. */
+export async function check({ host, port }: MysqlProbe, signal: AbortSignal): Promise<void> {
+  const connection = new AbortController();
+  const close = (): void => connection.abort();
+  signal.throwIfAborted();
+  signal.addEventListener('abort', close);
+  const socket = await connectTcp(host, port, connection.signal);
+  signal.removeEventListener('abort', close);
+
+  const [oldest] = unfinished.add(connection);
+  if (unfinished.size > MOST_UNFINISHED) oldest?.abort();
+  try {
+    await shakeHands(socket.unref());
+  } finally {
+    unfinished.delete(connection);
+    close();
+  }
+}
+
+async function shakeHands(socket: Socket): Promise<void> {
+  const send = (sequence: number, content: Buffer): void => void socket.write(encode({ sequence, content }));
   const reader = new Reader(socket, LONGEST_REPLY);
   const greeting = await readPacket(reader);
   if (greeting.content[0] === ERROR) return judgeError(greeting.content);
   if (greeting.content[0] !== GREETING) throw new Error('not a MySQL reply');
-  logIn();
+  send(1, login());
   for (let round = 0; round < MOST_ROUNDS; round++) {
     const { sequence, content } = await readPacket(reader);
     if (content[0] === ERROR) return judgeError(content);
     if (content[0] === OK) return send(0, QUIT);
     send(sequence + 1, noPassword(content));
   }
+  throw new Error('a login that never ends');
 }
 
 function login(): Buffer {

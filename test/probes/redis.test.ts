@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { freePort } from '../../scripts/free-port.js';
 import { attempt, createSite } from '../fixtures/databases.js';
-import { needs, needsProgram } from '../fixtures/pod.js';
+import { needs, needsProgram, until } from '../fixtures/pod.js';
 import { awaitProbe } from '../fixtures/probing.js';
 import { createCertificate } from '../fixtures/servers.js';
 
@@ -81,4 +81,22 @@ t.test('a replica that has no master and serves no stale data fails it, over TLS
   await wrapper.fails('MASTERDOWN');
   await ask('REPLICAOF', 'NO', 'ONE');
   t.equal(await wrapper.code, 0);
+});
+
+t.test('with the password, a server that has one is seen to be loading', needsRedis(), async (t) => {
+  const { address, serve, ask } = await createRedis(t);
+  const server = serve(
+    '--enable-debug-command',
+    'yes',
+    '--key-load-delay',
+    '100000',
+    '--loading-process-events-interval-bytes',
+    '1024',
+  );
+  await server.prints('Ready to accept');
+  await ask('DEBUG', 'POPULATE', '10000');
+  await ask('CONFIG', 'SET', 'requirepass', 'sesame');
+  ask('-a', 'sesame', 'DEBUG', 'RELOAD').catch(() => {});
+  await until(async () => (await attempt(`redis://:sesame@${address}`)) === 'LOADING');
+  t.equal(await attempt(`redis://${address}`), 'passes');
 });
