@@ -1,10 +1,11 @@
-import { isFatalSignal } from '../config/signals.js';
 import { errorMessage, Failure } from '../log/errors.js';
-import { WRAPPER_FAILED, killedBy } from '../log/exit-codes.js';
+import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
 import { flushStderr } from '../log/stderr.js';
+import { growHeapSlowly } from '../process/init/working-heap.js';
 import { keepHeapSmall } from '../process/init/frugal-heap.js';
 import type { Host } from '../process/host.js';
+import { interruptibly } from './interrupt.js';
 import { SUBCOMMANDS } from './subcommands.js';
 import { wrap } from './wrap.js';
 
@@ -27,15 +28,10 @@ async function run(host: Host): Promise<number> {
   const isKubexit = host.programName === 'kubexit';
   const entry = isKubexit ? undefined : SUBCOMMANDS.get(host.args[0] ?? '');
   // The flags are those of the Node that we pin, and a user's own may not know them.
-  if (host.form === 'executable' && !entry?.needsSpeed) keepHeapSmall();
+  if (host.form === 'executable') (entry?.needsSpeed ? growHeapSlowly : keepHeapSmall)();
   if (!entry) return wrap(host, !isKubexit);
 
   const subcommand = await entry.load();
   if (subcommand.handlesSignals) return subcommand.run(host);
-  const interrupted = new Promise<number>((resolve) =>
-    host.child.subscribe((event) => {
-      if (event.type === 'signal' && isFatalSignal(event.signal, host.ignoredSignals)) resolve(killedBy(event.signal));
-    }),
-  );
-  return Promise.race([interrupted, subcommand.run(host)]);
+  return interruptibly(host, () => subcommand.run(host));
 }

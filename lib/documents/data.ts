@@ -1,6 +1,6 @@
-import { isScalar } from 'yaml';
+import { isScalar, type ParsedNode, Scalar } from 'yaml';
 import { printable } from '../log/text.js';
-import type { Value } from './value.js';
+import { NULL, type Value } from './value.js';
 
 /** A scalar that may be a number, a boolean or null. It is written back as it was read, so every parser reads it as before. */
 export class Bare {
@@ -19,16 +19,32 @@ const KEYWORD = /^(y|n|yes|no|on|off|true|false|null)$/i;
 const WORD = /^(--$|--?[a-z]|[a-z/])[\w./=@-]*$/i;
 const LONGEST_FLOW_ITEM = 100;
 
+const FOLDED = 'folded';
+
+/** A node that `toData` reads as `data`, and which is far smaller than the nodes that it replaces. */
+export function foldedNode(data: Data, range: ParsedNode['range']): ParsedNode {
+  return Object.assign(new Scalar(data), { source: '', format: FOLDED, range }) as Scalar.Parsed;
+}
+
 /** A value with its aliases and merge keys expanded. */
 export function toData(value: Value): Data {
   if (value.isEmpty) return new Bare('null');
-  if (value.isList) return value.items().map(toData);
+  if (value.isList) return Array.from(value.eachItem(), toData);
   if (!isScalar(value.node)) {
-    return Object.fromEntries([...value.allEntries()].map(([name, entry]) => [name, toData(entry.value)]));
+    const pairs: [string, Data][] = [];
+    for (const entry of value.allEntries().values()) pairs.push([entry.name, toData(entry.value)]);
+    return Object.fromEntries(pairs);
   }
+  if (value.node.format === FOLDED) return value.node.value as Data;
   const { source, tag, type } = value.node;
   if (tag) return tag.endsWith(':str') ? source : new Bare(`!<${tag}> ${quote(source)}`);
-  return type === 'PLAIN' && /^[\w.+-]*\w$/.test(source) && !isSafeWord(source) ? new Bare(source) : source;
+  return type === 'PLAIN' ? plainData(source) : source;
+}
+
+/** Of a scalar that has no quotes and no tag. */
+export function plainData(source: string): string | Bare {
+  if (NULL.test(source)) return new Bare('null');
+  return /^[\w.+-]*\w$/.test(source) && !isSafeWord(source) ? new Bare(source) : source;
 }
 
 /** On one line. */
@@ -62,7 +78,7 @@ function flowPairs(mapping: Mapping): string[] {
   return Object.entries(mapping).map(([key, item]) => `${flowYaml(key)}: ${flowYaml(item)}`);
 }
 
-function bareJson({ source }: Bare): unknown {
+export function bareJson({ source }: Bare): unknown {
   try {
     return JSON.parse(source);
   } catch {

@@ -1,13 +1,17 @@
-import { type Alias, Composer, CST, isAlias, isMap, isScalar, Lexer, type ParsedNode, Parser } from 'yaml';
+import { Composer, CST, type Document as YamlDocument, Lexer, type ParsedNode, Parser } from 'yaml';
+import { breathe } from '../io/breathe.js';
 import { UsageError } from '../log/errors.js';
+import { MAX_DEPTH, resolveAliases, TOO_DEEP } from './aliases.js';
+import { COMPOSER_OPTIONS, LongLists } from './long-lists.js';
 import { lineAt, MAX_BYTES, oddSpaceAdvice, placeOf, type Source } from './source.js';
 import { type Origin, Value } from './value.js';
 
-/** What a node costs besides its text, so that a bomb of empty lists is one too. */
-const NODE_WEIGHT = 16;
-const MAX_DEPTH = 200;
-/** Each takes some 300 bytes once parsed, so 16 MiB of `1,` would exhaust Node's heap. */
+/** Outside a list each takes some 300 bytes while it is parsed, so 16 MiB of them would exhaust Node's heap. */
 const MAX_TOKENS = 4_000_000;
+/** A few milliseconds of work. */
+const TOKENS_PER_STEP = 4096;
+/** Besides the collections, the parser's stack holds the document and a scalar. */
+const MAX_STACK = MAX_DEPTH + 3;
 
 export interface Document {
   root: Value;
@@ -16,19 +20,81 @@ export interface Document {
   end: number;
 }
 
+export interface ParseOptions {
+  /** The text is our own output, which may have outgrown the limit on tokens. */
+  isOutput?: boolean;
+  /** May put something smaller in the place of an item of a long list. */
+  keep?: (item: ParsedNode) => ParsedNode;
+  tokensPerStep?: number;
+}
+
+/** A step of work that has no result gives undefined. */
+type Steps<Result> = Generator<Result | undefined, void>;
+
 /** The documents of a YAML or JSON stream, less the empty ones. Every scalar keeps the text that it was written with. */
-export function* parseDocuments(source: Source): Generator<Document> {
+export function* parseDocuments(source: Source, options: ParseOptions = {}): Generator<Document> {
+  for (const document of withoutEnvironment(parseStream(source, options))) if (document) yield document;
+}
+
+/** The same, for input that may be large: signals and other requests are served meanwhile. */
+export async function* readDocuments(source: Source, options: ParseOptions = {}): AsyncGenerator<Document> {
+  for (const document of withoutEnvironment(parseStream(source, options))) {
+    await breathe();
+    if (document) yield document;
+  }
+}
+
+/** For every token, the library looks for LOG_TOKENS, which takes half of its time, and would make it print to stdout. */
+function* withoutEnvironment<Result>(steps: Steps<Result>): Steps<Result> {
+  for (;;) {
+    const { env } = process;
+    let step;
+    try {
+      process.env = {};
+      step = steps.next();
+    } finally {
+      process.env = env;
+    }
+    if (step.done) return;
+    yield step.value;
+  }
+}
+
+function* parseStream(source: Source, options: ParseOptions): Steps<Document> {
   const budget = { left: MAX_BYTES };
-  for (const [base, text] of splitJsonStream(source.text)) {
-    // Duplicate keys are for Value to refuse, and only where they are read: charts often repeat a label.
-    const composer = new Composer({ schema: 'failsafe', uniqueKeys: false, merge: false });
-    let start = base;
-    for (const { contents, errors, range } of composer.compose(parseBounded(text, base, source), true, text.length)) {
-      const [error] = errors;
+  for (const part of splitJsonStream(source.text)) {
+    if (!part) {
+      yield;
+      continue;
+    }
+    if (!options.isOutput) yield* refuseTooManyTokens(source, part);
+    yield* parsePart(source, part, budget, options);
+  }
+}
+
+/** A stretch of the source that is a YAML stream by itself. */
+interface Part {
+  base: number;
+  text: string;
+}
+
+function* parsePart(
+  source: Source,
+  { base, text }: Part,
+  budget: { left: number },
+  { keep = (item) => item, tokensPerStep = TOKENS_PER_STEP }: ParseOptions,
+): Steps<Document> {
+  const [parser, composer, lists] = [new Parser(), new Composer(COMPOSER_OPTIONS), new LongLists(keep)];
+  let start = base;
+  function* accept(composed: Iterable<YamlDocument.Parsed>): Generator<Document> {
+    for (const { contents, errors, range } of composed) {
+      let [error] = errors;
+      if (lists.error && lists.error.pos[0] <= (error?.pos[0] ?? range[2])) error = lists.error;
       if (error) throw syntaxError(source, base + error.pos[0], error.code, error.message);
       const end = base + range[2];
       if (contents) {
         const origin: Origin = { source, base, targets: new Map() };
+        lists.restore(contents);
         resolveAliases(contents, origin, budget);
         const root = new Value(contents, origin, 'the document');
         if (!root.isEmpty) yield { root, start, end };
@@ -36,71 +102,64 @@ export function* parseDocuments(source: Source): Generator<Document> {
       start = end;
     }
   }
+
+  let [count, hasTagDirective, isBroken] = [0, false, false];
+  for (const lexeme of new Lexer().lex(text)) {
+    for (const token of parser.next(lexeme)) {
+      hasTagDirective ||= token.type === 'directive' && token.source.startsWith('%TAG');
+      isBroken ||= token.type === 'error';
+      yield* accept(composer.next(token));
+    }
+    if (parser.stack.length > MAX_STACK) throw new UsageError(`${placeOf(source, base + parser.offset)}: ${TOO_DEEP}`);
+    if (++count % tokensPerStep !== 0) continue;
+    // Only the first error is shown, and junk would make one for each token.
+    if (isBroken) break;
+    // An item would not know by itself what such a directive has defined.
+    if (!hasTagDirective) lists.takeFrom(parser);
+    yield;
+  }
+  yield* accept(composer.compose(parser.end(), true, text.length));
+  if (lists.error) throw syntaxError(source, base + lists.error.pos[0], lists.error.code, lists.error.message);
 }
 
-function* parseBounded(text: string, base: number, source: Source): Generator<CST.Token> {
-  const parser = new Parser();
-  let count = 0;
+/** Counting is several times quicker than parsing, and takes no memory. */
+function* refuseTooManyTokens(source: Source, { base, text }: Part): Steps<never> {
+  // No character makes more than two.
+  if (text.length * 2 < MAX_TOKENS) return;
+  let [offset, count, total] = [0, 0, 0];
   for (const token of new Lexer().lex(text)) {
     count = token === '---' ? 0 : count + 1;
     if (count > MAX_TOKENS) {
-      throw new UsageError(`${placeOf(source, base + parser.offset)}: too many values for one document: split it`);
+      throw new UsageError(`${placeOf(source, base + offset)}: too many values for one document: split it`);
     }
-    yield* parser.next(token);
+    if (!isMarker(token)) offset += token.length;
+    if (++total % TOKENS_PER_STEP === 0) yield;
   }
-  yield* parser.end();
 }
 
 /** jq prints one object after another with nothing between them, and kubectl reads that. */
-function* splitJsonStream(text: string): Generator<[offset: number, text: string]> {
-  let start = 0;
+function* splitJsonStream(text: string): Steps<Part> {
+  let base = 0;
   if (/^\s*\{/.test(text) && /\}\s*\{/.test(text)) {
-    let [offset, depth, closed] = [0, 0, false];
+    let [offset, depth, closed, count] = [0, 0, false, 0];
     for (const token of new Lexer().lex(text)) {
-      if (token === CST.DOCUMENT || token === CST.SCALAR || token === CST.FLOW_END) continue;
+      if (++count % TOKENS_PER_STEP === 0) yield;
+      if (isMarker(token)) continue;
       if (token === '{' && closed) {
-        yield [start, text.slice(start, offset)];
-        start = offset;
+        yield { base, text: text.slice(base, offset) };
+        base = offset;
       }
       if (token === '{') depth++;
       if (token.trim() !== '') closed = token === '}' && --depth === 0;
       offset += token.length;
     }
   }
-  yield [start, text.slice(start)];
+  yield { base, text: text.slice(base) };
 }
 
-/** Finds each alias's anchor, and weighs what the aliases stand for without expanding them. */
-function resolveAliases(root: ParsedNode, { source, base, targets }: Origin, budget: { left: number }): void {
-  const anchors = new Map<string, ParsedNode>();
-  const weights = new Map<ParsedNode, number>();
-  const refuse = (node: ParsedNode, message: string): never => {
-    throw new UsageError(`${placeOf(source, base + node.range[0])}: ${message}`);
-  };
-  const follow = (alias: Alias.Parsed): number => {
-    const name = alias.source;
-    const target = anchors.get(name) ?? refuse(alias, `*${name} has no &${name} before it: add one, or quote the text`);
-    const weight = weights.get(target) ?? refuse(alias, `*${name} is inside &${name}, and so has no end: remove it`);
-    budget.left -= weight;
-    if (budget.left < 0) refuse(alias, 'the aliases expand to more than 16 MiB: nest fewer of them');
-    targets.set(alias, target);
-    return weight;
-  };
-  const weigh = (node: ParsedNode | null, depth: number): number => {
-    if (!node) return 0;
-    if (isAlias(node)) return follow(node);
-    if (depth > MAX_DEPTH) refuse(node, `this is nested more than ${MAX_DEPTH} deep: flatten it`);
-    if (node.anchor) anchors.set(node.anchor, node);
-    let weight = NODE_WEIGHT;
-    if (isScalar(node)) weight += node.source.length;
-    else {
-      const children = isMap(node) ? node.items.flatMap(({ key, value }) => [key, value]) : node.items;
-      for (const child of children) weight += weigh(child, depth + 1);
-    }
-    if (node.anchor) weights.set(node, weight);
-    return weight;
-  };
-  weigh(root, 0);
+/** The lexer adds these, and they stand for no text. */
+function isMarker(token: string): boolean {
+  return token === CST.DOCUMENT || token === CST.SCALAR || token === CST.FLOW_END;
 }
 
 function syntaxError(source: Source, offset: number, code: string, message: string): UsageError {

@@ -46,11 +46,26 @@ export function decodeSource(name: string, bytes: Buffer): Source {
   return source;
 }
 
+/** Found once for each source, since a large one may have a warning for each of thousands of pods. */
+const lineEnds = new WeakMap<Source, number[]>();
+
 /** FILE:LINE */
-export function placeOf({ name, text }: Source, offset: number): string {
-  let line = 1;
-  for (let at = text.indexOf('\n'); at >= 0 && at < offset; at = text.indexOf('\n', at + 1)) line++;
-  return `${name}:${line}`;
+export function placeOf(source: Source, offset: number): string {
+  const ends = lineEnds.get(source) ?? findLineEnds(source.text);
+  lineEnds.set(source, ends);
+  let [before, after] = [0, ends.length];
+  while (before < after) {
+    const middle = (before + after) >> 1;
+    if ((ends[middle] ?? 0) < offset) before = middle + 1;
+    else after = middle;
+  }
+  return `${source.name}:${before + 1}`;
+}
+
+function findLineEnds(text: string): number[] {
+  const ends: number[] = [];
+  for (let at = text.indexOf('\n'); at >= 0; at = text.indexOf('\n', at + 1)) ends.push(at);
+  return ends;
 }
 
 /** The line in which an offset lies, or the start of a long one. */

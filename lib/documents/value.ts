@@ -3,6 +3,9 @@ import { UsageError } from '../log/errors.js';
 import { quoted } from '../log/text.js';
 import { oddSpaceAdvice, placeOf, type Source } from './source.js';
 
+export const NULL = /^(|~|null|Null|NULL)$/;
+const NO_ENTRIES: ReadonlyMap<string, Entry> = new Map();
+
 export interface Origin {
   source: Source;
   /** Where in the source the nodes' offsets count from. */
@@ -27,7 +30,7 @@ export interface Entry {
 export class Value {
   /** With any alias followed. */
   readonly node: ParsedNode | null;
-  #entries: Map<string, Entry> | undefined;
+  #entries: ReadonlyMap<string, Entry> | undefined;
 
   constructor(
     readonly written: ParsedNode | null,
@@ -36,7 +39,7 @@ export class Value {
     readonly label: string,
     private readonly offset: number = written?.range[0] ?? 0,
   ) {
-    this.node = (written && origin.targets.get(written)) ?? written;
+    this.node = (written && origin.targets.size > 0 && origin.targets.get(written)) || written;
   }
 
   get place(): string {
@@ -45,7 +48,7 @@ export class Value {
 
   get isEmpty(): boolean {
     const { node } = this;
-    return !node || (isScalar(node) && node.type === 'PLAIN' && !node.tag && /^(|~|null|Null|NULL)$/.test(node.source));
+    return !node || (isScalar(node) && node.type === 'PLAIN' && !node.tag && NULL.test(node.source));
   }
 
   get isList(): boolean {
@@ -71,16 +74,24 @@ export class Value {
   }
 
   items(): Value[] {
-    if (isSeq(this.node))
-      return this.node.items.map((item) => new Value(item, this.origin, `an item of ${this.label}`));
-    return this.isEmpty ? [] : this.#expected('a list');
+    return [...this.eachItem()];
   }
 
-  get(...[name, ...deeper]: string[]): Value {
-    if (name === undefined) return this;
+  /** A value remembers all that was read through it, so the items of a long list are best not held together. */
+  *eachItem(): Generator<Value> {
+    const label = `an item of ${this.label}`;
+    if (isSeq(this.node)) for (const item of this.node.items) yield new Value(item, this.origin, label);
+    else if (!this.isEmpty) this.#expected('a list');
+  }
+
+  get(...names: string[]): Value {
+    return names.reduce((parent: Value, name) => parent.#child(name), this);
+  }
+
+  #child(name: string): Value {
     const entry = this.allEntries().get(name);
     if (entry) refuseTwin(entry);
-    return (entry?.value ?? new Value(null, this.origin, name, this.offset)).get(...deeper);
+    return entry?.value ?? new Value(null, this.origin, name, this.offset);
   }
 
   entries(): Entry[] {
@@ -94,24 +105,28 @@ export class Value {
     return (this.#entries ??= this.#readEntries());
   }
 
-  #readEntries(): Map<string, Entry> {
+  #readEntries(): ReadonlyMap<string, Entry> {
+    if (!isMap(this.node)) return this.isEmpty ? NO_ENTRIES : this.#expected('KEY: VALUE pairs');
     const entries = new Map<string, Entry>();
-    if (!isMap(this.node)) return this.isEmpty ? entries : this.#expected('KEY: VALUE pairs');
-    const own = new Set<string>();
+    const keyLabel = `a key of ${this.label}`;
+    let inherited: Set<string> | undefined;
+    const isOwn = (name: string): boolean => entries.has(name) && !inherited?.has(name);
     for (const pair of this.node.items) {
-      const key = new Value(pair.key, this.origin, `a key of ${this.label}`);
+      const key = new Value(pair.key, this.origin, keyLabel);
       const name = key.text();
       const value = new Value(pair.value, this.origin, name, pair.key.range[0]);
       if (!isMergeKey(pair)) {
-        entries.set(name, { name, key, value, ...(own.has(name) && { twin: key }) });
-        own.add(name);
+        entries.set(name, isOwn(name) ? { name, key, value, twin: key } : { name, key, value });
+        inherited?.delete(name);
         continue;
       }
       for (const merged of value.isList ? value.items() : [value]) {
         for (const [mergedName, entry] of merged.allEntries()) {
           const earlier = entries.get(mergedName);
-          if (!earlier) entries.set(mergedName, entry);
-          else if (own.has(mergedName)) earlier.contested = true;
+          if (earlier && isOwn(mergedName)) earlier.contested = true;
+          if (earlier) continue;
+          entries.set(mergedName, entry);
+          (inherited ??= new Set()).add(mergedName);
         }
       }
     }

@@ -2,15 +2,47 @@ import { write } from 'node:fs';
 import { errorCause, errorCode, Failure } from './errors.js';
 
 const RETRY_MS = 20;
+/** What a pipe holds. Text is written in such pieces, so that a reader which has stopped can be told from a slow one. */
+const PIECE_BYTES = 65_536;
+const STALLED_MS = 2000;
 
-/** Writes to stdout. False if the reader has left, which is no error. */
+let isClosed = false;
+let printing: Promise<void> | undefined;
+let onProgress: (() => void) | undefined;
+
+/** Writes to stdout. False if the reader has left, which is no error, or after `closeOutput`. */
 export async function print(text: string | Uint8Array): Promise<boolean> {
+  if (isClosed) return false;
   try {
-    await writeAll(1, typeof text === 'string' ? Buffer.from(text) : text);
+    await (printing = writeInPieces(typeof text === 'string' ? Buffer.from(text) : text));
     return true;
   } catch (error) {
     if (errorCode(error) === 'EPIPE') return false;
     throw new Failure(`cannot write to stdout (${errorCause(error)})`);
+  }
+}
+
+/**
+ * For a command that is interrupted: nothing more is begun, and what has been begun is finished, since half of a
+ * manifest may be a valid one. False if the reader stopped taking it.
+ */
+export function closeOutput(): Promise<boolean> {
+  isClosed = true;
+  return new Promise((resolve) => {
+    const stalled = setTimeout(resolve, STALLED_MS, false);
+    onProgress = () => stalled.refresh();
+    const finish = (): void => {
+      clearTimeout(stalled);
+      resolve(true);
+    };
+    Promise.resolve(printing).then(finish, finish);
+  });
+}
+
+async function writeInPieces(bytes: Uint8Array): Promise<void> {
+  for (let start = 0; start < bytes.length; start += PIECE_BYTES) {
+    await writeAll(1, bytes.subarray(start, start + PIECE_BYTES));
+    onProgress?.();
   }
 }
 

@@ -1,0 +1,27 @@
+import { isFatalSignal } from '../config/signals.js';
+import { Failure } from '../log/errors.js';
+import { killedBy } from '../log/exit-codes.js';
+import { closeOutput } from '../log/output.js';
+import type { Host } from '../process/host.js';
+
+/**
+ * Runs a subcommand until it ends, or until TERM, INT, HUP or QUIT. Output that has begun is finished first, unless its
+ * reader has stopped.
+ */
+export function interruptibly(host: Host, run: () => Promise<number>): Promise<number> {
+  return new Promise((resolve, reject) => {
+    let isInterrupted = false;
+    host.child.subscribe((event) => {
+      // A second signal changes nothing: `timeout` sends two, one to the process and one to its group.
+      if (isInterrupted || event.type !== 'signal' || !isFatalSignal(event.signal, host.ignoredSignals)) return;
+      const code = killedBy(event.signal);
+      const leave = (isWhole: boolean): void =>
+        isWhole ? resolve(code) : reject(new Failure('interrupted while printing: do not use the output', code));
+      void closeOutput().then(leave);
+      isInterrupted = true;
+    });
+    const result = run();
+    const settle = (): void => void (isInterrupted || result.then(resolve, reject));
+    result.then(settle, settle);
+  });
+}
