@@ -4,7 +4,8 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { Bundle } from './bundle.js';
 import { remake, writeIfChanged } from './files.js';
-import { neededLibraries, UnknownLayout } from './node/elf.js';
+import { cutOut, findPadding } from './node/cut.js';
+import { endOf, neededLibraries, UnknownLayout } from './node/elf.js';
 import { blankExports } from './node/exports.js';
 import { cutIcu } from './node/icu.js';
 import { root } from './paths.js';
@@ -59,7 +60,11 @@ export async function compileSupervisor({ arch, strip }: Toolchain, code: Bundle
 /** Returns the pieces of a smaller Node. It changes `node`. */
 export function shrink(node: Buffer): Buffer[] {
   blankExports(node);
-  return cutIcu(node);
+  const padding = findPadding(node);
+  const pieces = cutIcu(node);
+  // What lies before the first cut has not moved.
+  const isInPlace = padding && endOf(padding) <= (pieces[0]?.length ?? 0);
+  return isInPlace ? cutOut(Buffer.concat(pieces), padding) : pieces;
 }
 
 /** The loader would take a library that we do not carry from the image, so the file would work here and not elsewhere. */

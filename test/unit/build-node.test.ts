@@ -3,9 +3,11 @@ import { readFileSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import t from 'tap';
-import { cutOut } from '../../scripts/build/node/cut.js';
+import { cutOut, findPadding } from '../../scripts/build/node/cut.js';
 import {
+  encodeSegment,
   findSymbol,
+  PROGRAM_HEADERS,
   HEADER,
   LOAD,
   readSegments,
@@ -90,6 +92,19 @@ t.test('blanking the exports leaves every symbol that a library or the loader us
     used.filter((name) => before.has(name) && !after.has(name)),
     [],
   );
+});
+
+t.test('padding behind the table of segments is cut only if it is empty', async (t) => {
+  const range = { offset: 64, size: 200_000 };
+  const file = Buffer.alloc(300_000);
+  original.copy(file, 0, 0, 64);
+  file.writeUInt16LE(1, HEADER.segmentCount);
+  const table = readSegments(original).find(({ type }) => type === PROGRAM_HEADERS);
+  encodeSegment({ ...table, ...range }).copy(file, 64);
+  t.strictSame(findPadding(file), range);
+  file[100_000] = 1;
+  t.throws(() => findPadding(file), UNKNOWN);
+  t.equal(findPadding(original), undefined);
 });
 
 t.test('an archive is read back as it was written', async (t) => {

@@ -52,7 +52,9 @@ export function cutOut(file: Buffer, unused: Range): Buffer[] {
     return { ...segment, offset: segment.offset - hole.size, alignment: Math.min(segment.alignment, PAGE) };
   };
   const rewritten = segments.flatMap((segment) => {
-    if (segment === host) return [part(host.offset, hole.offset), moved(part(endOf(hole), endOf(host)))];
+    if (segment === host) {
+      return [part(host.offset, hole.offset), moved(part(endOf(hole), endOf(host)))].filter(({ size }) => size > 0);
+    }
     if (segment.type !== PROGRAM_HEADERS) return moved(segment);
     return { ...segment, ...table, address: addressOf(table.offset), memorySize: table.size };
   });
@@ -65,4 +67,17 @@ export function cutOut(file: Buffer, unused: Range): Buffer[] {
   file.writeUInt16LE(0, HEADER.sectionCount);
   file.writeUInt16LE(0, HEADER.sectionNames);
   return [file.subarray(0, hole.offset), file.subarray(endOf(hole), Math.max(...segments.map(endOf)))];
+}
+
+/**
+ * pkg moves the table of segments into the largest gap between them, and maps the whole gap, which on x86-64 is over
+ * 1 MiB of zeros. Returns that range, if it is worth cutting.
+ */
+export function findPadding(file: Buffer): Range | undefined {
+  const segments = readSegments(file);
+  const table = segments.find(({ type }) => type === PROGRAM_HEADERS);
+  if (!table || table.size < 2 * PAGE) return undefined;
+  const padding = file.subarray(table.offset + segments.length * SEGMENT_SIZE, endOf(table));
+  if (!padding.equals(Buffer.alloc(padding.length))) throw new UnknownLayout('there is data behind its segments');
+  return { offset: table.offset, size: table.size };
 }
