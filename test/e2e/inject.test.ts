@@ -2,20 +2,15 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { stringify } from 'yaml';
 import { start } from './fixtures/background.js';
-import { Namespace } from './fixtures/cluster.js';
-import { eventually, example, executable, run } from './fixtures/engines.js';
+import { inject, Namespace } from './fixtures/cluster.js';
+import { eventually, example } from './fixtures/engines.js';
 import { tagOf } from './fixtures/images.js';
 import { needsCluster } from './fixtures/prepare.js';
 
 t.setTimeout(0);
-t.jobs = 2;
-const options = await needsCluster('epitaph', 'busybox');
+t.jobs = 4;
+const { skip } = await needsCluster('epitaph', 'busybox');
 const ROLES = ['--keystones=job', '--sidecars=proxy'];
-
-async function inject(input, ...flags) {
-  const args = ['inject', '-', '--image', tagOf('epitaph'), '--image-pull-policy=IfNotPresent', ...flags];
-  return (await run(executable, args, { stdin: 'pipe', input })).stdout;
-}
 
 function jobOf(job, proxy, spec) {
   const shared = {
@@ -43,7 +38,7 @@ function jobOf(job, proxy, spec) {
   );
 }
 
-t.test('the example Job completes', options, async (t) => {
+t.test('the example Job completes', { skip }, async (t) => {
   const namespace = await Namespace.create(t, 'baseline');
   await namespace.apply(await inject(readFileSync(example('inject/job.yaml')), ...ROLES));
   const { outcome, codes, logs, pod } = await namespace.job('report');
@@ -52,7 +47,7 @@ t.test('the example Job completes', options, async (t) => {
   t.match(logs.job, pod.metadata.name);
 });
 
-t.test('a restricted namespace with a quota admits it, and a failed keystone is retried', options, async (t) => {
+t.test('a restricted namespace with a quota admits it, and a failed keystone is retried', { skip }, async (t) => {
   const namespace = await Namespace.create(t, 'restricted');
   const hard = { 'limits.cpu': '1', 'limits.memory': '64Mi', 'requests.cpu': '1', 'requests.memory': '64Mi' };
   await namespace.apply([{ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'tight' }, spec: { hard } }]);
@@ -75,7 +70,7 @@ t.test('a restricted namespace with a quota admits it, and a failed keystone is 
   t.equal(pod.status.qosClass, 'Guaranteed');
 });
 
-t.test('an exec probe gets the same words from the wrapper as from the kubelet', options, async (t) => {
+t.test('an exec probe gets the same words from the wrapper as from the kubelet', { skip }, async (t) => {
   const namespace = await Namespace.create(t);
   const words = ['$(PLAIN)', '$$(PLAIN)', '$(NESTED)', '$(FIELD)', '$(NONE)', 'it\'s\n\\\\ $$ "x"'];
   // The kubelet's probe comes from outside the container, and so has no parent in it.
@@ -105,7 +100,7 @@ t.test('an exec probe gets the same words from the wrapper as from the kubelet',
   t.match(logs.job, "[a 'b' $$c][$(PLAIN)][$(PLAIN)][][$(NONE)]");
 });
 
-t.test('in the annotated Deployment, the proxy outlives the draining worker', options, async (t) => {
+t.test('in the annotated Deployment, the proxy outlives the draining worker', { skip }, async (t) => {
   const namespace = await Namespace.create(t, 'baseline');
   await namespace.apply(await inject(readFileSync(example('inject/deployment.yaml'))));
   await eventually('the worker', async () => (await namespace.logs('deployment/worker', 'worker')).includes('working'));

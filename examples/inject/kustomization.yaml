@@ -1,0 +1,14 @@
+# kustomize build --enable-alpha-plugins --enable-exec examples/inject
+resources: [job.yaml]
+transformers:
+  - |
+    apiVersion: v1
+    kind: ConfigMap
+    metadata:
+      name: epitaph
+      annotations:
+        config.kubernetes.io/function: 'exec: { path: epitaph, args: [inject, "-"] }'
+    data:
+      image: localhost/epitaph
+      keystones: job
+      sidecars: proxy

@@ -1,0 +1,92 @@
+// Each case runs twice, injected and with a native sidecar, and has to end the same way.
+import { join } from 'node:path';
+import t from 'tap';
+import { freePort } from '../../scripts/free-port.js';
+import { CASES, podOf, withNativeSidecar } from '../fixtures/inject-cases.js';
+import { createPod, needs, needsProgram } from '../fixtures/pod.js';
+import { image, index, push, registryCommand } from '../fixtures/registry.js';
+import { inject, Namespace } from './fixtures/cluster.js';
+import { run } from './fixtures/engines.js';
+import { tagOf } from './fixtures/images.js';
+import { needsCluster } from './fixtures/prepare.js';
+
+t.setTimeout(0);
+t.jobs = 8;
+const { skip } = await needsCluster('epitaph', 'busybox');
+const namespace = skip ? undefined : await Namespace.create(t, 'baseline');
+let count = 0;
+
+/** The phase in which the pod ended, and what its containers told. */
+async function outcomeOf(pod, isDeleted) {
+  const { name } = pod.metadata;
+  const statuses = ({ status }) => [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
+  await namespace.apply([pod]);
+  if (isDeleted) {
+    await namespace.pod(name, (seen) => statuses(seen).some((one) => one.name === 'job' && one.ready));
+    await namespace.deleteAndKeep(name);
+  }
+  const ended = await namespace.pod(
+    name,
+    (seen) =>
+      statuses(seen).length > 0 &&
+      statuses(seen).every(({ state }) => state.terminated) &&
+      seen.status.phase !== 'Running',
+  );
+  if (isDeleted) await namespace.letGo(name);
+  const told = statuses(ended).map(({ name, state }) => [name, state.terminated.message?.trim()]);
+  return { phase: ended.status.phase, says: Object.fromEntries(told.filter(([, message]) => message)) };
+}
+
+async function compare(t, details, flags = []) {
+  const named = (suffix) => podOf(details, `case-${count++}-${suffix}`, tagOf('busybox'));
+  const native = withNativeSidecar(named('native'));
+  if (details.feature && !(await namespace.keeps(named('trial'), details.feature))) {
+    return t.pass('compared', { skip: `this cluster does not have ${details.feature} on a container` });
+  }
+  const injected = JSON.parse(await inject(JSON.stringify(named('injected')), ...flags));
+  const [ours, theirs] = await Promise.all([injected, native].map((pod) => outcomeOf(pod, details.isDeleted)));
+  t.strictSame(theirs, { phase: 'Succeeded', says: details.says }, 'with a native sidecar');
+  t.strictSame(ours, theirs, 'injected');
+  return injected;
+}
+
+for (const [title, details] of Object.entries(CASES)) t.test(title, { skip }, (t) => compare(t, details));
+
+/** Serves an image under one name both here and on the node, which has a loopback interface of its own. */
+async function publish(t, config) {
+  const pod = createPod(t);
+  const address = `127.0.0.1:${await freePort()}`;
+  const command = registryCommand(join(pod.dir, 'registry'), address);
+  await Promise.all([command, ['kube-netns', ...command]].map((words) => pod.spawn(words).logs('listening on')));
+  const { stdout } = await run('docker', ['create', tagOf('busybox'), 'true']);
+  t.teardown(() => run('docker', ['rm', stdout]));
+  const { stdout: layer } = await run('docker', ['export', stdout], { encoding: 'buffer', stripFinalNewline: false });
+  const platform = `linux/${process.arch === 'x64' ? 'amd64' : process.arch}`;
+  await push(`http://${address}`, 'proxy:1', index([image(config, { platform, layers: [Buffer.from(layer)] })]));
+  return `${address.replace('127.0.0.1', 'localhost')}/proxy:1`;
+}
+
+const hasRegistry = needs({ skip }, needsProgram('docker-registry'), needsProgram('kube-netns'));
+t.test("an image's own command and stop signal", hasRegistry, async (t) => {
+  const script = `trap 'rm /work/up; echo "$0" "$@" >/dev/termination-log; exit 0' USR1; touch /work/up; while :; do sleep 1; done`;
+  const config = {
+    Env: ['PATH=/bin'],
+    Entrypoint: ['sh', '-c', script, '$(WHO) $$'],
+    Cmd: ['no'],
+    StopSignal: 'SIGUSR1',
+  };
+  const proxy = {
+    name: 'proxy',
+    image: await publish(t, config),
+    args: ['$(WHO)'],
+    env: [{ name: 'WHO', value: 'me' }],
+  };
+  const drain = 'sleep 3; [ -e /work/up ] && echo drained >/dev/termination-log; exit';
+  const work = `trap '${drain}' TERM; until [ -e /work/up ]; do sleep 1; done; touch /work/working; while :; do sleep 1; done`;
+  const containers = [proxy, { name: 'job', command: ['sh', '-c', work] }];
+  // The keystone's image is in no registry, and needs no look-up once its signal is known.
+  const annotations = { 'epitaph/stop-signal.job': 'TERM' };
+  const says = { proxy: '$(WHO) $$ me', job: 'drained' };
+  const { spec } = await compare(t, { containers, annotations, isDeleted: true, says }, ['--resolve-images']);
+  t.match(spec.containers[0].image, /proxy:1@sha256:[\da-f]{64}$/);
+});
