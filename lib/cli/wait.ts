@@ -1,5 +1,4 @@
 import { loadConfig } from '../config/config.js';
-import { parseDependency } from '../config/dependencies.js';
 import { parseDuration } from '../config/values.js';
 import { now } from '../io/clock.js';
 import { createLog } from '../log/logger.js';
@@ -7,8 +6,9 @@ import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
 import { Driver } from '../wrapper/driver.js';
 import { openWatches } from '../wrapper/watches.js';
-import { addWrapOptions, createCommand, parseCommand, readList, readValue, readWrapOptions } from './command.js';
+import { addWrapOptions, createCommand, parseCommand, readValue, readWrapOptions } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
+import { readWaitArguments } from './wait-arguments.js';
 
 const OWN_OPTIONS = ['pod-name', 'namespace', 'log-level', 'log-format'] as const;
 
@@ -16,7 +16,7 @@ export async function run(host: Host): Promise<number> {
   const command = createCommand(
     'wait',
     'Exits 0 once all the dependencies hold, 124 on a timeout, and 125 if one of them no longer can.',
-    'epitaph wait db:ready tcp://localhost:6379 --timeout 1m',
+    'epitaph wait db:ready localhost:6379 --timeout 1m',
   )
     .argument('<DEP...>', 'NAME[:CONDITION] or a probe. A bare name means NAME:ready.')
     .option('--timeout <DURATION>', 'How long to wait. 0 checks once.', '30s');
@@ -25,11 +25,11 @@ export async function run(host: Host): Promise<number> {
   if (!(await parseCommand(command, host))) return 0;
 
   const layout = graveyard();
-  const birth = readList('wait', command.args, (text) => parseDependency(text, 'ready'));
   const birthTimeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
   // In a container, the other variables are those of its wrapper, and are not meant for us.
   const settings = readWrapOptions(flags(), host.env, OWN_OPTIONS);
   const log = createLog({ level: settings['log-level'], format: settings['log-format'] });
+  const birth = readWaitArguments(command.args, host.args, log);
 
   // A wait is the life of a wrapper up to the moment at which it would start its child.
   const policy = {

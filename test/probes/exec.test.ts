@@ -82,6 +82,22 @@ t.test('in a list of dependencies it runs to the end of its line', async (t) => 
   t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
 });
 
+t.test('epitaph wait takes it, and leaves no attempt behind', async (t) => {
+  const pod = createPod(t);
+  t.equal((await pod.run(['wait', 'exec:test a,b = a,b', '--timeout', '1m'])).code, 0);
+  t.match(await pod.run(['wait', 'exec:false', '--timeout', '0']), { code: 124, stderr: 'exit 1' });
+  for (const [file, timeout, code] of [
+    ['timed-out', '1s', 124],
+    ['interrupted', 'never', 143],
+  ]) {
+    const wait = pod.start(['wait', `exec:sh -c 'echo $$ >${file}; exec sleep 200'`, '--timeout', timeout]);
+    const [pid] = await readLines(pod, file);
+    if (code === 143) wait.signal('SIGTERM');
+    t.equal(await wait.code, code);
+    await t.resolves(until(() => !isRunning(pid)));
+  }
+});
+
 t.test('as a death dependency it releases the wrapper', async (t) => {
   const pod = createPod(t);
   const wrapper = pod.wrap('side', ['--death-deps', 'exec:test -e done'], actor('TERM=143'));

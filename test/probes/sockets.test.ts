@@ -50,3 +50,11 @@ t.test('a connection to itself does not pass', needsNetwork, async (t) => {
   const result = await network.start(['--birth-deps=tcp://127.0.0.1:40000', '--birth-timeout=1s', 'true']).done;
   t.match(result, { code: 124, stderr: 'ECONNREFUSED' });
 });
+
+t.test('epitaph wait takes HOST:PORT, and says that it runs no command', async (t) => {
+  const pod = createPod(t);
+  const address = `localhost:${await listen(t, createServer())}`;
+  t.equal((await pod.run(['wait', address])).code, 0);
+  const result = await pod.run(['wait', '--timeout=0', address, '--', 'app']);
+  t.match(result, { code: 124, stderr: `epitaph --birth-deps ${address} -- app\n` });
+});
