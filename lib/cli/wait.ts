@@ -1,4 +1,5 @@
 import { loadConfig } from '../config/config.js';
+import { isFatalSignal } from '../config/signals.js';
 import { parseDuration } from '../config/values.js';
 import { now } from '../io/clock.js';
 import { createLog } from '../log/logger.js';
@@ -41,8 +42,13 @@ export async function run(host: Host): Promise<number> {
   };
   const probes = { env: host.env, log, podName: settings['pod-name'], namespace: settings.namespace };
   return new Promise((exit) => {
+    const watches = openWatches({ layout, log, probes }, (event) => driver.dispatch(event));
+    // An exec: probe has a process group of its own, and would outlive us.
+    host.child.subscribe((event) => {
+      if (event.type === 'signal' && isFatalSignal(event.signal, host.ignoredSignals)) watches.probes.watch(new Map());
+    });
     const driver: Driver = new Driver(initialState(policy, { ignoredSignals: [] }, now()), {
-      ...openWatches({ layout, log, probes }, (event) => driver.dispatch(event)),
+      ...watches,
       child: { start: () => exit(0) },
       log: (level, message) => (birthTimeout === 0 && level === 'info' ? undefined : log(level, message)),
       exit,
