@@ -3,31 +3,29 @@ import { isAlias, isMap, isSeq, type ParsedNode, visit as walk, type YAMLMap } f
 import { UsageError } from '../log/errors.js';
 import { type Data, toData } from './data.js';
 import { byStep, type Edit, itemsAt, ownEdits, withEdits } from './edits.js';
-import { type Document, parseDocuments } from './parse.js';
+import { type Document, readDocuments } from './parse.js';
 import { reorderItems } from './reorder.js';
 import { Splicer } from './splicer.js';
 import { isMergeKey, Value } from './value.js';
+import { readsAs, toDataInSteps } from './verify.js';
 
 /** What an anchor is marked with when the text around it is replaced, so that its aliases are written out. */
 const REMOVED: readonly Edit[] = [{ op: 'set', path: [], value: [] }];
 
 /** The text of a document with the edits spliced in, so that comments, quotes and layout stay as they are. */
-export function editDocument(document: Document, edits: readonly Edit[]): string {
-  const expected = withEdits(toData(document.root), edits);
-  const isRight = (text: string): boolean => {
-    const root = reread(text)?.root;
-    return root !== undefined && isDeepStrictEqual(toData(root), expected);
-  };
+export async function editDocument(document: Document, edits: readonly Edit[]): Promise<string> {
+  const expected = withEdits(await toDataInSteps(document.root), edits);
 
   const reorders = edits.filter((edit) => edit.op === 'reorder');
   let text = splice(document, edits, 'leave');
   if (reorders.length > 0) {
-    const spliced = reread(text);
+    const spliced = await reread(text);
     if (spliced) text = reorderItems(spliced, reorders);
     // An item may have moved above an anchor that it uses.
-    if (!isRight(text)) text = splice(document, edits, 'rewrite');
+    if (await readsAs(text, expected)) return text;
+    text = splice(document, edits, 'rewrite');
   }
-  if (isRight(text)) return text;
+  if (await readsAs(text, expected)) return text;
   return document.root.refuse(
     'this document is laid out in a way that cannot be edited safely: write it as plain YAML or JSON',
   );
@@ -42,6 +40,8 @@ function splice(document: Document, edits: readonly Edit[], reorderedLists: 'lea
   const valueOf = (node: ParsedNode | null): Value => new Value(node, root.origin, 'a value');
 
   const visit = (node: ParsedNode | null, wanted: readonly Edit[]): void => {
+    // With no edit here and none under an anchor so far, no alias in it can be affected.
+    if (wanted.length === 0 && changed.size === 0) return;
     if (isAlias(node)) {
       if (!isDeepStrictEqual(changed.get(valueOf(node).node) ?? [], wanted)) replace(node, wanted);
       return;
@@ -92,9 +92,10 @@ function splice(document: Document, edits: readonly Edit[], reorderedLists: 'lea
 }
 
 /** Undefined unless the text is one sound document. */
-function reread(text: string): Document | undefined {
+async function reread(text: string): Promise<Document | undefined> {
   try {
-    const documents = [...parseDocuments({ name: 'output', text, bom: '' })];
+    const documents: Document[] = [];
+    for await (const one of readDocuments({ name: 'output', text, bom: '' }, { isOutput: true })) documents.push(one);
     return documents.length === 1 ? documents[0] : undefined;
   } catch (error) {
     if (error instanceof UsageError) return undefined;

@@ -39,6 +39,11 @@ export abstract class Field {
     return this.isEmpty ? undefined : this.text();
   }
 
+  /** For a list that may be long: an item, and all that was read through it, is let go before the next. */
+  eachItem(): Iterable<Field> {
+    return this.items();
+  }
+
   texts(): string[] {
     return this.items().map((item) => item.text());
   }
@@ -85,6 +90,11 @@ export class DocumentField extends Field {
 
   items(): Field[] {
     return this.value.items().map((item, index) => new DocumentField(item, this, index));
+  }
+
+  override *eachItem(): Iterable<Field> {
+    let index = 0;
+    for (const item of this.value.eachItem()) yield new DocumentField(item, this, index++);
   }
 
   keys(): string[] {

@@ -1,9 +1,9 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Environment } from '../../config/environment.js';
 import { editDocument } from '../../documents/edit.js';
 import type { Edit } from '../../documents/edits.js';
-import { type Document, parseDocuments } from '../../documents/parse.js';
+import { type Document, readDocuments } from '../../documents/parse.js';
 import type { Source } from '../../documents/source.js';
+import { breathe } from '../../io/breathe.js';
 import { UsageError } from '../../log/errors.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
@@ -42,7 +42,7 @@ export async function injectManifest(source: Source, options: InjectOptions, env
   let plain: Injection | undefined;
   let [text, done, sawList] = [source.bom, 0, false];
 
-  for (const document of parseDocuments(source)) {
+  for await (const document of readDocuments(source)) {
     const root = new DocumentField(document.root);
     let edits: Edit[];
     if (isResourceList(root)) {
@@ -55,7 +55,7 @@ export async function injectManifest(source: Source, options: InjectOptions, env
       edits = await (plain ??= await begin(options)).plan(document, root);
     }
     if (edits.length === 0) continue;
-    text += source.text.slice(done, document.start) + editDocument(document, edits);
+    text += source.text.slice(done, document.start) + (await editDocument(document, edits));
     done = document.end;
   }
   if (plain ?? !sawList) (plain ?? (await begin(options))).finish();
@@ -84,7 +84,7 @@ class Injection {
     for (const object of objectsIn(root)) {
       edits.push(...(await this.planObject(object, mayHaveAnnotations ? findAnnotations(object.value) : [])));
       // Signals are heard only between turns.
-      await nextTurn();
+      await breathe();
     }
     return edits;
   }

@@ -44,7 +44,7 @@ export function* objectsIn(value: Field, impliedKind = ''): Generator<Kubernetes
   if (!value.isMapping) value.refuse('this is not a Kubernetes object: it needs apiVersion and kind');
   const kind = value.get('kind').optionalText() ?? impliedKind;
   if (kind.endsWith('List') && (isBuiltIn(value) || isResourceList(value))) {
-    for (const item of value.get('items').items()) yield* objectsIn(item, kind.slice(0, -'List'.length));
+    for (const item of value.get('items').eachItem()) yield* objectsIn(item, kind.slice(0, -'List'.length));
   } else yield { value, kind };
 }
 
