@@ -1,8 +1,9 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
-import { attempt, type Layout } from '../graveyard/format/layout.js';
+import type { Layout } from '../graveyard/format/layout.js';
 import { hasAppeared, hasSucceeded, type Peer } from '../graveyard/format/peer.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { attempt } from '../io/attempt.js';
 import { withDeadline } from '../io/deadline.js';
 import { printable } from '../log/text.js';
 
@@ -61,7 +62,7 @@ async function readMembers(layout: Layout): Promise<Members> {
   const watch = new PeerWatch({ layout, log: () => undefined });
   await withDeadline(READ_TIMEOUT_MS, undefined, async () => {
     await watch.discover(layout.names().sort().slice(0, MAX_PEERS));
-    await watch.survey();
+    await watch.resync();
   });
   const members = new Map<string, Member>();
   for (const { name, peer, tombstone } of watch.trackers.values()) {
