@@ -2,6 +2,7 @@ import { Composer, CST, type Document as YamlDocument, Lexer, type ParsedNode, P
 import { breathe } from '../io/breathe.js';
 import { UsageError } from '../log/errors.js';
 import { MAX_DEPTH, resolveAliases, TOO_DEEP } from './aliases.js';
+import { isJsonObject, jsonNodes } from './json-nodes.js';
 import { COMPOSER_OPTIONS, LongLists } from './long-lists.js';
 import { lineAt, MAX_BYTES, oddSpaceAdvice, placeOf, type Source } from './source.js';
 import { type Origin, Value } from './value.js';
@@ -68,8 +69,16 @@ function* parseStream(source: Source, options: ParseOptions): Steps<Document> {
       continue;
     }
     if (!options.isOutput) yield* refuseTooManyTokens(source, part);
-    yield* parsePart(source, part, budget, options);
+    yield* isJsonObject(part.text) ? parseJson(source, part) : parseYaml(source, part, budget, options);
   }
+}
+
+function* parseJson(source: Source, { base, text }: Part): Steps<Document> {
+  const contents = yield* jsonNodes(text);
+  const origin: Origin = { source, base, targets: new Map() };
+  // It has no aliases, but this also refuses what is nested too deep.
+  if (contents) resolveAliases(contents, origin, { left: 0 });
+  yield { root: new Value(contents, origin, 'the document'), start: base, end: base + text.length };
 }
 
 /** A stretch of the source that is a YAML stream by itself. */
@@ -78,7 +87,7 @@ interface Part {
   text: string;
 }
 
-function* parsePart(
+function* parseYaml(
   source: Source,
   { base, text }: Part,
   budget: { left: number },
@@ -124,8 +133,8 @@ function* parsePart(
 
 /** Counting is several times quicker than parsing, and takes no memory. */
 function* refuseTooManyTokens(source: Source, { base, text }: Part): Steps<never> {
-  // No character makes more than two.
-  if (text.length * 2 < MAX_TOKENS) return;
+  // The densest text, such as `1,1,`, makes three of two characters.
+  if (text.length * 1.5 < MAX_TOKENS) return;
   let [offset, count, total] = [0, 0, 0];
   for (const token of new Lexer().lex(text)) {
     count = token === '---' ? 0 : count + 1;

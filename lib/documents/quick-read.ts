@@ -1,5 +1,5 @@
 // Reads data with no regard to layout, several times quicker than parse.ts does.
-import { defineScalarTag, FAILSAFE_SCHEMA, load, mergeTag, NOT_RESOLVED, type Schema } from 'js-yaml';
+import { defineScalarTag, FAILSAFE_SCHEMA, load, mapTag, mergeTag, NOT_RESOLVED, type Schema } from 'js-yaml';
 import { breathe } from '../io/breathe.js';
 import { Bare, plainData } from './data.js';
 
@@ -21,6 +21,11 @@ export async function quickRead(text: string): Promise<unknown> {
 async function readYaml(text: string): Promise<unknown> {
   schema ??= FAILSAFE_SCHEMA.withTags(
     mergeTag,
+    {
+      ...mapTag,
+      addPair: (map, key, value) =>
+        mapTag.addPair(map as Record<string, unknown>, key instanceof Bare ? key.source : key, value),
+    },
     defineScalarTag('!bare', { implicit: true, resolve: resolveBare, identify: () => false }),
   );
   const parts: { items?: unknown }[] = [];
