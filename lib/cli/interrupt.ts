@@ -1,4 +1,5 @@
 import { isFatalSignal } from '../config/signals.js';
+import { interruption } from '../io/interruption.js';
 import { Failure } from '../log/errors.js';
 import { killedBy } from '../log/exit-codes.js';
 import { closeOutput } from '../log/output.js';
@@ -19,6 +20,7 @@ export function interruptibly(host: Host, run: () => Promise<number>): Promise<n
         isWhole ? resolve(code) : reject(new Failure('interrupted while printing: do not use the output', code));
       void closeOutput().then(leave);
       isInterrupted = true;
+      interruption.abort();
     });
     const result = run();
     const settle = (): void => void (isInterrupted || result.then(resolve, reject));

@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { execa } from 'execa';
 import * as v from 'valibot';
 import type { Environment } from '../../config/environment.js';
+import { interruption } from '../../io/interruption.js';
 import { errorCause, errorCode } from '../../log/errors.js';
 import { readJson } from './json.js';
 import { DOCKER_HUB, registryOf } from './reference.js';
@@ -91,19 +92,24 @@ async function askHelper(helper: string, server: string, env: Environment, signa
   const from = `docker-credential-${helper}`;
   const failed = (problem: string): Credentials => ({ type: 'none', problem: `${from} ${problem}` });
   if (!/^[\w.-]+$/.test(helper)) return failed('is not the name of a program');
-  const result = await execa(from, ['get'], {
+  signal.throwIfAborted();
+  const subprocess = execa(from, ['get'], {
     input: server,
     env,
     extendEnv: false,
     stderr: 'ignore',
     maxBuffer: MAX_HELPER_BYTES,
     timeout: HELPER_TIMEOUT_MS,
-    cancelSignal: signal,
     killSignal: 'SIGKILL',
     cleanup: false,
     reject: false,
   });
-  signal.throwIfAborted();
+  const unwanted = AbortSignal.any([signal, interruption.signal]);
+  const kill = (): void => void subprocess.kill();
+  unwanted.addEventListener('abort', kill);
+  const result = await subprocess;
+  unwanted.removeEventListener('abort', kill);
+  unwanted.throwIfAborted();
   if (result.code === 'ENOENT') return failed('is not on the PATH');
   if (result.timedOut) return failed(`gave no answer in ${HELPER_TIMEOUT_MS / 1000}s`);
   if (result.failed && result.stdout?.includes('credentials not found')) return { type: 'none' };
