@@ -68,3 +68,40 @@ t.test('an attempt in flight ends with the wrapper', async (t) => {
   t.equal(await wrapper.code, 3);
   await t.resolves(until(() => !isRunning(pid)));
 });
+
+t.test('in a list of dependencies it runs to the end of its line', async (t) => {
+  const pod = createPod(t);
+  const env = {
+    EPITAPH_BIRTH_DEPS: `file://${pod.dir}, exec:test -e a,b\r\nexec:true`,
+    EPITAPH_BIRTH_TIMEOUT: 'never',
+  };
+  const wrapper = pod.wrap('job', [], ['echo', 'ran'], { env });
+  await publishes(pod, 'job', 'exec:test: exit 1');
+  t.equal(wrapper.stdout, '');
+  writeFileSync(join(pod.dir, 'a,b'), '');
+  t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
+});
+
+t.test('epitaph wait takes it, and leaves no attempt behind', async (t) => {
+  const pod = createPod(t);
+  t.equal((await pod.run(['wait', 'exec:test a,b = a,b', '--timeout', '1m'])).code, 0);
+  t.match(await pod.run(['wait', 'exec:false', '--timeout', '0']), { code: 124, stderr: 'exit 1' });
+  for (const [file, timeout, code] of [
+    ['timed-out', '1s', 124],
+    ['interrupted', 'never', 143],
+  ]) {
+    const wait = pod.start(['wait', `exec:sh -c 'echo $$ >${file}; exec sleep 200'`, '--timeout', timeout]);
+    const [pid] = await readLines(pod, file);
+    if (code === 143) wait.signal('SIGTERM');
+    t.equal(await wait.code, code);
+    await t.resolves(until(() => !isRunning(pid)));
+  }
+});
+
+t.test('as a death dependency it releases the wrapper', async (t) => {
+  const pod = createPod(t);
+  const wrapper = pod.wrap('side', ['--death-deps', 'exec:test -e done'], actor('TERM=143'));
+  await wrapper.prints('up');
+  writeFileSync(join(pod.dir, 'done'), '');
+  t.equal(await wrapper.code, 0);
+});
