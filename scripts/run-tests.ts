@@ -9,7 +9,7 @@ export interface TestRun {
   /** Relative to the project's root. */
   file: string;
   /** The form of epitaph that it is to start. */
-  form?: 'executable' | 'npm';
+  form?: 'executable' | 'supervised' | 'npm';
 }
 
 /** The test files under a folder, or those of them whose paths hold one of the patterns. */

@@ -9,10 +9,25 @@ const TIMEOUT_SECONDS = 600;
 
 const hasExecutable = existsSync(join(dist, 'epitaph'));
 if (!hasExecutable) console.log('dist/epitaph was not built here, so only the npm form is tested');
-const forms = hasExecutable ? (['executable', 'npm'] as const) : (['npm'] as const);
+
+/** These wrap a bare command, for which the init starts no supervisor until it must. They are run with one too. */
+const BOTH_PATHS = /^test\/process\/(descendants|inheritance|leftovers|signals|start-failure|terminal)\./;
+/** These need the init. */
+const EXECUTABLE_ONLY = /^test\/init\//;
+
+function runsOf(file: string): TestRun[] {
+  if (file.startsWith('test/unit/')) return [{ file }];
+  if (!hasExecutable) return [{ file, form: 'npm' }];
+  const others = EXECUTABLE_ONLY.test(file)
+    ? []
+    : BOTH_PATHS.test(file)
+      ? (['supervised', 'npm'] as const)
+      : (['npm'] as const);
+  return (['executable', ...others] as const).map((form) => ({ file, form }));
+}
 
 const runs = findTests('test', process.argv.slice(2))
   .filter((file) => !/^test\/(e2e|packaging|compat|mutations|platforms)\//.test(file))
-  .flatMap((file): TestRun[] => (file.startsWith('test/unit/') ? [{ file }] : forms.map((form) => ({ file, form }))));
+  .flatMap(runsOf);
 // Most tests wait more than they compute.
 process.exitCode = await runTests(runs, Math.min(availableParallelism() + 1, 8), TIMEOUT_SECONDS);

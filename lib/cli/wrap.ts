@@ -3,7 +3,7 @@ import { loadConfig } from '../config/config.js';
 import { unknownVariables } from '../config/settings.js';
 import { Wrapper } from '../wrapper/wrapper.js';
 import { errorMessage, UsageError } from '../log/errors.js';
-import { createLog, type Log, writeTerminationLog } from '../log/logger.js';
+import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 
 const NO_COMMAND =
@@ -19,11 +19,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   const problem =
     given.problems[0] ?? config.problems[0]?.message ?? (commandIndex < args.length ? undefined : NO_COMMAND);
   const { name, 'log-level': level, 'log-format': format } = config.settings;
-  const write = createLog({ name, format, level: problem && level === 'silent' ? 'error' : level });
-  const log: Log = (severity, message) => {
-    write(severity, message);
-    if (severity === 'error') writeTerminationLog(message);
-  };
+  const log = createLog({ name, format, level: problem && level === 'silent' ? 'error' : level });
   if (!succession?.checkpoint) for (const { message } of unknownVariables(env)) log('warn', message);
   if (host.isPid1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
 

@@ -12,6 +12,8 @@ export interface PeerDependency {
   label: string;
   name: string;
   condition: PeerCondition;
+  /** An end with a code that the platform retries does not count. */
+  skipsRetried?: true;
 }
 
 export interface ContainerProbe {

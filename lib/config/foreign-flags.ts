@@ -9,7 +9,10 @@ const EQUIVALENTS: [names: string[], advice: string][] = [
   [['t', 'timeout'], 'to limit the wait, use --birth-timeout DURATION'],
   [['wait', 'host', 'port'], 'to wait before the start, use --birth-deps HOST:PORT or --birth-deps URL'],
   [['wait-http-header'], 'put the header in the probe, as in --birth-deps URL#header=NAME:VALUE'],
-  [['interval', 'wait-retry-interval'], 'leave it out, since retries slow down by themselves until the --birth-timeout'],
+  [
+    ['interval', 'wait-retry-interval'],
+    'leave it out, since retries slow down by themselves until the --birth-timeout',
+  ],
 ];
 
 export function equivalentOf(flag: string): string | undefined {

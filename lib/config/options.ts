@@ -2,6 +2,7 @@ import { LOG_FORMATS, LOG_LEVELS } from '../log/logger.js';
 import { parseAction, parseNotifier } from './actions.js';
 import { parseDependency, parseReadyProbe, parseVitalDependency, splitDependencies } from './dependencies.js';
 import type { Environment } from './environment.js';
+import { parsePlatformRestart } from './platform-restart.js';
 import { parsePreset, PRESETS } from './presets.js';
 import { parseSignal } from './signals.js';
 import { keyword, parseDuration, parseLimit, parseName, parsePath } from './values.js';
@@ -199,8 +200,8 @@ export const OPTIONS = {
   'platform-restart': {
     group: 'restarts',
     shape: 'single',
-    placeholder: 'no|on-failure|always',
-    parse: keyword('no', 'on-failure', 'always'),
+    placeholder: 'no|on-failure|always|CODES',
+    parse: parsePlatformRestart,
     defaultNote: 'peers guess',
     help: 'What Kubernetes or compose does when this wrapper exits. Peers go on waiting for one that will be restarted.',
   },

@@ -30,7 +30,7 @@ export function planRole(settings: Settings): RolePlan | undefined {
   const ended = keystones.map((keystone): Leaf =>
     settings['release-on'] === 'success'
       ? { kind: 'exit-zero', label: `${keystone}:exited with 0`, name: keystone }
-      : peerDependency(keystone, 'exited'),
+      : { ...peerDependency(keystone, 'exited'), skipsRetried: true },
   );
   return {
     role: place >= 0 ? 'sidecar' : 'unlisted',

@@ -1,4 +1,3 @@
-import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { writeStderr } from './stderr.js';
 import { printable } from './text.js';
 
@@ -26,15 +25,4 @@ export function createLog({ name, level: lowest = 'info', format = 'text' }: Log
         : `${prefix}: ${LABELS[level]}${message}`;
     writeStderr(`${printable(line)}\n`);
   };
-}
-
-/** Kubernetes mounts this file, and `kubectl describe` shows what it holds. */
-export function writeTerminationLog(message: string): void {
-  try {
-    const fd = openSync('/dev/termination-log', constants.O_WRONLY | constants.O_APPEND | constants.O_NONBLOCK);
-    writeSync(fd, `epitaph: ${printable(message)}\n`);
-    closeSync(fd);
-  } catch {
-    // It exists only in a pod.
-  }
 }

@@ -123,7 +123,10 @@ function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
   // Work that has succeeded is not retried, so no other end will come. And a predecessor that wrote an exit code of 0
   // may have been killed before it could exit with it.
   const isFinal = use === 'death' && (leaf.kind === 'exit-zero' || leaf.condition === 'succeeded');
-  return (recordOf(state, leaf.name)?.ends ?? []).filter((end) => meets(end) && (isFinal || !isSpent(state, end, use)));
+  const counts = (end: PeerEnd): boolean => meets(end) && !(end.isRetried && leaf.kind === 'peer' && leaf.skipsRetried);
+  return (recordOf(state, leaf.name)?.ends ?? []).filter(
+    (end) => counts(end) && (isFinal || !isSpent(state, end, use)),
+  );
 }
 
 const END_MEETS: Record<PeerCondition, (end: PeerEnd) => boolean> = {

@@ -25,6 +25,8 @@ export type Event =
 export type Task =
   /** `reason`: the one that this stop is heading for. */
   | { name: 'pre-stop'; reason: Reason }
+  /** Say why the wrapper failed, where that outlasts the graveyard. */
+  | { name: 'explain'; message: string }
   /** End the notifiers, and wait for the hooks that are under way. */
   | { name: 'drain' }
   | { name: 'post-stop'; reason: Reason; exitCode: number }

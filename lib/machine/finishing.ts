@@ -1,4 +1,5 @@
 import type { Policy } from '../config/config.js';
+import { isListedForRetry } from '../config/platform-restart.js';
 import { signalName } from '../config/signals.js';
 import { TIMED_OUT } from '../log/exit-codes.js';
 import { holds, peerNamed } from './conditions.js';
@@ -10,9 +11,11 @@ import type { Transition } from './transition.js';
 
 /** Settles the outcome. `logged` may say more than the tombstone does. */
 export function finish(t: Transition, outcome: Outcome, causes: readonly Cause[] = [], logged = outcome.message): void {
-  const steps = stepsFor(t.state.policy);
-  t.enter({ phase: 'finishing', outcome, causes, steps, hasBegunStep: false, until: undefined });
-  if (isOwnFailure(outcome)) t.log('error', logged ?? outcome.reason);
+  const explanation = isOwnFailure(outcome) ? (logged ?? outcome.reason) : undefined;
+  // While the peers are still as they were when we failed.
+  const steps = [...(explanation === undefined ? [] : (['explain'] as const)), ...stepsFor(t.state.policy)];
+  t.enter({ phase: 'finishing', outcome, causes, explanation, steps, hasBegunStep: false, until: undefined });
+  if (explanation !== undefined) t.log('error', explanation);
   else if (logged !== undefined) t.log('info', `exiting with ${outcome.exitCode}: ${logged}`);
 }
 
@@ -69,6 +72,8 @@ function advanceStep(t: Transition, life: Finishing, step: FinishingStep): boole
     t.log('warn', 'the hooks that are still running have had one --action-timeout: ending them');
     t.emit({ type: 'cancel-actions', which: 'all' });
     return true;
+  } else if (step === 'explain') {
+    t.emit({ type: 'run', task: { name: step, message: life.explanation ?? '' } });
   } else if (step === 'drain') {
     life.until = t.after(state.policy.actions.timeout);
     t.emit({ type: 'run', task: { name: step } });
@@ -108,9 +113,10 @@ function objectionToQuit(state: State, { exitCode }: Outcome): string | undefine
   const releases = (code: number | undefined): boolean => presets?.releaseOn === 'exit' || code === 0;
   const doesTheWork = role === undefined || role === 'keystone';
   if (doesTheWork && !releases(exitCode)) return '--release-on is success, and this attempt failed';
+  if (doesTheWork && isListedForRetry(state.policy.platformRestart, exitCode)) return `code ${exitCode} is retried`;
   const unfinished = (presets?.otherKeystones ?? []).filter((name) => {
     const peer = peerNamed(state, name);
-    return !peer || (!peer.end && peer.exitCode === undefined) || !releases(peer.exitCode);
+    return !peer || (!peer.end && peer.exitCode === undefined) || peer.isRetried === true || !releases(peer.exitCode);
   });
   return unfinished.length > 0 ? `${unfinished.join(', ')} may still need it` : undefined;
 }

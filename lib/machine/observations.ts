@@ -7,7 +7,7 @@ import type { Transition } from './transition.js';
 /** An end that was seen stays seen, whatever the peer does next. */
 export function observePeer(t: Transition, life: Life, { peer }: { peer: Peer }): void {
   const { state } = t;
-  const runsHooks = life.phase !== 'finishing' || life.steps[0] === 'look-at-peers';
+  const runsHooks = life.phase !== 'finishing' || life.steps.includes('look-at-peers');
   const before = recordOf(state, peer.name);
   // A tombstone also tells how the wrapper before it ended. That counts only if we were already watching: then the peer
   // has ended and been restarted between two of our looks.
@@ -39,5 +39,5 @@ export function observeResync({ state }: Transition): void {
 
 /** Ends of one kind meet the same conditions, so one of each is enough, however often a peer restarts. */
 function kindOf(end: PeerEnd): string {
-  return hasSucceeded(end) ? `succeeded ${end.reached} ${end.exitCode === 0}` : `failed ${end.exitCode === 0}`;
+  return [hasSucceeded(end) ? end.reached : 'failed', end.exitCode === 0, end.isRetried].join();
 }

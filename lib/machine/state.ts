@@ -139,13 +139,15 @@ export interface Backoff {
   until: Deadline;
 }
 
-export type FinishingStep = 'look-at-peers' | 'drain' | 'post-stop' | 'look-at-keystones' | 'quit';
+export type FinishingStep = 'explain' | 'look-at-peers' | 'drain' | 'post-stop' | 'look-at-keystones' | 'quit';
 
 /** The outcome is settled and published. Hooks and quit requests are left. */
 export interface Finishing {
   phase: 'finishing';
   outcome: Outcome;
   causes: readonly Cause[];
+  /** Why it failed, in the words of the log, which may say more than the tombstone does. */
+  explanation: string | undefined;
   /** The first is the one under way. */
   steps: readonly FinishingStep[];
   hasBegunStep: boolean;

@@ -106,8 +106,8 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
   const isOver = life.timeout.is === 'running' && t.isDue(life.timeout.at);
   if (!isOver || (policy.birthTimeout === 0 && isUntried && isFirstLook)) return undefined;
   const message = `timed out after ${formatDuration(patienceOf(policy))} waiting for ${listed(state, missing)}`;
-  if (policy.onBirthTimeout === 'fail')
-    return release ?? fail(TIMED_OUT, `${message}: to wait longer, raise ${policy.timeoutSetting}`);
+  const advice = policy.birthTimeout === 0 ? '' : `: to wait longer, raise ${policy.timeoutSetting}`;
+  if (policy.onBirthTimeout === 'fail') return release ?? fail(TIMED_OUT, message + advice);
   return () => {
     t.log('warn', `${message}: starting anyway`);
     startChild(t, life);

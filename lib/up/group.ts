@@ -7,6 +7,7 @@ import { errorCause } from '../log/errors.js';
 import { WRAPPER_FAILED, killedBy } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
+import { checkPids } from './pids.js';
 import { makePipes } from './pipes.js';
 import type { Plan } from './plan.js';
 import { joinGraveyard } from './presence.js';
@@ -22,6 +23,7 @@ const READER_PATIENCE_MS = 2000;
 
 /** Runs every process under a wrapper of its own. Resolves with the code to exit with, once all have ended. */
 export async function runGroup(plan: Plan, host: Host, shutdown: Shutdown, log: Log): Promise<number> {
+  if (host.form === 'executable') checkPids(plan.processes.length);
   const graveyard = makeGraveyard(host.env);
   try {
     return await supervise({ host, plan, graveyard }, shutdown, log);

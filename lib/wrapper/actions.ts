@@ -3,6 +3,7 @@ import { Notifiers } from '../actions/notifiers.js';
 import type { ActionContext } from '../actions/run-action.js';
 import type { Settings } from '../config/options.js';
 import type { Preset } from '../config/presets.js';
+import { Layout } from '../graveyard/format/layout.js';
 import type { PeerEnd } from '../graveyard/format/peer.js';
 import type { Log } from '../log/logger.js';
 import type { Task } from '../machine/events.js';
@@ -45,9 +46,16 @@ export class Actions implements ActionsPort {
     this.notifiers.setAvailability(availability);
   }
 
+  async explain(message: string): Promise<void> {
+    const { name, graveyard, 'run-id': runId } = this.settings;
+    const { leaveExplanation } = await import('./termination-message.js');
+    await leaveExplanation({ layout: name === undefined ? undefined : new Layout(graveyard, runId), name, message });
+  }
+
   private async perform(task: Task): Promise<boolean> {
     const { name } = this.settings;
     if (task.name === 'pre-stop') return this.hooks.preStop({ name, reason: task.reason });
+    if (task.name === 'explain') await this.explain(task.message);
     if (task.name === 'drain') await Promise.all([this.notifiers.close(), this.hooks.drained()]);
     if (task.name === 'post-stop') await this.hooks.postStop({ ...task, name });
     if (task.name === 'quit') await this.quit(task);

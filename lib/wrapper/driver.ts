@@ -71,7 +71,9 @@ export class Driver {
     const { ports } = this;
     switch (effect.type) {
       case 'run':
-        return ports.actions?.run(effect.task);
+        return ports.actions
+          ? ports.actions.run(effect.task)
+          : this.dispatch({ type: 'task-done', task: effect.task.name });
       case 'peer-ended':
         return ports.actions?.peerEnded(effect.name, effect.end);
       case 'resync':

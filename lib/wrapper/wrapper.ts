@@ -72,6 +72,7 @@ export class Wrapper {
     if (failure && claimed instanceof NameHeld) {
       // The hooks would tell the sidecars of the wrapper that has the name to quit.
       log('error', failure.message);
+      await this.actions.explain(failure.message);
       return failure.exitCode;
     }
     if (!(claimed instanceof Failure)) return this.live(claimed, failure);

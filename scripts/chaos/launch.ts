@@ -74,6 +74,19 @@ export class Launch {
       return;
     }
   }
+
+  async killSupervisor(note: () => void): Promise<void> {
+    const childrenOf = (pid: number | undefined): number[] =>
+      readProc(`${pid}/task/${pid}/children`).split(' ').filter(Boolean).map(Number);
+    for (; this.code === undefined; await pause(2)) {
+      const supervisor = childrenOf(this.unshare)
+        .flatMap(childrenOf)
+        .find((pid) => readProc(`${pid}/cmdline`).startsWith('supervisor\0'));
+      if (supervisor === undefined) continue;
+      note();
+      return void attempt(() => process.kill(supervisor, 'SIGKILL'));
+    }
+  }
 }
 
 function takesTerm(pid: number): boolean {

@@ -20,8 +20,8 @@ export interface Container {
 }
 
 export interface Fault {
-  /** `delete` sends TERM to the whole pod. */
-  kind: 'KILL' | 'TERM' | 'delete';
+  /** `delete` sends TERM to the whole pod. `supervisor` is a KILL of the target's supervisor alone. */
+  kind: 'KILL' | 'TERM' | 'delete' | 'supervisor';
   target: string;
   /** What the target, or the job, has to do first. Only after `launches` can the target be without a tombstone. */
   when: 'launches' | 'appears' | 'starts' | 'exits' | 'job starts';
@@ -77,7 +77,12 @@ export function planPod(seed: number): Plan {
     const outlivesWork = (!hasRoles || sidecars.includes(name)) && !getsLoneTerm && !isWorkUnseen;
     return { name, isWork: false, outlivesWork, ...planProcess(pick, options, runs) };
   };
-  return { restartPolicy, containers: [...work.map(planWork), ...helpers.map(planHelper)], faults };
+  const containers = [...work.map(planWork), ...helpers.map(planHelper)];
+  const lostSupervisors = Array.from({ length: pick(0, 1, 2, 3) }, (): Fault => ({
+    ...planFault(pick, pick(work, helpers)),
+    kind: 'supervisor',
+  }));
+  return { restartPolicy, containers, faults: [...faults, ...lostSupervisors] };
 }
 
 function planFault(pick: Pick, targets: string[]): Fault {

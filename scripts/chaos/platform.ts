@@ -103,7 +103,9 @@ class Platform {
     await pause(afterMs);
     const launch = latest();
     if (kind === 'delete') await this.delete();
-    else if (launch) await this.signal(launch, `SIG${kind}`);
+    else if (launch && kind === 'supervisor')
+      await launch.killSupervisor(() => this.note(launch, 'loses its supervisor'));
+    else if (launch) await this.signal(launch, kind === 'KILL' ? 'SIGKILL' : 'SIGTERM');
   }
 
   private async delete(): Promise<void> {

@@ -7,6 +7,8 @@ export const DETECTORS = {
   'false successes': (evidence) => evidence.launches.flatMap((launch) => falseSuccesses(evidence, launch)),
   'leftover processes': (evidence) => evidence.launches.flatMap((launch) => leftovers(evidence, launch)),
   'helpers stopped too soon': (evidence) => evidence.launches.flatMap((launch) => earlyStops(evidence, launch)),
+  'children harmed by the loss of a supervisor': (evidence) =>
+    evidence.launches.flatMap((launch) => harmOfLoss(evidence, launch)),
 } satisfies Record<string, (evidence: Evidence) => string[]>;
 
 /** What a run put to the test, counted in launches. */
@@ -16,6 +18,7 @@ export const SITUATIONS = {
   'restarted by the platform': (_, { who }) => !who.endsWith(' 1'),
   'sent TERM': (_, { signals }) => signals.includes('SIGTERM'),
   killed: (_, launch) => wasKilled(launch),
+  'lost a supervisor': (evidence, launch) => did(evidence, launch, 'loses its supervisor'),
   'killed before their first tombstone': ({ tombstones }, launch) => wasKilled(launch) && !tombstones.has(launch),
   'killed between a Died with 0 and their exit': wasKilledAfterSuccess,
   'ended by --appear-timeout': ({ tombstones }, launch) => /did not appear/.test(tombstones.get(launch)?.Message ?? ''),
@@ -46,8 +49,26 @@ function leftovers(evidence: Evidence, launch: Launch): string[] {
   const { who, container } = launch;
   const found = evidence.journal.filter((line) => line.startsWith(`${who} leaves `));
   if (wasKilled(launch) || !did(evidence, launch, 'starts')) return found;
-  if (isInspected(container)) return did(evidence, launch, 'inspected') ? found : [`${who} was never inspected`];
+  // The inspection is a hook, and so may be cut off with the supervisor.
+  const isExcused =
+    did(evidence, launch, 'loses its supervisor') && evidence.log.includes('--post-stop failed: it was cut off');
+  if (isInspected(container))
+    return did(evidence, launch, 'inspected') || isExcused ? found : [`${who} was never inspected`];
   return did(evidence, launch, 'exits') ? [] : [`${who} left its child to die with the namespace`];
+}
+
+/** A helper that is stopped too soon has its own detector. */
+function harmOfLoss(evidence: Evidence, launch: Launch): string[] {
+  if (!did(evidence, launch, 'loses its supervisor') || wasKilled(launch)) return [];
+  const { who, container, signals, code } = launch;
+  const starts = evidence.journal.filter((line) => line === `${who} starts`).length;
+  const hasReason = signals.length > 0 || Boolean(container.options.VITAL_DEPS);
+  return [
+    starts > 1 && container.options.RESTART !== 'on-failure' && `${who} was started ${starts} times`,
+    container.isWork && !hasReason && starts > 0 && !did(evidence, launch, 'exits') && `${who} was killed`,
+    container.isWork && !hasReason && did(evidence, launch, 'asked') && `${who} was stopped`,
+    evidence.tombstones.get(launch)?.ExitCode !== code && `${who} exited ${code}, and its tombstone does not say so`,
+  ].filter((finding) => typeof finding === 'string');
 }
 
 /** Work that started only after the helper's TERM may not have appeared in time to be waited for. */

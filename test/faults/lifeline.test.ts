@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import t from 'tap';
-import { finish, freeze, pair, running, signalsOf, socketOf, supervisorOf } from '../fixtures/peers.js';
-import { createPod, needs, needsInit } from '../fixtures/pod.js';
+import { finish, freeze, pair, running, signalsOf, socketOf } from '../fixtures/peers.js';
+import { createPod } from '../fixtures/pod.js';
 
 t.jobs = 2;
 
@@ -49,17 +49,6 @@ t.test('a crowd of idle connections makes nobody think that the wrapper is lost'
   await main.destroy();
   t.match(await side.done, { code: 0, stderr: 'main was lost' });
 });
-
-t.test(
-  'when the supervisor is killed, the wrapper exits 125 and its dependents are released',
-  needs(needsInit),
-  async (t) => {
-    const { main, side } = await pair(t, ['--death-deps', 'main']);
-    process.kill(supervisorOf(main), 'SIGKILL');
-    t.equal(await main.code, 125);
-    t.match(await side.done, { code: 0, stderr: 'main was lost' });
-  },
-);
 
 t.test(
   'a frozen wrapper whose backlog is full is still alive',

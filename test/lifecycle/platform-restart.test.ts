@@ -1,5 +1,5 @@
 import t from 'tap';
-import { running } from '../fixtures/peers.js';
+import { DEBUG, running } from '../fixtures/peers.js';
 import { createPod } from '../fixtures/pod.js';
 
 t.jobs = 3;
@@ -34,7 +34,20 @@ for (const [restart, code, flags, waits] of [
 t.test('a wrapper that is killed counts as failed', async (t) => {
   const pod = createPod(t);
   await (await running(pod, 'db', ['--platform-restart', 'on-failure'])).destroy();
-  const { code, stderr } = await pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', '0'], ['true']).done;
+  const { code, stderr } = await pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', '1ms'], ['true']).done;
   t.equal(code, 124);
   t.match(stderr, 'raise --birth-timeout on app');
+});
+
+t.test('a sidecar stays for a code that is retried, and leaves after any other', async (t) => {
+  const pod = createPod(t);
+  const roles = ['--keystones', 'job', '--sidecars', 'proxy'];
+  const proxy = await running(pod, 'proxy', [...roles, ...DEBUG]);
+  const attempt = (code) =>
+    pod.wrap('job', [...roles, '--platform-restart', '7, 40-45'], ['sh', '-c', `exit ${code}`]).code;
+  t.equal(await attempt(42), 42);
+  await proxy.logs('job ended with 42');
+  t.equal(await attempt(3), 3, 'the retry finds the proxy ready');
+  t.match(await proxy.done, { code: 0, stderr: 'stopping the child: job ended with 3' });
+  t.match(await pod.run(['--platform-restart', '9-1', 'true']), { code: 2, stderr: 'such as 42,100-110' });
 });

@@ -11,7 +11,10 @@ async function compare(t, setting, { args = [], env = {}, flags = [] } = {}) {
     const command = [program('launch'), setting, ...wrapper, program('inspect'), ...args];
     const { code, stderr } = await pod.spawn(command, { env }).done;
     t.equal(code, 0, 'it ran', { stderr });
-    const report = readFileSync(join(pod.dir, 'inspected'), 'utf8');
+    const report = readFileSync(join(pod.dir, 'inspected'), 'utf8').replace(
+      'variable EPITAPH_RESTART=no\n',
+      wrapper.length > 0 ? '$&' : '',
+    );
     rmSync(join(pod.dir, 'inspected'));
     // Node raises its own limit on open files, and cannot put it back for a child.
     return form === 'npm' ? report.replace(/^limit 7 .*\n/m, '') : report;

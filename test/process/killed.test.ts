@@ -1,7 +1,7 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { childrenOf, createPod, needs, needsInit, needsProgram, needsRoot, until } from '../fixtures/pod.js';
-import { hasEnded, needsCompiler, program, signalsIn } from '../fixtures/programs.js';
+import { hasEnded, needsCompiler, program, signalsIn, stateOf } from '../fixtures/programs.js';
 
 const needsBoth = needs(needsInit, needsCompiler);
 
@@ -16,6 +16,8 @@ async function startWrapper(t, command) {
 
 t.test('a killed wrapper takes its child and its supervisor with it', needsBoth, async (t) => {
   const { wrapper, child, supervisor } = await startWrapper(t, [program('listen')]);
+  process.kill(wrapper.pid, 'SIGSTOP');
+  await until(() => stateOf(wrapper.pid) === 'T');
   process.kill(supervisor, 'SIGSTOP');
   wrapper.signal('SIGKILL');
   await until(() => hasEnded(child) && hasEnded(supervisor));
@@ -28,22 +30,6 @@ t.test('even a child that has changed user', needs(needsBoth, needsRoot, needsPr
   t.match(readFileSync(`/proc/${child}/status`, 'utf8'), /^Uid:\t65534/m);
   wrapper.signal('SIGKILL');
   t.ok(await until(() => hasEnded(child)));
-});
-
-t.test('when the supervisor is killed, the child is stopped and the exit is 125', needsBoth, async (t) => {
-  const { wrapper, supervisor } = await startWrapper(t, [program('listen'), '15']);
-  process.kill(supervisor, 'SIGKILL');
-  const { code, stdout, stderr } = await wrapper.done;
-  t.equal(code, 125, 'though the child exited 0');
-  t.strictSame(signalsIn(stdout), [15]);
-  t.match(stderr, /^epitaph: the supervisor was killed by signal 9, so the command was stopped; .*memory.*\n$/);
-});
-
-t.test('and a child that ignores TERM is killed', needsBoth, async (t) => {
-  const { wrapper, child, supervisor } = await startWrapper(t, [program('listen')]);
-  process.kill(supervisor, 'SIGKILL');
-  t.equal(await wrapper.code, 125);
-  t.ok(hasEnded(child));
 });
 
 t.test('the supervisor shrugs off signals that were meant for every process', needsBoth, async (t) => {

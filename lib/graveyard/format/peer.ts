@@ -1,3 +1,4 @@
+import { isListedForRetry, willRestart } from '../../config/platform-restart.js';
 import type { Tombstone } from './tombstone.js';
 
 export type PeerState = 'waiting' | 'started' | 'ready' | 'stopping' | 'exited' | 'lost';
@@ -12,6 +13,8 @@ export interface PeerEnd {
   /** Absent if the tombstone does not say. */
   exitCode?: number | undefined;
   childExitCode?: number | undefined;
+  /** Its code is among those that its platform retries. */
+  isRetried?: true | undefined;
   reached: 'waiting' | 'started' | 'ready';
   /** The wrappers whose ends led to this one, directly or through others. */
   because: readonly string[];
@@ -27,6 +30,7 @@ export interface Peer {
   awaits?: readonly string[] | undefined;
   /** Known while its `--post-stop` still runs. */
   exitCode?: number | undefined;
+  isRetried?: true | undefined;
   end?: PeerEnd | undefined;
   /** Whether its platform will start it again after `end`. Undefined if the peer does not say. */
   willRestart?: boolean | undefined;
@@ -43,8 +47,9 @@ export function describePeer(name: string, tombstone: Tombstone, lost: boolean):
     role: tombstone.Role,
     awaits: end ? undefined : tombstone.Awaits,
     exitCode: end ? end.exitCode : tombstone.ExitCode,
+    isRetried: end ? end.isRetried : isListedForRetry(tombstone.PlatformRestart, tombstone.ExitCode) || undefined,
     end,
-    willRestart: end && willRestart(tombstone, end),
+    willRestart: end && willRestart(tombstone.PlatformRestart, end.exitCode),
     previous: previousEndOf(name, tombstone),
   };
 }
@@ -74,11 +79,6 @@ export function previousFields(predecessor: Tombstone): Tombstone {
   };
 }
 
-function willRestart({ PlatformRestart }: Tombstone, { exitCode }: PeerEnd): boolean | undefined {
-  if (PlatformRestart === 'on-failure') return exitCode !== 0;
-  return PlatformRestart === 'always' || (PlatformRestart === 'no' ? false : undefined);
-}
-
 function stateOf(tombstone: Tombstone, lost: boolean): PeerState {
   if (tombstone.Died) return 'exited';
   if (lost) return 'lost';
@@ -102,6 +102,7 @@ function endOf(name: string, tombstone: Tombstone): PeerEnd {
     id: `${name}@${instanceOf(tombstone)}`,
     reached: furthestState(tombstone),
     because: tombstone.Because ?? [],
+    isRetried: isListedForRetry(tombstone.PlatformRestart, Died ? ExitCode : LOST_EXIT_CODE) || undefined,
     ...(Died
       ? { reason: Reason, exitCode: ExitCode, childExitCode: ChildExitCode }
       : { reason: 'Lost', exitCode: LOST_EXIT_CODE }),
@@ -118,5 +119,6 @@ function previousEndOf(name: string, tombstone: Tombstone): PeerEnd | undefined 
     childExitCode: tombstone.PreviousChildExitCode,
     reached: reached === 'ready' || reached === 'started' ? reached : 'waiting',
     because: tombstone.PreviousBecause ?? [],
+    isRetried: isListedForRetry(tombstone.PlatformRestart, tombstone.PreviousExitCode) || undefined,
   };
 }

@@ -1,0 +1,152 @@
+import { existsSync, mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import t from 'tap';
+import { attempt } from '../../lib/io/attempt.js';
+import { endOf, running, supervisorOf } from '../fixtures/peers.js';
+import {
+  actor,
+  createPod,
+  epitaph,
+  needs,
+  needsInit,
+  needsNamespaces,
+  needsProgram,
+  needsRoot,
+  until,
+} from '../fixtures/pod.js';
+import { needsCompiler, program } from '../fixtures/programs.js';
+
+t.jobs = 3;
+/** Reads a file and looks a name up, so it needs the thread pool too. */
+const JOB = ['--name', 'app', '--birth-deps', 'file:///dev/null', '--ready', 'tcp://localhost:1', '--', 'sh', '-c', 'exit 7'];
+
+/** Each run works, or exits 125 with one line that names the limit. Both must happen. */
+async function sweep(t, values, run, names) {
+  const codes = new Set();
+  for (const value of values) {
+    const { code, stderr } = await run(value);
+    codes.add(code);
+    if (code !== 7)
+      t.match({ code, stderr }, { code: 125, stderr: new RegExp(`^epitaph[^\\n]*${names}[^\\n]*\\n$`) }, `at ${value}`);
+  }
+  t.same([...codes].sort(), [125, 7]);
+}
+
+for (const [flag, values, names] of [
+  ['-n', [64, 32, 31, 20, 8, 6, 5, 4], 'open files'],
+  ['-v', [4_000_000, 1_572_864, 1_000_000, 500_000, 20_000], 'address space'],
+  ['-d', [2_000_000, 786_432, 500_000, 100_000, 2000], 'data'],
+  ['-s', [8192, 1024, 256], 'stack'],
+]) {
+  t.test(`a hard ulimit ${flag}, lower and lower`, needs(needsInit), async (t) => {
+    const pod = createPod(t);
+    const limited = (value, args) =>
+      pod.spawn(['sh', '-c', `ulimit ${flag} ${value}; exec "$@"`, 'sh', ...epitaph, ...args]).done;
+    await sweep(t, values, (value) => limited(value, JOB), names);
+    t.equal(
+      (await limited(flag === '-n' ? 8 : values.at(-1), ['sh', '-c', 'exit 7'])).code,
+      7,
+      'a plain init needs no such room',
+    );
+  });
+}
+
+const CGROUPS = '/sys/fs/cgroup';
+const needsCgroup = (controller) => ({
+  skip: !existsSync(join(CGROUPS, controller, 'cgroup.procs')) && 'it needs cgroup v1; test:platforms covers v2',
+});
+
+/** Returns a prefix that runs a command in a new cgroup with this limit. */
+function inCgroup(t, pod, controller, file, limit) {
+  const own = new RegExp(`^\\d+:${controller}:(.*)`, 'm').exec(readFileSync('/proc/self/cgroup', 'utf8'))[1];
+  const group = join(CGROUPS, controller, own, `${basename(pod.dir)}-${limit}`);
+  mkdirSync(group);
+  writeFileSync(join(group, file), String(limit));
+  t.teardown(() => until(() => attempt(() => rmdirSync(group) ?? true)));
+  return ['sh', '-c', 'echo $$ >"$0/cgroup.procs" && exec "$@"', group];
+}
+
+const needsPids = needs(needsInit, needsRoot, needsCgroup('pids'));
+
+t.test('a limit on pids, lower and lower', needs(needsPids), async (t) => {
+  const pod = createPod(t);
+  const run = (limit) => pod.spawn([...inCgroup(t, pod, 'pids', 'pids.max', limit), ...epitaph, ...JOB]).done;
+  await sweep(t, [8, 7, 6, 5, 4, 3, 2, 1], run, 'limit on processes');
+});
+
+t.test(
+  'an app that has used up the pids is untouched by a first lookup, and is still stopped',
+  needs(needsPids),
+  async (t) => {
+    const pod = createPod(t);
+    const flags = ['--name', 'app', '--ready', 'tcp://nowhere.invalid:1', '--death-deps', `file://${pod.dir}/stop`];
+    const offline = ['unshare', '--net'];
+    const app = pod.spawn([
+      ...inCgroup(t, pod, 'pids', 'pids.max', 7),
+      ...offline,
+      ...epitaph,
+      ...flags,
+      'sleep',
+      '999',
+    ]);
+    await pod.has('app', 'LastErrors');
+    t.match(readFileSync(`/proc/${supervisorOf(app)}/status`, 'utf8'), /^Threads:\t5$/m);
+    writeFileSync(join(pod.dir, 'stop'), '');
+    t.notMatch((await app.done).stderr, 'supervisor');
+    t.same(endOf(pod, 'app'), ['Released', 0, 143]);
+  },
+);
+
+t.test('up says at once that its processes would not fit', needs(needsPids), async (t) => {
+  const pod = createPod(t);
+  const processes = Object.fromEntries(
+    Array.from({ length: 30 }, (_, index) => [`p${index}`, { command: 'sleep 999' }]),
+  );
+  writeFileSync(join(pod.dir, 'up.json'), JSON.stringify({ processes }));
+  const result = await pod.spawn([...inCgroup(t, pod, 'pids', 'pids.max', 100), ...epitaph, 'up', 'up.json']).done;
+  t.match(result, { code: 125, stderr: /30 processes need 210 pids, and the limit of 100/ });
+});
+
+t.test('a limit on memory, lower and lower', needs(needsInit, needsRoot, needsCgroup('memory')), async (t) => {
+  const pod = createPod(t);
+  const run = (mib) =>
+    pod.spawn([...inCgroup(t, pod, 'memory', 'memory.limit_in_bytes', mib << 20), ...epitaph, ...JOB]).done;
+  await sweep(t, [64, 32, 6, 3], run, 'memory');
+});
+
+const needsFuse = { skip: !existsSync('/dev/fuse') && 'it needs FUSE' };
+
+t.test(
+  'a graveyard that stalls delays no signal',
+  needs(needsInit, needsRoot, needsFuse, needsCompiler, needsNamespaces, needsProgram('nsenter')),
+  async (t) => {
+    const pod = createPod(t);
+    const start = async (name, ...flags) => {
+      const wrapper = pod.spawn(['unshare', '--mount', ...epitaph, '--name', name, ...flags, ...actor()]);
+      await Promise.all([wrapper.prints('up'), pod.has(name, 'Born')]);
+      await pod
+        .spawn(['nsenter', '--mount', `--target=${wrapper.pid}`, program('stalled'), pod.graveyard])
+        .prints('mounted');
+      // Its next heartbeat goes to the new mount.
+      await until(() => readFileSync(`/proc/${supervisorOf(wrapper)}/wchan`, 'utf8').includes('fuse'));
+      wrapper.signal('SIGHUP');
+      wrapper.signal('SIGTERM');
+      return wrapper.prints(/HUP\n[^]*TERM\n|TERM\n[^]*HUP\n/);
+    };
+    await running(pod, 'main');
+    const held = ['--death-deps', 'main', '--on-term', 'hold', '--hold-timeout', '1s'];
+    t.same(await Promise.all([start('app'), start('hooked', '--pre-stop', 'exec:true'), start('held', ...held)]), [
+      true,
+      true,
+      true,
+    ]);
+  },
+);
+
+t.test('a stdin that may not be looked at, as under SELinux', needs(needsInit, needsProgram('strace')), async (t) => {
+  const pod = createPod(t);
+  writeFileSync(join(pod.dir, 'input'), 'read\n');
+  const refuse = 'exec strace -f -o /dev/null -P "$PWD/input" -e inject=%fstat:error=EACCES "$@" <input';
+  const app = ['--name', 'app', 'sh', '-c', 'read line; echo $line'];
+  t.match(await pod.spawn(['sh', '-c', refuse, 'sh', ...epitaph, ...app]).done, { code: 0, stdout: 'read\n' });
+});

@@ -1,0 +1,187 @@
+import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { endOf, finish, pair, running, signalsOf, supervisorOf } from '../fixtures/peers.js';
+import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
+import { hasEnded } from '../fixtures/programs.js';
+
+t.jobs = 3;
+const test = (title, body, ...options) => t.test(title, needs(needsInit, ...options), body);
+
+async function lose(wrapper, signal = 'SIGKILL') {
+  const pid = await until(() => supervisorOf(wrapper));
+  process.kill(pid, signal);
+  await until(() => hasEnded(pid));
+}
+
+for (const [signal, cause] of [
+  ['SIGKILL', /was killed, most likely because memory ran out/],
+  ['SIGSTOP', /was suspended/],
+  ['SIGSEGV', /died of SEGV/],
+]) {
+  test(`after ${signal} to its supervisor, neither the child nor a peer notices`, async (t) => {
+    const { pod, main, side } = await pair(t, ['--death-deps', 'main']);
+    const { Instance, Born } = pod.tombstone('main');
+    await lose(main, signal);
+    await main.logs(cause);
+    t.same([await signalsOf(main), await signalsOf(side)], [[], []]);
+    t.equal((await pod.run(['wait', 'main:ready', '--timeout', '0'])).code, 0);
+    t.equal(await finish(main, 3), 3);
+    t.match(await side.done, { code: 0, stderr: 'main ended with 3' });
+    t.has(pod.tombstone('main'), { Instance, Born, Reason: 'Exited' });
+    t.equal(main.stdout.match(/up/g).length, 1);
+  });
+}
+
+test('one that is killed again and again is warned of once, and no signal or exit is lost', async (t) => {
+  const pod = createPod(t);
+  const app = await running(pod, 'app');
+  await lose(app);
+  await app.logs('warning');
+  for (let round = 0; round < 5; round++) await lose(app);
+  app.signal('SIGTERM');
+  t.equal(await app.code, 143);
+  t.same(endOf(pod, 'app'), ['Terminated', 143, 143]);
+  t.equal(app.stderr.match(/warning/g).length, 1);
+});
+
+test('a held TERM stays held, and one that comes in between is held too', async (t) => {
+  const flags = ['--death-deps', 'main', '--on-term', 'hold', '--hold-timeout', '1h'];
+  const { pod, main, side } = await pair(t, flags);
+  const late = await running(pod, 'late', flags);
+  side.signal('SIGTERM');
+  await side.logs('holding it');
+  await Promise.all([lose(side), lose(late)]);
+  late.signal('SIGTERM');
+  await Promise.all([side.logs('A new one carries on'), late.logs('holding it')]);
+  t.same([await signalsOf(side), await signalsOf(late)], [[], []]);
+  await finish(main);
+  t.same([(await side.done).stdout.match(/TERM/g), (await late.done).stdout.match(/TERM/g)], [['TERM'], ['TERM']]);
+});
+
+test('a deadline is not put off by one new supervisor after another', async (t) => {
+  const { pod, main, side } = await pair(t, ['--death-deps', 'main', '--grace-period', '3s'], { exitOn: [] });
+  await finish(main);
+  await side.prints('TERM');
+  const child = Number(readFileSync(`/proc/${side.pid}/task/${side.pid}/children`, 'utf8').split(' ')[1]);
+  await until(() => {
+    const supervisor = supervisorOf(side);
+    if (supervisor && !hasEnded(child)) process.kill(supervisor, 'SIGKILL');
+    return hasEnded(child);
+  });
+  t.match(await side.done, { code: 0, stdout: /^up\nTERM\n$/ });
+  t.same(endOf(pod, 'side'), ['Released', 0, 137]);
+});
+
+test('a wait goes on, and the child is started once', async (t) => {
+  const pod = createPod(t);
+  const app = pod.wrap('app', ['--birth-deps', `file://${pod.dir}/go`], ['echo', 'ran']);
+  await app.logs('waiting for');
+  await lose(app);
+  writeFileSync(join(pod.dir, 'go'), '');
+  t.match(await app.done, { code: 0, stdout: /^ran\n$/ });
+});
+
+for (const hook of ['pre-stop', 'post-stop']) {
+  test(`a --${hook} that is cut off has failed, is ended, and is not run again`, async (t) => {
+    const pod = createPod(t);
+    const app = await running(pod, 'app', [
+      `--${hook}`,
+      `exec:sh -c 'echo hook $$; exec sleep 999'`,
+      '--action-timeout',
+      'never',
+    ]);
+    app.signal('SIGTERM');
+    await app.logs(/hook \d+\n/);
+    await lose(app);
+    t.match(await app.done, { code: 143, stderr: `--${hook} failed: it was cut off` });
+    t.equal(app.stderr.match(/^hook \d+/gm).length, 1);
+    t.ok(await until(() => hasEnded(/hook (\d+)/.exec(app.stderr)[1])));
+  });
+}
+
+test('a notifier that is cut off fails its caller, and the next request works', async (t) => {
+  const pod = createPod(t);
+  const app = await running(pod, 'app', [
+    '--notifier',
+    `slow=exec:sh -c 'echo began; sleep 999'`,
+    '--notifier',
+    'hup=signal:HUP',
+  ]);
+  const caller = pod.start(['notify', 'slow']);
+  await app.logs('began');
+  await lose(app);
+  t.equal(await caller.code, 1);
+  await app.logs('notifier slow failed: it was cut off');
+  t.equal((await pod.run(['notify', 'hup'])).code, 0);
+  t.equal((await pod.run(['stop', 'app'])).code, 0);
+});
+
+for (const [what, script] of [
+  ['pkill -9 node', 'pkill -9 node; while pgrep -f node; do :; done'],
+  ['pgrep -f for its own command line', 'pgrep -fc "my[a]pp" >count; grep -qx 2 count || exit 1'],
+  ['kill -9 -1', 'kill -9 -1'],
+  ['kill -STOP -1', 'kill -STOP -1'],
+]) {
+  test(
+    `the app may run ${what}`,
+    async (t) => {
+      const pod = createPod(t);
+      writeFileSync(join(pod.dir, 'myapp'), `${script}\nexit 7`);
+      t.equal(await pod.wrap('app', [], ['sh', 'myapp'], { isolated: true }).code, 7);
+      t.same(endOf(pod, 'app'), ['Exited', 7, 7]);
+    },
+    needsNamespaces,
+    needsProgram('pkill'),
+  );
+}
+
+/** Runs an unpacked copy, whose supervisor can be swapped for a script once the child is up. */
+async function withSwappedSupervisor(t, flags, script) {
+  const pod = createPod(t);
+  await pod.run(['install', '--unpacked', `${pod.dir}/`]);
+  const app = pod.spawn([
+    join(pod.dir, 'epitaph'),
+    ...flags,
+    'sh',
+    '-c',
+    'trap "echo USR1" USR1; echo up; until read code; do :; done; exit $code',
+  ]);
+  await app.logs('started the child');
+  await app.prints('up');
+  const loader = join(pod.dir, 'epitaph.parts/loader');
+  renameSync(loader, `${loader}.real`);
+  writeFileSync(loader, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+  await lose(app);
+  return { app, restore: () => renameSync(`${loader}.real`, loader) };
+}
+
+for (const [flags, code, expected] of [
+  [['--name', 'app'], 0, 125],
+  [['--name', 'app'], 3, 3],
+  [['--restart', 'no'], 0, 0],
+]) {
+  test(`with ${flags.join(' ')} and no supervisor to be had, signals pass and a child's ${code} gives ${expected}`, async (t) => {
+    const { app } = await withSwappedSupervisor(t, flags, 'exit 1');
+    app.signal('SIGUSR1');
+    await app.prints('USR1');
+    app.tell(code);
+    t.equal(await app.code, expected);
+  });
+}
+
+test('one that never speaks is replaced', async (t) => {
+  const { app, restore } = await withSwappedSupervisor(t, ['--name', 'app'], 'echo mute >&2; exec /bin/sleep 999');
+  await app.logs('mute');
+  restore();
+  app.tell(0);
+  t.equal(await app.code, 0);
+});
+
+test('a subcommand is not run twice', async (t) => {
+  const pod = createPod(t);
+  const waiter = pod.spawn([...epitaph, 'wait', 'db']);
+  await waiter.logs('waiting for');
+  await lose(waiter);
+  t.match(await waiter.done, { code: 125, stderr: 'the supervisor was killed by signal 9' });
+});
