@@ -1,15 +1,29 @@
-import { type Figure, median, rounded } from './samples.js';
+import { EXIT_TO_SIGNAL } from './handoff.js';
+import { PRIVATE_MEMORY } from './memory.js';
+import { readRows } from './report.js';
+import { NAMED_START, PLAIN_START } from './start.js';
+import { NAMED, PLAIN } from './subjects.js';
 
-const PANEL = { width: 440, label: 96, bar: 260, row: 20, heading: 30, gap: 16 };
+const UNITS = { [PLAIN_START]: 'ms', [NAMED_START]: 'ms', [EXIT_TO_SIGNAL]: 'ms', [PRIVATE_MEMORY]: 'MiB' };
+
+interface Panel {
+  title: string;
+  unit: string;
+  rows: { subject: string; median: number }[];
+}
+
+const PANEL = { width: 440, label: 116, bar: 240, row: 20, heading: 30, gap: 16 };
 const COLUMNS = 2;
 
-/** Bars of the medians. Each panel has a linear scale of its own that starts at zero. */
-export function drawChart(figures: readonly Figure[]): string {
-  // The variants of one subject are left to the tables.
-  const panels = figures.map((figure) => ({
-    ...figure,
-    rows: figure.rows.filter(({ subject }) => !subject.includes(',')),
-  }));
+/** Bars of the medians in the page's tables. Each panel has a linear scale of its own that starts at zero. */
+export function drawChart(page: string): string {
+  const panels = Object.entries(UNITS).map(([title, unit]): Panel => {
+    const rows = readRows(page.split(`### ${title}\n`)[1] ?? '')
+      .map(([subject = '', median]) => ({ subject, median: Number(median) }))
+      // The variants of one subject are left to the tables.
+      .filter(({ subject }) => !subject.includes(','));
+    return { title, unit, rows };
+  });
   const parts: string[] = [];
   let top = PANEL.gap;
   for (let first = 0; first < panels.length; first += COLUMNS) {
@@ -25,15 +39,15 @@ export function drawChart(figures: readonly Figure[]): string {
   ].join('\n');
 }
 
-function drawPanel({ title, unit, rows }: Figure, left: number, top: number): string {
-  const longest = Math.max(...rows.map(({ samples }) => median(samples)));
-  const bars = rows.map(({ subject, samples }, index) => {
+function drawPanel({ title, unit, rows }: Panel, left: number, top: number): string {
+  const longest = Math.max(...rows.map(({ median }) => median));
+  const bars = rows.map(({ subject, median }, index) => {
     const y = PANEL.heading + index * PANEL.row;
-    const length = Math.max(Math.round((median(samples) / longest) * PANEL.bar), 1);
+    const length = Math.max(Math.round((median / longest) * PANEL.bar), 1);
     return [
       `<text x="${PANEL.label - 8}" y="${y + 11}" text-anchor="end">${subject}</text>`,
-      `<rect x="${PANEL.label}" y="${y}" width="${length}" height="14" fill="${subject === 'epitaph' ? '#1a7f37' : '#afb8c1'}"/>`,
-      `<text x="${PANEL.label + length + 6}" y="${y + 11}">${rounded(median(samples))} ${unit}</text>`,
+      `<rect x="${PANEL.label}" y="${y}" width="${length}" height="14" fill="${[NAMED, PLAIN].includes(subject) ? '#1a7f37' : '#afb8c1'}"/>`,
+      `<text x="${PANEL.label + length + 6}" y="${y + 11}">${median} ${unit}</text>`,
     ].join('');
   });
   const heading = `<text y="16" font-weight="bold">${title.replaceAll('`', '')}</text>`;

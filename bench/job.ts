@@ -1,27 +1,17 @@
-import { Namespace } from '../test/e2e/fixtures/cluster.js';
-import { loadImages, tagOf } from '../test/e2e/fixtures/images.js';
-import { type Contender, type Figure, interleave } from './samples.js';
+import { busybox, inNamespace, installer, volumeMounts, volumes } from './cluster.js';
+import { type Contender, type Figure, interleave, ratio } from './samples.js';
+import { atMost, type Results, type Settings } from './section.js';
 
 // 2.4 s of work: a server that takes 0.4 s to open its port, and a client that needs it and takes 2 s.
 const SERVER = ['sh', '-c', 'trap exit TERM; sleep 0.4; httpd -f -p 8080 -h /etc & wait'];
 const CLIENT = ['sh', '-ec', 'wget -qO- http://127.0.0.1:8080/passwd; sleep 2'];
 
-const busybox = { image: tagOf('busybox'), imagePullPolicy: 'IfNotPresent' };
-const volumeMounts = ['epitaph', 'graveyard'].map((name) => ({ name, mountPath: `/${name}` }));
 const wrap = ['/epitaph/epitaph', '--keystones=client', '--sidecars=server'];
 
 const PODS = {
   'epitaph, side-loaded': {
-    volumes: volumeMounts.map(({ name }) => ({ name, emptyDir: {} })),
-    initContainers: [
-      {
-        ...busybox,
-        name: 'install',
-        image: tagOf('epitaph'),
-        args: ['install', '/target/'],
-        volumeMounts: [{ name: 'epitaph', mountPath: '/target' }],
-      },
-    ],
+    volumes,
+    initContainers: [installer],
     containers: [
       {
         ...busybox,
@@ -47,11 +37,8 @@ const PODS = {
   'no sidecar, the same work': { containers: [{ ...busybox, name: 'client', command: ['sleep', '2.4'] }] },
 };
 
-export async function wholeJob(rounds: number): Promise<Figure> {
-  await loadImages('epitaph', 'busybox');
-  const undos: (() => unknown)[] = [];
-  try {
-    const namespace = await Namespace.create({ teardown: (undo) => undos.push(undo) }, 'baseline');
+export function job({ scaled }: Settings): Promise<Results> {
+  return inNamespace(async (namespace) => {
     let jobs = 0;
     const contenders = Object.entries(PODS).map(([subject, pod]): Contender => ({
       subject,
@@ -66,9 +53,10 @@ export async function wholeJob(rounds: number): Promise<Figure> {
         return seconds;
       },
     }));
-    const rows = await interleave(rounds, contenders);
-    return { title: 'A Job with 2.4 s of work, from created to Complete', unit: 's', rows, baseline: 'native sidecar' };
-  } finally {
-    for (const undo of undos) await undo();
-  }
+    const rows = await interleave(scaled(7), contenders);
+    const title = 'A Job with 2.4 s of work, from created to Complete';
+    const figure: Figure = { title, unit: 's', rows, baseline: 'native sidecar' };
+    const measured = ratio(figure, 'epitaph, side-loaded', 'native sidecar');
+    return { tables: [figure], targets: [atMost('A whole Job, against a native sidecar', measured, 1)] };
+  });
 }

@@ -1,3 +1,5 @@
+export const MIB = 2 ** 20;
+
 export interface Row {
   subject: string;
   samples: number[];
@@ -6,7 +8,7 @@ export interface Row {
 /** Several ways of doing one thing, and what each took. */
 export interface Figure {
   title: string;
-  unit: 'ms' | 's' | 'MiB';
+  unit: 'µs' | 'ms' | 's' | 'MiB';
   rows: Row[];
   /** The subject that the ratios are against. */
   baseline: string;
@@ -20,8 +22,8 @@ export interface Contender {
 }
 
 /** Each round measures every contender, starting one further along, so that no drift of the machine favours one. */
-export async function interleave(rounds: number, contenders: readonly (Contender | false)[]): Promise<Row[]> {
-  const rows = contenders.filter((contender) => contender !== false).map((it) => ({ ...it, samples: [] as number[] }));
+export async function interleave(rounds: number, contenders: readonly Contender[]): Promise<Row[]> {
+  const rows = contenders.map((it) => ({ ...it, samples: [] as number[] }));
   for (let round = 0; round < rounds; round++) {
     const turn = round % rows.length;
     for (const row of [...rows.slice(turn), ...rows.slice(0, turn)]) {
@@ -40,6 +42,20 @@ export function median(samples: readonly number[]): number {
   return percentile(samples, 50);
 }
 
+/** None for a subject that was left out. */
+export function samplesOf({ rows }: Figure, subject: string): number[] {
+  return rows.find((row) => row.subject === subject)?.samples ?? [];
+}
+
+export function medianOf(figure: Figure, subject: string): number {
+  return median(samplesOf(figure, subject));
+}
+
+export function ratio(figure: Figure, subject: string, baseline: string): number {
+  return medianOf(figure, subject) / medianOf(figure, baseline);
+}
+
 export function rounded(value: number): string {
+  if (Number.isNaN(value)) return '';
   return String(Number(value.toPrecision(value >= 100 ? String(Math.round(value)).length : value >= 10 ? 3 : 2)));
 }

@@ -1,5 +1,8 @@
 import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import type { Subject } from './subjects.js';
+import type { Subject } from './stage.js';
+
+/** How long after its child has started a wrapper is measured. */
+export const SETTLE_MS = 1000;
 
 export interface Usage {
   /** RssAnon + RssShmem: what no other process shares, and the kernel cannot drop. */
@@ -9,12 +12,18 @@ export interface Usage {
   cpuMs: number;
 }
 
-/** Summed over the wrapper's processes and their threads. The child runs another program, and is left out. */
-export function usageOf({ process: { pid = 0 } }: Subject): Usage {
-  const read = (path: string): string => readFileSync(`/proc/${path}`, 'utf8');
-  const program = (id: string | number): string => readlinkSync(`/proc/${id}/exe`);
-  const children = read(`${pid}/task/${pid}/children`).split(' ').filter(Boolean);
-  const processes = [String(pid), ...children.filter((child) => program(child) === program(pid))];
+const read = (path: string): string => readFileSync(`/proc/${path}`, 'utf8');
+
+/** The released version's has another name, and is known by running the same file as its init. */
+export function supervisorOf({ process: { pid = 0 } }: Subject): number | undefined {
+  const program = (id: number): string => readlinkSync(`/proc/${id}/exe`);
+  const children = read(`${pid}/task/${pid}/children`).split(' ').filter(Boolean).map(Number);
+  return children.find((child) => read(`${child}/comm`) === 'supervisor\n' || program(child) === program(pid));
+}
+
+/** Summed over the wrapper's own processes and their threads, and not over the child's. */
+export function usageOf(subject: Subject): Usage {
+  const processes = [subject.process.pid, supervisorOf(subject)].filter((id) => id !== undefined).map(String);
   const threads = processes.flatMap((id) => readdirSync(`/proc/${id}/task`).map((thread) => `${id}/task/${thread}`));
   const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
   const field = (paths: string[], name: string): number =>
