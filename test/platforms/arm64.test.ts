@@ -1,0 +1,3 @@
+import { testKernel } from './fixtures/essentials.js';
+
+await testKernel('arm64', 'trixie');

@@ -1,0 +1,3 @@
+import { testContainer } from './fixtures/essentials.js';
+
+await testContainer('gvisor-run.sh');
