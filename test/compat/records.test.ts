@@ -27,6 +27,8 @@ async function fillGraveyard(t, version) {
   wrap('job', [...roles, '--vital-deps', 'proxy']);
   wrap('starting', ['--ready', pod.file('never')]);
   wrap('hen', ['--birth-deps', 'egg', '--birth-timeout', 'never']);
+  // A cycle is listed from whichever appeared first.
+  await pod.has('hen', 'Appeared');
   wrap('egg', ['--birth-deps', 'hen', '--birth-timeout', 'never']);
   wrap('misspelt', ['--death-deps', 'jbo']);
   wrap('retried', ['--restart', 'on-failure'], sh('mkdir once && exit 1; touch twice; read code'));
