@@ -1,4 +1,4 @@
-// What `inject` costs on large input. Run by itself, with `npx tsx bench/inject.ts`, it prints its table.
+// What `inject` costs on large input. Run by itself, with `npx tsx bench/inject.ts [ROUNDS]`, it prints its table.
 import { fileURLToPath } from 'node:url';
 import { largeManifest, measureInject, shapes } from '../test/fixtures/large-manifests.js';
 import { formatMarkdown, type Table } from './report.js';
@@ -6,7 +6,7 @@ import { median, rounded } from './samples.js';
 import { epitaph } from './subjects.js';
 
 /** The second size shows how the cost grows. */
-const MEGABYTES = [2, 8];
+const MEGABYTES = [2, 4];
 
 export async function largeInputs(rounds: number): Promise<Table> {
   const rows: string[][] = [];
@@ -26,4 +26,5 @@ export async function largeInputs(rounds: number): Promise<Table> {
   return { title: 'inject, on input in which every Job is changed', headings, rows };
 }
 
-if (process.argv[1] === fileURLToPath(import.meta.url)) console.log(await formatMarkdown(await largeInputs(3)));
+if (process.argv[1] === fileURLToPath(import.meta.url))
+  console.log(await formatMarkdown(await largeInputs(Number(process.argv[2] ?? 3))));

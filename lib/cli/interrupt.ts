@@ -1,4 +1,4 @@
-import { isFatalSignal } from '../config/signals.js';
+import { isFatalSignal, signalName } from '../config/signals.js';
 import { interruption } from '../io/interruption.js';
 import { Failure } from '../log/errors.js';
 import { killedBy } from '../log/exit-codes.js';
@@ -21,9 +21,17 @@ export function interruptibly(host: Host, run: () => Promise<number>): Promise<n
       void closeOutput().then(leave);
       isInterrupted = true;
       interruption.abort();
+      if (host.form === 'npm') process.once('exit', () => dieIfBlocked(event.signal));
     });
     const result = run();
     const settle = (): void => void (isInterrupted || result.then(resolve, reject));
     result.then(settle, settle);
   });
+}
+
+/** Node's exit waits for a read or write that is under way, which on an idle pipe is for ever. The signal itself does not. */
+function dieIfBlocked(signal: number): void {
+  if (!process.getActiveResourcesInfo().includes('FSReqCallback')) return;
+  process.removeAllListeners(`SIG${signalName(signal)}`);
+  process.kill(process.pid, signal);
 }

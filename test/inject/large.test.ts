@@ -8,6 +8,9 @@ import { createPod, epitaph, needsInit, until } from '../fixtures/pod.js';
 const pod = createPod(t);
 const wrappedIn = (output) => output.split('--name=proxy').length - 1;
 
+/** A shell shows 143 for both. */
+const endedByTerm = ({ code, signal }) => code === 143 || signal === 'SIGTERM';
+
 function inject(text) {
   writeFileSync(join(pod.dir, 'in'), text);
   return pod.start(['inject', 'in', ...LARGE_FLAGS]);
@@ -54,7 +57,8 @@ t.test('TERM ends a wait for input', async (t) => {
   // More than a pipe holds, so it has been reading once this is written.
   await new Promise((resolve) => running.process.stdin.write('# more to come\n'.repeat(50_000), resolve));
   running.signal('SIGTERM');
-  t.hasStrict(await running.done, { code: 143, stdout: '', stderr: '' });
+  t.hasStrict(await running.done, { stdout: '', stderr: '' });
+  t.ok(endedByTerm(await running.done));
 });
 
 const padded = `${largeManifest('YAML documents', 1000).text}${`# ${'x'.repeat(100)}\n`.repeat(10_000)}# end\n`;
@@ -73,7 +77,8 @@ t.test('a reader that has stopped does not hold it up, and the cut is reported',
   running.signal('SIGTERM');
   await until(() => running.ended);
   running.process.stdout.resume();
-  t.match(await running.done, { code: 143, stderr: /interrupted while printing: do not use the output/ });
+  t.match(await running.done, { stderr: /interrupted while printing: do not use the output/ });
+  t.ok(endedByTerm(await running.done));
 });
 
 t.test('past a limit, or on junk, there is one line and no output', async (t) => {
