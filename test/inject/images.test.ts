@@ -134,9 +134,11 @@ t.test('each piece is asked for once', async (t) => {
   t.equal(requests.length, 3, 'another platform is not read');
   await Promise.all(Array.from({ length: 50 }, () => resolve(`${host}/app:latest`, {})));
   t.equal(requests.length, 5);
+  for (let round = 0; round < 2; round++) await t.rejects(resolve(`${host}/app:none`, {}), /no such image/);
+  t.equal(requests.length, 6, 'also one that is missing');
 });
 
-t.test('a tag expires, a failure is not kept, and the cache is bounded', async (t) => {
+t.test('where tags expire no failure is kept, and the cache is bounded', async (t) => {
   const images = {};
   const { host, requests } = await mockRegistry(t, images);
   const [resolve, forGood] = [resolver({ cache: { tagTtlMs: 20 } }), resolver()];

@@ -34,7 +34,10 @@ export interface ResolverOptions {
    * and the token and blob hosts that they name. Without the list, every registry is allowed.
    */
   allowedRegistries?: readonly string[];
-  /** Without `tagTtlMs`, a tag keeps the digest that it first had. What a digest names never changes. */
+  /**
+   * Without `tagTtlMs`, an image is looked up once and for all, even if that fails. With it, a tag is read again after
+   * that time and no failure is remembered. What a digest names never changes.
+   */
   cache?: { maxBytes?: number; tagTtlMs?: number };
   /** For one image. */
   timeoutMs?: number;
@@ -47,6 +50,8 @@ export function createResolver(options: ResolverOptions): ImageResolver {
     maxBytes: options.cache?.maxBytes ?? CACHE_BYTES,
     tagTtlMs: options.cache?.tagTtlMs ?? 0,
   });
+  // A registry that is down would otherwise hold up each of a hundred workloads in turn.
+  const failures = options.cache?.tagTtlMs ? undefined : new Map<string, string>();
 
   return async (text, platform, abort) => {
     const reference = parseReference(text);
@@ -56,11 +61,17 @@ export function createResolver(options: ResolverOptions): ImageResolver {
     if (allowed && !allowed.includes(reference.registry)) {
       refuse(`${reference.registry} is not an allowed registry: add it with --allow-registry`);
     }
+    const key = `${text} ${platform.os} ${platform.architecture}`;
+    const earlier = failures?.get(key);
+    if (earlier) refuse(earlier);
+
     const result = await withDeadline(options.timeoutMs ?? TIMEOUT_MS, abort, async (signal) => {
       const { digest, builds } = await reader.read(reference, platform, signal);
       return { pinned: reference.digest ? text : `${text}@${digest}`, config: commonConfig(builds, platform) };
     });
-    return result.ok ? result.value : refuse(result.error);
+    if (result.ok) return result.value;
+    if (!abort?.aborted) failures?.set(key, result.error);
+    return refuse(result.error);
   };
 }
 
