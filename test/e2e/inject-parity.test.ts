@@ -40,7 +40,7 @@ async function outcomeOf(pod, isDeleted) {
 async function compare(t, details, flags = []) {
   const named = (suffix) => podOf(details, `case-${count++}-${suffix}`, tagOf('busybox'));
   const native = withNativeSidecar(named('native'));
-  if (details.feature && !(await namespace.keeps(named('trial'), details.feature))) {
+  if (details.feature && !(await namespace.keeps(JSON.stringify(named('trial')), details.feature))) {
     return t.pass('compared', { skip: `this cluster does not have ${details.feature} on a container` });
   }
   const injected = JSON.parse(await inject(JSON.stringify(named('injected')), ...flags));

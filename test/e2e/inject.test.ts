@@ -4,7 +4,7 @@ import { stringify } from 'yaml';
 import { start } from './fixtures/background.js';
 import { inject, Namespace } from './fixtures/cluster.js';
 import { eventually, example } from './fixtures/engines.js';
-import { tagOf } from './fixtures/images.js';
+import { loadImageWithExecutable, tagOf } from './fixtures/images.js';
 import { needsCluster } from './fixtures/prepare.js';
 
 t.setTimeout(0);
@@ -108,4 +108,21 @@ t.test('in the annotated Deployment, the proxy outlives the draining worker', { 
   await logs.prints('working');
   await namespace.kubectl('delete', 'deployment', 'worker', '--wait=false');
   t.match((await logs.done).output, /^drained$/m);
+});
+
+t.test('images that hold the executable need no init container', { skip }, async (t) => {
+  const [namespace, image] = await Promise.all([Namespace.create(t), loadImageWithExecutable()]);
+  const manifest = jobOf({ image, command: ['true'] }, { image, command: ['sleep', '9999'] });
+  await namespace.apply(await inject(manifest, ...ROLES, '--executable=/bin/epitaph'));
+  const { outcome, pod } = await namespace.job('job');
+  t.strictSame([outcome, pod.spec.initContainers], ['Complete', undefined]);
+});
+
+t.test('the API server accepts an image volume', { skip }, async (t) => {
+  const namespace = await Namespace.create(t, 'baseline');
+  const commands = [{ command: ['true'] }, { command: ['true'] }];
+  const trial = jobOf(...commands, { volumes: [{ name: 'work', image: { reference: 'any' } }] });
+  if (!(await namespace.keeps(trial, 'reference')))
+    return t.pass('accepted', { skip: 'this cluster has no image volumes' });
+  t.ok(await namespace.keeps(await inject(jobOf(...commands), ...ROLES, '--delivery=image-volume'), 'reference'));
 });

@@ -81,3 +81,10 @@ t.test('a pod whose template was injected with another image is admitted as it i
   const plan = await planJsonPod(await admit(podWith()), { ...settings, image: ['other:2'] });
   t.match(plan, { refusal: undefined, patch: { length: 0 }, warnings: [/already injected/] });
 });
+
+t.test('a pod that would take all memory or time does not', async (t) => {
+  const env = Array.from({ length: 60 }, (_, n) => ({ name: `V${n + 1}`, value: n > 0 ? `$(V${n})$(V${n})` : 'x' }));
+  t.equal(optionOf((await admit(podWith({ job: { env } }))).spec.containers[0], 'name'), 'job');
+  const more = Array.from({ length: 127 }, (_, n) => ({ name: `c${n}`, command: ['x'] }));
+  t.match((await planJsonPod(podWith({ more }), settings)).refusal, /more than 128 containers/);
+});

@@ -142,6 +142,8 @@ t.test("a preset's container never waits for itself", async (t) => {
   const listed = await injectPod({ more: [{ ...sql, command: ['x'] }] }, { preset, sidecars: ['proxy', 'db'] });
   t.strictSame([optionOf(listed.proxy, 'birth-deps'), optionOf(listed.db, 'birth-deps')], [undefined, undefined]);
   t.equal(optionOf((await injectPod({}, { preset })).proxy, 'birth-deps'), undefined, 'it may be this one');
+  const bystander = { name: 'cloudsql-exporter', command: ['x'], ports: [{ containerPort: 9090 }] };
+  t.ok(optionOf((await injectPod({ more: [bystander] }, { preset }))[bystander.name], 'name'), 'it is still released');
   t.match((await injectPod({ more: [{ ...sql, args: [] }] }, { preset })).warnings, [/needs --health-check/]);
 });
 

@@ -1,4 +1,5 @@
 import { findGroupProblem } from '../../config/group.js';
+import { isName } from '../../config/values.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { hasCommand } from './command.js';
@@ -13,8 +14,8 @@ import type { PlannedWrapper } from './wrap-options.js';
 export function checkNames(workload: Workload, request: Request): Container {
   const { title, spec, containers } = workload;
   const names = containers.map(({ name }) => name);
-  const nameless = containers.find(({ name }) => name === '');
-  nameless?.value.refuse(`a container of ${title} has no name, and its wrapper needs one: add name:`);
+  const nameless = containers.find(({ name }) => !isName(name));
+  nameless?.value.refuse(`a container of ${title} has no name that its wrapper can use: give it one such as app`);
   const twin = containers.find(({ name }, index) => names.indexOf(name) < index);
   twin?.value.refuse(`${title} has two containers named ${quoted(twin.name)}: rename one`);
 

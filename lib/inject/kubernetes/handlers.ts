@@ -5,7 +5,7 @@ import { BadValue } from '../../config/values.js';
 import { joinWords } from '../../config/words.js';
 import { quoted } from '../../log/text.js';
 import { type Field, nameOf } from './field.js';
-import { expand } from './variables.js';
+import { expandInProbe } from './variables.js';
 
 export const HANDLER_KINDS = ['exec', 'httpGet', 'tcpSocket', 'grpc'];
 
@@ -15,7 +15,7 @@ export type Translation = { text: string; lost?: undefined } | { text?: undefine
 export function translateProbe(probe: Field, container: Field): Translation {
   const exec = probe.get('exec', 'command').texts();
   if (exec.length > 0) {
-    return checked(`exec:${joinWords(exec.map((word) => probeWord(word, container)))}`, parseReadyProbe);
+    return checked(`exec:${joinWords(expandInProbe(exec, container))}`, parseReadyProbe);
   }
   const handler = networkHandlerOf(probe);
   if (!handler) return { lost: 'it has no exec, httpGet, tcpSocket or grpc' };
@@ -89,13 +89,4 @@ function checked(text: string, parse: (text: string) => unknown): Translation {
     if (!(error instanceof BadValue)) throw error;
     return { lost: `expected ${error.message}` };
   }
-}
-
-/** In a probe, the kubelet expands each variable to its `value` as written, which is nothing if it has a `valueFrom`. */
-function probeWord(word: string, container: Field): string {
-  const variables = container.get('env').items();
-  return expand(word, (name) => {
-    const variable = variables.findLast((candidate) => nameOf(candidate) === name);
-    return variable && (variable.get('value').optionalText() ?? '');
-  });
 }

@@ -58,7 +58,8 @@ export async function injectManifest(source: Source, options: InjectOptions, env
     text += source.text.slice(done, document.start) + (await editDocument(document, edits));
     done = document.end;
   }
-  if (plain ?? !sawList) (plain ?? (await begin(options))).finish();
+  if (!sawList) plain ??= await begin(options);
+  plain?.finish();
   return { text: text + source.text.slice(done), warnings: [...warnings] };
 }
 
@@ -96,7 +97,7 @@ class Injection {
     if (keystone !== undefined) {
       const fix = firstPlace
         ? suggestOneOf(keystone, [...names])
-        : `: the input ${source.text.trim() === '' ? 'is empty' : 'holds no Pod, Job or other workload'}`;
+        : `: the input ${source.text.trim() === '' ? 'is empty' : `holds no Pod, Job or other workload. A custom resource needs ${PREFIX}keystones on its pod template`}`;
       throw new UsageError(
         `${firstPlace ?? source.name}: --keystones: no container is named ${quoted(keystone)}${fix}`,
       );

@@ -1,5 +1,5 @@
 import type { Flags } from '../../config/arguments.js';
-import { loadConfig, type Policy } from '../../config/config.js';
+import type { Policy } from '../../config/config.js';
 import type { Environment } from '../../config/environment.js';
 import type { OptionName } from '../../config/options.js';
 import { splitList } from '../../config/values.js';
@@ -7,6 +7,7 @@ import type { Field } from './field.js';
 import { type Request, ROLE_OPTIONS } from './request.js';
 import { readVariables, type Variable, variableFor } from './variables.js';
 import type { Container } from './workloads.js';
+import { wrapperConfig } from './wrapper-config.js';
 
 /** A container that is to run under a wrapper, with what the user has said of that wrapper. */
 export interface Member extends Container {
@@ -22,7 +23,9 @@ export interface Member extends Container {
 
 export function readMember(container: Container, request: Request): Member {
   const variables = readVariables(container.value);
-  const known = [...variables.values()].map(({ name, text }) => [name, text] as const);
+  const known = [...variables.values()]
+    .filter(({ name }) => /^(EPITAPH|KUBEXIT)_/.test(name))
+    .map(({ name, text }) => [name, text] as const);
   const env: Environment = { ...Object.fromEntries(known), KUBERNETES_SERVICE_HOST: 'any' };
   const givenFlags: Flags = { name: [container.name], keystones: request.keystones, sidecars: request.sidecars };
   refuseOwnRoles(givenFlags, variables);
@@ -36,7 +39,7 @@ export function readMember(container: Container, request: Request): Member {
   if ((givenFlags.graveyard ?? variableFor('graveyard', variables)) && !graveyard?.trim().startsWith('/')) {
     sourceOf('graveyard')?.refuse('the graveyard is mounted there: give it an absolute path as its value');
   }
-  return { ...container, variables, env, givenFlags, given: loadConfig(givenFlags, env).policy, sourceOf };
+  return { ...container, variables, env, givenFlags, given: wrapperConfig(givenFlags, env).policy, sourceOf };
 }
 
 function refuseOwnRoles(flags: Flags, variables: ReadonlyMap<string, Variable>): void {

@@ -1,7 +1,7 @@
 import { awaitsEnd, peerNames } from '../../config/dependencies.js';
 import type { Edit } from '../../documents/edits.js';
 import { checkGraph, checkNames, warnOfUnusedAnnotations } from './checks.js';
-import { checkProgram, missingCommand, warnOfBareWords } from './command.js';
+import { checkProgram, hasCommand, missingCommand, warnOfBareWords } from './command.js';
 import { executableOf, mountVolumes, planDelivery, type Volumes } from './delivery.js';
 import { checkSameSettings, type EarlierPass, findEarlierPass } from './earlier.js';
 import type { Warn } from './field.js';
@@ -15,7 +15,7 @@ import { warnOfMemoryLimits } from './resources.js';
 import { impliedRelease, podRestartPolicy } from './restarts.js';
 import { coverWait, orderContainers, warnOfEarlyHook } from './startup.js';
 import { escapeReferences } from './variables.js';
-import type { Workload } from './workloads.js';
+import type { Container, Workload } from './workloads.js';
 import { type PlannedWrapper, planWrapper, type PodFacts } from './wrap-options.js';
 
 export interface PlanContext {
@@ -32,14 +32,11 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   const keystone = checkNames(workload, request);
   const earlier = findEarlierPass(workload, request);
   const pod = await gatherFacts(workload, request, earlier, context);
-  const isNew = ({ member }: PlannedWrapper): boolean => !earlier?.flags.has(member.name);
-  const wrappers = pod.members.map((member) =>
-    planWrapper(
-      member,
-      earlier?.flags.has(member.name) ? { ...pod, warn: () => undefined } : withEarlierTimeout(pod, earlier),
-    ),
-  );
-  const added = wrappers.filter(isNew);
+  const isNew = ({ name }: Container): boolean => !earlier?.flags.has(name);
+  // A wrapper that is already there is planned only to be compared, and has had its warnings.
+  const [forNew, forPresent] = [withEarlierTimeout(pod, earlier), { ...pod, warn: () => undefined }];
+  const wrappers = pod.members.map((member) => planWrapper(member, isNew(member) ? forNew : forPresent));
+  const added = wrappers.filter(({ member }) => isNew(member));
   checkGraph(wrappers);
 
   if (earlier) checkSameSettings(earlier, wrappers, workload, request, onConflict);
@@ -71,9 +68,11 @@ async function gatherFacts(
   { images, warn }: PlanContext,
 ): Promise<PodFacts> {
   const presets = placePresets(request, workload.containers);
-  // A preset stands for a container that is not wrapped, unless the user says otherwise.
+  // Wrapped as an unlisted container, a preset's would wait for the sidecars, while they wait for it.
   const isLeftToPreset = (name: string): boolean =>
-    presets.some(({ container }) => container?.name === name) &&
+    presets.some(
+      ({ container, ready }) => container?.name === name && (ready !== undefined || !hasCommand(container)),
+    ) &&
     !request.sidecars.includes(name) &&
     !earlier?.flags.has(name);
   const members = workload.containers

@@ -8,12 +8,12 @@ import type { Container } from './workloads.js';
 /** What each preset's container, or the last part of its image, is usually called. */
 const NAMES: Readonly<Record<string, RegExp>> = {
   istio: /^(istio-proxy|proxyv2)$/,
-  envoy: /^envoy/,
+  envoy: /^envoy(-(proxy|sidecar|distroless|alpine))?$/,
   linkerd: /^linkerd2?-proxy$/,
-  cloudsql: /cloud-?sql|^gce-proxy$|^csql-/,
+  cloudsql: /^cloud-?sql(-?(auth-)?proxy)?$|^gce-proxy$/,
   dapr: /^daprd$/,
   vault: /^vault-agent$/,
-  consul: /^(consul-dataplane|envoy-sidecar)/,
+  consul: /^(consul-dataplane|envoy-sidecar)$/,
 };
 /** People write these into their manifests themselves, under any name. The others are added by an injector. */
 const HAND_WRITTEN = ['envoy', 'cloudsql'];
@@ -30,9 +30,10 @@ export function placePresets(request: Request, containers: readonly Container[])
     const isNamed = ({ name, value }: Container): boolean =>
       [name, imageName(value.get('image').text())].some((word) => NAMES[preset.name]?.test(word));
     const port = Number(new URL((preset.ready ?? preset.quit).url).port);
-    const container = isLocal(preset)
-      ? (candidates.find(isNamed) ?? candidates.find(({ value }) => declaredPorts(value).includes(port)))
-      : undefined;
+    // A port is weak evidence, so it is never what leaves a container unwrapped.
+    const hasPort = ({ name, value }: Container): boolean =>
+      request.sidecars.includes(name) && declaredPorts(value).includes(port);
+    const container = isLocal(preset) ? (candidates.find(isNamed) ?? candidates.find(hasPort)) : undefined;
     return { ...preset, container };
   });
 }

@@ -70,7 +70,8 @@ function laterServerOf(port: number, sidecar: Member, members: readonly Member[]
 
 function listensOnPodAddress(member: Member): boolean {
   const variables = member.value.get('env').items();
+  const words = wordsOf(member).join(' ');
   return variables
     .filter((variable) => variable.get('valueFrom', 'fieldRef', 'fieldPath').text() === 'status.podIP')
-    .some((variable) => wordsOf(member).some((word) => word.includes(`$(${nameOf(variable)})`)));
+    .some((variable) => words.includes(`$(${nameOf(variable)})`));
 }

@@ -15,6 +15,9 @@ import {
 } from './settings.js';
 import type { Workload } from './workloads.js';
 
+/** Each container is compared with every other. */
+const MAX_CONTAINERS = 128;
+
 /** They are the same for the whole pod, or the container's own name. */
 export const ROLE_OPTIONS = ['name', 'keystones', 'sidecars'] as const;
 
@@ -42,6 +45,9 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
   if (annotations.length === 0) {
     const [misplaced] = owners.flatMap(ourAnnotations);
     misplaced?.refuse(`${misplaced.step} has no effect here: move it to the annotations of the pod template`);
+  }
+  if (workload.containers.length > MAX_CONTAINERS) {
+    spec.get('containers').refuse(`${title} has more than ${MAX_CONTAINERS} containers: split it`);
   }
   const { annotated, containerOptions } = readAnnotations(annotations, workload);
   const annotationOf = (setting: SettingName): Field | undefined =>

@@ -2,6 +2,10 @@ import { type Option, type OptionName, OPTIONS, variableOf } from '../../config/
 import { type Field, nameOf } from './field.js';
 
 const REFERENCE = /\$(?:\$|\(([^)]*)\))/g;
+/** Forty variables that each name the last one twice would fill any memory. */
+const MAX_EXPANDED_LENGTH = 2 ** 20;
+
+type LookUp = (name: string) => string | undefined;
 
 export interface Variable {
   name: string;
@@ -13,16 +17,25 @@ export interface Variable {
 /** A container's `env`, as its process will get it. */
 export function readVariables(container: Field): Map<string, Variable> {
   const variables = new Map<string, Variable>();
+  const lookUp = bounded((name) => variables.get(name)?.text);
   for (const where of container.get('env').items()) {
     let known = where.get('valueFrom').isEmpty;
     const text = expand(where.get('value').optionalText() ?? '', (name) => {
-      const earlier = variables.get(name)?.text;
+      const earlier = lookUp(name);
       known &&= earlier !== undefined;
       return earlier;
     });
     variables.set(nameOf(where), { name: nameOf(where), text: known ? text : undefined, where });
   }
   return variables;
+}
+
+/** In a probe, the kubelet expands each variable to its `value` as written, which is nothing if it has a `valueFrom`. */
+export function expandInProbe(words: readonly string[], container: Field): string[] {
+  const variables = container.get('env').items();
+  const values = new Map(variables.map((variable) => [nameOf(variable), variable.get('value').optionalText() ?? '']));
+  const lookUp = bounded((name) => values.get(name));
+  return words.map((word) => expand(word, lookUp));
 }
 
 /** The variable by which a container sets a wrap option for itself. */
@@ -34,7 +47,7 @@ export function variableFor(option: OptionName, variables: ReadonlyMap<string, V
 }
 
 /** As the kubelet does: `$(NAME)` is replaced if it is known and kept if not, and `$$` is `$`. */
-export function expand(text: string, lookUp: (name: string) => string | undefined): string {
+export function expand(text: string, lookUp: LookUp): string {
   return text.replace(REFERENCE, (reference, name?: string) =>
     name === undefined ? '$' : (lookUp(name) ?? reference),
   );
@@ -43,4 +56,14 @@ export function expand(text: string, lookUp: (name: string) => string | undefine
 /** What the kubelet expands to exactly this text. */
 export function escapeReferences(text: string): string {
   return text.replaceAll('$', () => '$$');
+}
+
+/** Knows no more names once it has given too much text. */
+function bounded(lookUp: LookUp): LookUp {
+  let length = 0;
+  return (name) => {
+    const text = lookUp(name);
+    length += text?.length ?? 0;
+    return length <= MAX_EXPANDED_LENGTH ? text : undefined;
+  };
 }

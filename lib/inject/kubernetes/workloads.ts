@@ -11,7 +11,6 @@ export interface Workload {
   /** Such as `Job "report"`. */
   title: string;
   kind: string;
-  object: Field;
   /** Whether its kind is a custom resource, whose controller may add to the pod. */
   isCustom: boolean;
   /** Of a built-in kind: the object, and each template on the way down to the pod's. */
@@ -75,7 +74,7 @@ export function workloadAt(template: Field, { value: object, kind }: KubernetesO
   const items = spec.get('containers').items();
   const containers = items.map((value) => ({ name: nameOf(value), value }));
   const title = name === undefined ? kind : `${kind} ${quoted(name)}`;
-  return { title, kind, object, isCustom: false, owners: [], template, spec, containers };
+  return { title, kind, isCustom: false, owners: [], template, spec, containers };
 }
 
 /** Every value, however deep, that is meant as an annotation of ours. Roles count even among labels. */

@@ -1,6 +1,6 @@
 import type { Flags } from '../../config/arguments.js';
 import { leavesOf } from '../../config/conditions.js';
-import { type Config, loadConfig } from '../../config/config.js';
+import type { Config } from '../../config/config.js';
 import { awaitsEnd } from '../../config/dependencies.js';
 import { type Option, type OptionName, OPTIONS } from '../../config/options.js';
 import { unknownVariables } from '../../config/settings.js';
@@ -23,6 +23,7 @@ import {
 } from './stopping.js';
 import { escapeReferences } from './variables.js';
 import type { Workload } from './workloads.js';
+import { wrapperConfig } from './wrapper-config.js';
 
 const DEFAULT_BIRTH_SECONDS = 30;
 /** What a wrapper in a pod does when it is not told, so that these need not be written. */
@@ -79,9 +80,9 @@ export function planWrapper(member: Member, pod: PodFacts): PlannedWrapper {
   derive('ready', () => deriveReady(member, pod.members, warn));
   derive('birth-timeout', () => impliedBirthTimeout(member, presets, pod));
   deriveRestarts(member, pod, derive);
-  const edits = deriveStopping(member, loadConfig(flags, env), pod, derive);
+  const edits = deriveStopping(member, wrapperConfig(flags, env), pod, derive);
 
-  const { settings, policy, problems } = loadConfig(flags, env);
+  const { settings, policy, problems } = wrapperConfig(flags, env);
   for (const { option, message } of problems) (member.sourceOf(option) ?? request.whereIs('sidecars')).refuse(message);
   for (const { variable, message } of unknownVariables(env))
     warn(variables.get(variable)?.where ?? member.value, message);
