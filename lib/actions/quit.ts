@@ -53,6 +53,7 @@ export async function sendQuit(preset: Preset, patience: number, context: Action
   // A sidecar may well leave before it has answered.
   log('info', `told ${name} to quit${result.ok ? '' : `, with no answer (${result.error})`}`);
 
+  if (preset.lingers) return;
   const hasLeft = await repeat(LEAVES_WITHIN_MS, context.abort, async () => !(await isListening(quit.url, context)));
   if (hasLeft || context.abort?.aborted) return;
   const after = formatDuration(LEAVES_WITHIN_MS);

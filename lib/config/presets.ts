@@ -12,6 +12,8 @@ interface PresetDefinition {
   quitPortInKubernetes?: number;
   /** What turns the quit endpoint on, for the warning when it is off. */
   needs?: string;
+  /** It stays up for a good while after a quit, so that is no cause for a warning. */
+  lingers?: true;
   /** A header, and the variable that holds its value. */
   token?: readonly [header: string, variable: string];
 }
@@ -32,7 +34,7 @@ export const PRESETS: Readonly<Record<string, PresetDefinition>> = {
     token: ['dapr-api-token', 'DAPR_API_TOKEN'],
   },
   vault: { quit: [8200, '/agent/v1/quit'], needs: 'the annotation vault.hashicorp.com/agent-enable-quit: "true"' },
-  consul: { ready: [19000, '/ready'], quit: [20300, '/graceful_shutdown'], quitPortInKubernetes: 20600 },
+  consul: { ready: [19000, '/ready'], quit: [20300, '/graceful_shutdown'], quitPortInKubernetes: 20600, lingers: true },
 };
 
 /** A sidecar that cannot be wrapped, and so is waited for and told to quit over HTTP. */
@@ -41,6 +43,7 @@ export interface Preset {
   ready: HttpTarget | undefined;
   quit: HttpTarget;
   needs: string | undefined;
+  lingers: boolean;
 }
 
 export function parsePreset(text: string, env: Environment): Preset {
@@ -62,5 +65,6 @@ export function parsePreset(text: string, env: Environment): Preset {
     ready: definition.ready && target(definition.ready),
     quit: target([(inKubernetes(env) && definition.quitPortInKubernetes) || quitPort, quitPath]),
     needs: definition.needs,
+    lingers: definition.lingers ?? false,
   };
 }

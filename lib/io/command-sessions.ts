@@ -15,11 +15,18 @@ export function whenSessionsChange(listener: () => void): void {
 
 export function noteSession(session: number, isRunning: boolean): void {
   commandSessions.set(session, isRunning);
-  // The number of an empty group may be given out again.
-  for (const known of commandSessions.keys()) if (!sendSignal(-known, 0)) commandSessions.delete(known);
+  forgetEnded();
   onChange();
 }
 
-export function killCommandSessions(sessions: Iterable<number> = commandSessions.keys()): void {
-  for (const session of sessions) sendSignal(-session, SIGNALS.SIGKILL);
+export function killCommandSessions(): void {
+  forgetEnded();
+  for (const session of commandSessions.keys()) sendSignal(-session, SIGNALS.SIGKILL);
+}
+
+/** The number of an empty group may be given out again. A leader that is there after our command has ended shows that. */
+function forgetEnded(): void {
+  for (const [session, isRunning] of commandSessions) {
+    if (!sendSignal(-session, 0) || (!isRunning && sendSignal(session, 0))) commandSessions.delete(session);
+  }
 }

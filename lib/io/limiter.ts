@@ -13,10 +13,6 @@ export class Limiter {
     return this.waiting.size;
   }
 
-  get isIdle(): boolean {
-    return this.waiting.size + this.running.size === 0;
-  }
-
   /** Returns a function that withdraws the task, and says whether it was in time to. */
   add(task: () => Promise<void>): () => boolean {
     this.waiting.add(task);

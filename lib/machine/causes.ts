@@ -28,7 +28,8 @@ export function certainCause(t: Transition): Cause | undefined {
   const death = deathCause(t.state);
   const restsOnAbsence = leavesOf(t.state.policy.death).some(({ kind }) => kind === 'gone');
   if (death && !restsOnAbsence) return death;
-  // A vital dependency may have left only because the work is done, which we may not have heard yet.
+  // The job ends, and the database leaves because of it. If we heard of the database first, we would fail where we
+  // should be released.
   const cause = death ?? failureCause(t);
   if (!cause || t.isResynced) return cause;
   t.requestResync();

@@ -105,7 +105,7 @@ function condition(state: State, name: string): string {
 
 function tell(state: State, leaf: Leaf): string {
   const end = endsMeeting(state, leaf, 'birth').at(-1);
-  return end && 'name' in leaf ? `${leaf.name} ${describeEnd(end)}` : `${leaf.label} holds`;
+  return end && 'name' in leaf ? `${leaf.name} ${describeEnd(end)}` : `${leaf.label} is met`;
 }
 
 function isUnlistedAndAlive(peer: Peer): boolean {
@@ -120,8 +120,8 @@ function isNow(peer: Peer | undefined, condition: PeerCondition): boolean {
 function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
   if (leaf.kind !== 'peer' && leaf.kind !== 'exit-zero') return [];
   const meets = leaf.kind === 'peer' ? END_MEETS[leaf.condition] : (end: PeerEnd): boolean => end.exitCode === 0;
-  // Work that has succeeded is not retried, so no other end will come. And a predecessor that wrote an exit code of 0
-  // may have been killed before it could exit with it.
+  // A restarted proxy must still leave for `job:succeeded`, even if its last wrapper already did: the job will never
+  // end again.
   const isFinal = use === 'death' && (leaf.kind === 'exit-zero' || leaf.condition === 'succeeded');
   const counts = (end: PeerEnd): boolean => meets(end) && !(end.isRetried && leaf.kind === 'peer' && leaf.skipsRetried);
   return (recordOf(state, leaf.name)?.ends ?? []).filter(

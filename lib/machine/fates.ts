@@ -1,14 +1,25 @@
 // Who among the child's leftovers is left alone, and who gets TERM. Each list of leftovers has parents first.
 import { SIGNALS } from '../config/signals.js';
 import type { Leftover } from '../process/child.js';
-import type { Fate, Sweeping } from './state.js';
+import type { Fate, Origin, Sweeping } from './state.js';
+
+const { SIGCHLD, SIGCONT, SIGINT, SIGQUIT, SIGTERM, SIGURG, SIGWINCH } = SIGNALS;
+const HARMLESS_UNLESS_CAUGHT = [SIGCHLD, SIGCONT, SIGURG, SIGWINCH];
+/** The shells that have `>(...)`. */
+const SUBSTITUTING_SHELLS = ['bash', 'zsh'];
 
 /** A fate is kept once it is given: `sort` is still a filter after it has closed its input. */
-export function fatesOf(life: Sweeping, leftovers: readonly Leftover[]): Record<number, Fate> {
+export function fatesOf(life: Sweeping, leftovers: readonly Leftover[], origin: Origin): Record<number, Fate> {
   const fates: Record<number, Fate> = {};
   for (const leftover of leftovers) {
-    const fate = life.fates[leftover.pid] ?? firstFate(life, leftover, fates[leftover.parent]);
-    if (fate) fates[leftover.pid] = fate;
+    const { pid, parent, isInGroup, isDetached } = leftover;
+    const first = (): Fate | undefined => {
+      if (life.groupSignal !== undefined && isInGroup && hasHeard(leftover, life.groupSignal)) return 'stopping';
+      if (fates[parent] === 'terminated') return undefined;
+      return isFilter(leftover, origin) || (fates[parent] === 'filter' && !isDetached) ? 'filter' : undefined;
+    };
+    const fate = life.fates[pid] ?? first();
+    if (fate) fates[pid] = fate;
   }
   return fates;
 }
@@ -20,11 +31,32 @@ export function untouched({ fates }: Sweeping, leftovers: readonly Leftover[]): 
   return leftovers.filter(({ pid }) => !covered.has(pid));
 }
 
-function firstFate({ groupSignal }: Sweeping, leftover: Leftover, parents: Fate | undefined): Fate | undefined {
-  const { isInGroup, ignoresInterrupts, readsPipe, isDetached } = leftover;
-  // The `server &` of a shell script never hears Ctrl-C, and so still needs its TERM.
-  const isDeaf = ignoresInterrupts && (groupSignal === SIGNALS.SIGINT || groupSignal === SIGNALS.SIGQUIT);
-  if (groupSignal !== undefined && isInGroup && !isDeaf) return 'stopping';
-  if (parents === 'terminated') return undefined;
-  return readsPipe !== false || (parents === 'filter' && !isDetached) ? 'filter' : undefined;
+/** The shell of `>(gzip >log.gz; upload log.gz)` is at work for as long as it waits for one of its commands. */
+export function areDraining(filters: readonly Leftover[]): boolean {
+  const parents = new Set(filters.map(({ parent }) => parent));
+  const isBusyShell = ({ pid, name, readsPipe }: Leftover): boolean =>
+    readsPipe === 'stdin' && SUBSTITUTING_SHELLS.includes(name) && parents.has(pid);
+  return filters.some((filter) => filter.isAtWork || filter.isFed || isBusyShell(filter));
+}
+
+/** The pipe of `echo y | server &` was never the child's output. That of `mkfifo p; gzip <p &` may well be. */
+function isFilter(leftover: Leftover, { ignoredSignals }: Origin): boolean {
+  const isTelling = !(ignoredSignals.includes(SIGINT) && ignoredSignals.includes(SIGQUIT));
+  return leftover.readsPipe === 'named' || (leftover.readsPipe !== 'no' && !(isTelling && isBackgroundJob(leftover)));
+}
+
+/** The `server &` of a script never hears Ctrl-C. An app that ignores only INT may have done so to clean up in peace. */
+function hasHeard(leftover: Leftover, signal: number): boolean {
+  if (signal === SIGINT || signal === SIGQUIT) return !isBackgroundJob(leftover);
+  if (HARMLESS_UNLESS_CAUGHT.includes(signal)) return has(leftover.caughtSignals, signal);
+  return signal === SIGTERM || !has(leftover.ignoredSignals, signal);
+}
+
+/** A script's `&` makes a command ignore these two. */
+function isBackgroundJob({ ignoredSignals }: Leftover): boolean {
+  return has(ignoredSignals, SIGINT) && has(ignoredSignals, SIGQUIT);
+}
+
+function has(mask: number, signal: number): boolean {
+  return signal < 32 && (mask & (1 << (signal - 1))) !== 0;
 }

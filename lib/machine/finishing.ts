@@ -48,7 +48,7 @@ export function advanceFinishing(t: Transition, life: Finishing): void {
 function stepsFor({ actions, presets }: Policy): FinishingStep[] {
   const { hasPreStop, hasPeerHooks, hasNotifiers, hasPostStop } = actions;
   const wanted: [FinishingStep, boolean][] = [
-    // The end that released us may have come with others, and each gets its hook.
+    // Jobs a and b end together, and a's end stops us. One more look, and `--on-peer-exit` runs for b too.
     ['look-at-peers', hasPeerHooks],
     ['drain', hasPreStop || hasPeerHooks || hasNotifiers],
     ['post-stop', hasPostStop],
@@ -69,7 +69,7 @@ function advanceStep(t: Transition, life: Finishing, step: FinishingStep): boole
     t.requestResync();
   } else if (life.hasBegunStep) {
     if (!t.isDue(life.until)) return false;
-    t.log('warn', 'the hooks that are still running have had one --action-timeout: ending them');
+    t.log('warn', 'hooks are still running after --action-timeout: ending them');
     t.emit({ type: 'cancel-actions', which: 'all' });
     return true;
   } else if (step === 'explain') {
@@ -99,8 +99,10 @@ function requestQuit(t: Transition, outcome: Outcome): boolean {
     t.log('info', `leaving ${sidecars.map(({ name }) => name).join(', ')} running: ${objection}`);
     return false;
   }
-  // A wait that timed out has been patient already, and a pod that is being deleted ends its sidecars itself.
-  const isPatient = (outcome.exitCode !== TIMED_OUT || state.starts > 0) && state.stopSignals.count === 0;
+  // No sidecar is waited for after a whole birth timeout spent on it, or after a TERM, which it has had too. Nor by a
+  // wrapper that was released: a keystone has probably sent the quit already.
+  const hasWaited = outcome.exitCode === TIMED_OUT && state.starts === 0;
+  const isPatient = !hasWaited && state.stopSignals.count === 0 && (state.policy.role ?? 'keystone') === 'keystone';
   const seenReady = sidecars.filter(({ ready }) => ready && holds(state, ready, 'birth')).map(({ name }) => name);
   t.emit({ type: 'run', task: { name: 'quit', patience: isPatient ? patienceOf(state.policy) : 0, seenReady } });
   return true;

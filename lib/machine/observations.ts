@@ -4,7 +4,7 @@ import { describeEnd, recordOf } from './conditions.js';
 import type { Life } from './state.js';
 import type { Transition } from './transition.js';
 
-/** An end that was seen stays seen, whatever the peer does next. */
+/** If the job exits and is restarted at once, `job:exited` stays true for a wrapper that saw it. */
 export function observePeer(t: Transition, life: Life, { peer }: { peer: Peer }): void {
   const { state } = t;
   const runsHooks = life.phase !== 'finishing' || life.steps.includes('look-at-peers');

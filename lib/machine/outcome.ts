@@ -24,6 +24,14 @@ export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: nu
     const message = isForgiven ? `the child's code ${childExitCode} is forgiven` : undefined;
     return { reason, exitCode: isForgiven ? 0 : childExitCode, childExitCode, message };
   }
+  if (cause.kind === 'cut-off') {
+    return {
+      reason: 'Interrupted',
+      exitCode: WRAPPER_FAILED,
+      childExitCode,
+      message: `the child succeeded, but ${cause.why}`,
+    };
+  }
   if (isRelease(cause) && policy.role !== 'keystone') {
     const exitCode = policy.forgive === 'never' ? childExitCode : 0;
     return { reason: 'Released', exitCode, childExitCode, message: `released, as ${cause.why}` };

@@ -28,3 +28,8 @@ export function countStopSignal({ state }: Transition, signal: number): boolean 
 export function asksToStop({ origin }: State, signal: number): boolean {
   return signal !== SIGNALS.SIGHUP && isFatalSignal(signal, origin.ignoredSignals);
 }
+
+/** A Ctrl-C that an interactive program answered an hour ago has nothing to do with what happens now. */
+export function isRecent({ policy, now }: State, at: number | undefined): boolean {
+  return at !== undefined && (policy.gracePeriod === 'never' || now - at <= Math.max(policy.gracePeriod, REMINDER_MS));
+}

@@ -53,7 +53,7 @@ function currentWait(state: State): [Use, Leaf[]] {
   return ['ready', isStopping(life) ? [] : unmet(state, policy.ready, 'ready')];
 }
 
-/** A platform that retries failures starts a failed wrapper again, and then its death dependencies still count. */
+/** A proxy is stopped for the job's end, but exits 1 and is retried. The retry must stop for that same end too. */
 function actedOn({ life, origin }: State): string[] {
   const exitedWithZero = life.phase === 'ended' && life.outcome.exitCode === 0;
   const own = causesOf(life)

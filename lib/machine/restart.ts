@@ -9,7 +9,6 @@ import {
   type Backoff,
   type Cause,
   type Ending,
-  isStopped,
   NOT_ENDING,
   type Running,
   type SignalEvent,
@@ -62,7 +61,7 @@ export function signalBetweenStarts(t: Transition, life: Sweeping | Backoff, { s
   const isImpatient = countStopSignal(t, signal);
   if (!asksToStop(t.state, signal)) return;
   // A first TERM that comes during a stop asks for nothing new.
-  if (life.phase === 'sweeping') life.isHurried ||= isImpatient || !isStopped(life.ending);
+  if (life.phase === 'sweeping') life.hurryAt = isImpatient || !life.isStop ? t.state.now : life.hurryAt;
   callOffRestart(t, life, { termCameFirst: true }, `got ${signalName(signal)}`);
 }
 

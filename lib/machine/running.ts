@@ -17,7 +17,8 @@ export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at
     killAt: undefined,
     term: { is: 'none' },
     inFlight: [],
-    hasHadStopSignal: false,
+    stopSignalAt: undefined,
+    interruptedAt: undefined,
     groupSignal: undefined,
     ending: NOT_ENDING,
   });

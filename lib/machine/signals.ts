@@ -15,7 +15,7 @@ export function signalWhileRunning(t: Transition, life: Running, { signal, reach
   const isTerm = signal === SIGTERM || (mayStandForTerm && signal === policy.stopSignal && !reachedChild);
   // A late one is no news from outside: the init has done what we were too slow to.
   if (relay?.isLate) return isTerm || signal === SIGKILL ? adoptStop(t, life, relay) : undefined;
-  countStopSignal(t, signal);
+  if (isTerm) countStopSignal(t, signal);
   if (isTerm) return relay ? passTerm(t, life, relay) : receiveTerm(t, life);
   if (relay) noteArrival(t, life, { signal: relay.as, purpose: 'other' }, relay.error);
   else if (!reachedChild) signalChild(t, life, signal);
@@ -23,7 +23,9 @@ export function signalWhileRunning(t: Transition, life: Running, { signal, reach
   const isInterrupt = signal === SIGINT || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
   if (!isInterrupt || origin.ignoredSignals.includes(signal)) return;
   life.ending = { ...life.ending, interrupted: true };
-  life.hasHadStopSignal ||= signal === policy.stopSignal;
+  life.interruptedAt = now;
+  countStopSignal(t, signal);
+  if (signal === policy.stopSignal && !reachedChild) life.stopSignalAt = now;
   if (reachedChild) life.groupSignal = { signal, at: now };
 }
 
@@ -63,5 +65,5 @@ function passTerm(t: Transition, life: Running, relay?: Relay): void {
   if (relay) adoptStop(t, life, relay);
   else if (stage === 'none' || isDelayed(life)) startStopSequence(t, life);
   // A first TERM adds nothing to a stop that is under way. A second means that someone is impatient.
-  else if (term === 'passed' && stage !== 'killed') sendStopSignal(t, life, { insists: true });
+  else if (term === 'passed' && stage !== 'killed') sendStopSignal(t, life);
 }

@@ -9,7 +9,7 @@ export type Deadline = number | undefined;
 
 /** Why the wrapper itself ends its child. An outside TERM is not one of these. */
 export interface Cause {
-  kind: 'death' | 'request' | 'vital' | 'absent' | 'failure';
+  kind: 'death' | 'request' | 'vital' | 'absent' | 'failure' | 'cut-off';
   why: string;
   /** For a failure that comes before the child: the code to exit with. */
   exitCode?: number;
@@ -29,7 +29,10 @@ export interface StopEvent {
 export interface Ending {
   /** In the order in which they came. The first decides the outcome, and any may bring the KILL forward. */
   causes: readonly Cause[];
-  /** An outside TERM began it, so a later cause of ours decides the outcome only if it comes to KILL. */
+  /**
+   * The pod is deleted, and the job ends while the proxy drains. The proxy keeps its own code, unless we have to KILL it:
+   * then it is released.
+   */
   termCameFirst: boolean;
   /** The child was still running when the stop reached it. Until then its code is its own. */
   stopDelivered: boolean;
@@ -50,7 +53,7 @@ export interface Outcome {
 /** For its birth dependencies. The child has never run. */
 export interface Waiting {
   phase: 'waiting';
-  /** Until then, a start waits for the first result of each probe that could call it off. */
+  /** With `--death-deps file:///done`, the start waits until that file has been looked for once, or until then. */
   firstLookBy: number;
   timeout: { is: 'running'; at: Deadline } | { is: 'paused'; left: number };
   remindAt: Deadline;
@@ -95,8 +98,9 @@ export interface Running {
   term: { is: 'none' } | { is: 'held'; until: Deadline } | { is: 'passed' };
   /** What was sent to the child and is not yet known to have reached it, oldest first. */
   inFlight: readonly SentSignal[];
-  /** The child has been sent its stop signal, by us or from outside. */
-  hasHadStopSignal: boolean;
+  /** When the child last had its stop signal from outside, and when it last had that or Ctrl-C. */
+  stopSignalAt: number | undefined;
+  interruptedAt: number | undefined;
   /** The last signal to stop that went to the child's whole process group. */
   groupSignal: { signal: number; at: number } | undefined;
   ending: Ending;
@@ -108,6 +112,8 @@ export interface Sweeping {
   childExitCode: number;
   ending: Ending;
   next: 'restart' | 'finish';
+  /** The child was asked to end, and did not just happen to. */
+  isStop: boolean;
   /** The child succeeded so soon after its start that it has probably put itself in the background. */
   mayHaveDaemonized: boolean;
   /** A signal to stop that the child's process group has had. Those whom it reached get no other. */
@@ -125,8 +131,8 @@ export interface Sweeping {
   /** When all get KILL, and when those that outlive it are given up on. */
   killAt: Deadline;
   abandonAt: Deadline;
-  /** Another TERM or Ctrl-C has come, so nobody is let finish. */
-  isHurried: boolean;
+  /** When nobody is let finish any longer: after the grace period, or at another TERM or Ctrl-C. */
+  hurryAt: Deadline;
 }
 
 /** A `filter` reads what the child wrote, and is let finish. One that is `stopping` had its signal with the child. */
@@ -208,9 +214,4 @@ export function isDelayed({ stage }: Running): boolean {
 /** Whether peers should no longer count on the child. */
 export function isStopping({ stage, term }: Running): boolean {
   return term.is === 'held' || (stage.is !== 'none' && stage.is !== 'readying');
-}
-
-/** Whether the child was asked to end, by us or from outside. */
-export function isStopped({ stopDelivered, interrupted }: Ending): boolean {
-  return stopDelivered || interrupted;
 }

@@ -5,7 +5,7 @@ import type { Relay } from '../process/child.js';
 import type { Event } from './events.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
-import { ABANDON_AFTER_MS, patienceOf } from './patience.js';
+import { ABANDON_AFTER_MS, isRecent, patienceOf } from './patience.js';
 import { type Cause, isDelayed, type Running, type SentSignal } from './state.js';
 import { earliest, type Transition } from './transition.js';
 
@@ -25,7 +25,8 @@ export function requestStop(t: Transition, life: Running, { cause }: { cause: Ca
     t.log('info', `stopping the child: ${cause.why}`);
     startStopSequence(t, life);
   } else {
-    t.log('info', `stopping the child ${delay === 'never' ? 'on TERM' : `in ${formatDuration(delay)}`}: ${cause.why}`);
+    if (delay === 'never') t.log('info', `${cause.why}, but --stop-delay is never: the child runs until TERM`);
+    else t.log('info', `stopping the child in ${formatDuration(delay)}: ${cause.why}`);
     life.stage = { is: 'readying', until: t.after(patienceOf(policy), life.since) };
   }
 }
@@ -34,7 +35,7 @@ export function requestStop(t: Transition, life: Running, { cause }: { cause: Ca
 export function startStopSequence(t: Transition, life: Running): void {
   const { policy } = t.state;
   beginStopping(t, life);
-  if (!policy.actions.hasPreStop) return sendStopSignal(t, life, { insists: life.ending.termCameFirst });
+  if (!policy.actions.hasPreStop) return sendStopSignal(t, life);
   life.stage = { is: 'pre-stop', until: t.after(policy.actions.preStopTakes) };
   // Signal 0 does nothing, but its delivery shows that the child had not ended by itself a moment ago.
   signalChild(t, life, 0, 'pre-stop');
@@ -63,13 +64,13 @@ export function advanceStop(t: Transition, life: Running): void {
   if (life.stage.is === 'killed' && t.isDue(life.stage.until)) abandon(t, life, 'it outlived KILL');
 }
 
-/** Many programs take a second stop signal for an order to abort, so the child gets one only if someone insists. */
-export function sendStopSignal(t: Transition, life: Running, { insists = false } = {}): void {
+/** Many programs take a second stop signal for an order to abort, so we add none to one that has just come from outside. */
+export function sendStopSignal(t: Transition, life: Running): void {
   const { stopSignal } = t.state.policy;
   life.stage = { is: 'signalled' };
   if (stopSignal === 'none') return;
-  signalChild(t, life, life.hasHadStopSignal && !insists ? 0 : stopSignal, 'stop');
-  life.hasHadStopSignal = true;
+  const hasHadIt = life.term.is === 'none' && isRecent(t.state, life.stopSignalAt);
+  signalChild(t, life, hasHadIt ? 0 : stopSignal, 'stop');
   // A child that is suspended could not act on the signal.
   if (life.ending.causes.length > 0) signalChild(t, life, SIGNALS.SIGCONT, 'wake');
 }
@@ -98,7 +99,6 @@ export function adoptStop(t: Transition, life: Running, { as, error }: Relay): v
   if (life.stage.is === 'none' || isDelayed(life)) beginStopping(t, life);
   if (life.stage.is !== 'killed')
     life.stage = isKill ? { is: 'killed', until: t.after(ABANDON_AFTER_MS) } : { is: 'signalled' };
-  life.hasHadStopSignal = true;
   if (as !== 0) noteArrival(t, life, { signal: as, purpose: isKill ? 'kill' : 'stop' }, error);
 }
 

@@ -73,7 +73,7 @@ function deadlinesOf(life: Life): Deadline[] {
     case 'running':
       return [life.reminder.at, until(life.stage), until(life.term), life.killAt];
     case 'sweeping':
-      return [life.settleBy, life.idleAt, life.stubbornAt, life.killAt, life.abandonAt];
+      return [life.settleBy, life.idleAt, life.hurryAt, life.stubbornAt, life.killAt, life.abandonAt];
     default:
       return [until(life)];
   }

@@ -1,10 +1,11 @@
+import { leavesOf } from '../config/conditions.js';
 import { explainRefusal, signalName, SIGNALS } from '../config/signals.js';
 import type { Leftover } from '../process/child.js';
 import type { Event } from './events.js';
-import { fatesOf, untouched } from './fates.js';
-import { ABANDON_AFTER_MS } from './patience.js';
+import { areDraining, fatesOf, untouched } from './fates.js';
+import { ABANDON_AFTER_MS, isRecent } from './patience.js';
 import { advanceRestart, afterChild, decideRestart } from './restart.js';
-import { type Deadline, type Fate, isStopped, type Running, type Sweeping } from './state.js';
+import { type Fate, type Running, type Sweeping } from './state.js';
 import { earliest, type Transition } from './transition.js';
 
 const { SIGKILL, SIGTERM } = SIGNALS;
@@ -16,23 +17,32 @@ const DAEMONIZES_WITHIN_MS = 10_000;
 const MAX_NAMED = 5;
 
 export function beginSweeping(t: Transition, running: Running, event: Event & { type: 'child-exited' }): void {
+  const { state } = t;
   const { code, leftovers } = event;
+  const { ending, groupSignal } = running;
+  const { gracePeriod } = state.policy;
   t.logRoutine(`the child exited with ${code}`);
+  const isStop = ending.stopDelivered || isRecent(state, running.interruptedAt);
+  if (!isStop && running.term.is === 'none') state.stopSignals = { count: 0, at: 0 };
+  // Where the child ended by itself, all get TERM and their 2 s before KILL, even with a grace period of 0.
+  const hurryAt =
+    isStop || gracePeriod === 'never' ? undefined : t.after(Math.max(gracePeriod, SETTLE_MS + IDLE_AFTER_MS));
   const life = t.enter<Sweeping>({
     phase: 'sweeping',
     childExitCode: code,
-    ending: running.ending,
+    ending,
     next: decideRestart(t, running, code),
-    mayHaveDaemonized: code === 0 && !isStopped(running.ending) && t.state.now - running.since < DAEMONIZES_WITHIN_MS,
-    groupSignal: recentGroupSignal(t, running),
+    isStop,
+    mayHaveDaemonized: code === 0 && !isStop && state.now - running.since < DAEMONIZES_WITHIN_MS,
+    groupSignal: ending.stopDelivered || isRecent(state, groupSignal?.at) ? groupSignal?.signal : undefined,
     leftovers: undefined,
     fates: {},
     settleBy: t.after(SETTLE_MS),
     idleAt: undefined,
+    hurryAt,
     stubbornAt: undefined,
-    killAt: earliest(running.killAt, lastMoment(t, running)),
+    killAt: earliest(running.killAt, isStop ? t.after(gracePeriod) : hurryAt && hurryAt + STUBBORN_AFTER_MS),
     abandonAt: undefined,
-    isHurried: false,
   });
   if (!leftovers) return afterChild(t, life);
   if (life.next === 'finish') t.stamp('stopping');
@@ -58,20 +68,22 @@ export function advanceSweeping(t: Transition, life: Sweeping): void {
   const isSettled = t.isDue(life.settleBy) || !leftovers.some(({ isRunnable }) => isRunnable);
   if (life.settleBy !== undefined && !isSettled && !t.isDue(life.killAt)) return;
   life.settleBy = undefined;
-  life.fates = fatesOf(life, leftovers);
+  life.fates = fatesOf(life, leftovers, t.state.origin);
   warnOfDaemon(t, life, leftovers);
 
   const having = (...fates: Fate[]): Leftover[] =>
     leftovers.filter(({ pid }) => fates.some((fate) => life.fates[pid] === fate));
   const filters = having('filter');
-  const isDraining = filters.some(({ isAtWork, isFed }) => isAtWork || isFed);
+  const isDraining = areDraining(filters);
   life.idleAt = isDraining || filters.length === 0 ? undefined : (life.idleAt ?? t.after(IDLE_AFTER_MS));
-  if ((life.isHurried || t.isDue(life.killAt)) && !t.isDue(life.idleAt)) reportCut(t, life, filters);
+  const isHurried = t.isDue(life.hurryAt);
+  if (t.isDue(life.idleAt)) warnOfIdle(t, filters);
+  else if (isHurried || t.isDue(life.killAt)) reportCut(t, life, filters);
 
   if (t.isDue(life.killAt)) return killAll(t, life, leftovers);
-  const due = life.isHurried ? having('filter', 'stopping') : t.isDue(life.idleAt) ? filters : [];
+  const due = isHurried ? having('filter', 'stopping') : t.isDue(life.idleAt) ? filters : [];
   const targets = [...untouched(life, leftovers), ...due];
-  if (targets.length > 0 && !isStopped(life.ending) && (due.length > 0 || life.stubbornAt === undefined)) {
+  if (targets.length > 0 && !life.isStop && (due.length > 0 || life.stubbornAt === undefined)) {
     life.stubbornAt = t.after(STUBBORN_AFTER_MS);
   }
   send(t, life, targets, SIGTERM);
@@ -82,19 +94,6 @@ export function advanceSweeping(t: Transition, life: Sweeping): void {
       leftovers.filter(({ pid }) => life.fates[pid] !== 'filter'),
       SIGKILL,
     );
-}
-
-/** After a stop it is the grace period. Otherwise it is long enough for an idle process to get TERM and its 2 s too. */
-function lastMoment(t: Transition, { ending }: Running): Deadline {
-  const { gracePeriod } = t.state.policy;
-  if (gracePeriod === 'never' || isStopped(ending)) return t.after(gracePeriod);
-  return t.after(Math.max(gracePeriod, IDLE_AFTER_MS + STUBBORN_AFTER_MS));
-}
-
-/** A Ctrl-C that an interactive program answered an hour ago is not what its descendants are busy with now. */
-function recentGroupSignal(t: Transition, { groupSignal, ending }: Running): number | undefined {
-  const isStale = !ending.stopDelivered && t.isDue(t.after(t.state.policy.gracePeriod, groupSignal?.at));
-  return isStale ? undefined : groupSignal?.signal;
 }
 
 function killAll(t: Transition, life: Sweeping, leftovers: readonly Leftover[]): void {
@@ -111,7 +110,7 @@ function send(t: Transition, life: Sweeping, candidates: readonly Leftover[], si
   if (leftovers.length === 0) return;
   const fate: Fate = signal === SIGKILL ? 'killed' : 'terminated';
   life.fates = { ...life.fates, ...Object.fromEntries(leftovers.map(({ pid }) => [pid, fate])) };
-  // What outlives this KILL must not be waited for until a grace period of `never` is over.
+  // All have had KILL, so the 5 s after which we give up begin. With `--grace-period never` nothing else would begin them.
   if (signal === SIGKILL && !Object.values(life.fates).includes('filter'))
     life.killAt = earliest(life.killAt, t.state.now);
   if (t.isDue(life.killAt)) life.abandonAt ??= t.after(ABANDON_AFTER_MS);
@@ -121,21 +120,33 @@ function send(t: Transition, life: Sweeping, candidates: readonly Leftover[], si
 /** A script that exited 0 has not succeeded if the gzip behind it is stopped half way. */
 function reportCut(t: Transition, life: Sweeping, filters: readonly Leftover[]): void {
   if (filters.length === 0) return;
-  const advice = life.isHurried ? '' : ': raise --grace-period, or if it is a server, give it </dev/null';
+  const advice =
+    t.state.stopSignals.count > 0 ? '' : ': raise --grace-period, or if it is a server, give it </dev/null';
   const why = `${listed(filters.map(({ name }) => name))} had not finished with its output${advice}`;
-  const looksSuccessful = life.childExitCode === 0 && life.next === 'finish' && !isStopped(life.ending);
+  const looksSuccessful = life.childExitCode === 0 && life.next === 'finish' && !life.isStop;
   if (!looksSuccessful || !filters.some(({ readsPipe }) => readsPipe !== 'unknown'))
     return t.log('warn', `the child has ended, but ${why}`);
-  life.ending = { ...life.ending, causes: [{ kind: 'failure', why }], stopDelivered: true, termCameFirst: false };
-  life.stubbornAt = t.after(STUBBORN_AFTER_MS);
+  life.ending = { ...life.ending, causes: [{ kind: 'cut-off', why }], stopDelivered: true, termCameFirst: false };
+}
+
+/** One that sleeps between two lines looks just like a server that was given a pipe for its stdin. */
+function warnOfIdle(t: Transition, filters: readonly Leftover[]): void {
+  const names = filters.filter(({ readsPipe }) => readsPipe !== 'unknown').map(({ name }) => name);
+  if (names.length === 0) return;
+  t.log(
+    'warn',
+    `${listed(names)} reads a pipe but has gone idle, and is stopped: if it had output still to write, make the command wait for it`,
+  );
 }
 
 function warnOfDaemon(t: Transition, life: Sweeping, leftovers: readonly Leftover[]): void {
   const daemon = life.mayHaveDaemonized && leftovers.find(({ isDetached }) => isDetached);
   if (!daemon) return;
   life.mayHaveDaemonized = false;
+  // A script that leaves an ssh-agent behind has done nothing wrong.
+  const { ready, death } = t.state.policy;
   t.log(
-    'warn',
+    ready.length + leavesOf(death).length > 0 ? 'warn' : 'info',
     `${daemon.name} went to the background, and is stopped because the command has ended: to keep it, run it in the ` +
       `foreground, as with nginx -g 'daemon off;'`,
   );

@@ -67,7 +67,7 @@ export function advanceWaiting(t: Transition, life: Waiting): void {
   const decision = decide(t, life, missing);
   if (!decision) remind(t, life, missing);
   else if (t.isResynced) decision();
-  // Even with no peers to read: the answer comes after the signals that are queued behind this event.
+  // Also with no peers: a TERM that is already queued is then handled before the child starts.
   else t.requestResync();
 }
 
@@ -89,8 +89,8 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
   if (failure) return release ?? (() => callOffStart(t, failure));
   if (missing.length === 0) return () => startChild(t, life);
 
-  // The app times out waiting for a proxy that is in a long back-off. The proxy comes back, and needs the app. Unless
-  // the app's end names the proxy as its cause, the proxy fails over that end, and is away for the app's next try too.
+  // The app times out while the proxy is between restarts. The proxy comes back with `--vital-deps app`, sees that
+  // timeout and fails, and so is away for the app's next try too. Naming the proxy as the cause lets it ignore this end.
   const because = awaitedPeers(state, (peer) => peer.end?.because ?? peer.awaits);
   const fail = (exitCode: number, message: string) => (): void =>
     finish(t, { reason: 'NeverStarted', exitCode, message, because });

@@ -40,12 +40,13 @@ export interface Leftover {
   isInGroup: boolean;
   /** It has a session of its own, as a daemon does. */
   isDetached: boolean;
-  /** It ignores INT and QUIT, as a shell's background job does. */
-  ignoresInterrupts: boolean;
+  /** Of the first 31 signals, with bit 0 for signal 1. */
+  ignoredSignals: number;
+  caughtSignals: number;
   /** It is running or about to, and so may not yet be what it is going to be. */
   isRunnable: boolean;
   /** Whether it reads a pipe that the child may have written to, as the `tee` in `exec > >(tee log)` does. */
-  readsPipe: boolean | 'unknown';
+  readsPipe: 'no' | 'stdin' | 'named' | 'unknown';
   /** Another leftover, which reads no pipe itself, may still write to that pipe. */
   isFed: boolean;
   /** It has computed or written since the last look, has input left, or waits for its reader. */

@@ -53,8 +53,8 @@ function extendBirthTimeout({ name, flags }: ProcessPlan, policies: ReadonlyMap<
   const chain = new Set([name]);
   for (const member of chain) for (const peer of peerNames(policies.get(member)?.birth ?? [])) chain.add(peer);
   const timeouts = [...chain].map((member) => policies.get(member)?.birthTimeout ?? 0);
-  const longest = Math.max(...timeouts.map((timeout) => (timeout === 'never' ? Infinity : timeout)));
-  if (longest !== own.birthTimeout) flags['birth-timeout'] = [longest === Infinity ? 'never' : `${longest}ms`];
+  const longest = Math.max(...timeouts.filter((timeout) => timeout !== 'never'));
+  if (longest !== own.birthTimeout) flags['birth-timeout'] = [`${longest}ms`];
 }
 
 function readNames(list: Value, known: readonly string[]): string[] {

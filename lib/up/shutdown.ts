@@ -1,10 +1,9 @@
-import { signalName, SIGNALS } from '../config/signals.js';
+import { isFatalSignal, signalName, SIGNALS } from '../config/signals.js';
 import { now } from '../io/clock.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 import type { Member } from './wrapper.js';
 
-const STOPPING = [SIGNALS.SIGTERM, SIGNALS.SIGINT, SIGNALS.SIGHUP, SIGNALS.SIGQUIT];
 /** `npm run` and `timeout` deliver one Ctrl-C or one TERM twice. */
 const ECHO_MS = 500;
 
@@ -23,7 +22,7 @@ export class Shutdown {
   ) {
     this.begun = new Promise((resolve) => {
       host.child.subscribe((event) => {
-        if (event.type !== 'signal' || !STOPPING.includes(event.signal)) return;
+        if (event.type !== 'signal' || !isFatalSignal(event.signal, [])) return;
         if (event.signal !== SIGNALS.SIGTERM && host.ignoredSignals.includes(event.signal)) return;
         this.#advance(event.signal);
         resolve(event.signal);

@@ -1,6 +1,8 @@
 import type { Server } from 'node:net';
+import { SIGNALS } from '../config/signals.js';
 import type { Claim } from '../graveyard/write/claim.js';
-import { commandSessions, killCommandSessions, whenSessionsChange } from '../io/command-sessions.js';
+import { commandSessions, whenSessionsChange } from '../io/command-sessions.js';
+import { sendSignal } from '../io/send-signal.js';
 import type { Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
 import { standingOrders } from '../machine/standing-orders.js';
@@ -33,8 +35,10 @@ export class CheckpointKeeper {
     if (succession.warning) log('warn', succession.warning);
     for (const label of actions)
       log('warn', `${label} failed: it was cut off with the supervisor, and is not run again`);
-    killCommandSessions(sessions.filter(([, isRunning]) => isRunning).map(([session]) => session));
-    for (const [session] of sessions) commandSessions.set(session, false);
+    for (const [session, isRunning] of sessions) {
+      if (isRunning) sendSignal(-session, SIGNALS.SIGKILL);
+      commandSessions.set(session, false);
+    }
     whenSessionsChange(() => this.commit());
   }
 

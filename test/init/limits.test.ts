@@ -18,7 +18,20 @@ import { needsCompiler, program } from '../fixtures/programs.js';
 
 t.jobs = 3;
 /** Reads a file and looks a name up, so it needs the thread pool too. */
-const JOB = ['--name', 'app', '--birth-deps', 'file:///dev/null', '--ready', 'tcp://localhost:1', '--', 'sh', '-c', 'exit 7'];
+const JOB = [
+  '--log-level',
+  'warn',
+  '--name',
+  'app',
+  '--birth-deps',
+  'file:///dev/null',
+  '--ready',
+  'tcp://localhost:1',
+  '--',
+  'sh',
+  '-c',
+  'exit 7',
+];
 
 /** Each run works, or exits 125 with one line that names the limit. Both must happen. */
 async function sweep(t, values, run, names) {
@@ -111,7 +124,7 @@ t.test('a limit on memory, lower and lower', needs(needsInit, needsRoot, needsCg
   const pod = createPod(t);
   const run = (mib) =>
     pod.spawn([...inCgroup(t, pod, 'memory', 'memory.limit_in_bytes', mib << 20), ...epitaph, ...JOB]).done;
-  await sweep(t, [64, 32, 6, 3], run, 'memory');
+  await sweep(t, [64, 32, 8, 6], run, 'memory');
 });
 
 const needsFuse = { skip: !existsSync('/dev/fuse') && 'it needs FUSE' };

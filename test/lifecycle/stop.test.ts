@@ -171,7 +171,7 @@ t.test('a vital dependency ends a stop delay', async (t) => {
   const [main, db] = [await running(pod, 'main'), await running(pod, 'db')];
   const side = await running(pod, 'side', [...SERVES, '--stop-delay', 'never', '--vital-deps', 'db']);
   await finish(main);
-  await side.logs('stopping the child on TERM');
+  await side.logs('the child runs until TERM');
   await finish(db, 1);
   await side.done;
   t.same(endOf(pod, 'side'), ['Released', 0, 143]);
@@ -196,4 +196,12 @@ t.test("a child that has had our TERM does not get the platform's too, but does 
   t.same(await signalsOf(side), ['TERM']);
   side.signal('SIGTERM');
   await side.prints(/TERM[^]*TERM/);
+});
+
+t.test('a TERM is passed on even if the child has just had its stop signal from outside', async (t) => {
+  const app = await running(createPod(t), 'app', ['--stop-signal', 'USR1', '--pre-stop', 'exec:true']);
+  app.signal('SIGUSR1');
+  await app.prints('USR1');
+  app.signal('SIGTERM');
+  t.ok(await app.prints('USR1\nUSR1'));
 });

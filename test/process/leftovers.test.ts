@@ -26,6 +26,7 @@ for (const [what, script, options] of [
   ['a slow formatter', 'exec > >(while read n; do sleep 0.1; echo $n; done >out); seq 30', needsTools],
   ['a filter that has not begun to read', 'exec > >(sleep 3; cat >out); seq 30', needsAll],
   ['a chain of filters', 'exec > >(tee copy | sort -n | (sleep 1.5; cat) >out); seq 30', needsAll],
+  ['a filter that waits for an upload', 'exec > >(cat >tmp; sleep 2; mv tmp out); seq 30', needsTools],
   ['the reader of a named pipe', 'mkfifo p; sort -n p >out & seq 30 >p', needsTools],
   [
     'a filter whose pipe a stubborn daemon holds',
@@ -51,9 +52,31 @@ t.test('a filter that outlasts the grace period makes the success a failure', ne
   t.match(await shell.done, { code: 125, stderr: /error: .*had not finished with its output: raise --grace-period/ });
 });
 
-t.test('an idle daemon with a pipe for its stdin is stopped, and named', needs(needsTools), async (t) => {
-  const { shell } = scenario(t, `$E --grace-period never -- sh -c 'true | sleep 999 &'`);
-  t.match(await shell.done, { code: 0, stderr: /sent TERM to what the child left behind: sleep \(pid \d+\)/ });
+t.test(
+  'an idle daemon with a pipe for its stdin is stopped, and named',
+  needs(needsTools, needsProgram('python3')),
+  async (t) => {
+    const { shell } = scenario(
+      t,
+      `$E --grace-period never -- python3 -c 'import subprocess as s; s.Popen(["sleep", "999"], stdin=s.PIPE)'`,
+    );
+    t.match(await shell.done, {
+      code: 0,
+      stderr: /gone idle.*\n.*sent TERM to what the child left behind: sleep \(pid \d+\)/,
+    });
+  },
+);
+
+t.test("a script's background job is no filter, whatever it is fed and however busy", needs(needsTools), async (t) => {
+  const jobs = 'echo y | sleep 999 & echo "while :; do echo; sleep 0.1; done" | bash >/dev/null & listen last';
+  const { shell } = scenario(t, `$E --grace-period never -- bash -c '${jobs}'`);
+  t.equal(await shell.code, 0);
+});
+
+t.test('a leftover that did not hear the signal to its group gets TERM', needs(needsTools), async (t) => {
+  const child = 'trap "exit 0" WINCH; sleep 999 & kill -TERM $PPID; wait';
+  const { shell } = scenario(t, `$E --signal-scope group --stop-signal WINCH --grace-period never -- sh -c '${child}'`);
+  t.match(await shell.done, { code: 0, stderr: 'sent TERM to what' });
 });
 
 t.test("a daemon that reads the wrapper's own stdin is no filter", needs(needsTools), async (t) => {
@@ -73,7 +96,10 @@ t.test(
   needs(needsAll, needsProgram('nginx')),
   async (t) => {
     const config = 'pid nginx.pid; error_log stderr; user root; events {}';
-    const { shell } = scenario(t, `echo '${config}' >nginx.conf; $E -- nginx -e stderr -p "$PWD" -c nginx.conf`);
+    const { shell } = scenario(
+      t,
+      `echo '${config}' >nginx.conf; $E --death-deps job -- nginx -e stderr -p "$PWD" -c nginx.conf`,
+    );
     t.match(await shell.done, { code: 0, stderr: /warning: nginx went to the background.*daemon off/ });
   },
 );

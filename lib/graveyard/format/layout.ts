@@ -33,7 +33,7 @@ export class Layout {
     return `${this.directory}/${name}`;
   }
 
-  /** An empty file, which a full disk still allows. It stands for the tombstone of a wrapper that could write none. */
+  /** See unwritten.ts. */
   unwritten(name: string): string {
     return `${this.directory}/.${name}.unwritten`;
   }

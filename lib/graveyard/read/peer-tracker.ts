@@ -155,7 +155,7 @@ export class PeerTracker {
     });
   }
 
-  /** At once at first: a dying process may close its connections a moment before its listener. */
+  /** The first retries have no delay: a dying process may close its connections a moment before its listener. */
   private reconnect(lifeline: Lifeline, tombstone: Tombstone): void {
     const failures = lifeline.failures++;
     if (failures < 2) return this.connect(lifeline, tombstone);

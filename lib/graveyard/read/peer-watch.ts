@@ -97,7 +97,7 @@ export class PeerWatch {
     this.adjust();
   }
 
-  /** The directory is watched only for peers with no open lifeline, so a wrapper is not woken by the crowd. */
+  /** The directory is watched only for peers with no open lifeline, so that other wrappers' writes do not wake us. */
   private adjust(): void {
     const everyone = Boolean(this.options.everyone) && !this.isClosed;
     if (everyone || this.trackers.size > 0) this.ticker ??= setInterval(() => this.tick(), HEARTBEAT_MS);

@@ -1,8 +1,8 @@
 import { closeSync, constants, openSync, readSync, statSync } from 'node:fs';
 import { errorCause, errorCode } from '../../log/errors.js';
-import { WRAPPER_FAILED } from '../../log/exit-codes.js';
-import { type Layout, modifiedAt } from '../format/layout.js';
-import { checkFields, FORMAT, MAX_TOMBSTONE_BYTES, readPlainFields, type Tombstone } from '../format/tombstone.js';
+import type { Layout } from '../format/layout.js';
+import { checkFields, MAX_TOMBSTONE_BYTES, readPlainFields, type Tombstone } from '../format/tombstone.js';
+import { readUnwritten } from '../format/unwritten.js';
 
 /** Neither field is set for a file that does not exist. */
 export interface TombstoneReading {
@@ -30,12 +30,8 @@ export async function readTombstone(path: string): Promise<TombstoneReading> {
 /** The same for a name, whose last wrapper may have found the disk full and left only a marker. */
 export async function readPeerTombstone(layout: Layout, name: string): Promise<TombstoneReading> {
   const reading = await readTombstone(layout.tombstone(name));
-  const failedAt = modifiedAt(layout.unwritten(name));
-  // A released wrapper that took the name since has left the marker where it was.
-  if (failedAt === undefined || (modifiedAt(layout.tombstone(name)) ?? 0) > failedAt) return reading;
-  const Died = new Date(failedAt).toISOString();
-  const Message = 'the graveyard was full';
-  return { tombstone: { Format: FORMAT, Reason: 'NeverStarted', ExitCode: WRAPPER_FAILED, Message, Died } };
+  const tombstone = readUnwritten(layout, name);
+  return tombstone ? { tombstone } : reading;
 }
 
 export async function loadYaml(): Promise<void> {

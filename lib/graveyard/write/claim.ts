@@ -1,9 +1,9 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import type { Server } from 'node:net';
 import { setTimeout as pause } from 'node:timers/promises';
-import { attempt } from '../../io/attempt.js';
 import { errorCause, errorCode, Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
+import { clearUnwritten, markUnwritten } from '../format/unwritten.js';
 import { createHeartbeat, filesOf, TombstoneWriter, type Registration } from './tombstone-writer.js';
 import { type InstanceFiles, type Layout, removeFiles } from '../format/layout.js';
 import { LifelineServer, type RequestHandlers } from './lifeline-server.js';
@@ -58,15 +58,13 @@ export async function claimName(claim: ClaimOptions): Promise<Claimed> {
     claim.layout.create();
     for (;;) {
       const claimed = await tryClaim(claim);
-      if (claimed) removeFiles(claim.layout.unwritten(claim.name));
+      if (claimed) clearUnwritten(claim.layout, claim.name);
       if (claimed) return claimed;
       claim.checkInterrupt();
     }
   } catch (error) {
     if (error instanceof Failure) throw error;
-    // Or the sidecars of a keystone that fails here would wait for it for ever.
-    if (['ENOSPC', 'EDQUOT'].includes(errorCause(error)))
-      attempt(() => writeFileSync(claim.layout.unwritten(claim.name), ''));
+    if (['ENOSPC', 'EDQUOT'].includes(errorCause(error))) markUnwritten(claim.layout, claim.name, claim.about);
     throw unwritable(claim, error);
   }
 }
@@ -81,7 +79,7 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   if (before && !before.Died && (await anyAlive([name], claim))) throw held(claim);
   if (ranInThisRun && claim.guessesRuns) {
     const others = layout.members().filter((member) => member !== name);
-    // A member that is alive in a newer run is a wrapper that started with us, and opened it first.
+    // a and b start together, and a opens run 2 first. That a is alive must not make b stay in run 1.
     if (!(await anyAlive(others, claim, run))) runs.openAfter(run);
   }
 

@@ -75,7 +75,7 @@ export class TombstoneWriter {
   }
 
   private nextRevision(): string {
-    // A wrapper that is alive belongs to the current run, even if that was opened just as it joined the last.
+    // a joins run 1 just as b opens run 2. a is alive, so its next write moves it to run 2.
     this.run = this.registration.runs.current();
     return formatTombstone({ ...this.identity, ...this.life, Run: this.run, Revision: ++this.revision });
   }

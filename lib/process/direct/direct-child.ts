@@ -95,7 +95,7 @@ export class DirectChild extends ChildWithDescendants {
       return this.refusal();
     }
     // Listed first, since the child's end would cut them loose.
-    const descendants = this.tree().filter((member) => member !== pid);
+    const descendants = this.descendantsFor(signal);
     const error = trySignal(pid, signal);
     for (const member of descendants) trySignal(member, signal);
     return error;

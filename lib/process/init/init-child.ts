@@ -109,7 +109,7 @@ export class InitChild extends ChildWithDescendants {
       case 'signalled': {
         const followUp = this.#followUps.shift();
         if (first === 0) return;
-        if (followUp !== undefined) this.signalTree(followUp, this.pid);
+        if (followUp !== undefined) for (const pid of this.descendantsFor(followUp)) sendSignal(pid, followUp);
         return { type: 'child-signalled', error: errorNamed(second) };
       }
       case 'polled':
@@ -129,7 +129,7 @@ export class InitChild extends ChildWithDescendants {
     }
   }
 
-  /** The wrapper dies as one. The kernel kills the child with its parent, but forgets to if the child has changed user. */
+  /** The child and the hooks go with the init. The kernel sees to the child, but forgets to if that has changed user. */
   #onInitKilled(): void {
     if (this.pid !== undefined) sendSignal(this.pid, SIGNALS.SIGKILL);
     killCommandSessions();

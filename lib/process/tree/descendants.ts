@@ -5,6 +5,7 @@ import type { Child, Launch, Leftover, ProcessEvent, SignalScope } from '../chil
 import { ProcessEvents } from '../events.js';
 import type { LeftoverOptions } from './leftovers.js';
 import type { ProcessTree } from './process-tree.js';
+import { statusOf } from './procfs.js';
 
 /** What a child does about its descendants, whether it is the init that forks it or Node. */
 export abstract class ChildWithDescendants implements Child {
@@ -42,11 +43,15 @@ export abstract class ChildWithDescendants implements Child {
 
   killStrays(): void {
     killCommandSessions();
-    this.signalTree(SIGNALS.SIGKILL);
+    for (const pid of this.tree()) sendSignal(pid, SIGNALS.SIGKILL);
   }
 
-  protected signalTree(signal: number, except?: number): void {
-    for (const pid of this.tree()) if (pid !== except) sendSignal(pid, signal);
+  /** On a terminal, the descendants that share the child's group stand for it. KILL is for all of them. */
+  protected descendantsFor(signal: number): number[] {
+    const { group } = this.leftoverOptions();
+    return this.tree().filter(
+      (pid) => pid !== this.pid && (signal === SIGNALS.SIGKILL || statusOf(pid)?.group === group),
+    );
   }
 
   protected noteExit(code: number): ProcessEvent {

@@ -7,7 +7,6 @@ import type { ProcessTree } from './process-tree.js';
 import { type ProcessStatus, readProc, statusOf } from './procfs.js';
 
 const POLL_MS = { first: 2, slowest: 50 };
-const INTERRUPTS = (1 << (SIGNALS.SIGINT - 1)) | (1 << (SIGNALS.SIGQUIT - 1));
 /** Where the kernel keeps a process whose reader is slow: on a pipe, a socket or a terminal. */
 const BLOCKED_ON_OUTPUT = /pipe_write|sock_alloc_send|stream_wait_memory|tty_write/;
 
@@ -65,14 +64,16 @@ async function describe(
       const pipes = pipesOf(status.pid);
       const hasInput = !isDetached && pipes !== undefined && pipes.inputs.length > 0;
       const states = hasInput ? await pollPipes?.(status.pid) : undefined;
-      // A server that was started with pipes all round, by a parent that has gone, has nowhere to write to.
-      const readsPipe = pipes || isDetached ? hasInput && !states?.isOutputBroken : ('unknown' as const);
+      // Python's Popen(stdin=PIPE, stdout=PIPE) leaves a server whose stdout nobody reads. That is no filter.
+      const kind = pipes?.readsNamedPipe ? 'named' : 'stdin';
+      const readsPipe: Leftover['readsPipe'] =
+        !pipes && !isDetached ? 'unknown' : hasInput && !states?.isOutputBroken ? kind : 'no';
       return { status, isDetached, pipes, states, readsPipe };
     }),
   );
-  const fedPipes = new Set(looks.flatMap(({ readsPipe, pipes }) => (readsPipe ? [] : (pipes?.outputs ?? []))));
+  const fedPipes = new Set(looks.flatMap(({ readsPipe, pipes }) => (readsPipe === 'no' ? (pipes?.outputs ?? []) : [])));
   return looks.map(({ status, isDetached, pipes, states, readsPipe }) => {
-    const { pid, parent, name, state } = status;
+    const { pid, parent, name, state, ignoredSignals, caughtSignals } = status;
     const isRunnable = state === 'R' || state === 'D';
     const isBlocked = states?.isOutputFull === true || BLOCKED_ON_OUTPUT.test(readProc(`/proc/${pid}/wchan`));
     return {
@@ -81,7 +82,8 @@ async function describe(
       name,
       isInGroup: status.group === group,
       isDetached,
-      ignoresInterrupts: (status.ignoredSignals & INTERRUPTS) === INTERRUPTS,
+      ignoredSignals,
+      caughtSignals,
       isRunnable,
       readsPipe,
       isFed: pipes?.inputs.some((id) => fedPipes.has(id)) ?? false,
@@ -95,7 +97,14 @@ function workDoneBy({ pid, cpu }: ProcessStatus): string {
 }
 
 function wholeGroup(pid: number): Leftover {
-  const unknown = { isDetached: false, ignoresInterrupts: false, isRunnable: false, isFed: false, isAtWork: false };
+  const unknown = {
+    isDetached: false,
+    ignoredSignals: 0,
+    caughtSignals: 0,
+    isRunnable: false,
+    isFed: false,
+    isAtWork: false,
+  };
   return { pid, parent: 0, name: 'its process group', isInGroup: true, readsPipe: 'unknown', ...unknown };
 }
 

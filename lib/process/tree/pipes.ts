@@ -11,6 +11,7 @@ export interface Pipes {
   /** Its stdin, and any named pipe that it reads. Not the others, which are how programs talk to their own children. */
   inputs: string[];
   outputs: string[];
+  readsNamedPipe: boolean;
 }
 
 /** Undefined for a process that we may not look into, such as another user's. */
@@ -19,7 +20,7 @@ export function pipesOf(pid: number): Pipes | undefined {
   const targets = descriptors?.map((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)));
   if (!descriptors || !targets || (targets.length > 0 && targets.every((target) => !target))) return undefined;
 
-  const pipes: Pipes = { inputs: [], outputs: [] };
+  const pipes: Pipes = { inputs: [], outputs: [], readsNamedPipe: false };
   for (const [index, fd] of descriptors.entries()) {
     const path = `/proc/${pid}/fd/${fd}`;
     const isNamed = targets[index]?.startsWith('/');
@@ -28,7 +29,10 @@ export function pipesOf(pid: number): Pipes | undefined {
     // The link's own mode shows how the descriptor was opened.
     const mode = attempt(() => lstatSync(path).mode) ?? 0;
     if (mode & OWNER_WRITES) pipes.outputs.push(idOf(stats));
-    else if (mode & OWNER_READS && (fd === '0' || isNamed)) pipes.inputs.push(idOf(stats));
+    else if (mode & OWNER_READS && (fd === '0' || isNamed)) {
+      pipes.inputs.push(idOf(stats));
+      pipes.readsNamedPipe ||= isNamed === true;
+    }
   }
   const ownStdin = attempt(() => idOf(fstatSync(0)));
   return { ...pipes, inputs: pipes.inputs.filter((id) => id !== ownStdin && !pipes.outputs.includes(id)) };

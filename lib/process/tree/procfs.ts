@@ -14,6 +14,7 @@ export interface ProcessStatus {
   cpu: number;
   /** The first 31 signals, with bit 0 for signal 1. */
   ignoredSignals: number;
+  caughtSignals: number;
   /** It has exited and waits to be reaped. */
   dead: boolean;
 }
@@ -43,6 +44,7 @@ export function statusOf(pid: number): ProcessStatus | undefined {
     startTime: Number(fields[19]),
     cpu: Number(fields[11]) + Number(fields[12]),
     ignoredSignals: Number(fields[30]),
+    caughtSignals: Number(fields[31]),
     // A process whose first thread has ended shows as a zombie while its other threads run.
     dead: (fields[0] === 'Z' || fields[0] === 'X') && Number(fields[17]) <= 1,
   };

@@ -1,0 +1,37 @@
+// A wrapper that finds the disk full leaves a symbolic link, which takes no block, in place of its tombstone. Without it
+// a keystone would look late, and its sidecars would wait for ever. The link's target is its --platform-restart.
+import { lstatSync, readlinkSync, symlinkSync, unlinkSync } from 'node:fs';
+import { attempt } from '../../io/attempt.js';
+import { WRAPPER_FAILED } from '../../log/exit-codes.js';
+import { type Layout, modifiedAt } from './layout.js';
+import { FORMAT, type Tombstone } from './tombstone.js';
+
+const NOT_GIVEN = 'unknown';
+
+export function markUnwritten(layout: Layout, name: string, { PlatformRestart = NOT_GIVEN }: Tombstone): void {
+  clearUnwritten(layout, name);
+  attempt(() => symlinkSync(PlatformRestart, layout.unwritten(name)));
+}
+
+export function clearUnwritten(layout: Layout, name: string): void {
+  if (markedAt(layout, name) !== undefined) attempt(() => unlinkSync(layout.unwritten(name)));
+}
+
+/** The tombstone that the link stands for. Older versions do not remove the link, so a newer tombstone wins. */
+export function readUnwritten(layout: Layout, name: string): Tombstone | undefined {
+  const failedAt = markedAt(layout, name);
+  if (failedAt === undefined || (modifiedAt(layout.tombstone(name)) ?? 0) > failedAt) return undefined;
+  const target = attempt(() => readlinkSync(layout.unwritten(name)));
+  return {
+    Format: FORMAT,
+    PlatformRestart: target === NOT_GIVEN ? undefined : target,
+    Message: 'the graveyard was full',
+    Reason: 'NeverStarted',
+    ExitCode: WRAPPER_FAILED,
+    Died: new Date(failedAt).toISOString(),
+  };
+}
+
+function markedAt(layout: Layout, name: string): number | undefined {
+  return attempt(() => lstatSync(layout.unwritten(name), { throwIfNoEntry: false })?.mtimeMs);
+}
