@@ -12,6 +12,7 @@ export interface ActionContext {
   abort?: AbortSignal;
   /** False when no child is running. */
   signalChild(signal: number): boolean;
+  restartChild(): void;
 }
 
 export type ActionResult = { ok: true } | { ok: false; timedOut: boolean; error: string; status?: number };
@@ -32,6 +33,9 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
     case 'exec':
       // Handed our own stderr, libuv would change flags of it that the child shares.
       await runCommand(action, { env: context.env, onOutput: writeStderr, leftovers: 'keep' }, signal);
+      return { ok: true };
+    case 'restart':
+      context.restartChild();
       return { ok: true };
     case 'sleep':
       await pause(Math.min(action.ms, LONGEST_TIMER_MS), signal);

@@ -23,7 +23,7 @@ Every option is also a variable: --death-deps is EPITAPH_DEATH_DEPS.
 A dependency is NAME[:started|ready|exited|succeeded|failed], or a probe.
 A probe is HOST:PORT, unix:///PATH, file:///PATH, exec:COMMAND, http(s)://URL, grpc://HOST:PORT[/SERVICE],
   postgres://HOST, mysql://HOST, redis://HOST or k8s://CONTAINER[:CONDITION].
-An action is exec:COMMAND, signal:NAME, sleep:DURATION or http(s)://URL.
+An action is exec:COMMAND, signal:NAME, sleep:DURATION, restart or http(s)://URL.
 A URL takes settings after a #, joined by &: header=NAME:VALUE, header-file=NAME:PATH, status=200-299, body=TEXT,
   follow, h2c, and in an action method=NAME.
 `;

@@ -11,6 +11,8 @@ interface SubcommandEntry {
   load: () => Promise<Subcommand>;
   /** It computes and exits, so time matters more than memory. */
   needsSpeed?: true;
+  /** An earlier release would have wrapped a program of this name, so one on the PATH comes first. */
+  yields?: true;
 }
 
 /** Each is loaded only when it is run. */
@@ -18,6 +20,14 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
   ['status', { summary: 'Show the wrappers, and what each is waiting for.', load: () => import('./status.js') }],
   ['wait', { summary: 'Wait until dependencies hold.', load: () => import('./wait.js') }],
   ['stop', { summary: 'Stop wrappers, and wait for their ends.', load: () => import('./stop.js') }],
+  [
+    'restart',
+    {
+      summary: 'Restart the children of wrappers, and wait until they are ready.',
+      load: () => import('./restart.js'),
+      yields: true,
+    },
+  ],
   ['notify', { summary: 'Ask wrappers to run an action that they declare.', load: () => import('./notify.js') }],
   ['install', { summary: 'Copy the executable, in an image that has no cp.', load: () => import('./install.js') }],
   [

@@ -8,6 +8,7 @@ import type { Settings } from './options.js';
 import type { Preset } from './presets.js';
 import { planRole, type Role, roleProblems } from './roles.js';
 import { conflict, type Problem, type Reading, readSettings, type Spelling } from './settings.js';
+import { signalName, SIGNALS } from './signals.js';
 import type { Duration } from './values.js';
 
 /** All that the lifecycle decides by. Roles, presets and kubexit's variables are already worked into it. */
@@ -26,6 +27,7 @@ export interface Policy {
   /** The guess at whether the platform starts an ended peer again, for a peer that does not say. */
   expectsRetries: boolean;
   ready: Probe[];
+  health: { labels: string[]; interval: number; failures: number; stops: boolean } | undefined;
   death: Condition;
   appearTimeout: Duration;
   vital: Dependency[];
@@ -34,6 +36,8 @@ export interface Policy {
   holdTimeout: Duration;
   stopDelay: Duration;
   stopSignal: number | 'none';
+  /** What a signal from outside counts as. 0 is nothing. */
+  signalMap: Record<number, number>;
   signalScope: Settings['signal-scope'];
   gracePeriod: Duration;
   forgive: Settings['forgive'];
@@ -45,6 +49,7 @@ export interface Policy {
     preStopTakes: Duration;
     hasPostStop: boolean;
     hasPeerHooks: boolean;
+    /** Notifiers, or actions for `--on-change`. */
     hasNotifiers: boolean;
     timeout: Duration;
   };
@@ -69,7 +74,13 @@ export function loadConfig(flags: Flags, env: Environment, spell?: Spelling): Co
   return {
     settings,
     policy: compilePolicy({ ...reading, settings }, env),
-    problems: [...reading.problems, ...selfDependencies(reading), ...roleProblems(reading), ...twinNotifiers(reading)],
+    problems: [
+      ...reading.problems,
+      ...selfDependencies(reading),
+      ...roleProblems(reading),
+      ...twinNotifiers(reading),
+      ...mappingProblems(reading),
+    ],
     hasUsableGraveyard: !reading.problems.some(({ option }) => option === 'graveyard' || option === 'run-id'),
   };
 }
@@ -99,6 +110,15 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     platformRestart: settings['platform-restart'],
     expectsRetries: settings['release-on'] !== 'exit',
     ready: settings.ready,
+    health:
+      settings.health.length === 0
+        ? undefined
+        : {
+            labels: settings.health.map(({ label }) => label),
+            interval: settings['health-interval'],
+            failures: settings['health-failures'],
+            stops: settings['on-unhealthy'] === 'stop',
+          },
     // Even with --death-mode all, no dependency keeps a wrapper whose role releases it.
     death: plan?.release ? { kind: 'any', of: [explicit, plan.release] } : explicit,
     appearTimeout: settings['appear-timeout'],
@@ -106,7 +126,12 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     hold: holds ? served : [],
     holdTimeout: settings['hold-timeout'] ?? (inKubernetes(env) ? 25_000 : 8_000),
     stopDelay: settings['stop-delay'],
-    stopSignal: settings['stop-signal'],
+    stopSignal: termMapping(settings) ?? settings['stop-signal'],
+    signalMap: Object.fromEntries(
+      settings['map-signal']
+        .filter(({ from, to }) => from !== SIGNALS.SIGTERM || to === 0)
+        .map(({ from, to }) => [from, to]),
+    ),
     signalScope: settings['signal-scope'],
     gracePeriod: settings['grace-period'],
     forgive: settings.forgive,
@@ -117,7 +142,7 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
       preStopTakes: longestRun(settings['pre-stop'], settings['action-timeout']),
       hasPostStop: settings['post-stop'].length > 0,
       hasPeerHooks: settings['on-peer-exit'].length > 0,
-      hasNotifiers: settings.notifier.length > 0,
+      hasNotifiers: settings.notifier.length + settings['on-change'].length > 0,
       timeout: settings['action-timeout'],
     },
     presets:
@@ -152,4 +177,31 @@ function twinNotifiers(reading: Reading): Problem[] {
   return names
     .filter((name, index) => names.indexOf(name) < index)
     .map((name) => conflict(reading, 'notifier', name, 'each notifier name once'));
+}
+
+/** A TERM that is passed on as another signal still asks for a stop, so that signal is the stop signal. */
+function termMapping(settings: Settings): number | undefined {
+  return settings['map-signal'].find(({ from, to }) => from === SIGNALS.SIGTERM && to !== 0)?.to;
+}
+
+function mappingProblems(reading: Reading): Problem[] {
+  const { settings, sources, spell } = reading;
+  const twice = settings['map-signal'].filter(
+    ({ from }, index, all) => all.findIndex((other) => other.from === from) < index,
+  );
+  const mapped = termMapping(settings);
+  const disagrees = mapped !== undefined && sources['stop-signal'] !== undefined && mapped !== settings['stop-signal'];
+  return [
+    ...twice.map(({ from }) => conflict(reading, 'map-signal', signalName(from), 'each signal once before an =')),
+    ...(disagrees
+      ? [
+          conflict(
+            reading,
+            'map-signal',
+            `TERM=${signalName(mapped)}`,
+            `the same signal as ${spell('stop-signal')}, which also says what a TERM becomes: keep one`,
+          ),
+        ]
+      : []),
+  ];
 }

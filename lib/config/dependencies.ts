@@ -68,6 +68,13 @@ export function parseReadyProbe(text: string): Probe {
   return parseProbe(text, 'ready');
 }
 
+export function parseHealthProbe(text: string): Exclude<Probe, ContainerProbe> {
+  const probe = parseReadyProbe(text);
+  if (probe.kind === 'k8s')
+    throw new BadValue('a probe that can be tried again and again: to follow a container, use --vital-deps');
+  return probe;
+}
+
 /** A vital dependency fires when it holds, so one that holds while all is well would stop every healthy child. */
 export function parseVitalDependency(text: string): Dependency {
   const dependency = parseDependency(text, 'exited');

@@ -1,17 +1,24 @@
 import { LOG_FORMATS, LOG_LEVELS } from '../log/logger.js';
-import { parseAction, parseNotifier } from './actions.js';
-import { parseDependency, parseReadyProbe, parseVitalDependency, splitDependencies } from './dependencies.js';
+import { parseAction, parseChangeRule, parseNotifier, parseStopAction } from './actions.js';
+import {
+  parseDependency,
+  parseHealthProbe,
+  parseReadyProbe,
+  parseVitalDependency,
+  splitDependencies,
+} from './dependencies.js';
 import type { Environment } from './environment.js';
 import { parsePlatformRestart } from './platform-restart.js';
 import { parsePreset, PRESETS } from './presets.js';
-import { parseSignal } from './signals.js';
-import { keyword, parseDuration, parseLimit, parseName, parsePath } from './values.js';
+import { parseSignal, parseSignalMapping } from './signals.js';
+import { keyword, parseCount, parseDuration, parseInterval, parseLimit, parseName, parsePath } from './values.js';
 
 /** The headings of `--help` and of the reference, in their order. */
 export const GROUPS = {
   identity: 'Name and graveyard',
   roles: 'Roles and presets',
   starting: 'Starting',
+  health: 'Health',
   ending: 'When to stop',
   stopping: 'How to stop',
   restarts: 'Restarts',
@@ -121,6 +128,33 @@ export const OPTIONS = {
     parse: parseReadyProbe,
     help: 'A probe that must pass before this wrapper counts as ready. With none, started is ready.',
   },
+  health: {
+    group: 'health',
+    shape: 'lines',
+    placeholder: 'PROBE',
+    parse: parseHealthProbe,
+    help: 'A probe that is checked again and again once this wrapper is ready.',
+  },
+  'health-interval': {
+    group: 'health',
+    ...duration,
+    parse: parseInterval,
+    default: '10s',
+    help: 'The pause between two checks, and the time that each may take (2s at least).',
+  },
+  'health-failures': {
+    group: 'health',
+    shape: 'single',
+    placeholder: 'N',
+    parse: parseCount,
+    default: '3',
+    help: 'How many failed checks in a row make the child unhealthy.',
+  },
+  'on-unhealthy': {
+    group: 'health',
+    ...choice('stop', 'report'),
+    help: 'Stop the child as failed, or only count as not ready until a check passes.',
+  },
   'death-deps': {
     group: 'ending',
     ...dependencies,
@@ -155,6 +189,13 @@ export const OPTIONS = {
     default: 'TERM',
     help: 'The signal that stops the child, also sent in place of a forwarded TERM.',
   },
+  'map-signal': {
+    group: 'stopping',
+    shape: 'list',
+    placeholder: 'FROM=TO',
+    parse: parseSignalMapping,
+    help: 'Pass one signal on as another, or with none not at all.',
+  },
   'signal-scope': {
     group: 'stopping',
     ...choice('child', 'group'),
@@ -169,8 +210,8 @@ export const OPTIONS = {
   },
   forgive: {
     group: 'stopping',
-    ...choice('released', 'always', 'never'),
-    help: "When to exit 0 whatever the child's code: after a release, after a crash too, or never.",
+    ...choice('released', 'terminated', 'always', 'never'),
+    help: "When to exit 0 whatever the child's code: after a release; also when an outside TERM kills it; after a crash too; or never.",
   },
   'on-term': {
     group: 'stopping',
@@ -205,8 +246,13 @@ export const OPTIONS = {
     defaultNote: 'peers guess',
     help: 'What Kubernetes or compose does when this wrapper exits. Peers go on waiting for one that will be restarted.',
   },
-  'pre-stop': { group: 'actions', ...actions, help: 'Runs before the stop signal.' },
-  'post-stop': { group: 'actions', ...actions, help: 'Runs on every exit, even if the child never started.' },
+  'pre-stop': { group: 'actions', ...actions, parse: parseStopAction, help: 'Runs before the stop signal.' },
+  'post-stop': {
+    group: 'actions',
+    ...actions,
+    parse: parseStopAction,
+    help: 'Runs on every exit, even if the child never started.',
+  },
   'on-peer-exit': { group: 'actions', ...actions, help: 'Runs once for each peer that ends.' },
   notifier: {
     group: 'actions',
@@ -214,6 +260,13 @@ export const OPTIONS = {
     placeholder: 'NAME=ACTION',
     parse: parseNotifier,
     help: 'An action that `epitaph notify NAME` can ask for.',
+  },
+  'on-change': {
+    group: 'actions',
+    shape: 'lines',
+    placeholder: 'PATH=ACTION',
+    parse: parseChangeRule,
+    help: 'Runs once for each change of a file or a directory.',
   },
   'action-timeout': {
     group: 'actions',

@@ -20,6 +20,16 @@ export function parseSignal(text: string): number {
   return signal;
 }
 
+/** `to` is 0 for a signal that is dropped. */
+export function parseSignalMapping(text: string): { from: number; to: number } {
+  const [source = '', target, ...more] = text.split('=').map((part) => part.trim());
+  if (target === undefined || more.length > 0) throw new BadValue('FROM=TO, such as HUP=USR1 or WINCH=none');
+  const from = parseSignal(source);
+  if (from === SIGNALS.SIGKILL || from === SIGNALS.SIGSTOP)
+    throw new BadValue('a signal that can be caught, which KILL and STOP cannot');
+  return { from, to: target.toLowerCase() === 'none' ? 0 : parseSignal(target) };
+}
+
 export function signalName(signal: number): string {
   const name = Object.entries(SIGNALS).find(([, number]) => number === signal)?.[0];
   return name?.slice('SIG'.length) ?? `signal ${signal}`;

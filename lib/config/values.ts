@@ -53,6 +53,17 @@ export function parseLimit(text: string): number | 'unlimited' {
   return Number(text);
 }
 
+export function parseCount(text: string): number {
+  if (!/^0*[1-9]\d{0,8}$/.test(text)) throw new BadValue('a whole number from 1');
+  return Number(text);
+}
+
+export function parseInterval(text: string): number {
+  const duration = parseDuration(text);
+  if (duration === 'never' || duration < 1) throw new BadValue('a duration of 1ms or more, such as 10s');
+  return duration;
+}
+
 export function keyword<const Word extends string>(...words: readonly Word[]): (text: string) => Word {
   return (text) => {
     const word = words.find((candidate) => candidate === text.toLowerCase());

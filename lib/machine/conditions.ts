@@ -99,6 +99,7 @@ export function describeEnd({ reason, exitCode }: PeerEnd): string {
 function condition(state: State, name: string): string {
   const peer = peerNamed(state, name);
   if (peer?.end) return `it ${describeEnd(peer.end)}`;
+  if (peer?.healthError) return `it is unhealthy: ${peer.healthError}`;
   if (peer?.state === 'earlier-run') return 'its tombstone is of an earlier run: to count it, give both one --run-id';
   return hasAppeared(peer) ? `it is ${peer?.state}` : 'it has not appeared';
 }

@@ -15,6 +15,8 @@ export type Event =
   | { type: 'timer' }
   | { type: 'peer'; peer: Peer }
   | { type: 'probe'; key: string; status: ProbeStatus }
+  /** `error` begins with the label of the probe that failed. */
+  | { type: 'health-checked'; error: string | undefined }
   | { type: 'resynced' }
   /** `accepted`: an HTTP action got a 2xx, so the child is probably leaving by itself. */
   | { type: 'task-done'; task: Task['name']; accepted?: boolean }

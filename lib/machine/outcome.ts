@@ -1,5 +1,5 @@
 import type { Policy } from '../config/config.js';
-import { NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
+import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Cause, Ending, Outcome } from './state.js';
 
 /** For a wrapper whose child has never run. */
@@ -17,10 +17,13 @@ export function outcomeWithoutChild({ role }: Policy, cause: Cause): Outcome {
  */
 export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: number): Outcome {
   const { stopDelivered, termCameFirst, interrupted } = ending;
-  const cause = stopDelivered && !termCameFirst ? ending.causes[0] : undefined;
+  const cause = stopDelivered && !termCameFirst ? ending.causes.find(({ kind }) => kind !== 'restart') : undefined;
   if (!cause) {
     const reason = stopDelivered || interrupted ? 'Terminated' : 'Exited';
-    const isForgiven = policy.forgive === 'always' && childExitCode !== 0;
+    // A JVM exits 143 when it has shut down in good order after a TERM.
+    const obeyedTerm = stopDelivered && policy.stopSignal !== 'none' && childExitCode === killedBy(policy.stopSignal);
+    const isForgiven =
+      childExitCode !== 0 && (policy.forgive === 'always' || (policy.forgive === 'terminated' && obeyedTerm));
     const message = isForgiven ? `the child's code ${childExitCode} is forgiven` : undefined;
     return { reason, exitCode: isForgiven ? 0 : childExitCode, childExitCode, message };
   }
@@ -36,7 +39,7 @@ export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: nu
     const exitCode = policy.forgive === 'never' ? childExitCode : 0;
     return { reason: 'Released', exitCode, childExitCode, message: `released, as ${cause.why}` };
   }
-  const ownCode = { absent: TIMED_OUT, failure: WRAPPER_FAILED, death: 0, request: 0, vital: 0 }[cause.kind];
+  const ownCode = cause.kind === 'absent' ? TIMED_OUT : cause.kind === 'failure' ? WRAPPER_FAILED : 0;
   return {
     reason: 'Interrupted',
     exitCode: ownCode || childExitCode || WRAPPER_FAILED,

@@ -11,6 +11,7 @@ export function recordOfState(state: State): Tombstone {
   const outcome = outcomeOf(life);
   const [cause] = causesOf(life);
   const [use, waitingFor] = currentWait(state);
+  const health = life.phase === 'running' && life.readiness === 'unhealthy' ? life.health : undefined;
   const errors = waitingFor.filter(isProbe).map((probe) => [probe.label, probeStatus(state, probe, use)?.error]);
   return {
     WaitingFor: waitingFor.map(({ label }) => label),
@@ -18,6 +19,8 @@ export function recordOfState(state: State): Tombstone {
     Awaits: life.phase === 'waiting' ? awaitedPeers(state, (peer) => peer.awaits) : undefined,
     Born: time(dates.born),
     Ready: time(dates.ready),
+    Unhealthy: time(dates.unhealthy),
+    HealthError: health?.error,
     Restarts: state.starts > 1 ? state.starts - 1 : undefined,
     Restarting: time(dates.restarting),
     Stopping: time(dates.stopping),
@@ -36,6 +39,7 @@ export function recordOfPolicy({ role, death, vital, platformRestart }: Policy):
   const serves = leavesOf(death).filter(({ kind }) => kind !== 'gone' && kind !== 'unlisted-gone');
   return {
     Role: role,
+    Accepts: ['restart'],
     PlatformRestart: platformRestart,
     Serves: serves.map(({ label }) => label),
     Needs: vital.map(({ label }) => label),

@@ -3,12 +3,13 @@ import { formatDuration } from '../log/text.js';
 import { certainCause } from './causes.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
-import { asksToStop, countStopSignal } from './patience.js';
+import { asksToStop, countStopSignal, isRecent } from './patience.js';
 import { startChild } from './starting.js';
 import {
   type Backoff,
   type Cause,
   type Ending,
+  isFinal,
   NOT_ENDING,
   type Running,
   type SignalEvent,
@@ -22,22 +23,33 @@ const STABLE_AFTER_MS = 60_000;
 export function decideRestart(t: Transition, life: Running, code: number): Sweeping['next'] {
   const { state } = t;
   const { restart, maxRestarts } = state.policy;
+  const { causes, stopDelivered, interrupted } = life.ending;
   if (state.now - life.since >= STABLE_AFTER_MS) state.restartsInARow = 0;
-  if (life.ending.causes.length > 0 || life.term.is !== 'none' || life.ending.interrupted) return 'finish';
-  if (restart === 'no' || (restart === 'on-failure' && code === 0)) return 'finish';
-  if (maxRestarts !== 'unlimited' && state.restartsInARow >= maxRestarts) {
-    t.log('warn', `not restarting the child: the limit of ${maxRestarts} restarts is reached`);
-    return 'finish';
+  if (causes.some(isFinal) || life.term.is !== 'none') return 'finish';
+  if (isAskedToRestart(life.ending) ? isRecent(state, life.interruptedAt) : interrupted) return 'finish';
+  if (!isAskedToRestart(life.ending)) {
+    // An unhealthy child has failed, whatever its code.
+    if (restart === 'no' || (restart === 'on-failure' && code === 0 && !stopDelivered)) return 'finish';
+    if (maxRestarts !== 'unlimited' && state.restartsInARow >= maxRestarts) {
+      t.log('warn', `not restarting the child: the limit of ${maxRestarts} restarts is reached`);
+      return 'finish';
+    }
   }
   state.dates = { born: state.dates.born };
   t.stamp('restarting');
   return 'restart';
 }
 
+/** A job that finishes by itself just before the request reaches it is not run again. */
+function isAskedToRestart({ causes, stopDelivered }: Ending): boolean {
+  return stopDelivered && causes.some(({ kind }) => kind === 'restart');
+}
+
 /** The child and all its descendants have gone. */
 export function afterChild(t: Transition, { next, ending, childExitCode }: Sweeping): void {
   const { state } = t;
   if (next === 'finish') return finish(t, outcomeOfChild(state.policy, ending, childExitCode), ending.causes);
+  if (isAskedToRestart(ending)) return void t.enter({ phase: 'backoff', childExitCode, until: state.now });
   const backoff = Math.min(BACKOFF_MS.first * 2 ** state.restartsInARow++, BACKOFF_MS.last);
   t.enter({ phase: 'backoff', childExitCode, until: t.after(backoff) });
   t.log('info', `restarting the child in ${formatDuration(backoff)}`);
@@ -54,7 +66,7 @@ export function advanceRestart(t: Transition, life: Sweeping | Backoff): void {
 }
 
 export function stopBetweenStarts(t: Transition, life: Sweeping | Backoff, { cause }: { cause: Cause }): void {
-  callOffRestart(t, life, { causes: [cause] }, cause.why);
+  if (isFinal(cause)) callOffRestart(t, life, { causes: [cause], stopDelivered: true }, cause.why);
 }
 
 export function signalBetweenStarts(t: Transition, life: Sweeping | Backoff, { signal }: SignalEvent): void {
@@ -62,7 +74,7 @@ export function signalBetweenStarts(t: Transition, life: Sweeping | Backoff, { s
   if (!asksToStop(t.state, signal)) return;
   // A first TERM that comes during a stop asks for nothing new.
   if (life.phase === 'sweeping') life.hurryAt = isImpatient || !life.isStop ? t.state.now : life.hurryAt;
-  callOffRestart(t, life, { termCameFirst: true }, `got ${signalName(signal)}`);
+  callOffRestart(t, life, { interrupted: true }, `got ${signalName(signal)}`);
 }
 
 function isRestarting(life: Sweeping | Backoff): boolean {
@@ -73,7 +85,7 @@ function isRestarting(life: Sweeping | Backoff): boolean {
 function callOffRestart(t: Transition, life: Sweeping | Backoff, how: Partial<Ending>, why: string): void {
   if (!isRestarting(life)) return;
   const { state } = t;
-  const ending = { ...NOT_ENDING, ...how, stopDelivered: true };
+  const ending = { ...NOT_ENDING, ...how };
   state.dates = { born: state.dates.born };
   t.stamp('stopping');
   t.log('info', `not restarting the child: ${why}`);

@@ -1,8 +1,9 @@
 import { certainCause, vitalCause } from './causes.js';
 import { absentPeers, explain, unmet } from './conditions.js';
+import { becomeReady } from './health.js';
 import { REMINDER_MS } from './patience.js';
 import { advanceHold } from './signals.js';
-import { isStopping, NOT_ENDING, type Running, type Starting } from './state.js';
+import { isFinal, isStopping, NOT_ENDING, type Running, type Starting } from './state.js';
 import { advanceStop, requestStop } from './stop.js';
 import type { Transition } from './transition.js';
 
@@ -12,6 +13,7 @@ export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at
     phase: 'running',
     since: at ?? state.now,
     readiness: 'pending',
+    health: { at: undefined, failures: 0 },
     reminder: { at: t.after(REMINDER_MS), nextGap: 3 * REMINDER_MS },
     stage: { is: 'none' },
     killAt: undefined,
@@ -33,11 +35,10 @@ export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at
 export function advanceRunning(t: Transition, life: Running): void {
   const { ready } = t.state.policy;
   if (life.readiness === 'pending' && unmet(t.state, ready, 'ready').length === 0) {
-    life.readiness = 'ready';
-    t.stamp('ready');
+    becomeReady(t, life);
     if (ready.length > 0) t.log('info', 'ready');
   }
-  const cause = life.ending.causes.length > 0 ? undefined : certainCause(t);
+  const cause = life.ending.causes.some(isFinal) ? undefined : certainCause(t);
   if (cause) requestStop(t, life, { cause });
   // A shipper is in its stop delay after the job, and then the database that it ships to goes. It cannot wait that out.
   const vital = life.ending.causes[0]?.kind === 'death' && t.state.policy.stopDelay !== 0 && vitalCause(t.state);

@@ -8,8 +8,11 @@ import type { Transition } from './transition.js';
 
 const { SIGINT, SIGKILL, SIGQUIT, SIGTERM } = SIGNALS;
 
-export function signalWhileRunning(t: Transition, life: Running, { signal, reachedChild, relay }: SignalEvent): void {
+export function signalWhileRunning(t: Transition, life: Running, event: SignalEvent): void {
   const { policy, origin, now } = t.state;
+  const { reachedChild, relay } = event;
+  const signal = reachedChild ? event.signal : (policy.signalMap[event.signal] ?? event.signal);
+  if (signal === 0) return t.log('debug', `dropped ${signalName(event.signal)}`);
   // An image's STOPSIGNAL makes the platform send that in place of TERM.
   const mayStandForTerm = policy.hold.length > 0 || life.ending.causes.length > 0;
   const isTerm = signal === SIGTERM || (mayStandForTerm && signal === policy.stopSignal && !reachedChild);
@@ -20,7 +23,8 @@ export function signalWhileRunning(t: Transition, life: Running, { signal, reach
   if (relay) noteArrival(t, life, { signal: relay.as, purpose: 'other' }, relay.error);
   else if (!reachedChild) signalChild(t, life, signal);
   t.log('debug', `got ${signalName(signal)}`);
-  const isInterrupt = signal === SIGINT || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
+  const isInterrupt =
+    [signal, event.signal].includes(SIGINT) || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
   if (!isInterrupt || origin.ignoredSignals.includes(signal)) return;
   life.ending = { ...life.ending, interrupted: true };
   life.interruptedAt = now;

@@ -13,8 +13,17 @@ export function standingOrders(state: State): StandingOrders {
   const isOurStop = causesOf(life).length > 0;
   const as = policy.stopSignal === 'none' ? 0 : policy.stopSignal;
   const patience = termPatience(state, running);
-  const rules: RelayRule[] = [{ signal: SIGTERM, as, patience, dueAt: later(running && termDeadline(running)) }];
-  if (as !== SIGTERM && as !== 0 && (policy.hold.length > 0 || isOurStop)) rules.push({ signal: as, as, patience });
+  const termLike = as !== 0 && (policy.hold.length > 0 || isOurStop) ? [SIGTERM, as] : [SIGTERM];
+  const mapped = Object.keys(policy.signalMap).map(Number);
+  let dueAt = later(running && termDeadline(running));
+  const rules = [...new Set([...termLike, ...mapped])].map((signal): RelayRule => {
+    const meaning = policy.signalMap[signal] ?? signal;
+    if (!termLike.includes(meaning)) return { signal, as: meaning, patience: 0 };
+    const rule = { signal, as, patience, dueAt };
+    // However many signals stand for TERM, the child is owed one.
+    dueAt = undefined;
+    return rule;
+  });
   const killAt = running?.stage.is === 'killed' ? undefined : running?.killAt;
   if (killAt !== undefined) rules.push({ signal: SIGKILL, as: SIGKILL, patience: 0, dueAt: later(killAt) });
   // A peer would take a named wrapper for lost, and wait for a retry that a code of 0 never brings.

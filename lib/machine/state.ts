@@ -9,7 +9,7 @@ export type Deadline = number | undefined;
 
 /** Why the wrapper itself ends its child. An outside TERM is not one of these. */
 export interface Cause {
-  kind: 'death' | 'request' | 'vital' | 'absent' | 'failure' | 'cut-off';
+  kind: 'death' | 'request' | 'vital' | 'absent' | 'failure' | 'cut-off' | 'unhealthy' | 'restart';
   why: string;
   /** For a failure that comes before the child: the code to exit with. */
   exitCode?: number;
@@ -90,7 +90,9 @@ export interface SentSignal {
 export interface Running {
   phase: 'running';
   since: number;
-  readiness: 'pending' | 'ready';
+  readiness: 'pending' | 'ready' | 'unhealthy';
+  /** `at`: when the next check is due, or the one under way was. `error`: why the last failed. */
+  health: { at: Deadline; failures: number; error?: string | undefined };
   reminder: { at: Deadline; nextGap: number };
   stage: Stage;
   killAt: Deadline;
@@ -193,7 +195,7 @@ export interface State {
   /** A resync, which reads every peer afresh, has been asked for and not yet answered. */
   isResyncing: boolean;
   /** Wall-clock times for the tombstone. No decision reads them. */
-  dates: Readonly<Partial<Record<'born' | 'ready' | 'restarting' | 'stopping' | 'died', number>>>;
+  dates: Readonly<Partial<Record<'born' | 'ready' | 'unhealthy' | 'restarting' | 'stopping' | 'died', number>>>;
 }
 
 export const NOT_ENDING: Ending = { causes: [], termCameFirst: false, stopDelivered: false, interrupted: false };
@@ -214,4 +216,9 @@ export function isDelayed({ stage }: Running): boolean {
 /** Whether peers should no longer count on the child. */
 export function isStopping({ stage, term }: Running): boolean {
   return term.is === 'held' || (stage.is !== 'none' && stage.is !== 'readying');
+}
+
+/** Whether the child is being stopped for good. After the other two causes it may be started again. */
+export function isFinal({ kind }: Cause): boolean {
+  return kind !== 'unhealthy' && kind !== 'restart';
 }

@@ -6,7 +6,7 @@ import type { Event } from './events.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
 import { ABANDON_AFTER_MS, isRecent, patienceOf } from './patience.js';
-import { type Cause, isDelayed, type Running, type SentSignal } from './state.js';
+import { type Cause, isDelayed, isFinal, type Running, type SentSignal } from './state.js';
 import { earliest, type Transition } from './transition.js';
 
 /** How long a child that accepted a quit request has to leave by itself. */
@@ -16,6 +16,8 @@ const LINGER_MS = 2000;
 export function requestStop(t: Transition, life: Running, { cause }: { cause: Cause }): void {
   const { policy } = t.state;
   if (life.ending.causes.some(({ kind }) => kind === cause.kind)) return;
+  // A child that is on its way out is not brought back.
+  if (cause.kind === 'restart' && (life.ending.causes.some(isFinal) || life.term.is !== 'none')) return;
   life.ending = { ...life.ending, causes: [...life.ending.causes, cause] };
   const delay = cause.kind === 'death' ? policy.stopDelay : 0;
   if (life.stage.is !== 'none' && !isDelayed(life)) {

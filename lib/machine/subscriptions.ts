@@ -71,7 +71,7 @@ function deadlinesOf(life: Life): Deadline[] {
     case 'waiting':
       return [life.firstLookBy, life.timeout.is === 'running' ? life.timeout.at : undefined, life.remindAt];
     case 'running':
-      return [life.reminder.at, until(life.stage), until(life.term), life.killAt];
+      return [life.reminder.at, life.health.at, until(life.stage), until(life.term), life.killAt];
     case 'sweeping':
       return [life.settleBy, life.idleAt, life.hurryAt, life.stubbornAt, life.killAt, life.abandonAt];
     default:

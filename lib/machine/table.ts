@@ -1,5 +1,6 @@
 import type { Event } from './events.js';
 import { advanceFinishing, noteTaskDone, signalWhileFinishing } from './finishing.js';
+import { noteHealth } from './health.js';
 import { observePeer, observeProbe, observeResync } from './observations.js';
 import { advanceBackoff, signalBetweenStarts, stopBetweenStarts } from './restart.js';
 import { resume, resumeFinishing, resumeRunning, resumeSweeping } from './resume.js';
@@ -29,6 +30,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
+    'health-checked': ignore,
     resynced: observeResync,
     signal: signalWhileWaiting,
     stop: stopWhileWaiting,
@@ -49,6 +51,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
+    'health-checked': ignore,
     resynced: observeResync,
     signal: defer,
     stop: defer,
@@ -69,6 +72,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
+    'health-checked': noteHealth,
     resynced: observeResync,
     signal: signalWhileRunning,
     stop: requestStop,
@@ -89,6 +93,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
+    'health-checked': ignore,
     resynced: observeResync,
     signal: signalBetweenStarts,
     stop: stopBetweenStarts,
@@ -109,6 +114,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
+    'health-checked': ignore,
     resynced: observeResync,
     signal: signalBetweenStarts,
     stop: stopBetweenStarts,
@@ -129,6 +135,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     timer: ignore,
     peer: observePeer,
     probe: ignore,
+    'health-checked': ignore,
     resynced: observeResync,
     signal: signalWhileFinishing,
     stop: ignore,
@@ -149,6 +156,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     timer: ignore,
     peer: ignore,
     probe: ignore,
+    'health-checked': ignore,
     resynced: ignore,
     signal: ignore,
     stop: ignore,

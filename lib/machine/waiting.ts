@@ -55,6 +55,7 @@ export function signalWhileWaiting(t: Transition, life: Waiting, event: SignalEv
 }
 
 export function stopWhileWaiting(t: Transition, _life: Waiting, { cause }: StopEvent): void {
+  if (cause.kind === 'restart') return;
   if (cause.kind !== 'failure') return callOffStart(t, cause);
   // The cause may quote an option, and so a secret.
   const message = 'it was set up wrongly: see its log';

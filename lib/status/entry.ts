@@ -13,6 +13,9 @@ export interface StatusEntry {
   appeared: string | null;
   born: string | null;
   ready: string | null;
+  /** Since when it has been unhealthy, and why the last check failed. */
+  unhealthy: string | null;
+  healthError: string | null;
   stopping: string | null;
   /** For a lost wrapper, the last time that it is known to have lived. */
   died: string | null;

@@ -30,12 +30,12 @@ export function renderReport(report: Report, now: number, terminal: Terminal): s
     .join('\n');
 }
 
-function rowOf({ name, state, exitCode, reason, born, ready, died }: StatusEntry, now: number): string[] {
+function rowOf({ name, state, exitCode, reason, born, ready, died, unhealthy }: StatusEntry, now: number): string[] {
   const sinceBirth = (time: number): string =>
     born === null || Number.isNaN(time) ? '-' : formatDuration(Math.max(time - Date.parse(born), 0));
   return [
     name,
-    state,
+    state === 'started' && unhealthy !== null ? 'unhealthy' : state,
     String(exitCode ?? '-'),
     reason?.slice(0, 20) ?? '-',
     clockTime(born, 's'),
@@ -44,15 +44,18 @@ function rowOf({ name, state, exitCode, reason, born, ready, died }: StatusEntry
   ];
 }
 
-function colourOf({ state, exitCode }: StatusEntry): Colour {
+function colourOf({ state, exitCode, unhealthy }: StatusEntry): Colour {
+  if (state === 'started' && unhealthy !== null) return 'red';
   if (state === 'exited' || state === 'lost') return exitCode === 0 ? 'blue' : 'red';
   return state === 'waiting' ? 'yellow' : PHASES[state].colour;
 }
 
-function notesOn({ name, state, waitingFor, serves, message, restarts, exitCode, born }: StatusEntry): string[] {
+function notesOn(entry: StatusEntry): string[] {
+  const { name, state, waitingFor, serves, message, restarts, exitCode, born, healthError } = entry;
   if (state === 'lost') return [`${name} was killed before it could write its end: was it out of memory?`];
   const notes = message !== null && exitCode !== 0 ? [`${name}: ${message}`] : [];
   if (state === 'exited') return notes;
+  if (state === 'started' && healthError !== null) notes.push(`${name} is unhealthy: ${healthError}`);
   const purpose = { waiting: 'to start', started: 'to be ready', ready: 'to be ready', stopping: 'to stop' }[state];
   for (const { dependency, why } of waitingFor)
     notes.push(`${name} waits for ${dependency} ${purpose}${why ? `: ${why}` : ''}`);

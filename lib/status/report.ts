@@ -40,6 +40,8 @@ function entryOf({ name, peer, tombstone }: PeerTracker, layout: Layout): Status
     appeared: Appeared ?? null,
     born: Born ?? null,
     ready: (Format === undefined ? Born : Ready) ?? null,
+    unhealthy: tombstone.Unhealthy ?? null,
+    healthError: tombstone.HealthError ?? null,
     stopping: Stopping ?? null,
     died: peer.state === 'lost' ? lastSignOfLife() : (Died ?? null),
     waitingFor: WaitingFor.map((dependency) => ({ dependency, why: lastError(dependency) })),

@@ -8,23 +8,50 @@ import type { PeerEnd } from '../graveyard/format/peer.js';
 import type { Log } from '../log/logger.js';
 import type { Task } from '../machine/events.js';
 import type { Availability } from '../machine/subscriptions.js';
+import type { CheckpointKeeper } from './checkpoint.js';
 import type { ActionsPort, Dispatch } from './ports.js';
 
 /** The hooks, notifiers and quit requests of one wrapper. */
 export class Actions implements ActionsPort {
   readonly notifiers: Notifiers;
   private readonly hooks: Hooks;
+  private readonly track: Track;
   private quitting: AbortController | undefined;
+  private watching: AbortController | undefined;
+  private availability: Availability = 'not-yet';
+  private readonly awaitingReady: (() => void)[] = [];
 
   constructor(
     private readonly settings: Settings,
     private readonly context: ActionContext,
     private readonly log: Log,
     private readonly dispatch: Dispatch,
-    track: Track,
+    private readonly keeper: CheckpointKeeper | undefined,
   ) {
+    const track = (this.track = (label): (() => void) => keeper?.keepAction(label) ?? ((): void => undefined));
     this.hooks = new Hooks(settings, context, log, track);
     this.notifiers = new Notifiers(settings.notifier, { ...context, name: settings.name }, log, track);
+  }
+
+  /** Call it before the child starts, so that no change after its first read is missed. */
+  async watchForChanges(hasStarted: () => boolean): Promise<void> {
+    const { watchForChanges } = await import('../actions/on-change.js');
+    const { log, track, keeper } = this;
+    const context = { ...this.context, abort: (this.watching = new AbortController()).signal };
+    const whenReady = (): Promise<void> =>
+      new Promise((resolve) => (this.availability === 'ready' ? resolve() : this.awaitingReady.push(resolve)));
+    for (const [index, rule] of this.settings['on-change'].entries()) {
+      const keep = (fingerprint: string): void => keeper?.keepChange(index, fingerprint);
+      await watchForChanges(rule, {
+        context,
+        log,
+        track,
+        whenReady,
+        hasStarted,
+        keep,
+        known: keeper?.inherited?.changes?.[index],
+      });
+    }
   }
 
   run(task: Task): void {
@@ -43,7 +70,9 @@ export class Actions implements ActionsPort {
   }
 
   setAvailability(availability: Availability): void {
+    this.availability = availability;
     this.notifiers.setAvailability(availability);
+    if (availability === 'ready') for (const resume of this.awaitingReady.splice(0)) resume();
   }
 
   async explain(message: string): Promise<void> {
@@ -56,6 +85,7 @@ export class Actions implements ActionsPort {
     const { name } = this.settings;
     if (task.name === 'pre-stop') return this.hooks.preStop({ name, reason: task.reason });
     if (task.name === 'explain') await this.explain(task.message);
+    if (task.name === 'drain') this.watching?.abort();
     if (task.name === 'drain') await Promise.all([this.notifiers.close(), this.hooks.drained()]);
     if (task.name === 'post-stop') await this.hooks.postStop({ ...task, name });
     if (task.name === 'quit') await this.quit(task);

@@ -13,6 +13,8 @@ import type { Succession } from '../process/succession.js';
 export interface Checkpoint {
   claim?: Claim | undefined;
   state?: Omit<State, 'policy'>;
+  /** For each `--on-change`, the fingerprint that has been dealt with. */
+  changes?: Record<number, string>;
   /** The hooks and notifiers that are under way. */
   actions: string[];
   sessions: [number, boolean][];
@@ -22,7 +24,7 @@ export interface Checkpoint {
 export class CheckpointKeeper {
   /** What the last supervisor left. */
   readonly inherited: Checkpoint | undefined;
-  private current: Pick<Checkpoint, 'claim' | 'state'>;
+  private current: Pick<Checkpoint, 'claim' | 'state' | 'changes'>;
   private readonly actions = new Set<{ label: string }>();
 
   constructor(
@@ -50,6 +52,11 @@ export class CheckpointKeeper {
   keepState(state: State, event: Event): void {
     this.current = { ...this.current, state: { ...state, policy: undefined } as Checkpoint['state'] };
     this.commit({ report: 'report' in event ? event.report : undefined, orders: standingOrders(state) });
+  }
+
+  keepChange(rule: number, fingerprint: string): void {
+    this.current = { ...this.current, changes: { ...this.current.changes, [rule]: fingerprint } };
+    if (this.current.state) this.commit();
   }
 
   /** Returns the function to call when the action is over. */

@@ -1,4 +1,5 @@
 import type { Effect, Event } from '../machine/events.js';
+import { dueHealthCheck } from '../machine/health.js';
 import { recordOfState } from '../machine/record.js';
 import type { State } from '../machine/state.js';
 import { step } from '../machine/step.js';
@@ -41,6 +42,7 @@ export class Driver {
     ports.actions?.setAvailability(availabilityOf(state));
     ports.child.watchLeftovers?.(state.life.phase === 'sweeping');
     ports.probes.watch(wantedProbes(state));
+    ports.probes.checkHealth(dueHealthCheck(state));
     ports.clock.wakeAt(nextDeadline(state));
     // Closing sockets takes a millisecond, which the exit need not wait for.
     if (state.life.phase !== 'ended') ports.peers.follow(followedPeers(state));

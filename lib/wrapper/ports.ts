@@ -26,6 +26,8 @@ export interface PeersPort {
 export interface ProbesPort {
   /** Runs these and no others, and sends `probe` for each new result. */
   watch(wanted: ReadonlyMap<string, Probe>): void;
+  /** Runs one health check for each new `due`, and sends `health-checked`. Any other value cuts the last one short. */
+  checkHealth(due: Deadline): void;
 }
 
 export interface ChildPort {

@@ -3,6 +3,7 @@ import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { LONGEST_TIMER_MS, now } from '../io/clock.js';
 import type { Log } from '../log/logger.js';
 import type { Deadline } from '../machine/state.js';
+import type { HealthCheck } from '../probes/check-health.js';
 import type { ProbeContext } from '../probes/probe.js';
 import { watchProbe } from '../probes/watch-probe.js';
 import type { ClockPort, Dispatch, PeersPort, Ports, ProbesPort } from './ports.js';
@@ -11,6 +12,7 @@ export interface WatchOptions {
   layout: Layout;
   log: Log;
   probes: ProbeContext;
+  health?: HealthCheck;
   self?: string | undefined;
   /** Report every peer that ends, not only those that the policy names. */
   everyone?: boolean;
@@ -51,9 +53,20 @@ function openPeers({ layout, log, self, everyone }: WatchOptions, dispatch: Disp
   return { follow: (names) => watch.follow(names), resync: (unlisted) => void resync(unlisted) };
 }
 
-function openProbes({ probes: context }: WatchOptions, dispatch: Dispatch): ProbesPort {
+function openProbes({ probes: context, health }: WatchOptions, dispatch: Dispatch): ProbesPort {
   const running = new Map<string, () => void>();
+  let check: { due: number; controller: AbortController } | undefined;
+  const runCheck = async (wanted: HealthCheck, { signal }: AbortController): Promise<void> => {
+    const error = await (await import('../probes/check-health.js')).checkHealth(wanted, context, signal);
+    if (!signal.aborted) dispatch({ type: 'health-checked', error });
+  };
   return {
+    checkHealth(due): void {
+      if (due === check?.due) return;
+      check?.controller.abort();
+      check = due === undefined ? undefined : { due, controller: new AbortController() };
+      if (check && health) void runCheck(health, check.controller);
+    },
     watch(wanted): void {
       for (const [key, stop] of running) {
         if (wanted.has(key)) continue;

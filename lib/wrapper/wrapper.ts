@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.js';
 import { type Environment, inKubernetes } from '../config/environment.js';
-import { WITHHELD_VARIABLES } from '../config/options.js';
+import { type Settings, WITHHELD_VARIABLES } from '../config/options.js';
 import { explainRefusal, isFatalSignal, signalName } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
 import { type Claimed, claimName, type ClaimOptions, NameHeld, resumeClaim } from '../graveyard/write/claim.js';
@@ -55,16 +55,26 @@ export class Wrapper {
       this.dispatch({ type: 'action-signal', signal });
       return this.driver?.state.life.phase === 'running';
     };
-    const context = { env: this.env, timeout: settings['action-timeout'], signalChild };
+    const context = {
+      env: this.env,
+      timeout: settings['action-timeout'],
+      signalChild,
+      restartChild: () => this.restart('an action asked for a restart'),
+    };
     this.keeper = options.succession && new CheckpointKeeper(options.succession, log);
-    const track = (label: string): (() => void) => this.keeper?.keepAction(label) ?? ((): void => undefined);
-    this.actions = new Actions(settings, context, log, this.dispatch, track);
+    this.actions = new Actions(settings, context, log, this.dispatch, this.keeper);
   }
 
   /** Resolves with the code to exit with, once Died is written. */
   async run(): Promise<number> {
     const { child, failure: badOption, log } = this.options;
     child.subscribe(this.dispatch);
+    if (!badOption && this.options.config.settings['on-change'].length > 0) {
+      // With no driver yet, a change is one that the last supervisor missed.
+      await this.actions.watchForChanges(
+        () => (this.driver?.state.starts ?? this.keeper?.inherited?.state?.starts ?? 0) > 0,
+      );
+    }
     const inherited = this.keeper?.inherited;
     if (inherited) return this.resume(inherited);
     const claimed = await this.claim();
@@ -84,6 +94,10 @@ export class Wrapper {
     if (this.driver) this.driver.dispatch(event);
     else this.early.push(event);
   };
+
+  private restart(why: string): void {
+    this.dispatch({ type: 'stop', cause: { kind: 'restart', why } });
+  }
 
   private async resume({ claim, state }: Checkpoint): Promise<number> {
     const { config, succession, failure } = this.options;
@@ -110,6 +124,9 @@ export class Wrapper {
       about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {
         stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),
+        restart: (isRequested) =>
+          isRequested((this.driver?.state ?? this.keeper?.inherited?.state)?.starts ?? 0) &&
+          this.restart('epitaph restart asked for it'),
         notify: (notifierName, abandoned) => this.actions.notifiers.request(notifierName, abandoned),
       },
       log: failure ? (): void => undefined : log,
@@ -146,7 +163,17 @@ export class Wrapper {
     const everyone = !failure && policy.actions.hasPeerHooks;
     return new Promise((exit) => {
       this.driver = new Driver(state, {
-        ...openWatches({ layout: this.layout, log, probes, self: policy.name, everyone }, this.dispatch),
+        ...openWatches(
+          {
+            layout: this.layout,
+            log,
+            probes,
+            health: { probes: settings.health, interval: settings['health-interval'] },
+            self: policy.name,
+            everyone,
+          },
+          this.dispatch,
+        ),
         child: this.childPort(),
         actions: this.actions,
         commit: (next, event) => this.keeper?.keepState(next, event),
@@ -165,7 +192,7 @@ export class Wrapper {
         child.start({
           commandIndex,
           withheld: WITHHELD_VARIABLES.filter((name) => name in this.options.env),
-          isLast: config.policy.restart === 'no',
+          isLast: !mayRestart(config.settings),
         }),
       signal: (signal) => child.signal(signal, config.settings['signal-scope']),
       killAll: () => child.killAll(),
@@ -174,4 +201,10 @@ export class Wrapper {
       killStrays: () => child.killStrays(),
     };
   }
+}
+
+/** Anyone may ask a named wrapper to restart its child. */
+function mayRestart(settings: Settings): boolean {
+  const actions = [...settings['on-peer-exit'], ...settings['on-change'].map(({ action }) => action)];
+  return settings.name !== undefined || settings.restart !== 'no' || actions.some(({ kind }) => kind === 'restart');
 }

@@ -14,6 +14,8 @@ export interface InstanceFiles {
   temporary: string;
   /** Whoever asks for a stop makes this, which shows that they may write to the graveyard. */
   stopRequest: string;
+  /** The same for a restart of the nth child, so that a request that is seen twice restarts once. */
+  restartRequest(child: number): string;
 }
 
 /** Where everything in a graveyard is. */
@@ -45,6 +47,7 @@ export class Layout {
       heartbeat: `${this.register}/${stem}.beat`,
       temporary: `${this.register}/${stem}.tmp`,
       stopRequest: `${this.register}/${stem}.stop`,
+      restartRequest: (child) => `${this.register}/${stem}.restart-${child}`,
     };
   }
 

@@ -26,6 +26,8 @@ export interface Peer {
   /** `earlier-run`: it has a tombstone, which does not count. */
   state: PeerState | 'absent' | 'earlier-run';
   role?: string | undefined;
+  /** Why it is unhealthy, if it is. */
+  healthError?: string | undefined;
   /** The wrappers that it waits for before it starts, directly or through others. */
   awaits?: readonly string[] | undefined;
   /** Known while its `--post-stop` still runs. */
@@ -45,6 +47,7 @@ export function describePeer(name: string, tombstone: Tombstone, lost: boolean):
     name,
     state,
     role: tombstone.Role,
+    healthError: tombstone.HealthError,
     awaits: end ? undefined : tombstone.Awaits,
     exitCode: end ? end.exitCode : tombstone.ExitCode,
     isRetried: end ? end.isRetried : isListedForRetry(tombstone.PlatformRestart, tombstone.ExitCode) || undefined,

@@ -14,6 +14,8 @@ export interface PeerWatchOptions {
   log: Log;
   /** Called for each peer when it is first known, and whenever it changes. */
   report?: (peer: Peer) => void;
+  /** Called whenever a tombstone may have changed, also in what `Peer` leaves out. */
+  changed?: () => void;
   /** The reader's own name, which is never discovered. */
   self?: string | undefined;
   /** Follow every tombstone that appears, not only the names asked for. */
@@ -94,6 +96,7 @@ export class PeerWatch {
       this.reported.set(name, text);
       this.options.report?.(peer);
     }
+    this.options.changed?.();
     this.adjust();
   }
 

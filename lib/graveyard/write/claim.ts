@@ -27,7 +27,11 @@ export interface ClaimOptions {
   guessesRuns: boolean;
   /** Fields that hold for the wrapper's whole life. */
   about: Tombstone;
-  handlers: RequestHandlers;
+  handlers: Pick<RequestHandlers, 'notify'> & {
+    stop(): void;
+    /** `isRequested` says whether a restart of the nth child has been asked for. */
+    restart?(isRequested: (child: number) => boolean): unknown;
+  };
   log: Log;
   /** Called during any long wait, which it can end by throwing. */
   checkInterrupt: () => void;
@@ -84,7 +88,7 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   }
 
   const first = Math.max(before?.Generation ?? 0, 0) + 1;
-  const { generation, registration, stop, refusal } = await takeGeneration(first, claim, runs);
+  const { generation, registration, checkRequests, refusal } = await takeGeneration(first, claim, runs);
   const { tombstone: latest } = await readTombstone(layout.tombstone(name));
   try {
     if (latest?.Instance !== before?.Instance) return void giveUp(registration);
@@ -99,7 +103,7 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
       ...(predecessor && previousFields(predecessor)),
       ...claim.about,
     };
-    const writer = openWriter(claim, registration, { identity, predecessor, revisionBase: 0 }, stop);
+    const writer = openWriter(claim, registration, { identity, predecessor, revisionBase: 0 }, checkRequests);
     writer.begin();
     if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
     for (let old = Math.max(first - 1, 1); old < generation; old++) removeFiles(...filesOf(layout.instance(name, old)));
@@ -118,7 +122,7 @@ export async function resumeClaim(
   lifelineFd: number | undefined,
 ): Promise<Claimed & { ended: Tombstone | undefined }> {
   const { name, layout, log } = options;
-  const { files, lifeline, stop } = instanceOf(options, saved.identity.Generation ?? 0);
+  const { files, lifeline, checkRequests } = instanceOf(options, saved.identity.Generation ?? 0);
   const { tombstone } = await readTombstone(layout.tombstone(name));
   const ended = tombstone?.Died && tombstone.Instance === saved.identity.Instance ? tombstone : undefined;
   if (lifelineFd !== undefined) await lifeline.listen(lifelineFd).catch(() => undefined);
@@ -128,10 +132,10 @@ export async function resumeClaim(
     options,
     registration,
     { ...saved, revisionBase: saved.revisionBase + MAX_REVISIONS },
-    stop,
+    checkRequests,
   );
   // The request may have been read, and lost.
-  stop();
+  checkRequests();
   return { writer, predecessor: saved.predecessor, ended };
 }
 
@@ -139,19 +143,25 @@ function openWriter(
   { keep }: ClaimOptions,
   registration: Registration,
   claim: Claim,
-  stop: () => void,
+  checkRequests: () => void,
 ): TombstoneWriter {
   registration.lifeline.share((server) => keep?.(claim, server));
-  return new TombstoneWriter(registration, claim.identity, claim.revisionBase, stop);
+  return new TombstoneWriter(registration, claim.identity, claim.revisionBase, checkRequests);
 }
 
 function instanceOf(
   { name, layout, handlers }: ClaimOptions,
   generation: number,
-): { files: InstanceFiles; lifeline: LifelineServer; stop: () => void } {
+): { files: InstanceFiles; lifeline: LifelineServer; checkRequests: () => void } {
   const files = layout.instance(name, generation);
-  const stop = (): void => void (existsSync(files.stopRequest) && handlers.stop());
-  return { files, stop, lifeline: new LifelineServer({ ...handlers, stop }) };
+  const takeRestart = (child: number): boolean => {
+    const isRequested = existsSync(files.restartRequest(child));
+    removeFiles(files.restartRequest(child));
+    return isRequested;
+  };
+  const checkRequests = (): void =>
+    existsSync(files.stopRequest) ? handlers.stop() : void handlers.restart?.(takeRestart);
+  return { files, checkRequests, lifeline: new LifelineServer({ ...handlers, checkRequests }) };
 }
 
 /** Binding a socket is exclusive, so of two wrappers that start together under one name, one gets it. */
@@ -159,16 +169,16 @@ async function takeGeneration(
   first: number,
   claim: ClaimOptions,
   runs: Runs,
-): Promise<{ generation: number; registration: Registration; stop: () => void; refusal: string | void }> {
+): Promise<{ generation: number; registration: Registration; checkRequests: () => void; refusal: string | void }> {
   const { name, layout, log } = claim;
   for (let generation = first; ; generation++) {
-    const { files, lifeline, stop } = instanceOf(claim, generation);
+    const { files, lifeline, checkRequests } = instanceOf(claim, generation);
     const refusal = await lifeline.listen(files.socket).catch(errorCause);
     if (refusal !== 'EADDRINUSE') {
       try {
         createHeartbeat(files);
         removeFiles(files.temporary, files.stopRequest);
-        return { generation, registration: { name, layout, runs, files, lifeline, log }, stop, refusal };
+        return { generation, registration: { name, layout, runs, files, lifeline, log }, checkRequests, refusal };
       } catch (error) {
         lifeline.close();
         if (errorCode(error) !== 'EEXIST') {

@@ -17,7 +17,8 @@ export interface NotifyResult {
 }
 
 export interface RequestHandlers {
-  stop(): void;
+  /** Someone says that they have left a request for a stop or a restart. */
+  checkRequests(): void;
   /** `abandoned` fires when the caller hangs up. */
   notify(notifier: string, abandoned: AbortSignal): Promise<NotifyResult>;
 }
@@ -86,8 +87,8 @@ export class LifelineServer {
   }
 
   private serve(socket: Socket, { request, notifier }: Record<string, unknown>): boolean {
-    if (request === 'stop') {
-      this.handlers.stop();
+    if (request === 'stop' || request === 'restart') {
+      this.handlers.checkRequests();
       return true;
     }
     if (request !== 'notify' || typeof notifier !== 'string' || !isName(notifier)) return false;

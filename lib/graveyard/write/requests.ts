@@ -6,14 +6,14 @@ import { connectTo, receiveMessages, sendMessage } from '../format/socket.js';
 import { MAX_MESSAGE_LENGTH } from '../format/tombstone.js';
 
 /** Throws if we may not write to the graveyard. A wrapper that cannot be reached finds the file at its next heartbeat. */
-export function requestStop(files: InstanceFiles): void {
+export function leaveRequest(files: InstanceFiles, request: 'stop' | 'restart', path: string): void {
   try {
-    closeSync(openSync(files.stopRequest, 'wx'));
+    closeSync(openSync(path, 'wx'));
   } catch (error) {
     if (errorCode(error) !== 'EEXIST') throw error;
   }
   const socket = connectTo(files.socket).on('error', () => undefined);
-  socket.resume().on('connect', () => sendMessage(socket, { request: 'stop' }));
+  socket.resume().on('connect', () => sendMessage(socket, { request }));
 }
 
 /** Asks once, on one connection, so that a request can reach only the instance that it was meant for. */

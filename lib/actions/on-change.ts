@@ -1,0 +1,45 @@
+import { resolve } from 'node:path';
+import type { ChangeRule } from '../config/actions.js';
+import { fingerprintOf, MAX_ENTRIES } from '../io/fingerprint.js';
+import { changesOf } from '../io/watch-path.js';
+import type { Log } from '../log/logger.js';
+import { eventVariables, type Track } from './hooks.js';
+import { type ActionContext, runAction } from './run-action.js';
+
+export interface ChangeOptions {
+  context: ActionContext & { abort: AbortSignal };
+  log: Log;
+  track: Track;
+  whenReady: () => Promise<void>;
+  hasStarted: () => boolean;
+  /** The fingerprint that the last supervisor had dealt with, and where to leave it for the next. */
+  known: string | undefined;
+  keep: (fingerprint: string) => void;
+}
+
+/** Resolves once it knows the path as it is now, and goes on to run the action for each change. */
+export async function watchForChanges({ path, action }: ChangeRule, options: ChangeOptions): Promise<void> {
+  const { context, log, track, keep } = options;
+  const absolute = resolve(path);
+  const { hash, isPartial } = await fingerprintOf(absolute);
+  if (isPartial)
+    log('warn', `--on-change looks at only ${MAX_ENTRIES} of the entries under ${path}: give a smaller directory`);
+  const known = options.known ?? hash;
+  keep(known);
+
+  const follow = async (): Promise<void> => {
+    for await (const fingerprint of changesOf(absolute, known, log, context.abort)) {
+      // A child that is yet to start will read the new file anyway.
+      const isNeeded = options.hasStarted();
+      // A HUP would kill a child that has no handler yet. A restart may be just what makes it ready.
+      if (isNeeded && action.kind !== 'restart') await options.whenReady();
+      keep(fingerprint);
+      if (!isNeeded || context.abort.aborted) continue;
+      const env = { ...context.env, ...eventVariables({ name: path, reason: 'Changed' }) };
+      const result = await runAction(action, { ...context, env }).finally(track(`--on-change for ${path}`));
+      if (result.ok) log('info', `${path} changed: ran ${action.label}`);
+      else log('warn', `${path} changed, and ${action.label} failed: ${result.error}`);
+    }
+  };
+  void follow();
+}

@@ -1,0 +1,99 @@
+import { parseDuration, parseName } from '../config/values.js';
+import { type InstanceFiles, type Layout, removeFiles } from '../graveyard/format/layout.js';
+import { hasAppeared } from '../graveyard/format/peer.js';
+import type { Tombstone } from '../graveyard/format/tombstone.js';
+import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { leaveRequest } from '../graveyard/write/requests.js';
+import { withDeadline } from '../io/deadline.js';
+import { errorCause, Failure } from '../log/errors.js';
+import { TIMED_OUT } from '../log/exit-codes.js';
+import { createLog } from '../log/logger.js';
+import { didYouMean } from '../log/suggest.js';
+import type { Host } from '../process/host.js';
+import { createCommand, parseCommand, readList, readValue } from './command.js';
+import { addGraveyardOptions } from './graveyard.js';
+
+/** What tells `epitaph stop` from `epitaph restart`. */
+export interface Request {
+  verb: 'stop' | 'restart';
+  description: string;
+  /** Completes "waiting for db ...". */
+  goal: string;
+  /** True once it is done, or why it never will be. `asked` is the tombstone as it was when we came. */
+  progress(tracker: PeerTracker, asked: Tombstone): boolean | string;
+  path(files: InstanceFiles, asked: Tombstone): string;
+}
+
+/** Leaves the request with each wrapper that is named, and waits until all are done. */
+export async function runRequest(host: Host, request: Request): Promise<number> {
+  const { verb, goal } = request;
+  const command = createCommand(verb, request.description, `epitaph ${verb} db cache`)
+    .argument('<NAME...>', `The wrappers to ${verb}.`)
+    .option('--timeout <DURATION>', `Exit ${TIMED_OUT} if that takes longer. The ${verb} goes on.`, 'never');
+  const graveyard = addGraveyardOptions(command, host.env);
+  if (!(await parseCommand(command, host))) return 0;
+  const layout = graveyard();
+  const names = readList(verb, command.args, parseName);
+  const timeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
+
+  const log = createLog();
+  let exitCode = 0;
+  const fail = ({ name }: PeerTracker, why: string): void => {
+    log('error', `cannot ${verb} ${name}: ${why}`);
+    exitCode = 1;
+  };
+  const pending = new Map<PeerTracker, Pending>();
+  let check = (): void => undefined;
+  const watch = new PeerWatch({ layout, log, changed: () => check() });
+  watch.follow(names);
+  await watch.resync();
+  for (const tracker of watch.trackers.values()) {
+    const result = ask(request, tracker, layout);
+    if (typeof result === 'string') fail(tracker, result);
+    else if (result) pending.set(tracker, result);
+  }
+
+  const done = new Promise<void>((resolve) => {
+    check = (): void => {
+      for (const [tracker, { asked, path }] of pending) {
+        const progress = request.progress(tracker, asked);
+        if (progress === false) continue;
+        if (progress !== true) fail(tracker, progress);
+        pending.delete(tracker);
+        removeFiles(path);
+      }
+      if (pending.size === 0) resolve();
+    };
+    check();
+  });
+  const outcome = await withDeadline(timeout, undefined, () => done);
+  if (outcome.ok) return exitCode;
+  throw new Failure(
+    `${outcome.error} waiting for ${[...pending.keys()].map(({ name }) => name).join(', ')} ${goal}`,
+    TIMED_OUT,
+  );
+}
+
+interface Pending {
+  asked: Tombstone;
+  path: string;
+}
+
+/** The request that is under way, why there can be none, or nothing if none is needed. */
+function ask(request: Request, tracker: PeerTracker, layout: Layout): Pending | string | undefined {
+  const { name, peer, tombstone: asked } = tracker;
+  if (!hasAppeared(peer) || !asked)
+    return `no wrapper has that name in ${layout.directory}${didYouMean(name, layout.members())}`;
+  const progress = request.progress(tracker, asked);
+  if (progress !== false) return progress === true ? undefined : progress;
+  if (asked.Generation === undefined) return "its tombstone is kubexit's, and kubexit takes no requests";
+  const files = layout.instance(name, asked.Generation);
+  const path = request.path(files, asked);
+  try {
+    leaveRequest(files, request.verb, path);
+    return { asked, path };
+  } catch (error) {
+    return `that takes write access to ${layout.directory} (${errorCause(error)})`;
+  }
+}

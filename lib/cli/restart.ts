@@ -1,0 +1,23 @@
+import type { Tombstone } from '../graveyard/format/tombstone.js';
+import type { Host } from '../process/host.js';
+import { runRequest } from './requests.js';
+
+export function run(host: Host): Promise<number> {
+  return runRequest(host, {
+    verb: 'restart',
+    description:
+      'Stops the child of each wrapper and starts it again, and returns when all are ready. Exits 1 if one cannot be restarted.',
+    goal: 'to be ready again',
+    progress({ peer, tombstone }, asked) {
+      if (peer?.end || !tombstone || tombstone.Instance !== asked.Instance) return 'its wrapper has ended';
+      if (!asked.Accepts?.includes('restart')) return 'its wrapper is kubexit, or an epitaph from before restarts';
+      return childrenOf(tombstone) > childrenOf(asked) && peer?.state === 'ready';
+    },
+    path: (files, asked) => files.restartRequest(childrenOf(asked)),
+  });
+}
+
+/** How many it has started. */
+function childrenOf({ Born, Restarts = 0 }: Tombstone): number {
+  return Born === undefined ? 0 : Restarts + 1;
+}
