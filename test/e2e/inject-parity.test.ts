@@ -45,7 +45,7 @@ async function compare(t, details, flags = []) {
   }
   const injected = JSON.parse(await inject(JSON.stringify(named('injected')), ...flags));
   const [ours, theirs] = await Promise.all([injected, native].map((pod) => outcomeOf(pod, details.isDeleted)));
-  t.strictSame(theirs, { phase: 'Succeeded', says: details.says }, 'with a native sidecar');
+  t.strictSame(theirs, { phase: details.phase ?? 'Succeeded', says: details.says }, 'with a native sidecar');
   t.strictSame(ours, theirs, 'injected');
   return injected;
 }

@@ -126,3 +126,18 @@ t.test('the API server accepts an image volume', { skip }, async (t) => {
     return t.pass('accepted', { skip: 'this cluster has no image volumes' });
   t.ok(await namespace.keeps(await inject(jobOf(...commands), ...ROLES, '--delivery=image-volume'), 'reference'));
 });
+
+t.test('a keystone that gives up leaves the root cause, wherever its termination message goes', { skip }, async (t) => {
+  const namespace = await Namespace.create(t);
+  const job = { command: ['true'], terminationMessagePath: '/work/why' };
+  const proxy = { command: ['httpd', '-f', '-p', '8080'], readinessProbe: { httpGet: { port: 8080, path: '/ready' } } };
+  await namespace.apply(
+    await inject(jobOf(job, proxy).replace('backoffLimit: 2', 'backoffLimit: 0'), ...ROLES, '--birth-timeout=10s'),
+  );
+  const { codes, pod } = await namespace.job('job');
+  t.same(codes, { job: 124, proxy: 0 });
+  t.match(
+    pod.status.containerStatuses[0].state.terminated.message,
+    /^epitaph: proxy never became ready: .*\/ready.* 404/,
+  );
+});

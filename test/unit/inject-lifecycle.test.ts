@@ -62,17 +62,21 @@ t.test("a container's own restart rules", async (t) => {
     restartPolicy: 'Never',
     restartPolicyRules: [{ action: 'Restart', exitCodes: { operator, values } }],
   });
-  for (const [job, restartPolicy, platform, releaseOn, warning] of [
+  for (const [job, restartPolicy, platform, releaseOn] of [
     [{ restartPolicy: 'OnFailure' }, 'Never', 'on-failure', 'success'],
     [{ restartPolicy: 'Always' }, 'Never', 'always', 'never'],
     [{ restartPolicy: 'Never' }, 'OnFailure', 'no', undefined],
     [rule('NotIn', 0), 'Never', 'on-failure', 'success'],
-    [rule('In', 42), 'Never', 'on-failure', 'success', /set activeDeadlineSeconds/],
+    [rule('In', 42, 43, 7), 'Never', '7,42-43', undefined],
+    [rule('NotIn', 0, 2), 'Never', '1,3-255', undefined],
   ]) {
     const pod = await injectPod({ job, restartPolicy });
     t.strictSame([optionOf(pod.job, 'platform-restart'), optionOf(pod.proxy, 'release-on')], [platform, releaseOn]);
-    t.match(pod.warnings, warning ? [warning] : { length: 0 });
+    t.strictSame(pod.warnings, []);
   }
+  const more = [{ name: 'upload', command: ['x'], restartPolicy: 'OnFailure' }];
+  const { upload } = await injectPod({ more }, { keystones: ['job', 'upload'] });
+  t.strictSame(optionsOf(upload, 'platform-restart', 'release-on'), ['1-255', undefined], 'one of two is retried');
 });
 
 t.test('a startup probe covers the wait', async (t) => {

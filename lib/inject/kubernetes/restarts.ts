@@ -31,16 +31,21 @@ export function retriedCodes({ value }: Container, pod: RestartPolicy): number[]
   );
 }
 
-export function platformRestart(codes: readonly number[]): string {
+/** `wantsList`: under `--release-on exit`, only a list of codes keeps an end that is retried from releasing anyone. */
+export function platformRestart(codes: readonly number[], wantsList: boolean): string {
   if (codes.length === 0) return 'no';
-  return codes.includes(0) ? 'always' : 'on-failure';
+  if (codes.length === EXIT_CODES.length) return 'always';
+  if (isEveryFailure(codes) && !wantsList) return 'on-failure';
+  const firsts = codes.filter((code, index) => codes[index - 1] !== code - 1);
+  const lasts = codes.filter((code, index) => codes[index + 1] !== code + 1);
+  return firsts.map((first, index) => (first === lasts[index] ? first : `${first}-${lasts[index]}`)).join(',');
 }
 
 /** One value for the whole pod: the sidecars stay for as long as a keystone may run again. */
 export function impliedRelease(members: readonly Member[], pod: RestartPolicy, warn: Warn): string {
   const keystones = members.filter(({ given }) => given.role === 'keystone');
   const retried = keystones.map((keystone) => retriedCodes(keystone, pod));
-  if (pod === 'Always' || retried.some((codes) => codes.includes(0))) return 'never';
+  if (pod === 'Always' || retried.some((codes) => codes.length === EXIT_CODES.length)) return 'never';
   for (const member of members) {
     if (!retriedCodes(member, pod).includes(0)) continue;
     warn(
@@ -48,15 +53,8 @@ export function impliedRelease(members: readonly Member[], pod: RestartPolicy, w
       `the kubelet restarts ${member.name} even after it is released, so the pod never ends: remove this`,
     );
   }
-  if (retried.every((codes) => codes.length === 0)) return 'exit';
-  const partly = keystones.find((_, index) => retried[index]?.length !== EXIT_CODES.length - 1);
-  if (partly && members.length > keystones.length) {
-    warn(
-      partly.value,
-      `the sidecars stay for a retry, and so also if ${partly.name} fails and is not retried: set activeDeadlineSeconds, so that the pod ends then`,
-    );
-  }
-  return 'success';
+  // With a failure that is not retried, waiting for a success would hang the pod.
+  return retried.every(isEveryFailure) ? 'success' : 'exit';
 }
 
 /**
@@ -81,6 +79,10 @@ export function sidecarRestart(
   // One with no port and no probe may be a step that is meant to run once.
   const isServer = ['ports', 'startupProbe', 'readinessProbe', 'livenessProbe'].some((key) => !value.get(key).isEmpty);
   return isServer && !isToldToQuit ? 'always' : 'on-failure';
+}
+
+function isEveryFailure(codes: readonly number[]): boolean {
+  return codes.length === EXIT_CODES.length - 1 && codes[0] === 1;
 }
 
 function codesOf(rule: Field): (code: number) => boolean {
