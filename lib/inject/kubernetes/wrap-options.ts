@@ -92,7 +92,8 @@ export function planWrapper(member: Member, pod: PodFacts): PlannedWrapper {
 function deriveRestarts(member: Member, pod: PodFacts, derive: Derive): void {
   derive('release-on', () => pod.releaseOn);
   // Whoever asks for `exit` wants the first end to release.
-  const wantsList = pod.releaseOn === 'exit' && pod.request['release-on'].length === 0 && !member.sourceOf('release-on');
+  const wantsList =
+    pod.releaseOn === 'exit' && pod.request['release-on'].length === 0 && !member.sourceOf('release-on');
   derive('platform-restart', () => platformRestart(retriedCodes(member, pod.restartPolicy), wantsList));
   if (member.given.role !== 'sidecar' || member.sourceOf('restart')) return;
   const isToldToQuit = pod.presets.some(({ container }) => container?.name === member.name);
