@@ -51,7 +51,7 @@ export async function run(host: Host): Promise<number> {
   if (to) watch.follow(to);
   else await watch.discover(layout.members().sort());
   await watch.resync();
-  const known = [...watch.trackers.values()];
+  const known = to ? watch.addressees(to) : [...watch.trackers.values()];
   const declared = ({ peer, tombstone }: PeerTracker): readonly string[] =>
     (isAlive(peer) && tombstone?.Notifiers) || [];
   const targets = to ? known : known.filter((tracker) => declared(tracker).includes(notifier));

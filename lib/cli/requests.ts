@@ -48,7 +48,7 @@ export async function runRequest(host: Host, request: Request): Promise<number> 
   const watch = new PeerWatch({ layout, log, changed: () => check() });
   watch.follow(names);
   await watch.resync();
-  for (const tracker of watch.trackers.values()) {
+  for (const tracker of watch.addressees(names)) {
     const result = ask(request, tracker, layout);
     if (typeof result === 'string') fail(tracker, result);
     else if (result) pending.set(tracker, result);

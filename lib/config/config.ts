@@ -26,6 +26,15 @@ export interface Policy {
   platformRestart: Settings['platform-restart'];
   /** The guess at whether the platform starts an ended peer again, for a peer that does not say. */
   expectsRetries: boolean;
+  /** Outside a pod, a graveyard may be used for one round of work after another while a database stays up. */
+  hasRounds: boolean;
+  /** The keystones and the sidecars. */
+  members: string[];
+  /** For a keystone that exits only once its sidecars have. */
+  linger: { timeout: Duration; sidecars: string[] } | undefined;
+  releaseOn: Settings['release-on'];
+  /** Whose ends the release waits for, beside ours. */
+  otherKeystones: string[];
   ready: Probe[];
   health: { labels: string[]; interval: number; failures: number; stops: boolean } | undefined;
   death: Condition;
@@ -109,6 +118,8 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
     onBirthTimeout: settings['on-birth-timeout'],
     platformRestart: settings['platform-restart'],
     expectsRetries: settings['release-on'] !== 'exit',
+    hasRounds: !inKubernetes(env),
+    members: [...settings.keystones, ...settings.sidecars],
     ready: settings.ready,
     health:
       settings.health.length === 0
@@ -145,14 +156,13 @@ function compilePolicy({ settings, sources }: Reading, env: Environment): Policy
       hasNotifiers: settings.notifier.length + settings['on-change'].length > 0,
       timeout: settings['action-timeout'],
     },
-    presets:
-      settings.preset.length === 0
-        ? undefined
-        : {
-            sidecars: settings.preset.map(({ name, ready }) => ({ name, ready })),
-            releaseOn: settings['release-on'],
-            otherKeystones: settings.keystones.filter((keystone) => keystone !== settings.name),
-          },
+    presets: settings.preset.map(({ name, ready }) => ({ name, ready })),
+    linger:
+      plan?.role === 'keystone' && settings.linger !== 0
+        ? { timeout: settings.linger, sidecars: settings.sidecars }
+        : undefined,
+    releaseOn: settings['release-on'],
+    otherKeystones: awaitedKeystones(settings),
   };
 }
 
@@ -204,4 +214,10 @@ function mappingProblems(reading: Reading): Problem[] {
         ]
       : []),
   ];
+}
+
+/** Our own name stands for our copies. */
+function awaitedKeystones({ name, keystones, replicas }: Settings): string[] {
+  if (replicas === 'no' || name === undefined) return keystones.filter((keystone) => keystone !== name);
+  return keystones.length > 0 ? keystones : [name];
 }

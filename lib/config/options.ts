@@ -84,6 +84,11 @@ export const OPTIONS = {
     defaultNote: 'runs are told apart automatically',
     help: 'Count only the wrappers that have the same id.',
   },
+  replicas: {
+    group: 'identity',
+    ...choice('no', 'yes'),
+    help: 'Let several wrappers share the name. The copies are NAME, NAME.2, NAME.3 and so on, and peers see them as one.',
+  },
   keystones: {
     group: 'roles',
     ...names,
@@ -94,6 +99,12 @@ export const OPTIONS = {
     group: 'roles',
     ...choice('exit', 'success', 'never'),
     help: 'Which end of the keystones releases the others and sends a preset its quit.',
+  },
+  linger: {
+    group: 'roles',
+    ...duration,
+    default: '0s',
+    help: 'How long a keystone that has released its sidecars waits for them to end before it exits.',
   },
   preset: {
     group: 'roles',

@@ -98,6 +98,9 @@ export function describeEnd({ reason, exitCode }: PeerEnd): string {
 
 function condition(state: State, name: string): string {
   const peer = peerNamed(state, name);
+  // `compose restart app` ends the app, and so releases its database for good.
+  const advice = 'to keep it up while a keystone is restarted, give it --release-on never';
+  if (peer?.wasReleasedByRole) return `it was released when its keystones ended: start it again, or ${advice}`;
   if (peer?.end) return `it ${describeEnd(peer.end)}`;
   if (peer?.healthError) return `it is unhealthy: ${peer.healthError}`;
   if (peer?.state === 'earlier-run') return 'its tombstone is of an earlier run: to count it, give both one --run-id';
@@ -118,7 +121,7 @@ function isNow(peer: Peer | undefined, condition: PeerCondition): boolean {
   return peer?.state === 'started' && condition === 'started';
 }
 
-function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
+export function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
   if (leaf.kind !== 'peer' && leaf.kind !== 'exit-zero') return [];
   const meets = leaf.kind === 'peer' ? END_MEETS[leaf.condition] : (end: PeerEnd): boolean => end.exitCode === 0;
   // A restarted proxy must still leave for `job:succeeded`, even if its last wrapper already did: the job will never

@@ -1,6 +1,7 @@
 import type { Policy } from '../config/config.js';
 import { isListedForRetry } from '../config/platform-restart.js';
 import { signalName } from '../config/signals.js';
+import { isAlive } from '../graveyard/format/peer.js';
 import { TIMED_OUT } from '../log/exit-codes.js';
 import { holds, peerNamed } from './conditions.js';
 import type { Event } from './events.js';
@@ -27,6 +28,7 @@ export function noteTaskDone(_t: Transition, life: Finishing, { task }: Event & 
 export function signalWhileFinishing(t: Transition, life: Finishing, { signal }: SignalEvent): void {
   if (!asksToStop(t.state, signal)) return;
   const isImpatient = countStopSignal(t, signal);
+  if (life.steps[0] === 'await-sidecars') return;
   if (!isImpatient)
     return t.log('info', `got ${signalName(signal)}: letting the hooks finish; another cuts them short`);
   t.log('warn', `got ${signalName(signal)} again: cutting the hooks short`);
@@ -45,7 +47,7 @@ export function advanceFinishing(t: Transition, life: Finishing): void {
   t.emit({ type: 'exit', code: life.outcome.exitCode });
 }
 
-function stepsFor({ actions, presets }: Policy): FinishingStep[] {
+function stepsFor({ actions, presets, linger }: Policy): FinishingStep[] {
   const { hasPreStop, hasPeerHooks, hasNotifiers, hasPostStop } = actions;
   const wanted: [FinishingStep, boolean][] = [
     // Jobs a and b end together, and a's end stops us. One more look, and `--on-peer-exit` runs for b too.
@@ -53,8 +55,9 @@ function stepsFor({ actions, presets }: Policy): FinishingStep[] {
     ['drain', hasPreStop || hasPeerHooks || hasNotifiers],
     ['post-stop', hasPostStop],
     // After our outcome is published: of two keystones that finish together, at least one then sees the other's.
-    ['look-at-keystones', presets !== undefined],
-    ['quit', presets !== undefined],
+    ['look-at-keystones', presets.length > 0 || linger !== undefined],
+    ['quit', presets.length > 0],
+    ['await-sidecars', linger !== undefined],
   ];
   return wanted.filter(([, isWanted]) => isWanted).map(([step]) => step);
 }
@@ -62,6 +65,7 @@ function stepsFor({ actions, presets }: Policy): FinishingStep[] {
 /** True once the step is over. */
 function advanceStep(t: Transition, life: Finishing, step: FinishingStep): boolean {
   const { state } = t;
+  if (step === 'await-sidecars') return awaitSidecars(t, life);
   if (step === 'look-at-peers' || step === 'look-at-keystones') {
     // A resync that was asked for earlier may have read too early, so it is waited out.
     if (state.isResyncing) return false;
@@ -84,6 +88,21 @@ function advanceStep(t: Transition, life: Finishing, step: FinishingStep): boole
   return false;
 }
 
+/** `compose run tests`, twice in a row, would otherwise find the database still stopping, and so not start it again. */
+function awaitSidecars(t: Transition, life: Finishing): boolean {
+  const { state } = t;
+  const { linger } = state.policy;
+  if (!linger || state.stopSignals.count > 0 || objectionToRelease(state, life.outcome)) return true;
+  if (!life.hasBegunStep) {
+    life.hasBegunStep = true;
+    life.until = t.after(linger.timeout);
+    t.emit({ type: 'kill-strays' });
+    // It is Died that releases them.
+    t.stamp('died');
+  }
+  return t.isDue(life.until) || !linger.sidecars.some((name) => isAlive(peerNamed(state, name)));
+}
+
 function endStep(life: Finishing): void {
   life.steps = life.steps.slice(1);
   life.hasBegunStep = false;
@@ -93,8 +112,8 @@ function endStep(life: Finishing): void {
 /** False if the presets' sidecars are to stay. */
 function requestQuit(t: Transition, outcome: Outcome): boolean {
   const { state } = t;
-  const sidecars = state.policy.presets?.sidecars ?? [];
-  const objection = objectionToQuit(state, outcome);
+  const sidecars = state.policy.presets;
+  const objection = objectionToRelease(state, outcome);
   if (objection) {
     t.log('info', `leaving ${sidecars.map(({ name }) => name).join(', ')} running: ${objection}`);
     return false;
@@ -108,15 +127,15 @@ function requestQuit(t: Transition, outcome: Outcome): boolean {
   return true;
 }
 
-/** Why the presets' sidecars are still needed, if they are. */
-function objectionToQuit(state: State, { exitCode }: Outcome): string | undefined {
-  const { presets, role } = state.policy;
-  if (presets?.releaseOn === 'never') return '--release-on is never';
-  const releases = (code: number | undefined): boolean => presets?.releaseOn === 'exit' || code === 0;
+/** Why the sidecars are still needed, if they are. */
+function objectionToRelease(state: State, { exitCode }: Outcome): string | undefined {
+  const { releaseOn, otherKeystones, role } = state.policy;
+  if (releaseOn === 'never') return '--release-on is never';
+  const releases = (code: number | undefined): boolean => releaseOn === 'exit' || code === 0;
   const doesTheWork = role === undefined || role === 'keystone';
   if (doesTheWork && !releases(exitCode)) return '--release-on is success, and this attempt failed';
   if (doesTheWork && isListedForRetry(state.policy.platformRestart, exitCode)) return `code ${exitCode} is retried`;
-  const unfinished = (presets?.otherKeystones ?? []).filter((name) => {
+  const unfinished = otherKeystones.filter((name) => {
     const peer = peerNamed(state, name);
     return !peer || (!peer.end && peer.exitCode === undefined) || peer.isRetried === true || !releases(peer.exitCode);
   });

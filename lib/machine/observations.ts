@@ -1,6 +1,7 @@
 import { hasSucceeded, type Peer, type PeerEnd } from '../graveyard/format/peer.js';
 import type { ProbeStatus } from '../probes/probe.js';
 import { describeEnd, recordOf } from './conditions.js';
+import { isFromEarlierRound } from './rounds.js';
 import type { Life } from './state.js';
 import type { Transition } from './transition.js';
 
@@ -13,7 +14,10 @@ export function observePeer(t: Transition, life: Life, { peer }: { peer: Peer })
   // has ended and been restarted between two of our looks.
   const visible = [before && peer.previous, peer.end].filter((end) => end !== undefined);
   const known = [before?.peer.previous, before?.peer.end, ...(before?.ends ?? [])].map((end) => end?.id);
-  let ends = before?.ends ?? [];
+  // The peer is running again, or has: what it did in an earlier round no longer counts.
+  let ends = (before?.ends ?? []).filter((end) => end.id === peer.end?.id || !isFromEarlierRound(state, end));
+  // The first copy had succeeded before the second appeared, so the name has not ended after all.
+  if ((peer.copies ?? 1) > (before?.peer.copies ?? 1)) ends = [];
   for (const end of visible) {
     const isNew = !known.includes(end.id);
     if (isNew || end === peer.end) ends = [...ends.filter((old) => kindOf(old) !== kindOf(end)), end];

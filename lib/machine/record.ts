@@ -3,6 +3,7 @@ import type { Policy } from '../config/config.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import { BAD_USAGE } from '../log/exit-codes.js';
 import { awaitedPeers, probeStatus, unmet, type Use } from './conditions.js';
+import { endsSeen } from './rounds.js';
 import { causesOf, isStopping, outcomeOf, type State } from './state.js';
 
 /** What the tombstone says of this state. */
@@ -27,6 +28,7 @@ export function recordOfState(state: State): Tombstone {
     Message: outcome ? outcome.message : cause?.why,
     Because: cause?.because ? [...new Set(causesOf(life).flatMap(({ because = [] }) => because))] : outcome?.because,
     ActedOn: actedOn(state),
+    Saw: endsSeen(state),
     Reason: outcome?.reason,
     ChildExitCode: outcome?.childExitCode,
     ExitCode: outcome?.exitCode,
@@ -35,10 +37,11 @@ export function recordOfState(state: State): Tombstone {
 }
 
 /** The fields that are the same for the wrapper's whole life. */
-export function recordOfPolicy({ role, death, vital, platformRestart }: Policy): Tombstone {
+export function recordOfPolicy({ role, death, vital, platformRestart, members }: Policy): Tombstone {
   const serves = leavesOf(death).filter(({ kind }) => kind !== 'gone' && kind !== 'unlisted-gone');
   return {
     Role: role,
+    Members: members,
     Accepts: ['restart'],
     PlatformRestart: platformRestart,
     Serves: serves.map(({ label }) => label),

@@ -58,6 +58,8 @@ export interface Waiting {
   timeout: { is: 'running'; at: Deadline } | { is: 'paused'; left: number };
   remindAt: Deadline;
   hasAnnounced: boolean;
+  /** It has said that it looks again before it trusts an end from an earlier round. */
+  isLookingAgain: boolean;
   /** Signals to give to the child once there is one. */
   deferred: readonly SignalEvent[];
 }
@@ -147,7 +149,8 @@ export interface Backoff {
   until: Deadline;
 }
 
-export type FinishingStep = 'explain' | 'look-at-peers' | 'drain' | 'post-stop' | 'look-at-keystones' | 'quit';
+export type FinishingStep =
+  'explain' | 'look-at-peers' | 'drain' | 'post-stop' | 'look-at-keystones' | 'quit' | 'await-sidecars';
 
 /** The outcome is settled and published. Hooks and quit requests are left. */
 export interface Finishing {
@@ -174,6 +177,8 @@ export type Life = Waiting | Starting | Running | Sweeping | Backoff | Finishing
 export interface Origin {
   /** The last wrapper of this name in this run. A lost one has no code. */
   predecessor?: { exitCode?: number | undefined; actedOn: readonly string[] } | undefined;
+  /** The ids of ends that may be from an earlier round, such as those that the last wrapper of this name saw. */
+  earlierEnds?: readonly string[] | undefined;
   ignoredSignals: readonly number[];
 }
 

@@ -10,7 +10,10 @@ import { earliest } from './transition.js';
 export function followedPeers(state: State): string[] {
   const { life, policy, starts } = state;
   if (life.phase === 'ended') return [];
-  if (life.phase === 'finishing') return policy.presets?.otherKeystones ?? [];
+  if (life.phase === 'finishing') {
+    const releases = policy.presets.length > 0 || policy.linger !== undefined;
+    return releases ? [...policy.otherKeystones, ...(policy.linger?.sidecars ?? [])] : [];
+  }
   const leaves = [...(starts === 0 ? policy.birth : []), ...endLeaves(state)];
   // A sidecar outlives every unlisted wrapper that it knows of, so it must not lose sight of one.
   const outlived = Object.keys(state.peers).filter((name) => {

@@ -9,6 +9,7 @@ import { awaitedPeers, explain, hasEnded, peerNamed, probeStatus, unmet } from '
 import { finish } from './finishing.js';
 import { outcomeWithoutChild } from './outcome.js';
 import { countStopSignal, patienceOf, REMINDER_MS } from './patience.js';
+import { isFromEarlierRound, peersToLookAtAgain } from './rounds.js';
 import { defer, startChild } from './starting.js';
 import type { Cause, Origin, SignalEvent, State, StopEvent, Waiting } from './state.js';
 import { endProbes } from './subscriptions.js';
@@ -26,6 +27,7 @@ export function initialState(policy: Policy, origin: Origin, now: number): State
       timeout: { is: 'running', at: deadlineAfter(policy.birthTimeout, now) },
       remindAt: now + REMINDER_MS,
       hasAnnounced: false,
+      isLookingAgain: false,
       deferred: [],
     },
     now,
@@ -65,11 +67,24 @@ export function stopWhileWaiting(t: Transition, _life: Waiting, { cause }: StopE
 export function advanceWaiting(t: Transition, life: Waiting): void {
   const missing = unmet(t.state, t.state.policy.birth, 'birth');
   runBirthClock(t, life, missing);
+  const doubted = peersToLookAtAgain(t.state).join(', ');
+  if (doubted && !t.isDue(life.firstLookBy)) return lookAgain(t, life, doubted);
   const decision = decide(t, life, missing);
+  if (decision && doubted && t.isResynced)
+    t.log('info', `${doubted} has not started again, so its end in an earlier round counts`);
   if (!decision) remind(t, life, missing);
   else if (t.isResynced) decision();
   // Also with no peers: a TERM that is already queued is then handled before the child starts.
   else t.requestResync();
+}
+
+function lookAgain(t: Transition, life: Waiting, names: string): void {
+  if (!life.isLookingAgain)
+    t.log(
+      'info',
+      `${names} ended in an earlier round: waiting ${formatDuration(FIRST_LOOK_MS)} to see if it starts again`,
+    );
+  life.isLookingAgain = true;
 }
 
 function callOffStart(t: Transition, cause: Cause): void {
@@ -117,8 +132,16 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
 
 /** The peer's own word counts. Without it, we guess that a platform which retries us, or our keystones, retries it too. */
 function comesBack(state: State, dependency: Dependency): boolean {
-  const told = dependency.kind === 'peer' ? peerNamed(state, dependency.name)?.willRestart : undefined;
-  return told ?? (state.policy.expectsRetries || state.origin.predecessor !== undefined);
+  const { policy, origin } = state;
+  const peer = dependency.kind === 'peer' ? peerNamed(state, dependency.name) : undefined;
+  // Whatever the peer's platform does, the user may be about to start it for this round.
+  if (isFromEarlierRound(state, peer?.end)) return true;
+  // The last wrapper of our name saw this peer end too, and it has ended anew since: this is a new round, not a retry.
+  const wasRetried =
+    origin.predecessor !== undefined &&
+    !(policy.hasRounds && origin.earlierEnds?.some((id) => id.startsWith(`${peer?.name}@`)));
+  const told = peer?.willRestart;
+  return told ?? (policy.expectsRetries || wasRetried);
 }
 
 function runBirthClock(t: Transition, life: Waiting, missing: Dependency[]): void {

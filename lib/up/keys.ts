@@ -14,6 +14,8 @@ export const SHARED_OPTIONS: Partial<Record<OptionName, string>> = {
   graveyard: 'up makes a fresh one',
   'run-id': 'every up is a run of its own',
   'platform-restart': 'up starts each wrapper once: to start a process again, use restart',
+  linger: 'up waits for every process itself',
+  replicas: 'list each copy as a process of its own',
   keystones: 'move it to the top of the file',
   sidecars: 'move it to the top of the file',
 };

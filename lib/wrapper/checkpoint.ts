@@ -1,6 +1,6 @@
 import type { Server } from 'node:net';
 import { SIGNALS } from '../config/signals.js';
-import type { Claim } from '../graveyard/write/claim.js';
+import type { Claim } from '../graveyard/write/instance.js';
 import { commandSessions, whenSessionsChange } from '../io/command-sessions.js';
 import { sendSignal } from '../io/send-signal.js';
 import type { Log } from '../log/logger.js';

@@ -3,7 +3,8 @@ import { type Environment, inKubernetes } from '../config/environment.js';
 import { type Settings, WITHHELD_VARIABLES } from '../config/options.js';
 import { explainRefusal, isFatalSignal, signalName } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
-import { type Claimed, claimName, type ClaimOptions, NameHeld, resumeClaim } from '../graveyard/write/claim.js';
+import { claimName } from '../graveyard/write/claim.js';
+import { type Claimed, type ClaimOptions, NameHeld } from '../graveyard/write/instance.js';
 import { now } from '../io/clock.js';
 import { Failure } from '../log/errors.js';
 import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
@@ -102,6 +103,7 @@ export class Wrapper {
   private async resume({ claim, state }: Checkpoint): Promise<number> {
     const { config, succession, failure } = this.options;
     const options = this.claimOptions();
+    const { resumeClaim } = await import('../graveyard/write/resume-claim.js');
     const claimed = claim && options && (await resumeClaim(options, claim, succession?.lifelineFd));
     if (claimed?.ended) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
     if (!state) return this.live(claimed, failure);
@@ -110,7 +112,9 @@ export class Wrapper {
 
   private async claim(): Promise<Claimed | Failure | undefined> {
     const options = this.claimOptions();
-    return options && claimName(options).catch((error: Failure) => error);
+    const hasCopies = options && this.options.config.settings.replicas === 'yes';
+    const take = hasCopies ? (await import('../graveyard/write/claim-copy.js')).claimCopy : claimName;
+    return options && take(options).catch((error: Failure) => error);
   }
 
   private claimOptions(): ClaimOptions | undefined {
@@ -121,6 +125,7 @@ export class Wrapper {
       name,
       layout: this.layout,
       guessesRuns: runId === undefined && !inKubernetes(env),
+      keystones: config.policy.members.includes(name) ? config.settings.keystones : [],
       about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {
         stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),
@@ -149,7 +154,11 @@ export class Wrapper {
       exitCode: before.Died ? before.ExitCode : undefined,
       actedOn: before.ActedOn ?? [],
     };
-    const state = initialState(config.policy, { ignoredSignals, predecessor }, now());
+    const state = initialState(
+      config.policy,
+      { ignoredSignals, predecessor, earlierEnds: claimed?.earlierEnds },
+      now(),
+    );
     if (succession?.isLate) return this.drive(alreadyStarting(state), { type: 'resumed' }, claimed);
     if (!failure) return this.drive(state, { type: 'begin' }, claimed);
     const cause = { kind: 'failure', exitCode: failure.exitCode, why: failure.message } as const;
@@ -169,7 +178,7 @@ export class Wrapper {
             log,
             probes,
             health: { probes: settings.health, interval: settings['health-interval'] },
-            self: policy.name,
+            self: claimed?.name,
             everyone,
           },
           this.dispatch,

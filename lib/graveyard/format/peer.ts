@@ -26,6 +26,9 @@ export interface Peer {
   /** `earlier-run`: it has a tombstone, which does not count. */
   state: PeerState | 'absent' | 'earlier-run';
   role?: string | undefined;
+  /** How many wrappers share the name, if it is more than one. */
+  copies?: number;
+  wasReleasedByRole?: true | undefined;
   /** Why it is unhealthy, if it is. */
   healthError?: string | undefined;
   /** The wrappers that it waits for before it starts, directly or through others. */
@@ -47,6 +50,7 @@ export function describePeer(name: string, tombstone: Tombstone, lost: boolean):
     name,
     state,
     role: tombstone.Role,
+    wasReleasedByRole: wasReleasedByRole(tombstone),
     healthError: tombstone.HealthError,
     awaits: end ? undefined : tombstone.Awaits,
     exitCode: end ? end.exitCode : tombstone.ExitCode,
@@ -55,6 +59,15 @@ export function describePeer(name: string, tombstone: Tombstone, lost: boolean):
     willRestart: end && willRestart(tombstone.PlatformRestart, end.exitCode),
     previous: previousEndOf(name, tombstone),
   };
+}
+
+export function describeEarlierRun(name: string, tombstone: Tombstone): Peer {
+  return { name, state: 'earlier-run', wasReleasedByRole: wasReleasedByRole(tombstone) };
+}
+
+function wasReleasedByRole({ Role, Reason, Died, Because, Members }: Tombstone): true | undefined {
+  const followedKeystone = Because?.some((name) => Members?.includes(name));
+  return (Role !== undefined && Reason === 'Released' && Died !== undefined && followedKeystone) || undefined;
 }
 
 export function isAlive(peer: Peer | undefined): boolean {

@@ -45,10 +45,11 @@ export class DirectoryWatch {
     this.stop();
     if (errorCode(error) !== 'ENOENT' && !this.hasWarned) {
       this.hasWarned = true;
-      this.log(
-        'warn',
-        `cannot watch ${this.directory} (${errorCause(error)}), so it is polled: check the inotify limits`,
-      );
+      const fix =
+        errorCode(error) === 'EACCES'
+          ? `give uid ${process.getuid?.()} permission to read it`
+          : 'check the inotify limits';
+      this.log('warn', `cannot watch ${this.directory} (${errorCause(error)}), so it is polled: ${fix}`);
     }
     this.pollMs = Math.min(this.pollMs * POLL_MS.growth, POLL_MS.last);
     this.poll = setTimeout(() => {

@@ -2,7 +2,7 @@ import type { Socket } from 'node:net';
 import type { Log } from '../../log/logger.js';
 import type { Layout } from '../format/layout.js';
 import { HeartbeatMonitor, judgeRefusal } from '../format/liveness.js';
-import { describePeer, type Peer } from '../format/peer.js';
+import { describeEarlierRun, describePeer, type Peer } from '../format/peer.js';
 import { parseTombstone, readPeerTombstone } from './read-tombstone.js';
 import type { Runs } from '../format/runs.js';
 import { connectTo, receiveMessages } from '../format/socket.js';
@@ -47,7 +47,7 @@ export class PeerTracker {
   get peer(): Peer | undefined {
     const { name, tombstone, lifeline } = this;
     if (!tombstone) return this.hasRead ? { name, state: 'absent' } : undefined;
-    if (!this.context.runs.includes(tombstone)) return { name, state: 'earlier-run' };
+    if (!this.context.runs.includes(tombstone)) return describeEarlierRun(name, tombstone);
     if (lifeline?.attempt) return undefined;
     return describePeer(name, tombstone, Boolean(lifeline?.refused ?? lifeline?.heartbeat?.hasStopped));
   }

@@ -1,9 +1,10 @@
 import { isName } from '../../config/values.js';
 import type { Log } from '../../log/logger.js';
+import { copyName, MAX_COPIES, mergeCopies } from '../format/copies.js';
 import { DirectoryWatch } from './directory-watch.js';
 import { type Layout, modifiedAt, nameOfFile } from '../format/layout.js';
 import { HEARTBEAT_MS } from '../format/liveness.js';
-import type { Peer } from '../format/peer.js';
+import { isAlive, type Peer } from '../format/peer.js';
 import { PeerTracker } from './peer-tracker.js';
 import { readPeerTombstone } from './read-tombstone.js';
 import { Runs } from '../format/runs.js';
@@ -25,6 +26,7 @@ export interface PeerWatchOptions {
 /** Follows a set of peers. It writes nothing, so it works on a read-only mount. */
 export class PeerWatch {
   readonly trackers = new Map<string, PeerTracker>();
+  private followed: readonly string[] = [];
   private readonly discovered = new Set<string>();
   private readonly reported = new Map<string, string>();
   private readonly runs: Runs;
@@ -43,16 +45,34 @@ export class PeerWatch {
     if (options.everyone) this.adjust();
   }
 
-  /** Follows these names, and those that were discovered, and no others. */
+  /** Follows these names with their copies, and those that were discovered, and no others. */
   follow(names: readonly string[]): void {
+    this.followed = names;
+    const wanted = new Set(names.flatMap((name) => this.placesOf(name)));
     for (const [name, tracker] of this.trackers) {
-      if (names.includes(name) || this.discovered.has(name)) continue;
+      if (wanted.has(name) || this.discovered.has(name)) continue;
       tracker.close();
       this.trackers.delete(name);
       this.reported.delete(name);
     }
-    for (const name of names) if (!this.trackers.has(name)) void this.track(name).refresh();
+    for (const name of wanted) if (!this.trackers.has(name)) void this.track(name).refresh();
     this.adjust();
+  }
+
+  /** A name's own tracker, and those of its copies. */
+  copiesOf(name: string): PeerTracker[] {
+    const trackers = this.placesOf(name).flatMap((place) => this.trackers.get(place) ?? []);
+    return trackers.filter((tracker) => tracker.name === name || tracker.tombstone?.CopyOf === name);
+  }
+
+  /** Whom a request to these names is for: the copies that live, or else the name itself. */
+  addressees(names: readonly string[]): PeerTracker[] {
+    const trackers = names.flatMap((name) => {
+      const copies = this.copiesOf(name);
+      const living = copies.filter(({ peer }) => isAlive(peer));
+      return living.length > 0 ? living : copies.slice(0, 1);
+    });
+    return [...new Set(trackers)];
   }
 
   /** Follows those of the names whose tombstones are wanted. Other files are passed over in silence. */
@@ -71,8 +91,11 @@ export class PeerWatch {
     if (this.options.everyone) await this.scan();
     // Bounded, since a peer that keeps restarting could make every round wait.
     for (let round = 0; round < 5; round++) {
+      const { size } = this.trackers;
       const waited = await Promise.all([...this.trackers.values()].map((tracker) => tracker.refresh()));
-      if (!waited.includes(true)) return;
+      // Each copy that is found shows where to look for the next.
+      if (this.trackers.size > size) round = 0;
+      else if (!waited.includes(true)) return;
     }
   }
 
@@ -89,15 +112,39 @@ export class PeerWatch {
     return tracker;
   }
 
-  private changed({ name, peer }: PeerTracker): void {
-    if (!peer) return;
-    const text = JSON.stringify(peer);
-    if (text !== this.reported.get(name)) {
-      this.reported.set(name, text);
-      this.options.report?.(peer);
-    }
+  /** Where its copies are, and where the next would appear. */
+  private placesOf(name: string): string[] {
+    const places = [name];
+    if (this.trackers.get(name)?.tombstone?.CopyOf !== name) return places;
+    do places.push(copyName(name, places.length + 1));
+    while (places.length < MAX_COPIES && this.trackers.get(places.at(-1) ?? '')?.tombstone);
+    return places;
+  }
+
+  private changed(tracker: PeerTracker): void {
+    if (!tracker.peer) return;
+    const owners = this.followed.filter((name) => this.placesOf(name).includes(tracker.name));
+    const hasCopies = owners.some((name) => this.placesOf(name).length > 1);
+    if (hasCopies) this.follow(this.followed);
+    const isOwnPeer = this.discovered.has(tracker.name) && !this.followed.includes(tracker.name);
+    if (isOwnPeer) this.report(tracker.peer);
+    for (const name of owners) this.report(this.merged(name));
     this.options.changed?.();
     this.adjust();
+  }
+
+  /** Undefined until every place has been looked at. */
+  private merged(name: string): Peer | undefined {
+    if (!this.placesOf(name).every((place) => this.trackers.get(place)?.peer)) return undefined;
+    const [first, ...others] = this.copiesOf(name).flatMap(({ peer }) => peer ?? []);
+    return first && mergeCopies(name, [first, ...others]);
+  }
+
+  private report(peer: Peer | undefined): void {
+    const text = JSON.stringify(peer);
+    if (!peer || text === this.reported.get(peer.name)) return;
+    this.reported.set(peer.name, text);
+    this.options.report?.(peer);
   }
 
   /** The directory is watched only for peers with no open lifeline, so that other wrappers' writes do not wake us. */

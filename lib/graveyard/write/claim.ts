@@ -1,14 +1,11 @@
-import { existsSync } from 'node:fs';
-import type { Server } from 'node:net';
 import { setTimeout as pause } from 'node:timers/promises';
 import { errorCause, errorCode, Failure } from '../../log/errors.js';
-import type { Log } from '../../log/logger.js';
 import { clearUnwritten, markUnwritten } from '../format/unwritten.js';
-import { createHeartbeat, filesOf, TombstoneWriter, type Registration } from './tombstone-writer.js';
-import { type InstanceFiles, type Layout, removeFiles } from '../format/layout.js';
-import { LifelineServer, type RequestHandlers } from './lifeline-server.js';
+import { type Claimed, type ClaimOptions, instanceOf, NameHeld, openWriter } from './instance.js';
+import { createHeartbeat, filesOf, type Registration } from './tombstone-writer.js';
+import { removeFiles } from '../format/layout.js';
 import { bootId, HEARTBEAT_MS } from '../format/liveness.js';
-import { isAlive, previousFields } from '../format/peer.js';
+import { describePeer, isAlive, previousFields } from '../format/peer.js';
 import { PeerWatch } from '../read/peer-watch.js';
 import { readTombstone } from '../read/read-tombstone.js';
 import { Runs } from '../format/runs.js';
@@ -18,43 +15,6 @@ import { FORMAT, type Tombstone } from '../format/tombstone.js';
 /** Long enough for a rival that has bound its socket to listen on it and write its tombstone. */
 const SECOND_LOOK_MS = 200;
 const DOUBT_POLL_MS = 250;
-const MAX_REVISIONS = 1e9;
-
-export interface ClaimOptions {
-  name: string;
-  layout: Layout;
-  /** Whether to open a new run when the last looks finished. */
-  guessesRuns: boolean;
-  /** Fields that hold for the wrapper's whole life. */
-  about: Tombstone;
-  handlers: Pick<RequestHandlers, 'notify'> & {
-    stop(): void;
-    /** `isRequested` says whether a restart of the nth child has been asked for. */
-    restart?(isRequested: (child: number) => boolean): unknown;
-  };
-  log: Log;
-  /** Called during any long wait, which it can end by throwing. */
-  checkInterrupt: () => void;
-  /** Called before the first tombstone is written, and again for each new socket. */
-  keep?: ((claim: Claim, lifeline: Server | undefined) => void) | undefined;
-}
-
-/** A name that has been taken, as plain data. */
-export interface Claim {
-  identity: Tombstone;
-  predecessor: Tombstone | undefined;
-  /** Readers pass over a tombstone whose revision is not the highest, so each supervisor counts on from its own base. */
-  revisionBase: number;
-}
-
-export interface Claimed {
-  writer: TombstoneWriter;
-  /** The last wrapper of this name, if that was in this run. */
-  predecessor: Tombstone | undefined;
-}
-
-/** A live wrapper has the name. Nothing of its was touched. */
-export class NameHeld extends Failure {}
 
 /** Takes a name in the graveyard. Throws a `Failure` if it cannot. */
 export async function claimName(claim: ClaimOptions): Promise<Claimed> {
@@ -81,7 +41,8 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   const { tombstone: before } = await readTombstone(layout.tombstone(name));
   const ranInThisRun = before !== undefined && runs.includes(before, run);
   if (before && !before.Died && (await anyAlive([name], claim))) throw held(claim);
-  if (ranInThisRun && claim.guessesRuns) {
+  const strangersEnds = claim.guessesRuns ? await endsOfOtherGroups(claim, runs, run) : [];
+  if (claim.guessesRuns && (ranInThisRun || strangersEnds.length > 0)) {
     const others = layout.members().filter((member) => member !== name);
     // a and b start together, and a opens run 2 first. That a is alive must not make b stay in run 1.
     if (!(await anyAlive(others, claim, run))) runs.openAfter(run);
@@ -100,68 +61,36 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
       BootId: bootId(),
       Appeared: new Date().toISOString(),
       ActedOn: predecessor?.ActedOn,
+      Saw: predecessor?.Saw,
       ...(predecessor && previousFields(predecessor)),
       ...claim.about,
     };
-    const writer = openWriter(claim, registration, { identity, predecessor, revisionBase: 0 }, checkRequests);
+    const writer = openWriter(claim, registration, { name, identity, predecessor, revisionBase: 0 }, checkRequests);
     writer.begin();
     if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
     for (let old = Math.max(first - 1, 1); old < generation; old++) removeFiles(...filesOf(layout.instance(name, old)));
     if (before && !predecessor) log('debug', `the last ${name} was of an earlier run: this is run ${runs.current()}`);
-    return { writer, predecessor };
+    return { name, writer, predecessor, earlierEnds: [...(predecessor?.Saw ?? []), ...strangersEnds] };
   } catch (error) {
     giveUp(registration);
     throw error;
   }
 }
 
-/** Takes up the name that the last supervisor of this wrapper had. `ended` is its tombstone, if that has Died. */
-export async function resumeClaim(
-  options: ClaimOptions,
-  saved: Claim,
-  lifelineFd: number | undefined,
-): Promise<Claimed & { ended: Tombstone | undefined }> {
-  const { name, layout, log } = options;
-  const { files, lifeline, checkRequests } = instanceOf(options, saved.identity.Generation ?? 0);
-  const { tombstone } = await readTombstone(layout.tombstone(name));
-  const ended = tombstone?.Died && tombstone.Instance === saved.identity.Instance ? tombstone : undefined;
-  if (lifelineFd !== undefined) await lifeline.listen(lifelineFd).catch(() => undefined);
-  removeFiles(files.temporary);
-  const registration = { name, layout, runs: new Runs(layout), files, lifeline, log };
-  const writer = openWriter(
-    options,
-    registration,
-    { ...saved, revisionBase: saved.revisionBase + MAX_REVISIONS },
-    checkRequests,
-  );
-  // The request may have been read, and lost.
-  checkRequests();
-  return { writer, predecessor: saved.predecessor, ended };
-}
-
-function openWriter(
-  { keep }: ClaimOptions,
-  registration: Registration,
-  claim: Claim,
-  checkRequests: () => void,
-): TombstoneWriter {
-  registration.lifeline.share((server) => keep?.(claim, server));
-  return new TombstoneWriter(registration, claim.identity, claim.revisionBase, checkRequests);
-}
-
-function instanceOf(
-  { name, layout, handlers }: ClaimOptions,
-  generation: number,
-): { files: InstanceFiles; lifeline: LifelineServer; checkRequests: () => void } {
-  const files = layout.instance(name, generation);
-  const takeRestart = (child: number): boolean => {
-    const isRequested = existsSync(files.restartRequest(child));
-    removeFiles(files.restartRequest(child));
-    return isRequested;
-  };
-  const checkRequests = (): void =>
-    existsSync(files.stopRequest) ? handlers.stop() : void handlers.restart?.(takeRestart);
-  return { files, checkRequests, lifeline: new LifelineServer({ ...handlers, checkRequests }) };
+/** A job that ended without knowing of this sidecar is from an `up` with other roles. */
+async function endsOfOtherGroups(
+  { name, keystones = [], layout }: ClaimOptions,
+  runs: Runs,
+  run: number,
+): Promise<string[]> {
+  const ids: string[] = [];
+  for (const keystone of keystones.filter((other) => other !== name)) {
+    const { tombstone } = await readTombstone(layout.tombstone(keystone));
+    const isStranger = tombstone?.Members?.includes(name) === false && runs.includes(tombstone, run);
+    const end = isStranger && tombstone.Died ? describePeer(keystone, tombstone, false).end : undefined;
+    if (end) ids.push(end.id);
+  }
+  return ids;
 }
 
 /** Binding a socket is exclusive, so of two wrappers that start together under one name, one gets it. */
@@ -210,7 +139,8 @@ async function anyAlive(
     for (let round = 0; ; round++) {
       await watch.resync();
       const alive = [...watch.trackers.values()].filter(
-        ({ peer, tombstone }) => isAlive(peer) && tombstone?.Generation !== undefined && (tombstone.Run ?? 0) <= run,
+        ({ name, peer, tombstone }) =>
+          names.includes(name) && isAlive(peer) && tombstone?.Generation !== undefined && (tombstone.Run ?? 0) <= run,
       );
       if (alive.length === 0) return false;
       if (alive.some((tracker) => !tracker.isInDoubt)) return true;
@@ -239,7 +169,7 @@ function newInstanceId(): string {
 
 function held({ name, layout }: ClaimOptions): NameHeld {
   return new NameHeld(
-    `the name ${name} is held by a live wrapper in ${layout.directory}: choose another --name or --run-id`,
+    `the name ${name} is held by a live wrapper in ${layout.directory}: choose another --name or --run-id, or allow copies with --replicas yes`,
   );
 }
 
@@ -252,7 +182,9 @@ function unwritable({ name, layout }: ClaimOptions, error: unknown): Failure {
     EISDIR: `remove the directory ${name} from it`,
   };
   const cause = errorCause(error);
-  const fix = fixes[cause] ?? 'make it and its .epitaph folder writable by that user (chown -R, fsGroup)';
+  const fix =
+    fixes[cause] ??
+    'make it and its .epitaph folder writable by that user: chmod 777 it in the image or the volume, or in a pod set fsGroup';
   return new Failure(
     `cannot write to the graveyard ${layout.directory} as uid ${process.getuid?.()} (${cause}): ${fix}`,
   );

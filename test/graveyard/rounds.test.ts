@@ -1,0 +1,111 @@
+import { chmodSync } from 'node:fs';
+import fc from 'fast-check';
+import t from 'tap';
+import { endOf, finish, freeze, running, signalsOf } from '../fixtures/peers.js';
+import { createPod, form, needs, needsRoot, until } from '../fixtures/pod.js';
+
+t.jobs = 4;
+const TESTS = ['--birth-deps', 'migrate:succeeded'];
+
+/** Resolves with what the tests did. */
+async function playRound(pod, { order, code }) {
+  const before = pod.tombstone('migrate')?.Instance;
+  const hasAppeared = () => until(() => pod.tombstone('migrate')?.Instance !== before);
+  const migrate = () => pod.wrap('migrate', ['--birth-deps', 'db'], ['sh', '-c', `exit ${code}`]);
+  let migration;
+  if (order !== 'tests first') migration = migrate();
+  if (order === 'migration over') await migration.done;
+  else if (migration) await hasAppeared();
+  const tests = pod.wrap('tests', TESTS, ['echo', 'ran']);
+  if (!migration) {
+    await tests.logs(/earlier round|waiting for/);
+    // However busy the machine is, the migration comes within the 2 s.
+    const thaw = freeze(tests);
+    migration = migrate();
+    await hasAppeared();
+    thaw();
+  }
+  await migration.done;
+  const { code: result, stdout } = await tests.done;
+  return [result, stdout];
+}
+
+const round = fc.record({
+  order: fc.constantFrom('tests first', 'tests first', 'together', 'migration over'),
+  code: fc.constantFrom(0, 0, 1),
+});
+const ROUNDS = form === 'npm' ? 5 : 50;
+
+for (const seed of [1, 2, 3, 4]) {
+  t.test(`${ROUNDS} rounds beside a database, in random order and with random failures (seed ${seed})`, async (t) => {
+    const pod = createPod(t);
+    await running(pod, 'db');
+    const rounds = fc.sample(round, { numRuns: ROUNDS, seed });
+    const results = [];
+    for (const one of rounds) results.push(await playRound(pod, one));
+    t.same(
+      results,
+      rounds.map(({ code }) => (code === 0 ? [0, 'ran\n'] : [125, ''])),
+    );
+  });
+}
+
+t.test('a success counts again if the migration does not come back, and the log says so', async (t) => {
+  const pod = createPod(t);
+  await running(pod, 'db');
+  await playRound(pod, { order: 'migration over', code: 0 });
+  t.match(await pod.wrap('tests', TESTS, ['true']).done, {
+    code: 0,
+    stderr: /waiting 2s.*\n.*migrate has not started again/,
+  });
+});
+
+t.test('a sidecar that the last round did not have opens a new run', async (t) => {
+  const pod = createPod(t);
+  const roles = (sidecars) => ['--keystones', 'tests', '--sidecars', sidecars];
+  await Promise.all([
+    pod.wrap('db', roles('db'), ['sleep', '999']).done,
+    pod.wrap('tests', roles('db'), ['true']).done,
+  ]);
+  const cache = await running(pod, 'cache', roles('cache,db'));
+  const db = await running(pod, 'db', roles('cache,db'));
+  t.match(await pod.wrap('tests', roles('cache,db'), ['echo', 'ran']).done, { code: 0, stdout: 'ran' });
+  await Promise.all([cache.done, db.done]);
+  t.same([endOf(pod, 'cache'), pod.tombstone('cache').Run], [['Released', 0, 143], 2]);
+});
+
+t.test('a keystone that is restarted after it released its sidecar is told how to keep it', async (t) => {
+  const pod = createPod(t);
+  const roles = ['--keystones', 'app', '--sidecars', 'db'];
+  const db = await running(pod, 'db', roles);
+  await finish(await running(pod, 'app', roles));
+  await db.done;
+  const { stderr } = await pod.wrap('app', [...roles, '--birth-timeout', '0'], ['true']).done;
+  t.match(stderr, '--release-on never');
+  t.notMatch(stderr, '--run-id');
+});
+
+t.test('a graveyard that may not be read is not blamed on inotify', needs(needsRoot), async (t) => {
+  const pod = createPod(t);
+  const copy = pod.openToAll();
+  chmodSync(pod.graveyard, 0o700);
+  const waiter = pod.spawn([...copy, 'wait', 'db'], { uid: 1001, gid: 1001 });
+  t.ok(await waiter.logs(/EACCES.*give uid 1001 permission/));
+});
+
+t.test('with --linger, a keystone releases its sidecar and exits only when that has ended', async (t) => {
+  const pod = createPod(t);
+  const roles = ['--keystones', 'tests', '--sidecars', 'db', '--linger', '1h'];
+  const db = await running(pod, 'db', roles, { exitOn: [] });
+  const tests = pod.wrap('tests', roles, ['sh', '-c', 'exit 3']);
+  await db.prints('TERM');
+  t.same([await signalsOf(db), tests.ended], [['TERM'], false]);
+  await finish(db);
+  t.equal(await tests.code, 3);
+
+  const stubborn = await running(pod, 'db', roles, { exitOn: [] });
+  const interrupted = pod.wrap('tests', roles, ['true']);
+  await stubborn.prints('TERM');
+  interrupted.signal('SIGTERM');
+  t.equal(await interrupted.code, 0, 'a TERM ends the wait, and changes no code');
+});
