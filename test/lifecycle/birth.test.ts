@@ -66,7 +66,10 @@ t.test('the timeout gives 124, names what was missing, and leaves Died', async (
   await running(pod, 'here');
   const result = await pod.wrap('job', ['--birth-deps', 'here,db', '--birth-timeout', '50ms'], RAN).done;
   t.same([result.code, result.stdout], [124, '']);
-  t.match(result.stderr, /error: timed out after 50ms waiting for db:ready \(it has not appeared\)\n/);
+  t.match(
+    result.stderr,
+    /error: timed out after 50ms waiting for db:ready \(it has not appeared\): to wait longer, raise --birth-timeout on job\n/,
+  );
   t.same(endOf(pod, 'job'), ['NeverStarted', 124, undefined]);
   t.equal(pod.tombstone('job').Born, undefined);
 });
