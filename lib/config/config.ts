@@ -63,9 +63,7 @@ export interface Policy {
     timeout: Duration;
   };
   /** The sidecars that are not wrapped, and so have to be told to quit. */
-  presets:
-    | { sidecars: Pick<Preset, 'name' | 'ready'>[]; releaseOn: Settings['release-on']; otherKeystones: string[] }
-    | undefined;
+  presets: Pick<Preset, 'name' | 'ready'>[];
 }
 
 export interface Config {
