@@ -40,9 +40,6 @@ async function outcomeOf(pod, isDeleted) {
 async function compare(t, details, flags = []) {
   const named = (suffix) => podOf(details, `case-${count++}-${suffix}`, tagOf('busybox'));
   const native = withNativeSidecar(named('native'));
-  if (details.feature && !(await namespace.keeps(JSON.stringify(named('trial')), details.feature))) {
-    return t.pass('compared', { skip: `this cluster does not have ${details.feature} on a container` });
-  }
   const injected = JSON.parse(await inject(JSON.stringify(named('injected')), ...flags));
   const [ours, theirs] = await Promise.all([injected, native].map((pod) => outcomeOf(pod, details.isDeleted)));
   t.strictSame(theirs, { phase: details.phase ?? 'Succeeded', says: details.says }, 'with a native sidecar');
@@ -50,7 +47,12 @@ async function compare(t, details, flags = []) {
   return injected;
 }
 
-for (const [title, details] of Object.entries(CASES)) t.test(title, { skip }, (t) => compare(t, details));
+const withRule = JSON.stringify(podOf(CASES['a keystone with a restart rule'], 'trial', tagOf('busybox')));
+const noRules =
+  !skip && !(await namespace.keeps(withRule, 'restartPolicyRules')) && 'this cluster has no restart rules';
+for (const [title, details] of Object.entries(CASES)) {
+  t.test(title, { skip: skip || (details.needsRestartRules && noRules) }, (t) => compare(t, details));
+}
 
 /** Serves an image under one name both here and on the node, which has a loopback interface of its own. */
 async function publish(t, config) {

@@ -72,7 +72,7 @@ t.test("a container's own restart rules", async (t) => {
   ]) {
     const pod = await injectPod({ job, restartPolicy });
     t.strictSame([optionOf(pod.job, 'platform-restart'), optionOf(pod.proxy, 'release-on')], [platform, releaseOn]);
-    t.strictSame(pod.warnings, []);
+    t.match(pod.warnings, restartPolicy === 'Never' ? { length: 1, 0: /ContainerRestartRules/ } : { length: 0 });
   }
   const more = [{ name: 'upload', command: ['x'], restartPolicy: 'OnFailure' }];
   const { upload } = await injectPod({ more }, { keystones: ['job', 'upload'] });

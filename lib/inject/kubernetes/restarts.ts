@@ -45,6 +45,13 @@ export function platformRestart(codes: readonly number[], wantsList: boolean): s
 export function impliedRelease(members: readonly Member[], pod: RestartPolicy, warn: Warn): string {
   const keystones = members.filter(({ given }) => given.role === 'keystone');
   const retried = keystones.map((keystone) => retriedCodes(keystone, pod));
+  const own = keystones.find((_, index) => pod === 'Never' && retried[index]?.length);
+  if (own && members.length > keystones.length) {
+    warn(
+      own.value.get('restartPolicy'),
+      `the sidecars stay for a retry of ${own.name}, and for ever on a cluster that drops this field: turn the feature gate ContainerRestartRules on, or remove it`,
+    );
+  }
   if (pod === 'Always' || retried.some((codes) => codes.length === EXIT_CODES.length)) return 'never';
   for (const member of members) {
     if (!retriedCodes(member, pod).includes(0)) continue;
