@@ -34,7 +34,8 @@ static void readdress_sockets(pid_t init) {
 
 static _Noreturn void become(char **command, pid_t init, int error_pipe) {
   // On a terminal it stays in our group, so that the terminal reaches it directly.
-  if (!on_terminal) setpgid(0, 0);
+  // setsid makes a group of its own, and if it leads one already it forks, exits 0 and leaves the work behind.
+  if (!on_terminal && strcmp(basename(command[0]), "setsid") != 0) setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The request above does nothing if the parent has already died.
   if (getppid() != init) _exit(EXIT_WRAPPER_FAILED);

@@ -9,6 +9,7 @@
 
 #define EXIT_WRAPPER_FAILED 125
 #define KILLED_BY(signal) (128 + (signal))
+#define FIRST_REALTIME_SIGNAL 32
 #define LAST_SIGNAL 64
 #define NEVER INT64_MAX
 #define COUNT(array) (sizeof(array) / sizeof *(array))

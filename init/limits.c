@@ -17,10 +17,10 @@ static const struct {
   rlim_t least, unit;
   const char *name;
 } LIMITS[] = {
-    {RLIMIT_AS, (rlim_t)1536 << 20, KIB, "address space (ulimit -v)"},
-    {RLIMIT_DATA, (rlim_t)768 << 20, KIB, "data (ulimit -d)"},
-    {RLIMIT_NOFILE, 32, 1, "open files (ulimit -n)"},
-    {RLIMIT_STACK, 1 << 20, KIB, "the stack (ulimit -s)"},
+    {RLIMIT_AS, (rlim_t)1200 << 20, KIB, "address space (ulimit -v)"},
+    {RLIMIT_DATA, (rlim_t)576 << 20, KIB, "data (ulimit -d)"},
+    {RLIMIT_NOFILE, 24, 1, "open files (ulimit -n)"},
+    {RLIMIT_STACK, 128 << 10, KIB, "the stack (ulimit -s)"},
     {RLIMIT_CPU, 0, 1, NULL},
     {RLIMIT_FSIZE, 0, 1, NULL},
     {RLIMIT_NPROC, 0, 1, NULL},

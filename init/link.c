@@ -2,7 +2,8 @@
 // Each message is a line of words; a flag is 0 or 1, and a time is in milliseconds on the monotonic clock.
 //
 // A supervisor is first sent a greeting (see supervisor.c), then `checkpoint SEEN TEXT`, and then the reports after SEEN:
-//   signal NUMBER REACHED HOW AS ERRNO     REACHED: a terminal gave it to the child too. HOW: 1 if we passed it on at
+//   signal NUMBER REACHED HOW AS ERRNO TIME
+//                                          REACHED: a terminal gave it to the child too. HOW: 1 if we passed it on at
 //                                          once as the signal AS, and 2 if we did so because it was overdue
 //   started PID TIME | failed ERRNO | stale  the answer to spawn, which is stale if a signal is unseen
 //   signalled RUNNING ERRNO                the answer to signal

@@ -98,22 +98,28 @@ static _Noreturn void give_up(void) {
   // With this code, our own fork has already said why.
   if (WIFEXITED(supervisor_status) && WEXITSTATUS(supervisor_status) == EXIT_WRAPPER_FAILED) fails_silently = true;
   int code = child_code == 0 ? unattended_zero : child_code;
-  if (code >= 0 && code != EXIT_WRAPPER_FAILED) finish(code);
-  fail("%s", supervisor_advice());
+  complain("%s", supervisor_advice());
+  finish(code < 0 ? EXIT_WRAPPER_FAILED : code);
 }
 
 // Does whatever is due, and returns when to look again.
 static int64_t tend(void) {
+  static bool has_followed;
   if (supervisor_phase == DUE) {
     // It may have sent its last commands just before it died.
     while (link_receive(obey)) continue;
     link_close();
     bool was_refused = !link_has_checkpoint && supervisor_status == W_EXITCODE(EXIT_WRAPPER_FAILED, 0);
     if (!child_pid && (was_refused || !link_has_journal || supervisor_strikes >= MAX_STRIKES)) give_up();
+    // With nobody to follow the child's lead, the shell would never get its prompt back.
+    if (child_stopped && on_terminal && supervisor_strikes > 0 && !has_followed) signals_stop_self(SIGTSTP);
+    has_followed = child_stopped && supervisor_strikes > 0;
   }
   int64_t next = relay_tend();
-  bool is_first_start = supervisor_phase == STARTING && supervisor_strikes == 0;
-  if (unheeded.signal && !child_pid && relay_has_unseen() && !is_first_start) {
+  // One that is slow to start is given its time first, so that it can write the tombstone.
+  if (supervisor_phase == STARTING && supervisor_strikes < 2) unheeded.at = NEVER;
+  else if (unheeded.at == NEVER) unheeded.at = now_ms() + UNHEEDED_MS;
+  if (unheeded.signal && !child_pid && relay_has_unseen()) {
     if (unheeded.at <= now_ms()) finish(KILLED_BY(unheeded.signal));
     if (unheeded.at < next) next = unheeded.at;
   }

@@ -1,12 +1,13 @@
 // Passes signals on by rules that the supervisor has left, so that none waits for a supervisor that is stuck or gone.
 #include "init.h"
 
+#include <inttypes.h>
 #include <signal.h>
 
-// A flood must not fill the journal. Two of a signal that has been passed on are as telling as more.
-#define MAX_UNSEEN_RELAYED 2
-#define MAX_UNSEEN_WAITING 256
-#define FIRST_REALTIME_SIGNAL 32
+// A flood must not fill the journal. Of a signal that has been passed on, two in a burst are as telling as more.
+#define MAX_UNSEEN 256
+#define MAX_UNSEEN_IN_BURST 2
+#define BURST_MS 1000
 
 enum { NOT_RELAYED, AT_ONCE, LATE };
 
@@ -17,6 +18,7 @@ static struct relay {
   // When to send it even though none has come: the supervisor has held one back, or owes the child a KILL.
   int64_t due_at;
   unsigned long last_report;
+  int64_t reported_at;
   int unseen;
 } relays[LAST_SIGNAL + 1];
 
@@ -39,7 +41,8 @@ void relay_set(int signal, int as, int64_t patience_ms, int64_t due_at) {
 
 static void report(int signal, bool reached_child, int how, int error) {
   struct relay *relay = &relays[signal];
-  last_report = relay->last_report = link_report("signal %d %d %d %d %d", signal, reached_child, how, relay->as, error);
+  last_report = relay->last_report = link_report("signal %d %d %d %d %d %" PRId64, signal, reached_child, how, relay->as,
+                                                 error, relay->reported_at = now_ms());
   if (how != NOT_RELAYED && !error) sent_reports[relay->as] = last_report;
 }
 
@@ -50,7 +53,8 @@ int relay_take(int signal, bool reached_child) {
   bool is_owed = child_pid && !reached_child, at_once = is_owed && relay->patience_ms == 0;
   int error = at_once ? child_signal(relay->as, to_group) : 0;
   if (is_owed && !at_once && !relay->waits_until) relay->waits_until = now_ms() + relay->patience_ms;
-  if (relay->unseen >= (at_once || reached_child ? MAX_UNSEEN_RELAYED : MAX_UNSEEN_WAITING)) return error;
+  bool is_burst = (at_once || reached_child) && now_ms() - relay->reported_at < BURST_MS;
+  if (relay->unseen >= (is_burst ? MAX_UNSEEN_IN_BURST : MAX_UNSEEN)) return error;
   relay->unseen++;
   report(signal, reached_child, at_once ? AT_ONCE : NOT_RELAYED, error);
   return error;

@@ -10,7 +10,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define FIRST_REALTIME_SIGNAL 32
 #define BIT(signal) (UINT64_C(1) << ((signal)-1))
 
 struct kernel_action {

@@ -4,6 +4,7 @@ import { execa } from 'execa';
 import { Parser, type Result } from 'tap-parser';
 import { Limiter } from '../lib/io/limiter.js';
 import { root } from './build/paths.js';
+import { compileTests } from './compile-tests.js';
 
 export interface TestRun {
   /** Relative to the project's root. */
@@ -26,12 +27,15 @@ export function findTests(folder: string, patterns: readonly string[]): string[]
 export async function runTests(runs: readonly TestRun[], jobs: number, timeoutSeconds: number): Promise<number> {
   const totals = { passed: 0, failed: 0, skipped: 0 };
   const skipReasons = new Map<string, number>();
+  const compiled = await compileTests(runs.map(({ file }) => file));
   const limiter = new Limiter(jobs);
   for (const { file, form } of runs) {
     limiter.add(async () => {
       const env = { TAP_TIMEOUT: String(timeoutSeconds), ...(form && { TEST_FORM: form }) };
       const options = { cwd: root, env, reject: false, stdin: 'ignore' } as const;
-      const { failed, stdout, stderr, durationMs } = await execa(options)`${process.execPath} --import tsx ${file}`;
+      const { failed, stdout, stderr, durationMs } = await execa(
+        options,
+      )`${process.execPath} --enable-source-maps ${compiled(file)}`;
       const results = topLevelResults(stdout);
       const failures = results.filter(({ ok }) => !ok).length;
       const isBroken = failed || failures > 0 || results.length === 0;

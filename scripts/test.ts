@@ -12,8 +12,10 @@ if (!hasExecutable) console.log('dist/epitaph was not built here, so only the np
 
 /** These wrap a bare command, for which the init starts no supervisor until it must. They are run with one too. */
 const BOTH_PATHS = /^test\/process\/(descendants|inheritance|leftovers|signals|start-failure|terminal)\./;
-/** These need the init. */
-const EXECUTABLE_ONLY = /^test\/init\//;
+/** These need the init, or are slow and test nothing in which the forms differ. */
+const EXECUTABLE_ONLY = /^test\/(init\/|inject\/(images|large)|probes\/(postgres|mysql|redis))/;
+/** These wait out real timeouts, so they begin first. */
+const LONG_WAITS = /\/(heartbeat|birth|replacement)\./;
 
 function runsOf(file: string): TestRun[] {
   if (file.startsWith('test/unit/')) return [{ file }];
@@ -28,6 +30,7 @@ function runsOf(file: string): TestRun[] {
 
 const runs = findTests('test', process.argv.slice(2))
   .filter((file) => !/^test\/(e2e|packaging|compat|mutations|platforms)\//.test(file))
+  .sort((a, b) => Number(LONG_WAITS.test(b)) - Number(LONG_WAITS.test(a)))
   .flatMap(runsOf);
 // Most tests wait more than they compute.
-process.exitCode = await runTests(runs, Math.min(availableParallelism() + 1, 8), TIMEOUT_SECONDS);
+process.exitCode = await runTests(runs, Math.min(availableParallelism() + 3, 8), TIMEOUT_SECONDS);

@@ -1,4 +1,6 @@
 import { isFatalSignal, signalName } from '../config/signals.js';
+import { now } from '../io/clock.js';
+import { pause } from '../io/deadline.js';
 import { interruption } from '../io/interruption.js';
 import { Failure } from '../log/errors.js';
 import { killedBy } from '../log/exit-codes.js';
@@ -18,7 +20,10 @@ export function interruptibly(host: Host, run: () => Promise<number>): Promise<n
       const code = killedBy(event.signal);
       const leave = (isWhole: boolean): void =>
         isWhole ? resolve(code) : reject(new Failure('interrupted while printing: do not use the output', code));
-      void closeOutput().then(leave);
+      void closeOutput().then(async (isWhole) => {
+        if (host.form === 'npm') await letFilesSettle();
+        leave(isWhole);
+      });
       isInterrupted = true;
       interruption.abort();
       if (host.form === 'npm') process.once('exit', () => dieIfBlocked(event.signal));
@@ -31,7 +36,16 @@ export function interruptibly(host: Host, run: () => Promise<number>): Promise<n
 
 /** Node's exit waits for a read or write that is under way, which on an idle pipe is for ever. The signal itself does not. */
 function dieIfBlocked(signal: number): void {
-  if (!process.getActiveResourcesInfo().includes('FSReqCallback')) return;
+  if (!isBusyWithFiles()) return;
   process.removeAllListeners(`SIG${signalName(signal)}`);
   process.kill(process.pid, signal);
+}
+
+/** A read that is merely under way must not turn the exit into a death by the signal. */
+async function letFilesSettle(): Promise<void> {
+  for (const deadline = now() + 500; isBusyWithFiles() && now() < deadline;) await pause(5, undefined);
+}
+
+function isBusyWithFiles(): boolean {
+  return process.getActiveResourcesInfo().includes('FSReqCallback');
 }

@@ -4,6 +4,7 @@ import { SIGNALS } from '../config/signals.js';
 import type { ExecTarget } from '../config/targets.js';
 import { errorCode } from '../log/errors.js';
 import { noteSession } from './command-sessions.js';
+import { hasSpareDescriptors } from './descriptors.js';
 import { sendSignal } from './send-signal.js';
 import { spawn } from './spawn.js';
 
@@ -25,6 +26,8 @@ export async function runCommand(
   signal: AbortSignal,
 ): Promise<void> {
   signal.throwIfAborted();
+  // Out of descriptors, execa throws where nobody can catch it.
+  if (!hasSpareDescriptors(onOutput ? 7 : 3)) throw new Error('could not start (EMFILE): raise ulimit -n');
   const output = onOutput ? 'pipe' : 'ignore';
   const subprocess = spawn(file, args, { env, stdio: ['ignore', output, output], detached: true });
   const { pid } = subprocess;

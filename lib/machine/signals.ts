@@ -9,8 +9,9 @@ import type { Transition } from './transition.js';
 const { SIGINT, SIGKILL, SIGQUIT, SIGTERM } = SIGNALS;
 
 export function signalWhileRunning(t: Transition, life: Running, event: SignalEvent): void {
-  const { policy, origin, now } = t.state;
-  const { reachedChild, relay } = event;
+  const { policy, origin } = t.state;
+  // A supervisor that comes late learns of signals from long ago.
+  const { reachedChild, relay, at = t.state.now } = event;
   const signal = reachedChild ? event.signal : (policy.signalMap[event.signal] ?? event.signal);
   if (signal === 0) return t.log('debug', `dropped ${signalName(event.signal)}`);
   // An image's STOPSIGNAL makes the platform send that in place of TERM.
@@ -19,7 +20,7 @@ export function signalWhileRunning(t: Transition, life: Running, event: SignalEv
   // A late one is no news from outside: the init has done what we were too slow to.
   if (relay?.isLate) return isTerm || signal === SIGKILL ? adoptStop(t, life, relay) : undefined;
   if (isTerm) countStopSignal(t, signal);
-  if (isTerm) return relay ? passTerm(t, life, relay) : receiveTerm(t, life);
+  if (isTerm) return relay ? passTerm(t, life, relay) : receiveTerm(t, life, at);
   if (relay) noteArrival(t, life, { signal: relay.as, purpose: 'other' }, relay.error);
   else if (!reachedChild) signalChild(t, life, signal);
   t.log('debug', `got ${signalName(signal)}`);
@@ -27,10 +28,10 @@ export function signalWhileRunning(t: Transition, life: Running, event: SignalEv
     [signal, event.signal].includes(SIGINT) || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
   if (!isInterrupt || origin.ignoredSignals.includes(signal)) return;
   life.ending = { ...life.ending, interrupted: true };
-  life.interruptedAt = now;
+  life.interruptedAt = at;
   countStopSignal(t, signal);
-  if (signal === policy.stopSignal && !reachedChild) life.stopSignalAt = now;
-  if (reachedChild) life.groupSignal = { signal, at: now };
+  if (signal === policy.stopSignal && !reachedChild) life.stopSignalAt = at;
+  if (reachedChild) life.groupSignal = { signal, at };
 }
 
 export function signalForAction(t: Transition, life: Running, { signal }: { signal: number }): void {
@@ -51,11 +52,11 @@ export function advanceHold(t: Transition, life: Running): void {
   }
 }
 
-function receiveTerm(t: Transition, life: Running): void {
+function receiveTerm(t: Transition, life: Running, at: number): void {
   const { state } = t;
   const canHold = state.policy.hold.length > 0 && (life.stage.is === 'none' || isDelayed(life));
   if (life.term.is !== 'none' || !canHold) return passTerm(t, life);
-  life.term = { is: 'held', until: t.after(state.policy.holdTimeout) };
+  life.term = { is: 'held', until: t.after(state.policy.holdTimeout, at) };
   t.stamp('stopping');
   const awaited = unmet(state, state.policy.hold, 'hold').map(({ label }) => label);
   t.log('info', `got TERM: holding it${awaited.length > 0 ? ` until ${awaited.join(', ')}` : ''}`);

@@ -27,7 +27,9 @@ export function standingOrders(state: State): StandingOrders {
   const killAt = running?.stage.is === 'killed' ? undefined : running?.killAt;
   if (killAt !== undefined) rules.push({ signal: SIGKILL, as: SIGKILL, patience: 0, dueAt: later(killAt) });
   // A peer would take a named wrapper for lost, and wait for a retry that a code of 0 never brings.
-  return { rules, toGroup: policy.signalScope === 'group', mayExitZero: policy.name === undefined && !isOurStop };
+  const hasMoreToDo = policy.name !== undefined || policy.presets !== undefined || policy.restart === 'always';
+  const isUnfinished = isOurStop || life.phase === 'backoff';
+  return { rules, toGroup: policy.signalScope === 'group', mayExitZero: !hasMoreToDo && !isUnfinished };
 }
 
 function termPatience({ policy }: State, life: Running | undefined): number {

@@ -15,7 +15,7 @@ export interface Relay {
 
 type ProcessNews =
   /** `reachedChild`: a terminal sent it to the whole foreground group, so passing it on would deliver it twice. */
-  | { type: 'signal'; signal: number; reachedChild: boolean; relay?: Relay | undefined }
+  | { type: 'signal'; signal: number; reachedChild: boolean; relay?: Relay | undefined; at?: number | undefined }
   | { type: 'child-started'; at?: number }
   /** A signal had arrived that was not yet reported when `start` was called. It has been now, and nothing was forked. */
   | { type: 'start-refused' }

@@ -25,6 +25,8 @@ export interface Succession {
   readonly checkpoint: unknown;
   /** The init has started the child by itself, and its events are on their way. */
   readonly isLate: boolean;
+  /** Whether another supervisor could carry on from here. */
+  readonly isReplaceable: boolean;
   /** A warning about the last supervisor, unless one was given a moment ago. */
   readonly warning: string | undefined;
   readonly lifelineFd: number | undefined;

@@ -1,6 +1,7 @@
 import type { Server } from 'node:net';
 import { SIGNALS } from '../config/signals.js';
 import type { Claim } from '../graveyard/write/claim.js';
+import { attempt } from '../io/attempt.js';
 import { commandSessions, whenSessionsChange } from '../io/command-sessions.js';
 import { sendSignal } from '../io/send-signal.js';
 import type { Log } from '../log/logger.js';
@@ -11,6 +12,7 @@ import type { Succession } from '../process/succession.js';
 
 /** All that a new supervisor needs and cannot read from the options again. */
 export interface Checkpoint {
+  directory: string | undefined;
   claim?: Claim | undefined;
   state?: Omit<State, 'policy'>;
   /** For each `--on-change`, the fingerprint that has been dealt with. */
@@ -24,7 +26,7 @@ export interface Checkpoint {
 export class CheckpointKeeper {
   /** What the last supervisor left. */
   readonly inherited: Checkpoint | undefined;
-  private current: Pick<Checkpoint, 'claim' | 'state' | 'changes'>;
+  private current: Pick<Checkpoint, 'directory' | 'claim' | 'state' | 'changes'>;
   private readonly actions = new Set<{ label: string }>();
 
   constructor(
@@ -32,8 +34,11 @@ export class CheckpointKeeper {
     log: Log,
   ) {
     this.inherited = succession.checkpoint as Checkpoint | undefined;
-    const { actions = [], sessions = [], ...current } = this.inherited ?? {};
+    const { actions = [], sessions = [], ...current } = this.inherited ?? { directory: attempt(() => process.cwd()) };
     this.current = current;
+    // Relative paths mean what they meant to the first supervisor, even if a deployment has removed its directory since.
+    const { directory } = current;
+    if (directory !== undefined) process.cwd = (): string => directory;
     if (succession.warning) log('warn', succession.warning);
     for (const label of actions)
       log('warn', `${label} failed: it was cut off with the supervisor, and is not run again`);

@@ -47,6 +47,7 @@ export class Wrapper {
   constructor(private readonly options: WrapperOptions) {
     const { config, env, log } = options;
     const { settings } = config;
+    this.keeper = options.succession && new CheckpointKeeper(options.succession, log);
     this.layout = new Layout(settings.graveyard, settings['run-id']);
     this.env = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD_VARIABLES.includes(name)));
     const signalChild = (signal: number): boolean => {
@@ -61,7 +62,6 @@ export class Wrapper {
       signalChild,
       restartChild: () => this.restart('an action asked for a restart'),
     };
-    this.keeper = options.succession && new CheckpointKeeper(options.succession, log);
     this.actions = new Actions(settings, context, log, this.dispatch, this.keeper);
   }
 

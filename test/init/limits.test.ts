@@ -46,10 +46,10 @@ async function sweep(t, values, run, names) {
 }
 
 for (const [flag, values, names] of [
-  ['-n', [64, 32, 31, 20, 8, 6, 5, 4], 'open files'],
-  ['-v', [4_000_000, 1_572_864, 1_000_000, 500_000, 20_000], 'address space'],
-  ['-d', [2_000_000, 786_432, 500_000, 100_000, 2000], 'data'],
-  ['-s', [8192, 1024, 256], 'stack'],
+  ['-n', [64, 32, 24, 23, 20, 8, 6, 5, 4], 'open files'],
+  ['-v', [4_000_000, 1_228_800, 1_000_000, 500_000, 20_000], 'address space'],
+  ['-d', [2_000_000, 589_824, 500_000, 100_000, 2000], 'data'],
+  ['-s', [8192, 512, 128, 64], 'stack'],
 ]) {
   t.test(`a hard ulimit ${flag}, lower and lower`, needs(needsInit), async (t) => {
     const pod = createPod(t);
@@ -162,4 +162,18 @@ t.test('a stdin that may not be looked at, as under SELinux', needs(needsInit, n
   const refuse = 'exec strace -f -o /dev/null -P "$PWD/input" -e inject=%fstat:error=EACCES "$@" <input';
   const app = ['--name', 'app', 'sh', '-c', 'read line; echo $line'];
   t.match(await pod.spawn(['sh', '-c', refuse, 'sh', ...epitaph, ...app]).done, { code: 0, stdout: 'read\n' });
+});
+
+t.test('peers that outnumber the descriptors do not stop the app', needs(needsInit), async (t) => {
+  const pod = createPod(t);
+  const flags = ['--name', 'db', '--death-deps', 'exec:false', '--post-stop', 'exec:true'];
+  const db = pod.spawn(['sh', '-c', 'ulimit -n 32; exec "$@"', 'sh', ...epitaph, ...flags, ...actor()]);
+  await db.prints('up');
+  const peers = Array.from({ length: 12 }, () =>
+    pod.start(['--death-deps', 'db', '--birth-deps', 'db', 'sleep', '999']),
+  );
+  await Promise.all(peers.map((peer) => peer.logs('started the child')));
+  db.tell('exit 7');
+  t.match(await db.done, { code: 7, stderr: 'ran --post-stop' });
+  t.same(await Promise.all(peers.map(({ code }) => code)), Array(12).fill(0));
 });

@@ -1,4 +1,4 @@
-import { readFileSync, renameSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readFileSync, renameSync, rmdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { endOf, finish, pair, running, signalsOf, supervisorOf } from '../fixtures/peers.js';
@@ -166,7 +166,7 @@ for (const [flags, code, expected] of [
     app.signal('SIGUSR1');
     await app.prints('USR1');
     app.tell(code);
-    t.equal(await app.code, expected);
+    t.match(await app.done, { code: expected, stderr: 'the supervisor exited with code 1' });
   });
 }
 
@@ -184,4 +184,17 @@ test('a subcommand is not run twice', async (t) => {
   await waiter.logs('waiting for');
   await lose(waiter);
   t.match(await waiter.done, { code: 125, stderr: 'the supervisor was killed by signal 9' });
+});
+
+test('a successor carries on in a directory that has been removed', async (t) => {
+  const pod = createPod(t);
+  const cwd = join(pod.dir, 'release');
+  mkdirSync(cwd);
+  const app = pod.wrap('app', ['--graveyard', '../graveyard'], ['sh', '-c', 'read code; exit $code'], { cwd });
+  await pod.has('app', 'Born');
+  rmdirSync(cwd);
+  await lose(app);
+  await app.logs('A new one carries on');
+  app.tell(3);
+  t.same([await app.code, endOf(pod, 'app')], [3, ['Exited', 3, 3]]);
 });

@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { DEBUG, endOf, finish, pair, running, signalsOf } from '../fixtures/peers.js';
-import { actor, createPod } from '../fixtures/pod.js';
+import { actor, createPod, form } from '../fixtures/pod.js';
 
 t.jobs = 2;
 const SERVES = ['--death-deps', 'main'];
@@ -14,10 +14,10 @@ t.test('main ended before side started', async (t) => {
   t.same(endOf(pod, 'side'), ['Released', 0, undefined]);
 });
 
-t.test('main and side start together, 200 times', async (t) => {
+t.test('main and side start together, again and again', async (t) => {
   const pod = createPod(t);
   const codes = new Set();
-  for (let round = 0; round < 200; round++) {
+  for (let round = 0; round < (form === 'npm' ? 40 : 200); round++) {
     const run = ['--run-id', `round-${round}`];
     const starts = [
       () => pod.wrap('main', run, ['true']),

@@ -1,7 +1,7 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, epitaph, form, needs, needsInit } from '../fixtures/pod.js';
+import { createPod, epitaph, form, needs, needsInit, needsProgram } from '../fixtures/pod.js';
 import { needsCompiler, program } from '../fixtures/programs.js';
 
 /** Runs the same probe bare and wrapped, and returns what it saw once both agree. */
@@ -106,4 +106,8 @@ t.test('a pipe that the child closes to say that it is ready is closed', needsIn
 t.test('sockets that were addressed to the wrapper are addressed to the child', needsInit, async (t) => {
   const script = `LISTEN_PID=$$ exec "$@" -- sh -c 'test $LISTEN_PID = $$'`;
   t.equal(await createPod(t).spawn(['sh', '-c', script, 'sh', ...epitaph]).code, 0);
+});
+
+t.test('setsid runs its command to the end', needs(needsInit, needsProgram('setsid')), async (t) => {
+  t.equal((await createPod(t).run(['--', 'setsid', 'sh', '-c', 'exit 3'])).code, 3);
 });

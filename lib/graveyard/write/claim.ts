@@ -248,6 +248,7 @@ function unwritable({ name, layout }: ClaimOptions, error: unknown): Failure {
     EROFS: 'mount a writable volume there',
     ENOSPC: 'free some space',
     EDQUOT: 'free some space',
+    EMFILE: 'raise the limit on open files (ulimit -n)',
     ENOTDIR: 'point --graveyard at a directory',
     EISDIR: `remove the directory ${name} from it`,
   };

@@ -1,8 +1,12 @@
 import { createServer, type Server, type Socket } from 'node:net';
 import { isName } from '../../config/values.js';
+import { hasSpareDescriptors } from '../../io/descriptors.js';
 import { listenOn, receiveMessages, sendMessage } from '../format/socket.js';
 
 const MAX_CONNECTIONS = 512;
+/** Beyond a few, peers must leave us descriptors for the tombstone and the hooks. One that is turned away tries again. */
+const FEW_CONNECTIONS = 2;
+const KEPT_DESCRIPTORS = 8;
 const MAX_REQUEST_LENGTH = 1024;
 
 export const NOTIFY_ERRORS = ['HandlerTimeout', 'HandlerFailed', 'NotRunning', 'NotDeclared', 'Busy'] as const;
@@ -74,7 +78,9 @@ export class LifelineServer {
 
   private accept(socket: Socket): void {
     socket.on('error', () => undefined);
-    if (this.connections.size >= MAX_CONNECTIONS) return void socket.destroy();
+    const { size } = this.connections;
+    if (size >= MAX_CONNECTIONS || (size >= FEW_CONNECTIONS && !hasSpareDescriptors(KEPT_DESCRIPTORS)))
+      return void socket.destroy();
     this.connections.add(socket);
     socket.on('close', () => this.connections.delete(socket));
     socket.on('drain', () => this.behind.delete(socket) && this.update(socket));

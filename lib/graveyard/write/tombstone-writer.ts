@@ -44,7 +44,7 @@ export class TombstoneWriter {
 
   /** Publishes it unless it is what was last published. */
   update(life: Tombstone): void {
-    const text = formatTombstone(life);
+    const text = JSON.stringify(life);
     if (text !== this.lifeText) this.publish(life);
     this.lifeText = text;
   }

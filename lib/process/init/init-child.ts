@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import { getSystemErrorName } from 'node:util';
 import { SIGNALS } from '../../config/signals.js';
 import { killCommandSessions } from '../../io/command-sessions.js';
@@ -38,7 +39,9 @@ export class InitChild extends ChildWithDescendants {
     this.succession = new InitSuccession(link, () => this.#saved);
     // The init starts a child by itself only if it has no other.
     const first = (): Saved =>
-      link.greeting.isLate ? { command: args[args[0] === '--' ? 1 : 0], elders: [] } : { elders: findElders() };
+      link.greeting.isLate
+        ? { command: args[args[0] === '--' && basename(link.greeting.args[0] ?? '') !== 'kubexit' ? 1 : 0], elders: [] }
+        : { elders: findElders() };
     this.#saved = this.succession.own ?? first();
     this.#jobControl = new JobControl(link.greeting.onTerminal, (signal) => link.send([`suspend ${signal}`]));
     this.#track(this.#saved);
@@ -92,12 +95,12 @@ export class InitChild extends ChildWithDescendants {
     else if (this.#lastEvent <= this.succession.seen) this.succession.passOver(report);
   }
 
-  #take(word: string, [first = 0, second = 0, third = 0, as = 0, errno = 0]: number[]): ProcessEvent | void {
+  #take(word: string, [first = 0, second = 0, third = 0, as = 0, errno = 0, at]: number[]): ProcessEvent | void {
     switch (word) {
       case 'signal': {
         const relay = third === 0 ? undefined : { as, isLate: third === 2, error: errorNamed(errno) };
         if (!relay?.isLate) this.#jobControl.wrapperSignalled(first);
-        return { type: 'signal', signal: first, reachedChild: second === 1, relay };
+        return { type: 'signal', signal: first, reachedChild: second === 1, relay, at };
       }
       case 'started':
         this.#track({ ...this.#saved, pid: first, isRunning: true });

@@ -14,6 +14,7 @@ export class InitSuccession<Own> implements Succession {
   readonly isLate: boolean;
   readonly warning: string | undefined;
   readonly lifelineFd: number | undefined;
+  isReplaceable: boolean;
   #commands: string[] = [];
   #orders = '';
   #seen: number;
@@ -25,7 +26,8 @@ export class InitSuccession<Own> implements Succession {
     const { checkpoint, isLate, loss, hasLifeline, seen } = link.greeting;
     if (checkpoint !== '') [this.own, this.checkpoint] = JSON.parse(checkpoint) as [Own, unknown];
     this.isLate = isLate;
-    this.warning = loss && `the supervisor ${explain(loss)}. A new one carries on, and the child was not touched`;
+    this.isReplaceable = isLate || checkpoint !== '';
+    this.warning = loss && `the supervisor ${explain(loss)}. A new one carries on, and the command is not affected`;
     this.lifelineFd = hasLifeline ? LIFELINE_FD : undefined;
     this.#seen = seen;
   }
@@ -41,6 +43,7 @@ export class InitSuccession<Own> implements Succession {
 
   commit(checkpoint: object, { report, orders, lifeline }: Parameters<Succession['commit']>[1] = {}): void {
     this.#seen = Math.max(report ?? 0, this.#seen);
+    this.isReplaceable = true;
     const save = `save ${this.#seen} ${JSON.stringify([this.saveOwn(), checkpoint])}`;
     this.link.send([save, ...(orders ? this.#changed(orders) : []), ...this.#commands.splice(0)], lifeline);
   }
