@@ -30,7 +30,7 @@ async function outcomeOf(pod, isDeleted) {
     (seen) =>
       statuses(seen).length > 0 &&
       statuses(seen).every(({ state }) => state.terminated) &&
-      seen.status.phase !== 'Running',
+      ['Succeeded', 'Failed'].includes(seen.status.phase),
   );
   if (isDeleted) await namespace.letGo(name);
   const told = statuses(ended).map(({ name, state }) => [name, state.terminated.message?.trim()]);
