@@ -20,7 +20,8 @@ interface Attempt {
 export const whyNoMachine = (): string | undefined => whyNoEngine(ENGINE);
 
 export async function cold(): Promise<Results> {
-  const flags = ['--arch', process.arch === 'x64' ? 'amd64' : process.arch, '--timeout', '1200'];
+  const arch = process.arch === 'x64' ? 'amd64' : process.arch;
+  const flags = ['--arch', arch, '--append', 'no_timer_check', '--timeout', '1200'];
   const files = { epitaph, 'cold.sh': join(root, 'bench/programs/cold.sh') };
   const { exitCode, stdout, stderr } = await withFolder(files, (folder) =>
     runEngine(ENGINE, [...flags, folder, 'cold.sh']),
