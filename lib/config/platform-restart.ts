@@ -2,6 +2,8 @@ import { BadValue, splitList } from './values.js';
 
 const WORDS = ['no', 'on-failure', 'always'];
 const HIGHEST_CODE = 255;
+/** A tombstone cuts longer texts. */
+const MAX_LENGTH = 300;
 
 /** One of the words, or the exit codes that the platform retries, as in `42,100-110`. It is published as it is. */
 export function parsePlatformRestart(text: string): string {
@@ -11,7 +13,10 @@ export function parsePlatformRestart(text: string): string {
   if (ranges.length === 0 || !ranges.every(([first, last]) => first <= last && last <= HIGHEST_CODE)) {
     throw new BadValue(`one of ${WORDS.join(', ')}, or the exit codes that are retried, such as 42,100-110`);
   }
-  return splitList(text).join(',');
+  const codes = splitList(text).join(',');
+  if (codes.length > MAX_LENGTH)
+    throw new BadValue(`at most ${MAX_LENGTH} characters: join neighbouring codes, as in 100-110`);
+  return codes;
 }
 
 /** Whether the platform starts a wrapper again after this code. Undefined if the wrapper does not say. */

@@ -12,9 +12,13 @@ export function packageLicenses(inputs: readonly string[]): string {
     const directory = join(root, relative);
     const manifest = readFileSync(join(directory, 'package.json'), 'utf8');
     const { name, version, license } = JSON.parse(manifest) as { name: string; version: string; license: string };
-    const file = readdirSync(directory).find((entry) => /^licen[sc]e/i.test(entry));
-    if (!file) throw new Error(`${name} is bundled, but has no licence file to ship with it`);
-    return `==== ${name} ${version} (${license})\n\n${readFileSync(join(directory, file), 'utf8').trim()}\n`;
+    // A package may carry others' code with licences of their own, as undici does.
+    const files = readdirSync(directory, { recursive: true, encoding: 'utf8' }).filter(
+      (entry) => /^licen[sc]e/i.test(basename(entry)) && !entry.includes('node_modules'),
+    );
+    if (files.length === 0) throw new Error(`${name} is bundled, but has no licence file to ship with it`);
+    const texts = files.sort().map((file) => readFileSync(join(directory, file), 'utf8').trim());
+    return `==== ${name} ${version} (${license})\n\n${texts.join('\n\n')}\n`;
   });
   return [...new Set(notices)].sort().join('\n');
 }

@@ -17,7 +17,8 @@ await t.rejects(
 for (const [property, mutations] of Object.entries(MUTATIONS)) {
   const holdsIn = (machine, pod) => !judge(machine, pod).broken.has(property);
   for (const [rule, family, ...edit] of mutations) {
-    const mutated = await mutant(...edit);
+    const mutated = await mutant(...edit).catch((error) => void t.fail(error.message));
+    if (!mutated) continue;
     const search = fc.property({ ...FAMILIES, rarities }[family], (pod) => holdsIn(mutated, pod));
     const { counterexample, numRuns } = fc.check(search, {
       numRuns: 3000,

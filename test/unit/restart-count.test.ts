@@ -1,21 +1,21 @@
 import t from 'tap';
 import { loadConfig } from '../../lib/config/config.js';
-import { initialState } from '../../lib/machine/state.js';
+import { initialState } from '../../lib/machine/waiting.js';
 import { step } from '../../lib/machine/step.js';
 
 /** The pause after each of these lives of a failing child, or "end". */
 function pausesAfter(lives, maxRestarts) {
   const { policy } = loadConfig({ restart: ['on-failure'], 'max-restarts': [maxRestarts] }, {});
-  let state = initialState(policy, { ignoredSignals: [] });
+  let state = initialState(policy, { ignoredSignals: [] }, 0);
   const take = (event, now = state.now) => ({ state } = step(state, event, { now, date: now }));
   take({ type: 'begin' });
-  take({ type: 'surveyed' });
+  take({ type: 'resynced' });
   return lives.map((life) => {
     take({ type: 'child-started' });
     take({ type: 'child-exited', code: 1, leftovers: false }, state.now + life);
-    if (state.outcome) return 'end';
-    const pause = state.timers.backoff - state.now;
-    take({ type: 'timer' }, state.timers.backoff);
+    if (state.life.outcome) return 'end';
+    const pause = state.life.until - state.now;
+    take({ type: 'timer' }, state.life.until);
     return pause;
   });
 }
