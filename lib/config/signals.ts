@@ -27,7 +27,7 @@ export function parseSignalMapping(text: string): { from: number; to: number } {
   const from = parseSignal(source);
   if (from === SIGNALS.SIGKILL || from === SIGNALS.SIGSTOP)
     throw new BadValue('a signal that can be caught, which KILL and STOP cannot');
-  return { from, to: target.toLowerCase() === 'none' ? 0 : parseSignal(target) };
+  return { from, to: /^(none|0)$/i.test(target) ? 0 : parseSignal(target) };
 }
 
 export function signalName(signal: number): string {

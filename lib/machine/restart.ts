@@ -49,9 +49,9 @@ function isAskedToRestart({ causes, stopDelivered }: Ending): boolean {
 export function afterChild(t: Transition, { next, ending, childExitCode }: Sweeping): void {
   const { state } = t;
   if (next === 'finish') return finish(t, outcomeOfChild(state.policy, ending, childExitCode), ending.causes);
-  if (isAskedToRestart(ending)) return void t.enter({ phase: 'backoff', childExitCode, until: state.now });
+  if (isAskedToRestart(ending)) return void t.enter({ phase: 'backoff', childExitCode, ending, until: state.now });
   const backoff = Math.min(BACKOFF_MS.first * 2 ** state.restartsInARow++, BACKOFF_MS.last);
-  t.enter({ phase: 'backoff', childExitCode, until: t.after(backoff) });
+  t.enter({ phase: 'backoff', childExitCode, ending, until: t.after(backoff) });
   t.log('info', `restarting the child in ${formatDuration(backoff)}`);
 }
 
@@ -74,7 +74,9 @@ export function signalBetweenStarts(t: Transition, life: Sweeping | Backoff, { s
   if (!asksToStop(t.state, signal)) return;
   // A first TERM that comes during a stop asks for nothing new.
   if (life.phase === 'sweeping') life.hurryAt = isImpatient || !life.isStop ? t.state.now : life.hurryAt;
-  callOffRestart(t, life, { interrupted: true }, `got ${signalName(signal)}`);
+  // An unhealthy child has failed, even though it left with 0.
+  const wasUnhealthy = life.ending.stopDelivered && life.ending.causes.some(({ kind }) => kind === 'unhealthy');
+  callOffRestart(t, life, wasUnhealthy ? life.ending : { interrupted: true }, `got ${signalName(signal)}`);
 }
 
 function isRestarting(life: Sweeping | Backoff): boolean {

@@ -146,6 +146,7 @@ export type Fate = 'filter' | 'stopping' | 'terminated' | 'killed';
 export interface Backoff {
   phase: 'backoff';
   childExitCode: number;
+  ending: Ending;
   until: Deadline;
 }
 
@@ -206,6 +207,7 @@ export interface State {
 export const NOT_ENDING: Ending = { causes: [], termCameFirst: false, stopDelivered: false, interrupted: false };
 
 export function causesOf(life: Life): readonly Cause[] {
+  if (life.phase === 'backoff') return [];
   if ('ending' in life) return life.ending.causes;
   return 'causes' in life ? life.causes : [];
 }

@@ -44,6 +44,8 @@ export function beginSweeping(t: Transition, running: Running, event: Event & { 
     killAt: earliest(running.killAt, isStop ? t.after(gracePeriod) : hurryAt && hurryAt + STUBBORN_AFTER_MS),
     abandonAt: undefined,
   });
+  // The rest of a --pre-stop, such as a request to quit, would reach the next child.
+  if (life.next === 'restart' && running.stage.is === 'pre-stop') t.emit({ type: 'cancel-actions', which: 'pre-stop' });
   if (!leftovers) return afterChild(t, life);
   if (life.next === 'finish') t.stamp('stopping');
 }

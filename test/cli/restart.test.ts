@@ -74,3 +74,13 @@ t.test('a program named restart is wrapped, as it always was', async (t) => {
     stdout: 'mine app',
   });
 });
+
+t.test('what is left of --pre-stop does not reach the next child', async (t) => {
+  const pod = createPod(t);
+  const hooks = ['signal:TERM', 'sleep:1h', 'signal:KILL'].flatMap((action) => ['--pre-stop', action]);
+  const app = await running(pod, 'app', hooks);
+  t.equal((await pod.run(['restart', 'app'])).code, 0);
+  await app.logs(/--pre-stop sleep:1h failed: cancelled/);
+  await app.prints('TERM\nup');
+  t.same(await signalsOf(app), ['TERM']);
+});

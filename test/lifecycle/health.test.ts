@@ -100,3 +100,28 @@ t.test('bad settings get one line, and a tombstone', async (t) => {
     t.same(endOf(pod, 'app'), ['NeverStarted', 2, undefined]);
   }
 });
+
+t.test('it has still failed if a TERM calls its restart off', async (t) => {
+  const pod = createPod(t);
+  const flags = [
+    '--health',
+    'file:///never',
+    '--health-interval',
+    '100ms',
+    '--health-failures',
+    '1',
+    '--ready',
+    'file:///dev/null',
+  ];
+  const script = 'trap "exit 0" TERM; sleep 999 & wait';
+  const app = pod.wrap(
+    'app',
+    [...flags, '--restart', 'on-failure', '--max-restarts', 'unlimited'],
+    ['sh', '-c', script],
+  );
+  await app.logs('restarting the child in 3.2s');
+  app.signal('SIGTERM');
+  await app.done;
+  t.equal(pod.tombstone('app').Reason, 'Interrupted');
+  t.not(await app.code, 0);
+});
