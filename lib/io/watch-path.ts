@@ -1,11 +1,10 @@
-import { existsSync, realpathSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { watch } from 'chokidar';
 import { errorCause } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
-import { attempt } from './attempt.js';
 import { pause } from './deadline.js';
-import { fingerprintOf } from './fingerprint.js';
+import { type Fingerprint, fingerprintOf } from './fingerprint.js';
 
 const SETTLED_AFTER_MS = 300;
 /** Events miss some changes: those on a network volume, and all of them once inotify has run out. */
@@ -24,38 +23,38 @@ export async function* changesOf(path: string, known: string, log: Log, abort: A
   let hint = new AbortController();
   abort.addEventListener('abort', () => hint.abort());
 
+  let current = await fingerprintOf(path);
   while (!abort.aborted) {
-    // A watch stays with the directory that a link led to when it began, so each change gets a new one.
-    const places = placesOf(path);
-    const isWanted = (candidate: string): boolean => places.includes(candidate) || candidate.startsWith(`${path}/`);
-    const watcher = watch(places, { ignoreInitial: true, ignored: (candidate) => !isWanted(candidate) });
-    for (const event of ['raw', 'all', 'ready'] as const) watcher.on(event, () => hint.abort());
+    // Links may lead elsewhere after a change, so each change gets a new watch.
+    const places = placesOf(path, current);
+    const wanted = new Set(places);
+    // A directory reports on its files. A watch for each of them would cost several KiB.
+    const watcher = watch(places, { ignoreInitial: true, depth: 0, ignored: (candidate) => !wanted.has(candidate) });
+    for (const event of ['raw', 'ready'] as const) watcher.on(event, () => hint.abort());
     watcher.on('error', fail);
 
-    let current = known;
-    while (!abort.aborted && current === known && placesOf(path).join() === places.join()) {
+    do {
       await pause(pollMs, hint.signal);
       hint = new AbortController();
       current = await settledFingerprint(path, abort);
-    }
+    } while (!abort.aborted && current.hash === known && placesOf(path, current).join() === places.join());
     await watcher.close();
-    if (current !== known && !abort.aborted) yield (known = current);
+    if (current.hash !== known && !abort.aborted) yield (known = current.hash);
   }
 }
 
-/** The path, and the directories in which it would appear or be replaced. */
-function placesOf(path: string): string[] {
+/** The directories in which a change would show, with the one in which the path would appear or be replaced. */
+function placesOf(path: string, { directories }: Fingerprint): string[] {
   let parent = dirname(path);
   while (!existsSync(parent)) parent = dirname(parent);
-  const target = attempt(() => realpathSync(path));
-  return [...new Set([parent, ...(target === undefined ? [] : [path, dirname(target)])])];
+  return [...new Set([parent, ...directories])];
 }
 
-async function settledFingerprint(path: string, abort: AbortSignal): Promise<string> {
+async function settledFingerprint(path: string, abort: AbortSignal): Promise<Fingerprint> {
   for (let last: string | undefined; ;) {
-    const { hash } = await fingerprintOf(path);
-    if (hash === last || abort.aborted) return hash;
-    last = hash;
+    const fingerprint = await fingerprintOf(path);
+    if (fingerprint.hash === last || abort.aborted) return fingerprint;
+    last = fingerprint.hash;
     await pause(SETTLED_AFTER_MS, abort);
   }
 }

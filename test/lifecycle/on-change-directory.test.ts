@@ -1,0 +1,47 @@
+import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { attempt } from '../../lib/io/attempt.js';
+import { fingerprintOf } from '../../lib/io/fingerprint.js';
+import { running, supervisorOf } from '../fixtures/peers.js';
+import { createPod, until } from '../fixtures/pod.js';
+
+const needsProc = { skip: process.platform !== 'linux' && 'it reads /proc' };
+
+t.test("an editor's own files are no change, unless one is the path itself", async (t) => {
+  const directory = t.testdir({ 'app.conf': '' });
+  const hashOf = async (path) => (await fingerprintOf(path)).hash;
+  const before = await hashOf(directory);
+  for (const name of ['.app.conf.swp', '.app.conf.swo', 'app.conf~', '.#app.conf', '#app.conf#']) {
+    const missing = await hashOf(join(directory, name));
+    writeFileSync(join(directory, name), '');
+    t.equal(await hashOf(directory), before, name);
+    t.not(await hashOf(join(directory, name)), missing);
+  }
+  for (const name of ['.env', 'movie.swf']) {
+    writeFileSync(join(directory, name), '');
+    t.not(await hashOf(directory), before, name);
+    rmSync(join(directory, name));
+  }
+});
+
+t.test('it takes a watch for each directory, also behind links, and none for a file', needsProc, async (t) => {
+  const pod = createPod(t);
+  const at = (path) => join(pod.dir, path);
+  for (const directory of ['etc/sites', 'elsewhere']) mkdirSync(at(directory), { recursive: true });
+  for (let index = 0; index < 200; index++) writeFileSync(at(`etc/sites/${index}`), '');
+  writeFileSync(at('elsewhere/site'), '');
+  symlinkSync('../../elsewhere/site', at('etc/sites/linked'));
+  symlinkSync('..', at('etc/sites/loop'));
+  const app = await running(pod, 'app', ['--on-change', 'etc=signal:HUP']);
+
+  const info = `/proc/${supervisorOf(app)}/fdinfo`;
+  const watches = () =>
+    readdirSync(info).flatMap((fd) => attempt(() => readFileSync(`${info}/${fd}`, 'utf8').match(/^inotify/gm)) ?? []);
+  await until(() => watches().length >= 4);
+  writeFileSync(at('elsewhere/site'), 'new');
+  await app.prints('HUP');
+  writeFileSync(at('etc/sites/7'), 'new');
+  await app.prints('HUP\nHUP');
+  t.ok((await until(() => watches().length >= 4 && watches().length)) < 10);
+});
