@@ -46,7 +46,8 @@ export function parseHttp(text: string): HttpTarget {
 /** Hides the login, the query and the fragment of a URL in a value, which need not be well formed. */
 export function hideSecrets(text: string): string {
   const start = text.indexOf(':/');
-  if (start < 0) return text;
+  // The scheme may have been forgotten, as in app:secret@db:5432 or localhost/ready#header=Token:secret.
+  if (start < 0) return text.replace(/([?#])[\w-]+=.*/s, '$1***').replace(/^([^:]*):.*@/s, '$1:***@');
   const [url = '', ...fragment] = text.slice(start).split('#');
   // In redis://me:pass#word@cache, or with a ? or a space there, nothing tells where the password ends.
   const hasLogin = /^:\/\/[^/?#\s]*@[^@]*$/.test(text.slice(start));
