@@ -112,23 +112,27 @@ export class PeerWatch {
     return tracker;
   }
 
+  private hasCopies(name: string): boolean {
+    return this.trackers.get(name)?.tombstone?.CopyOf === name;
+  }
+
   /** Where its copies are, and where the next would appear. */
   private placesOf(name: string): string[] {
     const places = [name];
-    if (this.trackers.get(name)?.tombstone?.CopyOf !== name) return places;
+    if (!this.hasCopies(name)) return places;
     do places.push(copyName(name, places.length + 1));
     while (places.length < MAX_COPIES && this.trackers.get(places.at(-1) ?? '')?.tombstone);
     return places;
   }
 
   private changed(tracker: PeerTracker): void {
-    if (!tracker.peer) return;
-    const owners = this.followed.filter((name) => this.placesOf(name).includes(tracker.name));
-    const hasCopies = owners.some((name) => this.placesOf(name).length > 1);
-    if (hasCopies) this.follow(this.followed);
-    const isOwnPeer = this.discovered.has(tracker.name) && !this.followed.includes(tracker.name);
-    if (isOwnPeer) this.report(tracker.peer);
-    for (const name of owners) this.report(this.merged(name));
+    const { name, peer } = tracker;
+    if (!peer) return;
+    const groups = this.followed.filter((shared) => this.hasCopies(shared) && this.placesOf(shared).includes(name));
+    if (groups.length > 0) this.follow(this.followed);
+    const isOwnPeer = this.followed.includes(name) ? !this.hasCopies(name) : this.discovered.has(name);
+    if (isOwnPeer) this.report(peer);
+    for (const shared of groups) this.report(this.merged(shared));
     this.options.changed?.();
     this.adjust();
   }

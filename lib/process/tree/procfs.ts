@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { IS_EXECUTABLE } from '../../io/form.js';
 
 export interface ProcessStatus {
   pid: number;
@@ -54,16 +55,23 @@ export function allProcesses(): ProcessStatus[] {
   return numberedEntries('/proc').flatMap((pid) => statusOf(pid) ?? []);
 }
 
+let hasChildrenFiles: boolean | undefined;
+
 /** Returns a way to list any process's children. It is good for one walk, since it may hold a snapshot. */
 export function childLister(): (pid: number) => number[] {
-  if (existsSync('/proc/thread-self/children')) {
+  if ((hasChildrenFiles ??= existsSync('/proc/thread-self/children'))) {
     return (pid) =>
-      numberedEntries(`/proc/${pid}/task`)
+      threadsOf(pid)
         .flatMap((thread) => readProc(`/proc/${pid}/task/${thread}/children`).split(' ').filter(Boolean).map(Number))
         .filter((child) => child === process.pid || !isThread(child));
   }
   const processes = allProcesses();
   return (pid) => processes.filter(({ parent }) => parent === pid).map((child) => child.pid);
+}
+
+/** The init has one thread, and its children are looked up while peers wait for the news of an exit. */
+function threadsOf(pid: number): number[] {
+  return IS_EXECUTABLE && pid === process.ppid ? [pid] : numberedEntries(`/proc/${pid}/task`);
 }
 
 /** gVisor lists a child's threads among the children, and each would get the child's signal again. */
