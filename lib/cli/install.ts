@@ -10,6 +10,8 @@ import { createCommand, parseCommand } from './command.js';
 
 /** Everyone may run it: the container that installs it is rarely the one that uses it. */
 const MODE = 0o755;
+/** Not sticky: a wrapper replaces the tombstone of its predecessor, which may have been another user. */
+const GRAVEYARD_MODE = 0o777;
 
 /** The file that is being written, which must not be left behind. */
 let unfinished: string | undefined;
@@ -20,15 +22,21 @@ export async function run(host: Host): Promise<number> {
     'Copy this executable, in an image that has no cp.',
     'epitaph install /tools/',
   )
-    .argument('<DEST>', 'a file, or a directory: one that exists, or a path that ends in /')
+    .argument('[DEST]', 'a file, or a directory: one that exists, or a path that ends in /')
     .option(
       '--unpacked',
       `write a small init and ${PARTS_DIRECTORY}/ beside it, for hosts that refuse the one-file form`,
-    );
+    )
+    .option('--graveyard <DIR>', 'make this directory, and let every user write to it; DEST may then be left out');
   if (!(await parseCommand(command, host))) return 0;
-  const [destination = ''] = command.args;
-  const { unpacked } = command.opts<{ unpacked?: true }>();
+  const [destination] = command.args;
+  const { unpacked, graveyard } = command.opts<{ unpacked?: true; graveyard?: string }>();
 
+  if (destination === undefined && (graveyard === undefined || unpacked)) {
+    throw new UsageError("missing required argument 'DEST': see epitaph install --help");
+  }
+  if (graveyard !== undefined) openGraveyard(graveyard);
+  if (destination === undefined) return 0;
   if (destination === '') throw new UsageError('DEST is empty: give a file or a directory');
   if (host.form === 'npm') {
     throw new UsageError('the npm form has no executable to copy: run `npm run build`, then `dist/epitaph install`');
@@ -56,6 +64,17 @@ export async function run(host: Host): Promise<number> {
     throw new Failure(`cannot install to ${JSON.stringify(destination)} (${errorCause(error)}): ${adviceOn(error)}`);
   }
   return 0;
+}
+
+function openGraveyard(path: string): void {
+  if (path === '') throw new UsageError('--graveyard is empty: give a directory');
+  try {
+    makeDirectory(dirname(path));
+    mkdirSync(path, { recursive: true });
+    chmodSync(path, GRAVEYARD_MODE);
+  } catch (error) {
+    throw new Failure(`cannot make the graveyard ${JSON.stringify(path)} (${errorCause(error)}): ${adviceOn(error)}`);
+  }
 }
 
 async function writeUnpacked(parts: readonly Part[], target: string): Promise<void> {

@@ -1,0 +1,28 @@
+// `install --graveyard` is what the set-up service of an override runs.
+import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { createPod, needsInit } from '../fixtures/pod.js';
+
+const pod = createPod(t);
+const modeOf = (path) => statSync(join(pod.dir, path)).mode & 0o7777;
+
+t.test('a graveyard is made, or opened, for every user', async (t) => {
+  mkdirSync(join(pod.dir, 'volume'), 0o755);
+  for (const path of ['volume', 'new/one']) {
+    t.match(await pod.run(['install', '--graveyard', path]), { code: 0, stderr: /^$/ });
+    t.equal(modeOf(path), 0o777, path);
+  }
+  t.equal(modeOf('new'), 0o755);
+});
+
+t.test('along with the executable', needsInit, async (t) => {
+  t.equal((await pod.run(['install', '--graveyard', 'both', 'tools/'])).code, 0);
+  t.same([modeOf('both'), existsSync(join(pod.dir, 'tools/epitaph'))], [0o777, true]);
+});
+
+t.test('a file is left as it is', async (t) => {
+  writeFileSync(join(pod.dir, 'file'), '', { mode: 0o600 });
+  t.match(await pod.run(['install', '--graveyard', 'file']), { code: 125, stderr: /cannot make the graveyard "file"/ });
+  t.equal(modeOf('file'), 0o600);
+});
