@@ -32,7 +32,7 @@ export async function loadProject(input: ComposeInput, env: Environment): Promis
     }
     if (answer.ok) return JSON.parse(answer.output) as Model;
     if (/unknown (flag|shorthand|command)|not a docker command/.test(answer.error)) {
-      throw new UsageError('`docker compose` is missing or too old: install Docker Compose 2.26 or later');
+      throw new UsageError('`docker compose` is missing or too old: install Docker Compose 2.27 or later');
     }
     throw new UsageError(`${label}: docker compose cannot read it: ${answer.error}`);
   };
