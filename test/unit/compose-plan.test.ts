@@ -121,6 +121,7 @@ t.test("a hold comes on top of the sidecar's own time to stop", async (t) => {
   t.same(stop(db), ['SIGINT', '20s', '60s', '80s']);
   t.same(stop(logs), ['HUP', '10s', '80s', '90s']);
   t.same(stop(tests), [undefined, '1m0s', undefined, undefined]);
+  t.equal(tests.environment.EPITAPH_LINGER, '90s');
 });
 
 t.test('depends_on gains the edges that the roles imply', async (t) => {

@@ -15,6 +15,8 @@ services:
   db:
     <<: *wrapped
     user: '999'
+    # The wrapper may hold a TERM for 8 s, and some engines kill sooner than that unless they are told.
+    stop_grace_period: 20s
     command:
       - sh
       - -ec

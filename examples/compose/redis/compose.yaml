@@ -10,6 +10,8 @@ services:
   redis:
     <<: *wrapped
     command: [redis-server, --save, '', --protected-mode, 'no']
+    # The wrapper may hold a TERM for 8 s, and some engines kill sooner than that unless they are told.
+    stop_grace_period: 20s
     environment:
       EPITAPH_NAME: redis
       EPITAPH_KEYSTONES: client

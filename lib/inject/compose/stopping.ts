@@ -6,6 +6,8 @@ import type { Service } from './service.js';
 
 /** Docker's time from the stop signal to KILL. */
 const DEFAULT_GRACE_MS = 10_000;
+/** Where a variable decides how long the sidecars may take. */
+const GUESSED_LINGER_MS = 60_000;
 
 export function stopSignalOf(service: Service, image: Image | undefined): string | undefined {
   if (service.written.stop_signal === undefined) return image?.stopSignal && literal(image.stopSignal);
@@ -25,6 +27,14 @@ export function holdMs(sidecar: Service, { wrapped, sidecars }: Request): number
   const served = wrapped.filter((service) => !sidecars.includes(service));
   if ([sidecar, ...later, ...served].some(({ written }) => hasVariable(written.stop_grace_period))) return undefined;
   return later.reduce((sum, service) => sum + graceMs(service), Math.max(...served.map(graceMs)));
+}
+
+/** The longest that the sidecars can take to go, once they are released. */
+export function lingerOf(request: Request): string | undefined {
+  const [first] = request.sidecars;
+  if (!first) return undefined;
+  const hold = holdMs(first, request);
+  return seconds(hold === undefined ? GUESSED_LINGER_MS : hold + graceMs(first));
 }
 
 /** Docker's clock runs during the hold, and the child must still get all of its own time. */

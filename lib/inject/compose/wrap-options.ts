@@ -8,7 +8,7 @@ import { deriveReady, readyAllowanceMs } from './readiness.js';
 import type { Request } from './request.js';
 import { type ReleaseOn, restartOnFailureOnly, restartPolicy } from './restarts.js';
 import type { Service, Warn } from './service.js';
-import { gracePeriodOf, gracePeriodWithHold, holdMs, seconds, stopSignalOf } from './stopping.js';
+import { gracePeriodOf, gracePeriodWithHold, holdMs, lingerOf, seconds, stopSignalOf } from './stopping.js';
 
 const DEFAULT_BIRTH_MS = 30_000;
 
@@ -60,7 +60,7 @@ export class PlannedWrapper {
     const names = (services: Service[]): string => services.map(({ name }) => name).join(',');
     this.derive('name', this.service.name);
     // Any service may be scaled, or get a second container from `compose run`.
-    this.derive('replicas' as OptionName, 'yes');
+    this.derive('replicas', 'yes');
     this.derive('keystones', names(request.keystones));
     this.derive('sidecars', names(request.sidecars));
     if (request.keystones.length > 0 && releaseOn !== 'exit') this.derive('release-on', releaseOn);
@@ -117,6 +117,8 @@ export class PlannedWrapper {
     const { request, releaseOn, imageOf } = this.facts;
     if (!service.sets('stop-signal')) this.derive('stop-signal', stopSignalOf(service, imageOf(service)));
     this.derive('grace-period', gracePeriodOf(service));
+    // A `compose run` that found the last one's sidecars still stopping would not start them again.
+    if (request.keystones.includes(service) && releaseOn !== 'never') this.derive('linger', lingerOf(request));
     if (request.sidecars.includes(service)) {
       const [asked] = request.settings['hold-timeout'];
       const implied = holdMs(service, request);
