@@ -3,7 +3,9 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { parse } from 'yaml';
 import { createPod } from '../fixtures/pod.js';
+import { image, mockRegistry } from '../fixtures/registry.js';
 
 const skip = spawnSync('docker', ['compose', 'version']).status !== 0 && 'docker compose is not installed';
 const pod = createPod(t);
@@ -56,16 +58,33 @@ t.test('files are read as compose reads them, and variables stay variables', { s
   t.equal(cache.environment.EPITAPH_READY, 'localhost:5999');
 });
 
-for (const [args, message, options] of [
-  [
-    ['private.yaml', '--keystones=cache'],
-    /cache: its entrypoint has a variable that an override file cannot see/,
-    { skip },
-  ],
-  [['broken.yaml', '--keystones=db'], /broken.yaml: docker compose cannot read it: .*set it/, { skip }],
-  [['bare.yaml', '--keystones=db'], /db: its command is in its image, .*--resolve-images/, { skip }],
+t.test('--resolve-images reads an image that Docker does not have', { skip }, async (t) => {
+  const config = {
+    Entrypoint: ['enter'],
+    Cmd: ['serve'],
+    StopSignal: 'SIGINT',
+    Healthcheck: { Test: ['CMD', 'check'] },
+  };
+  const platform = `linux/${process.arch === 'x64' ? 'amd64' : process.arch}`;
+  const { host } = await mockRegistry(t, { 'db:1': image(config, { platform }) });
+  writeFileSync(join(pod.dir, 'remote.yaml'), `services: { db: { image: "${host}/db:1" } }`);
+  const { stdout } = await pod.run(
+    ['inject', 'remote.yaml', ...ROLES.slice(0, 1), '--keystones=db', '--resolve-images'],
+    { env },
+  );
+  t.match(parse(stdout).services.db, {
+    entrypoint: ['/bin/epitaph', '--', 'enter'],
+    command: ['serve'],
+    environment: { EPITAPH_STOP_SIGNAL: 'SIGINT', EPITAPH_READY: 'exec:check' },
+  });
+});
+
+for (const [args, message] of [
+  [['private.yaml', '--keystones=cache'], /cache: its entrypoint has a variable that an override file cannot see/],
+  [['broken.yaml', '--keystones=db'], /broken.yaml: docker compose cannot read it: .*set it/],
+  [['bare.yaml', '--keystones=db'], /db: its command is in its image, .*--resolve-images/],
 ]) {
-  t.test(`refused: ${args[0]}`, options, async (t) => {
+  t.test(`refused: ${args[0]}`, { skip }, async (t) => {
     const { code, stdout, stderr } = await pod.run(['inject', ...args, '--executable=/bin/epitaph'], { env });
     t.same({ code, stdout }, { code: 2, stdout: '' });
     t.match(stderr, message);
