@@ -28,7 +28,7 @@ export async function* changesOf(path: string, known: string, log: Log, abort: A
     // Links may lead elsewhere after a change, so each change gets a new watch.
     const places = placesOf(path, current);
     const wanted = new Set(places);
-    // A directory reports on its files. A watch for each of them would cost several KiB.
+    // A directory reports on its files. Told of them too, chokidar would keep a record of each, with no limit.
     const watcher = watch(places, { ignoreInitial: true, depth: 0, ignored: (candidate) => !wanted.has(candidate) });
     for (const event of ['raw', 'ready'] as const) watcher.on(event, () => hint.abort());
     watcher.on('error', fail);

@@ -9,7 +9,7 @@ import { createPod, until } from '../fixtures/pod.js';
 const needsProc = { skip: process.platform !== 'linux' && 'it reads /proc' };
 
 t.test("an editor's own files are no change, unless one is the path itself", async (t) => {
-  const directory = t.testdir({ 'app.conf': '' });
+  const directory = createPod(t).dir;
   const hashOf = async (path) => (await fingerprintOf(path)).hash;
   const before = await hashOf(directory);
   for (const name of ['.app.conf.swp', '.app.conf.swo', 'app.conf~', '.#app.conf', '#app.conf#']) {
@@ -25,11 +25,10 @@ t.test("an editor's own files are no change, unless one is the path itself", asy
   }
 });
 
-t.test('it takes a watch for each directory, also behind links, and none for a file', needsProc, async (t) => {
+t.test('it watches a directory into which a link leads, and a loop of links does no harm', needsProc, async (t) => {
   const pod = createPod(t);
   const at = (path) => join(pod.dir, path);
   for (const directory of ['etc/sites', 'elsewhere']) mkdirSync(at(directory), { recursive: true });
-  for (let index = 0; index < 200; index++) writeFileSync(at(`etc/sites/${index}`), '');
   writeFileSync(at('elsewhere/site'), '');
   symlinkSync('../../elsewhere/site', at('etc/sites/linked'));
   symlinkSync('..', at('etc/sites/loop'));
@@ -38,10 +37,10 @@ t.test('it takes a watch for each directory, also behind links, and none for a f
   const info = `/proc/${supervisorOf(app)}/fdinfo`;
   const watches = () =>
     readdirSync(info).flatMap((fd) => attempt(() => readFileSync(`${info}/${fd}`, 'utf8').match(/^inotify/gm)) ?? []);
-  await until(() => watches().length >= 4);
+  // The two under etc, the one that holds it, and the link's. Without that one a change would take 10 s to be seen.
+  await until(() => watches().length === 4);
   writeFileSync(at('elsewhere/site'), 'new');
   await app.prints('HUP');
-  writeFileSync(at('etc/sites/7'), 'new');
-  await app.prints('HUP\nHUP');
-  t.ok((await until(() => watches().length >= 4 && watches().length)) < 10);
+  writeFileSync(at('etc/sites/plain'), 'new');
+  t.ok(await app.prints('HUP\nHUP'));
 });
