@@ -39,7 +39,8 @@ export class Hooks {
     this.aborts.delete('pre-stop');
     return new Promise((resolve) => {
       this.running.add(async () => {
-        const succeeded = await this.run('pre-stop', event).finally(this.track('--pre-stop'));
+        const untrack = this.track('--pre-stop');
+        const succeeded = await this.run('pre-stop', event).finally(untrack);
         resolve(succeeded.some(({ kind }) => kind === 'http'));
       });
     });
@@ -64,7 +65,8 @@ export class Hooks {
   }
 
   async postStop(event: HookEvent): Promise<void> {
-    await this.run('post-stop', event).finally(this.track('--post-stop'));
+    const untrack = this.track('--post-stop');
+    await this.run('post-stop', event).finally(untrack);
   }
 
   /** Returns the actions that succeeded. */

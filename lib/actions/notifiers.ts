@@ -39,7 +39,8 @@ export class Notifiers {
       abandoned.addEventListener('abort', refuse);
       const withdraw = this.limiter.add(async () => {
         this.refusals.delete(refuse);
-        resolve(await this.run(notifier).finally(this.track(`notifier ${name}`)));
+        const untrack = this.track(`notifier ${name}`);
+        resolve(await this.run(notifier).finally(untrack));
       });
     });
   }

@@ -36,7 +36,8 @@ export async function watchForChanges({ path, action }: ChangeRule, options: Cha
       keep(fingerprint);
       if (!isNeeded || context.abort.aborted) continue;
       const env = { ...context.env, ...eventVariables({ name: path, reason: 'Changed' }) };
-      const result = await runAction(action, { ...context, env }).finally(track(`--on-change for ${path}`));
+      const untrack = track(`--on-change for ${path}`);
+      const result = await runAction(action, { ...context, env }).finally(untrack);
       if (result.ok) log('info', `${path} changed: ran ${action.label}`);
       else log('warn', `${path} changed, and ${action.label} failed: ${result.error}`);
     }

@@ -118,7 +118,7 @@ function adviceOn(error: unknown): string {
     case 'ENOSPC':
     case 'EDQUOT':
     case 'EFBIG':
-      return 'there is no room; it needs about 130 MB';
+      return 'there is no room; it needs about 87 MB';
     default:
       return 'give a path on a writable volume';
   }

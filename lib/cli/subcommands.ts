@@ -32,7 +32,11 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
   ['install', { summary: 'Copy the executable, in an image that has no cp.', load: () => import('./install.js') }],
   [
     'inject',
-    { summary: 'Rewrite Kubernetes manifests to use epitaph.', load: () => import('./inject.js'), needsSpeed: true },
+    {
+      summary: 'Set Kubernetes manifests or compose files up to use epitaph.',
+      load: () => import('./inject.js'),
+      needsSpeed: true,
+    },
   ],
   ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js') }],
 ]);

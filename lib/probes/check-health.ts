@@ -17,7 +17,10 @@ export async function checkHealth(
   const errors = await Promise.all(
     probes.map(async (probe) => {
       const result = await attemptProbe(probe, context, Math.max(interval, LEAST_TIMEOUT_MS), abort);
-      return result.ok ? undefined : `${probe.label}: ${result.error}`;
+      // A busy app may have used up the pids, which does not make it unhealthy.
+      return result.ok || /^could not start \((EAGAIN|EMFILE|ENOMEM)/.test(result.error)
+        ? undefined
+        : `${probe.label}: ${result.error}`;
     }),
   );
   return errors.find((error) => error !== undefined);

@@ -20,7 +20,13 @@ import { Actions } from './actions.js';
 import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
 import { Driver } from './driver.js';
 import type { ChildPort } from './ports.js';
+import { rehearseEnd } from './rehearse.js';
 import { openWatches } from './watches.js';
+
+/** Late enough that a command which ends at once does not pay for it. */
+const REHEARSE_AFTER_MS = 20;
+/** Taking Node down keeps a processor busy just when the peers need one to act on our end. */
+const GIVE_WAY_MS = 3;
 
 export interface WrapperOptions {
   config: Config;
@@ -188,21 +194,28 @@ export class Wrapper {
         commit: (next, event) => this.keeper?.keepState(next, event),
         publish: claimed && ((record): void => claimed.writer.update(record)),
         log,
-        exit,
+        exit: (code) => (claimed?.writer.hasReaders ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
       });
       this.driver.dispatch(first, ...this.early.splice(0));
     });
   }
 
+  private rehearseSoon(): void {
+    const { driver } = this;
+    if (driver?.state.starts === 0) setTimeout(() => rehearseEnd(driver.state), REHEARSE_AFTER_MS);
+  }
+
   private childPort(): ChildPort {
     const { child, commandIndex, config } = this.options;
     return {
-      start: () =>
+      start: () => {
+        this.rehearseSoon();
         child.start({
           commandIndex,
           withheld: WITHHELD_VARIABLES.filter((name) => name in this.options.env),
           isLast: !mayRestart(config.settings),
-        }),
+        });
+      },
       signal: (signal) => child.signal(signal, config.settings['signal-scope']),
       killAll: () => child.killAll(),
       watchLeftovers: (isWanted) => child.watchLeftovers(isWanted),

@@ -59,6 +59,10 @@ export class LifelineServer {
     return this.server !== undefined;
   }
 
+  get hasReaders(): boolean {
+    return this.connections.size > 0;
+  }
+
   close(): void {
     this.server?.close();
     for (const socket of this.connections) socket.destroy();

@@ -42,6 +42,11 @@ export class TombstoneWriter {
     this.writeFile(this.nextRevision());
   }
 
+  /** Whether any peer is following it now. */
+  get hasReaders(): boolean {
+    return this.registration.lifeline.hasReaders;
+  }
+
   /** Publishes it unless it is what was last published. */
   update(life: Tombstone): void {
     const text = JSON.stringify(life);
