@@ -17,7 +17,10 @@ export function outcomeWithoutChild({ role }: Policy, cause: Cause): Outcome {
  */
 export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: number): Outcome {
   const { stopDelivered, termCameFirst, interrupted } = ending;
-  const cause = stopDelivered && !termCameFirst ? ending.causes.find(({ kind }) => kind !== 'restart') : undefined;
+  // A restart that a TERM has called off decides nothing, unless it has cut a keystone's work short.
+  const deciding =
+    ending.causes.find(({ kind }) => kind !== 'restart') ?? (policy.role === 'keystone' ? ending.causes[0] : undefined);
+  const cause = stopDelivered && !termCameFirst ? deciding : undefined;
   if (!cause) {
     const reason = stopDelivered || interrupted ? 'Terminated' : 'Exited';
     // A JVM exits 143 when it has shut down in good order after a TERM.

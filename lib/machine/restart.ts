@@ -74,9 +74,8 @@ export function signalBetweenStarts(t: Transition, life: Sweeping | Backoff, { s
   if (!asksToStop(t.state, signal)) return;
   // A first TERM that comes during a stop asks for nothing new.
   if (life.phase === 'sweeping') life.hurryAt = isImpatient || !life.isStop ? t.state.now : life.hurryAt;
-  // An unhealthy child has failed, even though it left with 0.
-  const wasUnhealthy = life.ending.stopDelivered && life.ending.causes.some(({ kind }) => kind === 'unhealthy');
-  callOffRestart(t, life, wasUnhealthy ? life.ending : { interrupted: true }, `got ${signalName(signal)}`);
+  // A child that we had stopped, as unhealthy or on request, has not finished, even if it left with 0.
+  callOffRestart(t, life, life.ending.stopDelivered ? life.ending : { interrupted: true }, `got ${signalName(signal)}`);
 }
 
 function isRestarting(life: Sweeping | Backoff): boolean {
