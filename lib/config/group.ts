@@ -1,9 +1,9 @@
 import { suggestOneOf } from '../log/suggest.js';
 import { quoted } from '../log/text.js';
 import { leavesOf } from './conditions.js';
-import type { Policy } from './config.js';
 import { findCycle } from './cycles.js';
 import { peerNames } from './dependencies.js';
+import type { Policy } from './policy.js';
 
 export interface GroupProblem {
   /** The wrapper whose options have to change. */

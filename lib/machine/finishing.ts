@@ -1,5 +1,5 @@
-import type { Policy } from '../config/config.js';
 import { isListedForRetry } from '../config/platform-restart.js';
+import type { Policy } from '../config/policy.js';
 import { signalName } from '../config/signals.js';
 import { isAlive } from '../graveyard/format/peer.js';
 import { TIMED_OUT } from '../log/exit-codes.js';

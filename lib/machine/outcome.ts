@@ -1,4 +1,4 @@
-import type { Policy } from '../config/config.js';
+import type { Policy } from '../config/policy.js';
 import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Cause, Ending, Outcome } from './state.js';
 

@@ -1,4 +1,4 @@
-import type { Policy } from '../config/config.js';
+import type { Policy } from '../config/policy.js';
 import { isFatalSignal, SIGNALS } from '../config/signals.js';
 import type { State } from './state.js';
 import type { Transition } from './transition.js';

@@ -1,5 +1,5 @@
 import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
-import type { Policy } from '../config/config.js';
+import type { Policy } from '../config/policy.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import { BAD_USAGE } from '../log/exit-codes.js';
 import { awaitedPeers, probeStatus, unmet, type Use } from './conditions.js';

@@ -1,4 +1,4 @@
-import type { Policy } from '../config/config.js';
+import type { Policy } from '../config/policy.js';
 import type { Peer, PeerEnd } from '../graveyard/format/peer.js';
 import type { Reason } from '../graveyard/format/tombstone.js';
 import type { ProbeStatus } from '../probes/probe.js';

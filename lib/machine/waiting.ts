@@ -1,5 +1,5 @@
-import type { Policy } from '../config/config.js';
 import { awaitsEnd, type Dependency } from '../config/dependencies.js';
+import type { Policy } from '../config/policy.js';
 import { isFatalSignal, signalName } from '../config/signals.js';
 import { isAlive } from '../graveyard/format/peer.js';
 import { killedBy, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';

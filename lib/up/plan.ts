@@ -1,6 +1,7 @@
-import { loadConfig, type Policy } from '../config/config.js';
+import { loadConfig } from '../config/config.js';
 import { awaitsEnd, peerNames } from '../config/dependencies.js';
 import { findGroupProblem } from '../config/group.js';
+import type { Policy } from '../config/policy.js';
 import { splitList } from '../config/values.js';
 import { parseDocuments } from '../documents/parse.js';
 import type { Source } from '../documents/source.js';

@@ -1,6 +1,6 @@
 import type { Config } from '../config/config.js';
 import { type Environment, inKubernetes } from '../config/environment.js';
-import { type Settings, WITHHELD_VARIABLES } from '../config/options.js';
+import { WITHHELD_VARIABLES } from '../config/options.js';
 import { explainRefusal, isFatalSignal, signalName } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
 import { claimName } from '../graveyard/write/claim.js';
@@ -18,8 +18,8 @@ import type { Child } from '../process/child.js';
 import type { Succession } from '../process/succession.js';
 import { Actions } from './actions.js';
 import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
+import { openChildPort } from './child-port.js';
 import { Driver } from './driver.js';
-import type { ChildPort } from './ports.js';
 import { rehearseEnd } from './rehearse.js';
 import { openWatches } from './watches.js';
 
@@ -189,7 +189,7 @@ export class Wrapper {
           },
           this.dispatch,
         ),
-        child: this.childPort(),
+        child: openChildPort(this.options, () => this.rehearseSoon()),
         actions: this.actions,
         commit: (next, event) => this.keeper?.keepState(next, event),
         publish: claimed && ((record): void => claimed.writer.update(record)),
@@ -204,29 +204,4 @@ export class Wrapper {
     const { driver } = this;
     if (driver?.state.starts === 0) setTimeout(() => rehearseEnd(driver.state), REHEARSE_AFTER_MS);
   }
-
-  private childPort(): ChildPort {
-    const { child, commandIndex, config } = this.options;
-    return {
-      start: () => {
-        this.rehearseSoon();
-        child.start({
-          commandIndex,
-          withheld: WITHHELD_VARIABLES.filter((name) => name in this.options.env),
-          isLast: !mayRestart(config.settings),
-        });
-      },
-      signal: (signal) => child.signal(signal, config.settings['signal-scope']),
-      killAll: () => child.killAll(),
-      watchLeftovers: (isWanted) => child.watchLeftovers(isWanted),
-      signalLeftovers: (leftovers, signal) => child.signalLeftovers(leftovers, signal),
-      killStrays: () => child.killStrays(),
-    };
-  }
-}
-
-/** Anyone may ask a named wrapper to restart its child. */
-function mayRestart(settings: Settings): boolean {
-  const actions = [...settings['on-peer-exit'], ...settings['on-change'].map(({ action }) => action)];
-  return settings.name !== undefined || settings.restart !== 'no' || actions.some(({ kind }) => kind === 'restart');
 }

@@ -74,6 +74,15 @@ t.test('a wrapper that passes TERM on while the work drains', options, (t) => {
   return finds(t, 'helpers stopped too soon: proxy 1 was stopped while job 1 ran', plan, standIn);
 });
 
+t.test('a wrapper that stops its child when the supervisor dies', options, (t) => {
+  const plan = {
+    ...pod({}, [{ kind: 'supervisor', target: 'job' }]),
+    containers: [container('job', { FIRST: '1 0' }, { SIDECARS: '' })],
+  };
+  const script = '(exec -a supervisor sleep 999) & supervisor=$!; "$@" & wait $supervisor; kill $!; wait; exit 125';
+  return finds(t, 'children harmed by the loss of a supervisor: job 1', plan, ['bash', '-c', script, 'stand-in']);
+});
+
 t.test('work that is killed before its first tombstone is bounded by --appear-timeout alone', options, async (t) => {
   const killsTheJob = [...shell('[ "$NAME" = job ] && exit 137; exec "$@"'), ...epitaph];
   t.same(await findings(pod({}), killsTheJob, SHORT_PATIENCE_MS), ['hangs: proxy 1 was still running']);

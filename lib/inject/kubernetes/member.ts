@@ -1,7 +1,7 @@
 import type { Flags } from '../../config/arguments.js';
-import type { Policy } from '../../config/config.js';
 import type { Environment } from '../../config/environment.js';
 import type { OptionName } from '../../config/options.js';
+import type { Policy } from '../../config/policy.js';
 import { splitList } from '../../config/values.js';
 import type { Field } from './field.js';
 import { type Request, ROLE_OPTIONS } from './request.js';

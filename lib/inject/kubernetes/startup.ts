@@ -1,6 +1,6 @@
 // To the kubelet a container has started once its wrapper has, so probes and postStart hooks begin during the wait.
-import type { Policy } from '../../config/config.js';
 import { awaitsEnd } from '../../config/dependencies.js';
+import type { Policy } from '../../config/policy.js';
 import { Bare, type Mapping } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
 import type { Warn } from './field.js';

@@ -1,0 +1,152 @@
+import type { Action } from './actions.js';
+import { type Condition, gone, type Leaf, NEVER } from './conditions.js';
+import { containerProbe, type Dependency, peerNames, type Probe } from './dependencies.js';
+import { type Environment, inKubernetes } from './environment.js';
+import type { Settings } from './options.js';
+import type { Preset } from './presets.js';
+import { planRole, type Role } from './roles.js';
+import type { Reading } from './settings.js';
+import { SIGNALS } from './signals.js';
+import type { Duration } from './values.js';
+
+/** All that the lifecycle decides by. Roles, presets and kubexit's variables are already worked into it. */
+export interface Policy {
+  name: string | undefined;
+  role: Role | undefined;
+  /** No option was given, so it logs nothing while all is well. */
+  isPlain: boolean;
+  birth: Dependency[];
+  birthTimeout: Duration;
+  birthTimeoutPauses: boolean;
+  /** What a message tells the user to raise. */
+  timeoutSetting: string;
+  onBirthTimeout: Settings['on-birth-timeout'];
+  platformRestart: Settings['platform-restart'];
+  /** The guess at whether the platform starts an ended peer again, for a peer that does not say. */
+  expectsRetries: boolean;
+  /** Outside a pod, a graveyard may be used for one round of work after another while a database stays up. */
+  hasRounds: boolean;
+  /** The keystones and the sidecars. */
+  members: string[];
+  /** For a keystone that exits only once its sidecars have. */
+  linger: { timeout: Duration; sidecars: string[] } | undefined;
+  releaseOn: Settings['release-on'];
+  /** Whose ends the release waits for, beside ours. */
+  otherKeystones: string[];
+  ready: Probe[];
+  health: { interval: number; failures: number; stops: boolean } | undefined;
+  death: Condition;
+  appearTimeout: Duration;
+  vital: Dependency[];
+  /** An outside TERM is held until all of these hold. */
+  hold: Leaf[];
+  holdTimeout: Duration;
+  stopDelay: Duration;
+  stopSignal: number | 'none';
+  /** What a signal from outside counts as. 0 is nothing. */
+  signalMap: Record<number, number>;
+  signalScope: Settings['signal-scope'];
+  gracePeriod: Duration;
+  forgive: Settings['forgive'];
+  restart: Settings['restart'];
+  maxRestarts: number | 'unlimited';
+  actions: {
+    hasPreStop: boolean;
+    /** The longest that all of `--pre-stop` can take. */
+    preStopTakes: Duration;
+    hasPostStop: boolean;
+    hasPeerHooks: boolean;
+    /** Notifiers, or actions for `--on-change`. */
+    hasNotifiers: boolean;
+    timeout: Duration;
+  };
+  /** The sidecars that are not wrapped, and so have to be told to quit. */
+  presets: Pick<Preset, 'name' | 'ready'>[];
+}
+
+export function compilePolicy({ settings, sources }: Reading, env: Environment): Policy {
+  const plan = planRole(settings);
+  const deathDeps = settings['death-deps'];
+  const explicit: Condition = deathDeps.length > 0 ? { kind: settings['death-mode'], of: deathDeps } : NEVER;
+  const holds = sources['on-term'] ? settings['on-term'] === 'hold' : plan?.role === 'sidecar';
+  const served = [
+    ...peerNames(deathDeps).map(gone),
+    ...deathDeps.flatMap((dependency) =>
+      dependency.kind === 'k8s' ? [containerProbe(dependency.container, 'exited')] : [],
+    ),
+    ...deathDeps.filter((dependency) => dependency.kind === 'file'),
+    ...(plan?.outlives ?? []),
+  ];
+  return {
+    name: settings.name,
+    role: plan?.role,
+    isPlain: Object.keys(sources).every((option) => option === 'graveyard'),
+    birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
+    birthTimeout: settings['birth-timeout'],
+    birthTimeoutPauses: !sources['birth-timeout'],
+    timeoutSetting: settings.name === undefined ? '--birth-timeout' : `--birth-timeout on ${settings.name}`,
+    onBirthTimeout: settings['on-birth-timeout'],
+    platformRestart: settings['platform-restart'],
+    expectsRetries: settings['release-on'] !== 'exit',
+    hasRounds: !inKubernetes(env),
+    members: [...settings.keystones, ...settings.sidecars],
+    ready: settings.ready,
+    health:
+      settings.health.length === 0
+        ? undefined
+        : {
+            interval: settings['health-interval'],
+            failures: settings['health-failures'],
+            stops: settings['on-unhealthy'] === 'stop',
+          },
+    // Even with --death-mode all, no dependency keeps a wrapper whose role releases it.
+    death: plan?.release ? { kind: 'any', of: [explicit, plan.release] } : explicit,
+    appearTimeout: settings['appear-timeout'],
+    vital: settings['vital-deps'],
+    hold: holds ? served : [],
+    holdTimeout: settings['hold-timeout'] ?? (inKubernetes(env) ? 25_000 : 8_000),
+    stopDelay: settings['stop-delay'],
+    stopSignal: termMapping(settings) ?? settings['stop-signal'],
+    signalMap: Object.fromEntries(
+      settings['map-signal']
+        .filter(({ from, to }) => from !== SIGNALS.SIGTERM || to === 0)
+        .map(({ from, to }) => [from, to]),
+    ),
+    signalScope: settings['signal-scope'],
+    gracePeriod: settings['grace-period'],
+    forgive: settings.forgive,
+    restart: settings.restart,
+    maxRestarts: settings['max-restarts'],
+    actions: {
+      hasPreStop: settings['pre-stop'].length > 0,
+      preStopTakes: longestRun(settings['pre-stop'], settings['action-timeout']),
+      hasPostStop: settings['post-stop'].length > 0,
+      hasPeerHooks: settings['on-peer-exit'].length > 0,
+      hasNotifiers: settings.notifier.length + settings['on-change'].length > 0,
+      timeout: settings['action-timeout'],
+    },
+    presets: settings.preset.map(({ name, ready }) => ({ name, ready })),
+    linger:
+      plan?.role === 'keystone' && settings.linger !== 0
+        ? { timeout: settings.linger, sidecars: settings.sidecars }
+        : undefined,
+    releaseOn: settings['release-on'],
+    otherKeystones: awaitedKeystones(settings),
+  };
+}
+
+/** A TERM that is passed on as another signal still asks for a stop, so that signal is the stop signal. */
+export function termMapping(settings: Settings): number | undefined {
+  return settings['map-signal'].find(({ from, to }) => from === SIGNALS.SIGTERM && to !== 0)?.to;
+}
+
+function longestRun(actions: readonly Action[], timeout: Duration): Duration {
+  const durations = actions.map((action) => (action.kind === 'sleep' ? action.ms : timeout));
+  return durations.reduce<Duration>((sum, one) => (sum === 'never' || one === 'never' ? 'never' : sum + one), 0);
+}
+
+/** Our own name stands for our copies. */
+function awaitedKeystones({ name, keystones, replicas }: Settings): string[] {
+  if (replicas === 'no' || name === undefined) return keystones.filter((keystone) => keystone !== name);
+  return keystones.length > 0 ? keystones : [name];
+}
