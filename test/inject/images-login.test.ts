@@ -146,6 +146,10 @@ t.test('a helper that fails is named only if the image is private', async (t) =>
   t.match(await inject(pod, closed.name, env), /wants a login, and docker-credential-desktop is not on the PATH/);
   const path = writeHelper(pod, 'desktop', 'echo s3cret; echo s3cret >&2; exit 1');
   t.match(await inject(pod, closed.name, { ...env, ...path }), /docker-credential-desktop failed; to see why/);
+  writeHelper(pod, 'desktop', 'yes s3cret');
+  t.match(await inject(pod, closed.name, { ...env, ...path }), /desktop failed; to see why/, 'endless output');
+  writeHelper(pod, 'desktop', 'echo credentials not found in native keychain; exit 1');
+  t.match(await inject(pod, closed.name, { ...env, ...path }), /wants a login: check/, 'no login is no failure');
 });
 
 t.test('TERM ends a look-up, and the helper with it', async (t) => {

@@ -1,9 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { execa } from 'execa';
 import * as v from 'valibot';
 import type { Environment } from '../../config/environment.js';
+import { withDeadline } from '../../io/deadline.js';
 import { interruption } from '../../io/interruption.js';
+import { spawn } from '../../io/spawn.js';
 import { errorCause, errorCode } from '../../log/errors.js';
 import { readJson } from './json.js';
 import { DOCKER_HUB, registryOf } from './reference.js';
@@ -13,7 +14,7 @@ const HUB_KEY = 'https://index.docker.io/v1/';
 /** The second is the name of the file in a mounted pull Secret. */
 const CONFIG_FILES = ['config.json', '.dockerconfigjson'];
 const HELPER_TIMEOUT_MS = 20_000;
-const MAX_HELPER_BYTES = 1024 * 1024;
+const MAX_HELPER_LENGTH = 1024 * 1024;
 
 const text = v.nullish(v.string(), '');
 const Auth = v.object({ auth: text, username: text, password: text, identitytoken: text, registrytoken: text });
@@ -92,33 +93,45 @@ async function askHelper(helper: string, server: string, env: Environment, signa
   const from = `docker-credential-${helper}`;
   const failed = (problem: string): Credentials => ({ type: 'none', problem: `${from} ${problem}` });
   if (!/^[\w.-]+$/.test(helper)) return failed('is not the name of a program');
-  signal.throwIfAborted();
-  const subprocess = execa(from, ['get'], {
-    input: server,
-    env,
-    extendEnv: false,
-    stderr: 'ignore',
-    maxBuffer: MAX_HELPER_BYTES,
-    timeout: HELPER_TIMEOUT_MS,
-    killSignal: 'SIGKILL',
-    cleanup: false,
-    reject: false,
-  });
   const unwanted = AbortSignal.any([signal, interruption.signal]);
-  const kill = (): void => void subprocess.kill();
-  unwanted.addEventListener('abort', kill);
-  const result = await subprocess;
-  unwanted.removeEventListener('abort', kill);
+  const result = await withDeadline(HELPER_TIMEOUT_MS, unwanted, (over) => runHelper(from, server, env, over));
   unwanted.throwIfAborted();
-  if (result.code === 'ENOENT') return failed('is not on the PATH');
-  if (result.timedOut) return failed(`gave no answer in ${HELPER_TIMEOUT_MS / 1000}s`);
-  if (result.failed && result.stdout?.includes('credentials not found')) return { type: 'none' };
-  if (result.failed) return failed(`failed; to see why, run: echo ${server} | ${from} get`);
-  const answer = v.safeParse(v.pipe(v.string(), v.parseJson(), HelperAnswer), result.stdout);
+  if (!result.ok && result.timedOut) return failed(`gave no answer in ${HELPER_TIMEOUT_MS / 1000}s`);
+  if (!result.ok) return failed(`could not be run (${result.error})`);
+  const { ending, output } = result.value;
+  if (ending.code === 'ENOENT') return failed('is not on the PATH');
+  if (ending.failed && output.includes('credentials not found')) return { type: 'none' };
+  if (ending.failed) return failed(`failed; to see why, run: echo ${server} | ${from} get`);
+  const answer = v.safeParse(v.pipe(v.string(), v.parseJson(), HelperAnswer), output);
   if (!answer.success) return failed('printed something other than credentials');
   const { Username, Secret } = answer.output;
   if (!Secret) return { type: 'none' };
   return Username === '<token>'
     ? { type: 'refresh-token', token: Secret, from }
     : password(`${Username}:${Secret}`, from);
+}
+
+async function runHelper(
+  program: string,
+  server: string,
+  env: Environment,
+  signal: AbortSignal,
+): Promise<{ ending: { failed: boolean; code?: string | undefined }; output: string }> {
+  // It stays in our session, since it may ask for a passphrase on the terminal.
+  const subprocess = spawn(program, ['get'], { env, stdio: ['pipe', 'pipe', 'ignore'], detached: false });
+  const stop = (): void => {
+    subprocess.kill('SIGKILL');
+    // A process that it started may hold the pipe.
+    subprocess.stdout?.destroy();
+  };
+  signal.addEventListener('abort', stop);
+  let output = '';
+  subprocess.stdout?.setEncoding('utf8').on('data', (text: string) => {
+    output += text;
+    if (output.length > MAX_HELPER_LENGTH) stop();
+  });
+  subprocess.stdin?.end(server);
+  const ending = await subprocess;
+  signal.removeEventListener('abort', stop);
+  return { ending, output };
 }
