@@ -65,6 +65,12 @@ t.test('--no-pin and --registry-mirror', async (t) => {
   t.match(await inject('', ['--no-pin']), { code: 2, stderr: /--no-pin has no effect alone/ });
 });
 
+t.test('pinning an image that is never pulled is warned of', async (t) => {
+  const input = podWith({ image: at('cmd'), imagePullPolicy: 'Never' });
+  t.match(await inject(input), { code: 0, stderr: /proxy is never pulled.*give --no-pin/ });
+  t.hasStrict(await inject(input, ['--resolve-images', '--no-pin']), { code: 0, stderr: '' });
+});
+
 t.test('the pod may choose among platforms that disagree', async (t) => {
   const term = { matchExpressions: [{ key: 'kubernetes.io/arch', operator: 'In', values: ['amd64'] }] };
   const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: [term] } } };

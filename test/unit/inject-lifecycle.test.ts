@@ -45,6 +45,8 @@ t.test('the time that a preStop sleeps comes off the hold', async (t) => {
 t.test('a sidecar is restarted, unless the kubelet does that or someone needs to see its end', async (t) => {
   const restartOf = async (parts) => optionsOf((await injectPod(parts)).proxy, 'restart', 'max-restarts');
   t.strictSame(await restartOf({ proxy: { readinessProbe: tcp } }), ['always', 'unlimited']);
+  const checked = { annotations: { 'epitaph/health.proxy': 'http://localhost:80/healthz' } };
+  t.strictSame(await restartOf(checked), ['always', 'unlimited'], 'a health check stands for a liveness probe');
   t.strictSame(await restartOf({ restartPolicy: 'OnFailure' }), ['on-failure', 'unlimited'], 'it may be a single step');
   for (const parts of [
     { restartPolicy: 'Always' },

@@ -61,6 +61,13 @@ t.test('all wait for a mesh, and only the keystones tell it to quit', async (t) 
   t.equal(optionOf(proxy, 'birth-deps'), 'http://localhost:15021/healthz/ready');
 });
 
+t.test('a misspelt name in --skip or --command is warned of', async (t) => {
+  const parts = { more: [{ name: 'logs', command: ['tail'] }] };
+  const { warnings } = await injectPod(parts, { skip: ['lgos'], commands: new Map([['web', ['serve']]]) });
+  t.match(warnings, [/^--skip has no effect: .*"lgos".*logs/, /^--command has no effect: .*"web"/]);
+  t.strictSame((await injectPod(parts, { skip: ['logs'] })).warnings, []);
+});
+
 t.test('an unlisted container is wrapped; a skipped one and a native sidecar are not', async (t) => {
   const native = { name: 'native', restartPolicy: 'Always' };
   const parts = { more: [{ name: 'other', command: ['x'] }, { name: 'sql' }], initContainers: [native] };

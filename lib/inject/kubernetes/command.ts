@@ -73,9 +73,7 @@ export function warnOfBareWords({ value }: Container, warn: Warn): void {
 
 /** `args` replace the image's CMD. */
 function imageCommand({ entrypoint, cmd }: ImageConfig, hasArgs: boolean): string[] {
-  // ENTRYPOINT [""] is how a Dockerfile clears the one that it inherits.
-  const isCleared = entrypoint.length === 1 && entrypoint[0] === '';
   // An image that has epitaph as a plain init needs no second one.
   const isOurs = entrypoint.length > 1 && posix.basename(entrypoint[0] ?? '') === 'epitaph' && entrypoint[1] === '--';
-  return [...entrypoint.slice(isOurs ? 2 : Number(isCleared)), ...(hasArgs ? [] : cmd)];
+  return [...entrypoint.slice(isOurs ? 2 : 0), ...(hasArgs ? [] : cmd)];
 }

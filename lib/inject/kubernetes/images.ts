@@ -46,6 +46,12 @@ export async function lookUpImages(
       const { config, pinned } = result.value;
       const isUsed = needsCommand(member) || config.stopSignal !== undefined;
       const pins = pin && isUsed && pinned !== image.text();
+      if (pins && member.value.get('imagePullPolicy').text() === 'Never') {
+        warn(
+          image,
+          `${member.name} is never pulled, and will not start if the node's image lacks this digest: give --no-pin`,
+        );
+      }
       facts.set(member.name, { config, edits: pins ? [{ op: 'set', path: image.path, value: pinned }] : [] });
       return;
     }

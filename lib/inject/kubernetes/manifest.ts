@@ -5,7 +5,7 @@ import { type Document, readDocuments } from '../../documents/parse.js';
 import type { Source } from '../../documents/source.js';
 import { breathe } from '../../io/breathe.js';
 import { UsageError } from '../../log/errors.js';
-import { suggestOneOf } from '../../log/suggest.js';
+import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { noSuchContainer } from './checks.js';
 import { DocumentField, type Field, type Warn } from './field.js';
@@ -106,9 +106,21 @@ class Injection {
     if (sidecar !== undefined) {
       firstWithRoles?.spec.get('containers').refuse(noSuchContainer(sidecar, 'sidecars', firstWithRoles));
     }
-    if (this.wasAsked) return;
-    this.warnings.add(NOTHING_ASKED);
-    this.results.push({ message: NOTHING_ASKED, object: undefined });
+    if (!this.wasAsked) return this.warnOfSettings(NOTHING_ASKED);
+    // Not refused: one command line may serve manifests of which only some have the container.
+    const named = { skip: settings.skip, command: [...settings.commands.keys()] };
+    for (const [flag, wanted] of Object.entries(named)) {
+      for (const name of wanted.filter((one) => !names.has(one))) {
+        this.warnOfSettings(
+          `--${flag} has no effect: no container is named ${quoted(name)}${didYouMean(name, [...names])}`,
+        );
+      }
+    }
+  }
+
+  private warnOfSettings(message: string): void {
+    this.warnings.add(message);
+    this.results.push({ message, object: undefined });
   }
 
   private async planObject(object: KubernetesObject, annotations: readonly Field[]): Promise<Edit[]> {

@@ -22,7 +22,7 @@ export function podRestartPolicy(workload: Workload, warn: Warn): RestartPolicy 
   return 'Never';
 }
 
-/** The exit codes after which the kubelet starts a container again. The first rule that matches decides. */
+/** The exit codes after which the kubelet starts a container again. */
 export function retriedCodes({ value }: Container, pod: RestartPolicy): number[] {
   const policy = value.get('restartPolicy').optionalText() ?? pod;
   const rules = value.get('restartPolicyRules').items().map(codesOf);
@@ -74,7 +74,7 @@ export function sidecarRestart(
   pod: RestartPolicy,
   isToldToQuit: boolean,
 ): string | undefined {
-  const { name, value } = sidecar;
+  const { name, value, given } = sidecar;
   // Its own policy is the user's word on the matter.
   if (pod === 'Always' || !value.get('restartPolicy').isEmpty) return undefined;
   // Whoever depends on its end has to see that end.
@@ -84,7 +84,9 @@ export function sidecarRestart(
   });
   if (isWatched) return undefined;
   // One with no port and no probe may be a step that is meant to run once.
-  const isServer = ['ports', 'startupProbe', 'readinessProbe', 'livenessProbe'].some((key) => !value.get(key).isEmpty);
+  const isServer =
+    given.health !== undefined ||
+    ['ports', 'startupProbe', 'readinessProbe', 'livenessProbe'].some((key) => !value.get(key).isEmpty);
   return isServer && !isToldToQuit ? 'always' : 'on-failure';
 }
 
