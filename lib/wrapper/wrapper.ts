@@ -131,7 +131,7 @@ export class Wrapper {
       name,
       layout: this.layout,
       guessesRuns: runId === undefined && !inKubernetes(env),
-      keystones: config.policy.members.includes(name) ? config.settings.keystones : [],
+      members: config.policy.members.includes(name) ? config.policy.members : [],
       about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {
         stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),

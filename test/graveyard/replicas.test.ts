@@ -100,3 +100,20 @@ t.test(
     t.ok(await holds(pod, 'failed'));
   },
 );
+
+t.test('a copy that is retried goes back to its own place, so its failure is made good', async (t) => {
+  const pod = createPod(t);
+  const flags = [...REPLICAS, '--keystones', 'worker', '--sidecars', 'proxy', '--platform-restart', '1-255'];
+  const proxy = await running(pod, 'proxy', ['--keystones', 'worker', '--sidecars', 'proxy']);
+  const [first, second] = [await running(pod, 'worker', flags), await running(pod, 'worker', flags)];
+  await finish(second, 3);
+  await finish(first, 0);
+  t.match(await pod.wrap('worker', flags, ['true']).done, { code: 0, stderr: 'this copy is worker.2' });
+  t.equal(await proxy.code, 0);
+});
+
+t.test('a wrapper without --replicas has no copies', async (t) => {
+  const pod = createPod(t);
+  await running(pod, 'worker');
+  t.match(await pod.wrap('worker', REPLICAS, ['true']).done, { code: 125, stderr: 'give it --replicas yes too' });
+});

@@ -109,3 +109,27 @@ t.test('with --linger, a keystone releases its sidecar and exits only when that 
   interrupted.signal('SIGTERM');
   t.equal(await interrupted.code, 0, 'a TERM ends the wait, and changes no code');
 });
+
+t.test('a keystone that the last round did not have opens a new run', async (t) => {
+  const pod = createPod(t);
+  const roles = (keystone) => ['--keystones', keystone, '--sidecars', 'db'];
+  await Promise.all([
+    pod.wrap('db', roles('tests'), ['sleep', '999']).done,
+    pod.wrap('tests', roles('tests'), ['true']).done,
+  ]);
+  const lint = pod.wrap('lint', roles('lint'), ['true']);
+  await lint.logs('waiting for db');
+  t.same([await pod.wrap('db', roles('lint'), ['sleep', '999']).code, await lint.code], [0, 0]);
+});
+
+t.test("a keystone that lingers does not write over its successor's tombstone", async (t) => {
+  const pod = createPod(t);
+  const roles = ['--keystones', 'tests', '--sidecars', 'db', '--linger', '1h'];
+  const db = await running(pod, 'db', roles, { exitOn: [] });
+  const first = pod.wrap('tests', roles, ['true']);
+  await db.prints('TERM');
+  await running(pod, 'tests');
+  await finish(db);
+  await first.done;
+  t.equal(endOf(pod, 'tests'), 'no Died');
+});

@@ -77,17 +77,17 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   }
 }
 
-/** A job that ended without knowing of this sidecar is from an `up` with other roles. */
+/** A wrapper that ended without knowing of this one is from an `up` with other roles. */
 async function endsOfOtherGroups(
-  { name, keystones = [], layout }: ClaimOptions,
+  { name, members = [], layout }: ClaimOptions,
   runs: Runs,
   run: number,
 ): Promise<string[]> {
   const ids: string[] = [];
-  for (const keystone of keystones.filter((other) => other !== name)) {
-    const { tombstone } = await readTombstone(layout.tombstone(keystone));
+  for (const member of members.filter((other) => other !== name)) {
+    const { tombstone } = await readTombstone(layout.tombstone(member));
     const isStranger = tombstone?.Members?.includes(name) === false && runs.includes(tombstone, run);
-    const end = isStranger && tombstone.Died ? describePeer(keystone, tombstone, false).end : undefined;
+    const end = isStranger && tombstone.Died ? describePeer(member, tombstone, false).end : undefined;
     if (end) ids.push(end.id);
   }
   return ids;

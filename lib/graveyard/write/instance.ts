@@ -12,8 +12,8 @@ export interface ClaimOptions {
   layout: Layout;
   /** Whether to open a new run when the last looks finished. */
   guessesRuns: boolean;
-  /** The keystones, where this wrapper is listed with them. */
-  keystones?: readonly string[];
+  /** The keystones and the sidecars, where this wrapper is one of them. */
+  members?: readonly string[];
   /** Fields that hold for the wrapper's whole life. */
   about: Tombstone;
   handlers: Pick<RequestHandlers, 'notify'> & {

@@ -56,6 +56,8 @@ export class TombstoneWriter {
 
   /** Never throws. The file comes first: whoever hears of this from a third party can then read it. */
   publish(life: Tombstone): void {
+    // Died frees the name, which may be another's by now.
+    if (this.life.Died) return;
     this.life = life;
     this.heartbeat ??= setInterval(() => void this.beat().then(this.onBeat), HEARTBEAT_MS);
     const text = this.nextRevision();
