@@ -10,6 +10,7 @@ import { crowd } from './crowd.js';
 import { file } from './file.js';
 import { handoff } from './handoff.js';
 import { idle } from './idle.js';
+import { inject } from './inject.js';
 import { job } from './job.js';
 import { memory } from './memory.js';
 import { targetRows, targetTable, writeSection } from './page.js';
@@ -30,6 +31,7 @@ const SECTIONS: Record<string, Section> = {
   idle: { summary: 'Wake-ups and growth while nothing happens', measure: idle, inBackground: true },
   crowd: { summary: 'One wrapper among a hundred', measure: crowd },
   file: { summary: 'The size of the executable', measure: file },
+  inject: { summary: 'Rewriting a large manifest', measure: inject },
   cold: { summary: 'The smallest memory limit. Needs ENGINES.', measure: cold, whyNot: whyNoMachine },
   pod: { summary: 'The cost of side-loading. Needs E2E_KUBE_CONTEXT.', measure: pod, whyNot: whyNoCluster },
   job: { summary: 'A whole Job. Needs E2E_KUBE_CONTEXT.', measure: job, whyNot: whyNoCluster },

@@ -74,13 +74,18 @@ t.test('a wrapper that passes TERM on while the work drains', options, (t) => {
   return finds(t, 'helpers stopped too soon: proxy 1 was stopped while job 1 ran', plan, standIn);
 });
 
-t.test('a wrapper that stops its child when the supervisor dies', options, (t) => {
-  const plan = {
+t.test('a wrapper that stops its child when the supervisor dies', options, async (t) => {
+  const planOf = (FIRST) => ({
     ...pod({}, [{ kind: 'supervisor', target: 'job' }]),
-    containers: [container('job', { FIRST: '1 0' }, { SIDECARS: '' })],
-  };
-  const script = '(exec -a supervisor sleep 999) & supervisor=$!; "$@" & wait $supervisor; kill $!; wait; exit 125';
-  return finds(t, 'children harmed by the loss of a supervisor: job 1', plan, ['bash', '-c', script, 'stand-in']);
+    containers: [container('job', { FIRST }, { SIDECARS: '' })],
+  });
+  // Faults are inflicted only on a wrapper that has a file in the graveyard.
+  const script = `mkdir graveyard; : >graveyard/job
+    (exec -a supervisor sleep 999) & supervisor=$!
+    "$@" & wait $supervisor; kill $!; wait; exit 125`;
+  t.same(await findings(planOf('1 0'), epitaph), []);
+  const found = await findings(planOf('999 0'), ['bash', '-c', script, 'stand-in']);
+  t.ok(found.includes('children harmed by the loss of a supervisor: job 1 was stopped'), 'it is found', { found });
 });
 
 t.test('work that is killed before its first tombstone is bounded by --appear-timeout alone', options, async (t) => {

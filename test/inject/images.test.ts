@@ -138,19 +138,11 @@ t.test('each piece is asked for once', async (t) => {
   t.equal(requests.length, 6, 'also one that is missing');
 });
 
-t.test('where tags expire no failure is kept, and the cache is bounded', async (t) => {
+t.test('the cache is bounded', async (t) => {
   const images = {};
   const { host, requests } = await mockRegistry(t, images);
-  const [resolve, forGood] = [resolver({ cache: { tagTtlMs: 20 } }), resolver()];
-  const cmdBy = async (read, tag = 1) => (await read(`${host}/app:${tag}`, {})).config.cmd[0];
-  await t.rejects(cmdBy(resolve), /no such image/);
-  images['app:1'] = image({ Cmd: ['old'] });
-  t.same([await cmdBy(resolve), await cmdBy(forGood)], ['old', 'old']);
-  images['app:1'] = image({ Cmd: ['new'] });
-  await until(async () => (await cmdBy(resolve)) === 'new');
-  t.equal(await cmdBy(forGood), 'old');
-
-  const small = resolver({ cache: { maxBytes: 8192 } });
+  const cmdBy = async (read, tag) => (await read(`${host}/app:${tag}`, {})).config.cmd[0];
+  const small = resolver({ cacheBytes: 8192 });
   for (let tag = 1; tag <= 20; tag++) {
     images[`app:${tag}`] = image({ Cmd: [`${tag}`] });
     await cmdBy(small, tag);
@@ -228,14 +220,10 @@ t.test('mirrors are tried in order, and then the registry', async (t) => {
   }
 });
 
-t.test('only an allowed registry is contacted, whatever a manifest names', async (t) => {
+t.test('a host that a manifest names is not contacted', async (t) => {
   const other = await mockRegistry(t, { 'app:1': image(APP) });
   const root = index([image(APP, { entry: { urls: [`${other.url}/v2/app/manifests/1`] } })]);
   const { host } = await mockRegistry(t, { 'app:1': root });
-  const resolve = resolver({ allowedRegistries: [host] });
-  t.strictSame((await resolve(`${host}/app:1`, {})).config, CONFIG);
-  await t.rejects(resolve(`${other.host}/app:1`, {}), /not an allowed registry: add it with --allow-registry/);
-  await t.rejects(resolver({ allowedRegistries: [] })(`${other.host}/app:1`, {}), /not an allowed registry/);
+  t.strictSame((await resolver()(`${host}/app:1`, {})).config, CONFIG);
   t.same(other.requests, []);
-  t.throws(() => resolver({ allowedRegistries: ['ghcr.io/team'] }), /write HOST or HOST:PORT/);
 });

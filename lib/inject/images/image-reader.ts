@@ -3,7 +3,7 @@ import type { RegistryClient } from './client.js';
 import { type Endpoint, endpointsFor, type Mirror } from './endpoints.js';
 import { type Build, type Manifest, parseBuild, parseManifest } from './formats.js';
 import { type Platform, suits } from './platforms.js';
-import { DIGEST, type Reference } from './reference.js';
+import type { Reference } from './reference.js';
 import { SharedCache } from './shared-cache.js';
 
 const MAX_MANIFESTS = 64;
@@ -23,10 +23,10 @@ export class ImageReader {
   constructor(
     private readonly client: RegistryClient,
     private readonly mirrors: readonly Mirror[],
-    private readonly cache: { maxBytes: number; tagTtlMs: number },
+    cacheBytes: number,
   ) {
-    this.#manifests = new SharedCache(Math.ceil(cache.maxBytes / 2));
-    this.#builds = new SharedCache(Math.ceil(cache.maxBytes / 2));
+    this.#manifests = new SharedCache(Math.ceil(cacheBytes / 2));
+    this.#builds = new SharedCache(Math.ceil(cacheBytes / 2));
   }
 
   /** From the first server that has all of it: the mirrors, and then the registry itself. */
@@ -46,7 +46,7 @@ export class ImageReader {
     // A key leaves the server out, so that a mirror that failed is not asked again for what the registry then gave.
     const keyOf = (name: string): string => `${reference.registry}/${reference.repository} ${name}`;
     const manifestOf = (name: string): Promise<Manifest> =>
-      this.#manifests.get(keyOf(name), DIGEST.test(name) ? 0 : this.cache.tagTtlMs, signal, async (shared) =>
+      this.#manifests.get(keyOf(name), 0, signal, async (shared) =>
         parseManifest(await this.client.read(endpoint, 'manifests', name, shared)),
       );
     const buildOf = (digest: string): Promise<Build> =>

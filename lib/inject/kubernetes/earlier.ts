@@ -66,13 +66,9 @@ export function checkSameSettings(
   wrappers: readonly PlannedWrapper[],
   workload: Workload,
   request: Request,
-  onConflict: Warn,
 ): void {
   const conflict = (where: Field): void =>
-    onConflict(
-      where,
-      `${workload.title} is already injected, with other settings: inject the original manifest instead`,
-    );
+    where.refuse(`${workload.title} is already injected, with other settings: inject the original manifest instead`);
   const { delivery, image } = findDelivery(workload, earlier.volumes);
   if (delivery !== deliveryOf(request)) return conflict(workload.spec.get('volumes'));
   if (image && request.image.some((wanted) => wanted !== image.text())) return conflict(image);

@@ -8,7 +8,7 @@ import { UsageError } from '../../log/errors.js';
 import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { noSuchContainer } from './checks.js';
-import { DocumentField, type Field, type Warn } from './field.js';
+import { Field, type Warn } from './field.js';
 import type { ImageLookup } from './images.js';
 import { checkOptions, type InjectOptions, openImageLookup } from './options.js';
 import { planPod } from './pod.js';
@@ -43,7 +43,7 @@ export async function injectManifest(source: Source, options: InjectOptions, env
   let [text, done, sawList] = [source.bom, 0, false];
 
   for await (const document of readDocuments(source)) {
-    const root = new DocumentField(document.root);
+    const root = new Field(document.root);
     let edits: Edit[];
     if (isResourceList(root)) {
       sawList = true;
@@ -129,7 +129,6 @@ class Injection {
       if (!this.warnings.has(line)) this.results.push({ message, object: object.value });
       this.warnings.add(line);
     };
-    const onConflict: Warn = (where, message) => where.refuse(message);
     const workloads = findWorkloads(object, annotations);
     const edits: Edit[] = [];
     for (const workload of workloads) {
@@ -139,7 +138,7 @@ class Injection {
       if (!request) continue;
       this.wasAsked = true;
       if (!request.annotationOf('keystones')) this.firstWithRoles ??= workload;
-      edits.push(...(await planPod(workload, request, { images: this.images, warn, onConflict })));
+      edits.push(...(await planPod(workload, request, { images: this.images, warn })));
     }
 
     const used = new Set(workloads.map(({ template }) => template.path.join('/')));

@@ -21,13 +21,11 @@ import { type PlannedWrapper, planWrapper, type PodFacts } from './wrap-options.
 export interface PlanContext {
   images?: ImageLookup | undefined;
   warn: Warn;
-  /** Told that the pod is already injected, with other settings. If it returns, the earlier wrappers stay. */
-  onConflict: Warn;
 }
 
 /** All that has to change in one pod. Throws a `UsageError` at the first thing that would not work. */
 export async function planPod(workload: Workload, request: Request, context: PlanContext): Promise<Edit[]> {
-  const { warn, onConflict } = context;
+  const { warn } = context;
   refuseOtherPlatforms(workload);
   const keystone = checkNames(workload, request);
   const earlier = findEarlierPass(workload, request);
@@ -39,7 +37,7 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   const added = wrappers.filter(({ member }) => isNew(member));
   checkGraph(wrappers);
 
-  if (earlier) checkSameSettings(earlier, wrappers, workload, request, onConflict);
+  if (earlier) checkSameSettings(earlier, wrappers, workload, request);
   if (earlier?.isOlderVersion && added.length === 0) return [];
   const { volumes, edits } = earlier ? { ...earlier, edits: [] } : planDelivery(workload, keystone, request, warn);
   if (!earlier) {
