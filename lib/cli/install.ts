@@ -71,7 +71,8 @@ function openGraveyard(path: string): void {
   try {
     makeDirectory(dirname(path));
     mkdirSync(path, { recursive: true });
-    chmodSync(path, GRAVEYARD_MODE);
+    // Only its owner may change a directory, even to the mode that it has.
+    if ((statSync(path).mode & 0o1777) !== GRAVEYARD_MODE) chmodSync(path, GRAVEYARD_MODE);
   } catch (error) {
     throw new Failure(`cannot make the graveyard ${JSON.stringify(path)} (${errorCause(error)}): ${adviceOn(error)}`);
   }

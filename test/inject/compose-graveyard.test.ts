@@ -1,8 +1,8 @@
 // `install --graveyard` is what the set-up service of an override runs.
-import { existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, needsInit } from '../fixtures/pod.js';
+import { createPod, needs, needsInit, needsRoot } from '../fixtures/pod.js';
 
 const pod = createPod(t);
 const modeOf = (path) => statSync(join(pod.dir, path)).mode & 0o7777;
@@ -14,6 +14,14 @@ t.test('a graveyard is made, or opened, for every user', async (t) => {
     t.equal(modeOf(path), 0o777, path);
   }
   t.equal(modeOf('new'), 0o755);
+});
+
+t.test('one that is open already need not be ours', needs(needsRoot), async (t) => {
+  const shared = createPod(t);
+  const copy = shared.openToAll();
+  chmodSync(shared.graveyard, 0o777);
+  const install = shared.spawn([...copy, 'install', '--graveyard', shared.graveyard], { uid: 1001, gid: 1001 });
+  t.match(await install.done, { code: 0, stderr: /^$/ });
 });
 
 t.test('along with the executable', needsInit, async (t) => {
