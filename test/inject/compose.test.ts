@@ -34,6 +34,7 @@ services:
   'parts/private.yaml': 'services: { cache: { image: cache, entrypoint: [cache, "${SIZE}"] } }',
   'parts/.env': 'SIZE=1\n',
   'private.yaml': 'include: [parts/private.yaml]',
+  'chosen.yaml': 'include: ["${PART:-bare.yaml}"]',
   'broken.yaml': 'services: { db: { image: "${ABSENT:?set it}" } }',
   'bare.yaml': 'services: { db: { image: db } }',
 })) {
@@ -91,6 +92,13 @@ for (const [args, message] of [
     t.match(stderr, /^\P{Cc}*\n$/u, 'one line');
   });
 }
+
+t.test('a variable in the path of an include is not blamed on the file', { skip }, async (t) => {
+  t.match(await pod.run(['inject', 'chosen.yaml', ...ROLES], { env }), {
+    code: 2,
+    stderr: /variables left as they are.*PART.*write that value out/,
+  });
+});
 
 t.test('without docker, it says so', async (t) => {
   const { code, stderr } = await pod.run(['inject', 'bare.yaml', '--keystones=db'], { env: { PATH: pod.dir } });

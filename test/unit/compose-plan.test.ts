@@ -185,6 +185,19 @@ t.test('the executable is mounted, copied from an image, or found in the images'
   t.same([db.entrypoint, db.volumes], [['/bin/epitaph', '--'], ['epitaph-graveyard:/graveyard']]);
 });
 
+t.test('the set-up service keeps variables as they are written', async (t) => {
+  const { 'epitaph-setup': setup, warnings } = plan(
+    {},
+    { top: { 'x-epitaph': { image: '${HUB}/epitaph' } }, resolvedTop: { 'x-epitaph': { image: 'private/epitaph' } } },
+  );
+  t.same([setup.image, warnings], ['${HUB}/epitaph', []]);
+
+  const db = { build: { context: '/shop/${SOURCE}' } };
+  const spared = plan({ db, tests: { build: { context: '/shop' } } });
+  t.same([spared['epitaph-setup'].build.context, spared.warnings], ['/shop', []]);
+  t.match(plan({ db, tests: db }).warnings, [/context has a variable.*--image/]);
+});
+
 t.test('text stays text in the output', async (t) => {
   const cmd = ['no', '1:30', '', 'a: b #c', 'two\nlines', '\x1b[2J\u202e\u0085', '*x', "'"];
   const text = formatOverride(plan({}, { images: { db: image({ cmd }) } }).override);

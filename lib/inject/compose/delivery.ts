@@ -3,7 +3,7 @@ import { UsageError } from '../../log/errors.js';
 import { PARTS_DIRECTORY } from '../../process/init/payload.js';
 import { compact, hasVariable, literal, type Project } from './model.js';
 import type { Request } from './request.js';
-import type { Service } from './service.js';
+import type { Service, Warn } from './service.js';
 
 /** A new volume is root's, so this service runs first, as root, and opens the graveyard to all. */
 export const SETUP = 'epitaph-setup';
@@ -27,9 +27,9 @@ export interface Delivery {
   volumes: Record<string, object>;
 }
 
-export function planDelivery(project: Project, request: Request, own: OwnExecutable | undefined): Delivery {
+export function planDelivery(project: Project, request: Request, own: OwnExecutable | undefined, warn: Warn): Delivery {
+  const { image } = request;
   const {
-    image: [image],
     executable: [inImages],
     'image-pull-policy': [pullPolicy = ''],
   } = request.settings;
@@ -50,7 +50,7 @@ export function planDelivery(project: Project, request: Request, own: OwnExecuta
   const oneShot = { user: '0', network_mode: 'none', attach: false };
   if (image && !inImages) {
     const tools = `${TOOLS.volume}:${TOOLS.path}`;
-    const source = { image: literal(image), pull_policy: PULL_POLICIES[pullPolicy] };
+    const source = { image, pull_policy: PULL_POLICIES[pullPolicy] };
     return {
       executable,
       mounts: [graveyard, `${tools}:ro`],
@@ -63,7 +63,7 @@ export function planDelivery(project: Project, request: Request, own: OwnExecuta
   return {
     executable,
     mounts,
-    setup: { ...borrowImage(request), entrypoint, ...oneShot, healthcheck: { disable: true }, volumes: mounts },
+    setup: { ...borrowImage(request, warn), entrypoint, ...oneShot, healthcheck: { disable: true }, volumes: mounts },
     volumes: { [GRAVEYARD.volume]: {} },
   };
 }
@@ -84,12 +84,21 @@ function bindMounts(own: OwnExecutable | undefined, target: string): object[] {
 }
 
 /** The executable runs in any image, so none need be pulled for it. Best is one that every `up` needs anyway. */
-function borrowImage({ sidecars, keystones, wrapped }: Request): object | undefined {
+function borrowImage({ sidecars, keystones, wrapped }: Request, warn: Warn): object | undefined {
   const cost = ({ written, resolved }: Service): number =>
-    (resolved.build ? 4 : 0) + (resolved.profiles?.length ? 2 : 0) + (hasVariable(written.image) ? 1 : 0);
+    (hasVariable(written.build?.context) ? 8 : 0) +
+    (resolved.build ? 4 : 0) +
+    (resolved.profiles?.length ? 2 : 0) +
+    (hasVariable(written.image) ? 1 : 0);
   const [lender] = [...sidecars, ...keystones, ...wrapped].sort((a, b) => cost(a) - cost(b));
   if (!lender) return undefined;
   const { build, platform, pull_policy } = lender.written;
+  // Compose has put the project's directory before `${SOURCE}`, as if that could only be a relative path.
+  if (hasVariable(build?.context)) {
+    warn(
+      `${SETUP} is built like ${lender.name}, whose context has a variable: unless that is a relative path, give --image`,
+    );
+  }
   if (build) return compact({ build: { ...build, tags: undefined }, platform });
   return compact({ image: lender.copy('image', (model) => model.image), platform, pull_policy });
 }

@@ -34,10 +34,15 @@ export async function loadProject(input: ComposeInput, env: Environment): Promis
     if (/unknown (flag|shorthand|command)|not a docker command/.test(answer.error)) {
       throw new UsageError('`docker compose` is missing or too old: install Docker Compose 2.27 or later');
     }
+    if (flags.includes('--no-interpolate')) {
+      throw new UsageError(
+        `${label}: inject has to read it with its variables left as they are, and docker compose cannot (${answer.error}): write that value out`,
+      );
+    }
     throw new UsageError(`${label}: docker compose cannot read it: ${answer.error}`);
   };
 
-  // The first gives the clearer error, so it is awaited first.
+  // A mistake in the files fails both, so the error of the plain reading comes first.
   const reading = config(input.files, '--no-interpolate');
   reading.catch(() => undefined);
   const resolved = await config(input.files);

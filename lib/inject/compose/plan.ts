@@ -28,7 +28,7 @@ export function planOverride(
     return typeof image === 'string' ? undefined : image;
   };
   const facts: ProjectFacts = { request, releaseOn: deriveReleaseOn(request, warn), imageOf, warn };
-  const delivery = planDelivery(project, request, own);
+  const delivery = planDelivery(project, request, own, warn);
   const wrappers = request.wrapped.map((service) => new PlannedWrapper(service, facts));
   const added = planOrder(wrappers, facts);
 

@@ -7,12 +7,14 @@ import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { type InjectSettings, isSettingName, parseItems, SETTING_NAMES, SETTINGS } from '../kubernetes/settings.js';
 import { OWN_OPTIONS, readExtension } from './extension.js';
-import { hasVariable, plain, type Project } from './model.js';
+import { hasVariable, literal, plain, type Project } from './model.js';
 import { type Service, servicesOf, type Warn } from './service.js';
 
 export interface Request {
   /** The flags, with the project's x-epitaph where a flag is not given. */
   settings: InjectSettings;
+  /** The epitaph image as the override says it, with any variable left in. */
+  image: string | undefined;
   all: Service[];
   wrapped: Service[];
   keystones: Service[];
@@ -69,10 +71,24 @@ export function readRequest(project: Project, flags: InjectSettings, warn: Warn)
     warn(`${name} is in a profile that may be off, so the keystones wait for it through depends_on alone`);
   }
   const sidecars = named.filter((sidecar) => !isOptional(sidecar));
-  return { settings, all, wrapped, keystones, sidecars, optionalSidecars };
+  const [image] = flags.image.length > 0 ? flags.image.map(literal) : (writtenSetting(project, 'image') ?? []);
+  return {
+    settings,
+    image: settings.image.length > 0 ? image?.trim() : undefined,
+    all,
+    wrapped,
+    keystones,
+    sidecars,
+    optionalSidecars,
+  };
 }
 
-function withProjectSettings({ label, written, resolved }: Project, flags: InjectSettings, warn: Warn): InjectSettings {
+function writtenSetting({ label, written }: Project, key: string): string[] | undefined {
+  return readExtension(written['x-epitaph'], label).find(([other]) => other === key)?.[1];
+}
+
+function withProjectSettings(project: Project, flags: InjectSettings, warn: Warn): InjectSettings {
+  const { label, resolved } = project;
   const settings = { ...flags };
   for (const [key, items] of readExtension(resolved['x-epitaph'], label)) {
     if (!isSettingName(key)) {
@@ -88,8 +104,8 @@ function withProjectSettings({ label, written, resolved }: Project, flags: Injec
         ? new UsageError(`${label}: x-epitaph: ${badValue(key, text, error.message)}`)
         : error;
     }
-    const asWritten = readExtension(written['x-epitaph'], label).find(([other]) => other === key)?.[1];
-    if (hasVariable(asWritten)) warn(`x-epitaph: ${key} has a variable: run inject again when its value changes`);
+    if (key !== 'image' && hasVariable(writtenSetting(project, key)))
+      warn(`x-epitaph: ${key} has a variable: run inject again when its value changes`);
   }
   if (settings.delivery.length > 0) {
     throw new UsageError('delivery is for Kubernetes: for compose give --image or --executable, or neither');
