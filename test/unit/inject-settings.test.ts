@@ -61,6 +61,13 @@ t.test('all wait for a mesh, and only the keystones tell it to quit', async (t) 
   t.equal(optionOf(proxy, 'birth-deps'), 'http://localhost:15021/healthz/ready');
 });
 
+t.test("birth-deps that take the place of a preset's wait are warned of", async (t) => {
+  const warningsFor = async (value) =>
+    (await injectPod({ proxy: { env: [{ name: 'EPITAPH_BIRTH_DEPS', value }] } }, { preset: ['istio'] })).warnings;
+  t.match(await warningsFor('db:5432'), [/proxy has birth-deps of its own.*add http:..localhost:15021/]);
+  t.strictSame(await warningsFor('db:5432,http://localhost:15021/healthz/ready'), []);
+});
+
 t.test('a misspelt name in --skip or --command is warned of', async (t) => {
   const parts = { more: [{ name: 'logs', command: ['tail'] }] };
   const { warnings } = await injectPod(parts, { skip: ['lgos'], commands: new Map([['web', ['serve']]]) });

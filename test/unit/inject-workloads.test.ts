@@ -14,6 +14,7 @@ t.test('an annotated template in any resource', async (t) => {
   const replicas = (restartPolicy) => ({ restartPolicy, template: template() });
   for (const [text, releases, warnings = []] of [
     [custom('Rollout', { template: template() }), ['never']],
+    [custom('Simulation', { template: template() }), ['never'], [/is taken to have Always/]],
     [custom('ScaledJob', { jobTargetRef: { template: template('OnFailure') } }), ['success']],
     [
       custom('PyTorchJob', { specs: { Master: replicas('OnFailure'), Worker: replicas('ExitCode') } }),

@@ -8,6 +8,8 @@ import type { Container, Workload } from './workloads.js';
 export type RestartPolicy = 'Never' | 'OnFailure' | 'Always';
 
 const EXIT_CODES = Array.from({ length: 256 }, (_, code) => code);
+const BATCH_KIND = /Job|Run$|Workflow/;
+const SERVING_KIND = /^(?!.*Job).*(Rollout|Deployment|Set|Service)$/;
 
 export function podRestartPolicy(workload: Workload, warn: Warn): RestartPolicy {
   const { spec, template, isCustom, kind, title, containers } = workload;
@@ -15,11 +17,15 @@ export function podRestartPolicy(workload: Workload, warn: Warn): RestartPolicy 
   const beside = isCustom && template.parent?.isMapping ? template.parent.get('restartPolicy') : undefined;
   const written = beside?.optionalText()?.replace('ExitCode', 'Never') ?? spec.get('restartPolicy').optionalText();
   if (written === 'Never' || written === 'OnFailure') return written;
-  if (written !== undefined || !isCustom || !/Job|Run$|Workflow/.test(kind)) return 'Always';
+  if (written !== undefined || !isCustom || SERVING_KIND.test(kind)) return 'Always';
+  const guess = BATCH_KIND.test(kind) ? 'Never' : 'Always';
   if (containers.length > 1) {
-    warn(spec, `${title} has no restartPolicy, and is taken to have Never: if its controller sets another, write that`);
+    warn(
+      spec,
+      `${title} has no restartPolicy, and is taken to have ${guess}: if its controller sets another, write that`,
+    );
   }
-  return 'Never';
+  return guess;
 }
 
 /** The exit codes after which the kubelet starts a container again. */

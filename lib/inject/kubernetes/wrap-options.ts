@@ -76,7 +76,7 @@ export function planWrapper(member: Member, pod: PodFacts): PlannedWrapper {
   // Only a keystone may tell a mesh to quit, but the others need its network too.
   const presets = given.role === 'keystone' ? [...pod.presets] : presetsBefore(name, pod.presets, request);
   if (given.role === 'keystone') derive('preset', () => request.preset.join(','));
-  else derive('birth-deps', () => presets.flatMap(({ ready }) => ready?.url ?? []).join(','));
+  else derivePresetWaits(member, presets, warn, derive);
   derive('ready', () => deriveReady(member, pod.members, warn));
   derive('birth-timeout', () => impliedBirthTimeout(member, presets, pod));
   deriveRestarts(member, pod, derive);
@@ -87,6 +87,15 @@ export function planWrapper(member: Member, pod: PodFacts): PlannedWrapper {
   for (const { variable, message } of unknownVariables(env))
     warn(variables.get(variable)?.where ?? member.value, message);
   return { member, args: argsOf(flags), settings, policy, presets, edits };
+}
+
+function derivePresetWaits(member: Member, presets: readonly PlacedPreset[], warn: Warn, derive: Derive): void {
+  const urls = presets.flatMap(({ ready }) => ready?.url ?? []);
+  derive('birth-deps', () => urls.join(','));
+  const own = member.sourceOf('birth-deps');
+  const dropped = urls.filter((url) => !member.given.birth.some(({ label }) => label === url));
+  if (own && dropped.length > 0)
+    warn(own, `${member.name} has birth-deps of its own, so it does not wait for the preset: add ${dropped.join(',')}`);
 }
 
 function deriveRestarts(member: Member, pod: PodFacts, derive: Derive): void {
