@@ -3,7 +3,7 @@ import { formatDuration } from '../log/text.js';
 import { certainCause } from './causes.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
-import { asksToStop, countStopSignal, isRecent } from './patience.js';
+import { asksToStop, countStopSignal } from './patience.js';
 import { startChild } from './starting.js';
 import {
   type Backoff,
@@ -26,7 +26,7 @@ export function decideRestart(t: Transition, life: Running, code: number): Sweep
   const { causes, stopDelivered, interrupted } = life.ending;
   if (state.now - life.since >= STABLE_AFTER_MS) state.restartsInARow = 0;
   if (causes.some(isFinal) || life.term.is !== 'none') return 'finish';
-  if (isAskedToRestart(life.ending) ? isRecent(state, life.interruptedAt) : interrupted) return 'finish';
+  if (isAskedToRestart(life.ending) ? life.interruptedAt !== undefined : interrupted) return 'finish';
   if (!isAskedToRestart(life.ending)) {
     // An unhealthy child has failed, whatever its code.
     if (restart === 'no' || (restart === 'on-failure' && code === 0 && !stopDelivered)) return 'finish';

@@ -18,6 +18,8 @@ export function requestStop(t: Transition, life: Running, { cause }: { cause: Ca
   if (life.ending.causes.some(({ kind }) => kind === cause.kind)) return;
   // A child that is on its way out is not brought back.
   if (cause.kind === 'restart' && (life.ending.causes.some(isFinal) || life.term.is !== 'none')) return;
+  // A recent Ctrl-C calls the restart off, however long the child then takes to go. An old one does not.
+  if (cause.kind === 'restart' && !isRecent(t.state, life.interruptedAt)) life.interruptedAt = undefined;
   life.ending = { ...life.ending, causes: [...life.ending.causes, cause] };
   const delay = cause.kind === 'death' ? policy.stopDelay : 0;
   if (life.stage.is !== 'none' && !isDelayed(life)) {

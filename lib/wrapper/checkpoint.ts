@@ -17,6 +17,7 @@ export interface Checkpoint {
   state?: Omit<State, 'policy'>;
   /** For each `--on-change`, the fingerprint that has been dealt with. */
   changes?: Record<number, string>;
+  hasBegunPostStop?: boolean;
   /** The hooks and notifiers that are under way. */
   actions: string[];
   sessions: [number, boolean][];
@@ -26,7 +27,7 @@ export interface Checkpoint {
 export class CheckpointKeeper {
   /** What the last supervisor left. */
   readonly inherited: Checkpoint | undefined;
-  private current: Pick<Checkpoint, 'directory' | 'claim' | 'state' | 'changes'>;
+  private current: Omit<Checkpoint, 'actions' | 'sessions'>;
   private readonly actions = new Set<{ label: string }>();
 
   constructor(
@@ -34,8 +35,13 @@ export class CheckpointKeeper {
     log: Log,
   ) {
     this.inherited = succession.checkpoint as Checkpoint | undefined;
-    const { actions = [], sessions = [], ...current } = this.inherited ?? { directory: attempt(() => process.cwd()) };
+    const first = (): Checkpoint => ({ directory: attempt(() => process.cwd()), actions: [], sessions: [] });
+    const { actions, sessions, ...current } = this.inherited ?? first();
     this.current = current;
+    // The step is on record a moment before its hook begins. If the last supervisor died in between, it is still to do.
+    const life = current.state?.life;
+    if (life?.phase === 'finishing' && life.steps[0] === 'post-stop' && !current.hasBegunPostStop)
+      life.hasBegunStep = false;
     // Relative paths mean what they meant to the first supervisor, even if a deployment has removed its directory since.
     const { directory } = current;
     if (directory !== undefined) process.cwd = (): string => directory;
@@ -68,6 +74,7 @@ export class CheckpointKeeper {
   keepAction(label: string): () => void {
     const action = { label };
     this.actions.add(action);
+    if (label === '--post-stop') this.current = { ...this.current, hasBegunPostStop: true };
     this.commit();
     return () => {
       this.actions.delete(action);
