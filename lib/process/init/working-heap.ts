@@ -1,5 +1,5 @@
 const AFTER_MS = 200;
-const FLAGS = '--heap-growing-percent=30 --semi-space-growth-factor=1';
+const FLAGS = '--heap-growing-percent=15 --semi-space-growth-factor=1';
 
 /**
  * For a command that computes. On a machine with much memory, V8 lets the heap grow to four times what is in use before
