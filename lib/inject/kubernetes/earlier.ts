@@ -11,7 +11,7 @@ import {
   MOUNTED_EXECUTABLE,
   type Volumes,
 } from './delivery.js';
-import { type Field, nameOf, type Warn } from './field.js';
+import { type Field, nameOf } from './field.js';
 import type { Request } from './request.js';
 import { isSettingName } from './settings.js';
 import type { Container, Workload } from './workloads.js';
