@@ -13,3 +13,11 @@ export function findCycle(waitsFor: ReadonlyMap<string, readonly string[]>): str
   };
   return search(waitsFor.keys(), []);
 }
+
+/** These names, and all that they lead to. */
+export function reachableFrom(graph: ReadonlyMap<string, readonly string[]>, names: readonly string[]): Set<string> {
+  const found = new Set(names);
+  // A set's loop goes on over what is added to it.
+  for (const name of found) for (const next of graph.get(name) ?? []) found.add(next);
+  return found;
+}

@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring';
+import { withoutBrackets } from './hosts.js';
 import { BadValue } from './values.js';
 
 // The probes that are a host, a port and a protocol to speak there.
@@ -71,7 +72,7 @@ export function parseAuthority(text: string): { host: string; port: number | und
 function parseEndpoint(scheme: string, authority: string, form: string, defaultPort?: number): Endpoint {
   const { host, port = defaultPort } = parseAuthority(authority) ?? {};
   if (host === undefined || port === undefined) throw new BadValue(`${scheme}://${form}, with a port from 1 to 65535`);
-  return { label: `${scheme}://${host}:${port}`, host: host.replace(/^\[|\]$/g, ''), port };
+  return { label: `${scheme}://${host}:${port}`, host: withoutBrackets(host), port };
 }
 
 function parseGrpc(address: string): GrpcProbe {

@@ -1,4 +1,5 @@
 import { unescape } from 'node:querystring';
+import { withoutBrackets } from '../config/hosts.js';
 import { type Header, isHeaderValue } from '../config/http-settings.js';
 import { connectTcp } from './connect.js';
 import type { Reply, Request } from './http-message.js';
@@ -19,7 +20,7 @@ export interface HttpRequest {
 export async function sendRequest(options: HttpRequest, signal: AbortSignal): Promise<Reply> {
   const request = prepare(options);
   const { hostname, port, protocol } = request.url;
-  const host = hostname.replace(/^\[|\]$/g, '');
+  const host = withoutBrackets(hostname);
   const isSecure = protocol === 'https:';
   const plain = await connectTcp(host, Number(port || (isSecure ? 443 : 80)), signal);
   const secure =

@@ -1,3 +1,4 @@
+import { hostAndPort } from '../config/hosts.js';
 import type { GrpcProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import type { Request } from '../io/http-message.js';
@@ -20,7 +21,7 @@ const CALL_FAILURES = new Map([
 ]);
 
 export async function check({ host, port, service }: GrpcProbe, signal: AbortSignal): Promise<void> {
-  const authority = `${host.includes(':') ? `[${host}]` : host}:${port}`;
+  const authority = hostAndPort(host, port);
   const request: Request = {
     method: 'POST',
     url: new URL(`http://${authority}/grpc.health.v1.Health/Check`),

@@ -1,4 +1,5 @@
 import { loadConfig } from '../config/config.js';
+import { reachableFrom } from '../config/cycles.js';
 import { awaitsEnd, peerNames } from '../config/dependencies.js';
 import { findGroupProblem } from '../config/group.js';
 import type { Policy } from '../config/policy.js';
@@ -51,8 +52,8 @@ function extendBirthTimeout({ name, flags }: ProcessPlan, policies: ReadonlyMap<
   const own = policies.get(name);
   // A timeout that is set no longer pauses for a migration.
   if (!own?.birthTimeoutPauses || own.birth.some(awaitsEnd)) return;
-  const chain = new Set([name]);
-  for (const member of chain) for (const peer of peerNames(policies.get(member)?.birth ?? [])) chain.add(peer);
+  const waits = new Map([...policies].map(([member, { birth }]) => [member, peerNames(birth)]));
+  const chain = reachableFrom(waits, [name]);
   const timeouts = [...chain].map((member) => policies.get(member)?.birthTimeout ?? 0);
   const longest = Math.max(...timeouts.filter((timeout) => timeout !== 'never'));
   if (longest !== own.birthTimeout) flags['birth-timeout'] = [`${longest}ms`];

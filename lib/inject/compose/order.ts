@@ -1,5 +1,5 @@
 // Two things order a start: compose starts a container by depends_on, and then its wrapper starts the child.
-import { findCycle } from '../../config/cycles.js';
+import { findCycle, reachableFrom } from '../../config/cycles.js';
 import { peerNames } from '../../config/dependencies.js';
 import { findGroupProblem } from '../../config/group.js';
 import type { Edge } from './model.js';
@@ -14,9 +14,9 @@ export type AddedEdges = Map<string, Record<string, Edge>>;
 export function planOrder(wrappers: readonly PlannedWrapper[], facts: ProjectFacts): AddedEdges {
   const { request, imageOf } = facts;
   refuseDeadlock(wrappers, facts);
-  refuseEarlyRelease(wrappers, facts);
-
   const graph = new Map(request.all.map(({ name, edges }) => [name, [...edges.keys()]]));
+  refuseEarlyRelease(wrappers, facts, graph);
+
   const added: AddedEdges = new Map();
   for (const { service, config } of wrappers) {
     const awaited = peerNames(config.policy.birth);
@@ -26,7 +26,7 @@ export function planOrder(wrappers: readonly PlannedWrapper[], facts: ProjectFac
     const isChecked = request.all.some((other) => other.edges.get(service.name)?.condition === 'service_healthy');
     for (const peer of request.wrapped.filter((other) => awaited.includes(other.name) || optional.includes(other))) {
       if (service.edges.has(peer.name)) continue;
-      if (reaches(graph, peer.name, service.name)) {
+      if (reachableFrom(graph, [peer.name]).has(service.name)) {
         explainReversal(service, peer, wrappers, facts);
         continue;
       }
@@ -74,11 +74,15 @@ function fixFor(waiter: Service, awaited: string, keystones: readonly Service[])
 }
 
 /** A report that compose starts when the tests are done would find the job over, and exit 0 without having run. */
-function refuseEarlyRelease(wrappers: readonly PlannedWrapper[], { request }: ProjectFacts): void {
-  const graph = new Map(request.all.map(({ name, edges }) => [name, [...edges.keys()]]));
+function refuseEarlyRelease(
+  wrappers: readonly PlannedWrapper[],
+  { request }: ProjectFacts,
+  graph: ReadonlyMap<string, readonly string[]>,
+): void {
   for (const { service, config } of wrappers) {
     if (config.policy.role !== 'unlisted' || config.settings['release-on'] === 'never') continue;
-    const before = request.all.filter(({ name }) => reaches(graph, service.name, name));
+    const reachable = reachableFrom(graph, [service.name]);
+    const before = request.all.filter(({ name }) => reachable.has(name));
     const hasEnded = ({ name }: Service): boolean =>
       before.some(({ edges }) => edges.get(name)?.condition === 'service_completed_successfully');
     if (!request.keystones.every(hasEnded)) continue;
@@ -104,10 +108,4 @@ function explainReversal(
   facts.warn(
     `${peer.name} ${clash}. So ${peer.name} has to become ready alone, compose stops it first, and \`compose run ${service.name}\` does not start it: drop that depends_on if you can`,
   );
-}
-
-function reaches(graph: ReadonlyMap<string, readonly string[]>, from: string, to: string): boolean {
-  const seen = new Set([from]);
-  for (const name of seen) for (const next of graph.get(name) ?? []) seen.add(next);
-  return seen.has(to);
 }

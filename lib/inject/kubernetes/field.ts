@@ -1,7 +1,6 @@
 import { type Data, toData } from '../../documents/data.js';
 import type { Path } from '../../documents/edits.js';
 import type { Value } from '../../documents/value.js';
-import { UsageError } from '../../log/errors.js';
 import { quoted } from '../../log/text.js';
 
 export type Warn = (where: Field, message: string) => void;
@@ -37,7 +36,7 @@ export class Field {
   }
 
   items(): Field[] {
-    return this.value.items().map((item, index) => new Field(item, this, index));
+    return [...this.eachItem()];
   }
 
   /** For a list that may be long: an item, and all that was read through it, is let go before the next. */
@@ -82,7 +81,7 @@ export class Field {
   }
 
   refuse(message: string): never {
-    throw new UsageError(`${this.place}: ${message}`);
+    return this.value.refuse(message);
   }
 
   /** Refuses a key that kubectl and the YAML standard would read differently. */

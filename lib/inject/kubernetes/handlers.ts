@@ -1,6 +1,7 @@
 // Kubernetes' probes and lifecycle hooks, written as a wrapper's probes and actions.
 import { parseAction } from '../../config/actions.js';
 import { parseReadyProbe } from '../../config/dependencies.js';
+import { hostAndPort } from '../../config/hosts.js';
 import { BadValue } from '../../config/values.js';
 import { joinWords } from '../../config/words.js';
 import { quoted } from '../../log/text.js';
@@ -66,7 +67,7 @@ function addressOf(handler: Field, container: Field): Translation {
   const port = portOf(handler, container);
   if (port === undefined) return { lost: `the container has no port named ${quoted(handler.get('port').text())}` };
   const host = handler.get('host').optionalText() || 'localhost';
-  return { text: `${host.includes(':') ? `[${host}]` : host}:${port}` };
+  return { text: hostAndPort(host, port) };
 }
 
 function urlOf(handler: Field, address: string, ...settings: string[]): string {

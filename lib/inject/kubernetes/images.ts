@@ -13,7 +13,6 @@ export interface ImageLookup {
   resolve: ImageResolver;
   /** Whether to write the digest that was read into the manifest. */
   pin: boolean;
-  signal?: AbortSignal | undefined;
 }
 
 export interface ImageFacts {
@@ -26,7 +25,7 @@ export async function lookUpImages(
   members: readonly Member[],
   workload: Workload,
   request: Request,
-  { resolve, pin, signal }: ImageLookup,
+  { resolve, pin }: ImageLookup,
   warn: Warn,
 ): Promise<Map<string, ImageFacts>> {
   const platform = platformOf(workload);
@@ -35,7 +34,7 @@ export async function lookUpImages(
     !member.sourceOf('stop-signal') && member.value.get('lifecycle', 'stopSignal').isEmpty;
   const wanted = members.filter((member) => needsCommand(member) || needsSignal(member));
   const results = await Promise.allSettled(
-    wanted.map(async ({ value }) => resolve(value.get('image').text(), platform, signal)),
+    wanted.map(async ({ value }) => resolve(value.get('image').text(), platform)),
   );
 
   const facts = new Map<string, ImageFacts>();

@@ -1,3 +1,4 @@
+import { reachableFrom } from '../../config/cycles.js';
 import { awaitsEnd, peerNames } from '../../config/dependencies.js';
 import type { Edit } from '../../documents/edits.js';
 import { checkGraph, checkNames, warnOfUnusedAnnotations } from './checks.js';
@@ -140,12 +141,5 @@ function awaitedContainers(wrappers: readonly PlannedWrapper[]): Map<string, Set
       ],
     ]),
   );
-  return new Map(
-    [...direct].map(([name, first]) => {
-      const all = new Set(first);
-      // A set's loop goes on over what is added to it.
-      for (const other of all) for (const next of direct.get(other) ?? []) all.add(next);
-      return [name, all];
-    }),
-  );
+  return new Map([...direct].map(([name, first]) => [name, reachableFrom(direct, first)]));
 }

@@ -86,7 +86,7 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
   };
 }
 
-export function ourAnnotations(object: Field): Field[] {
+function ourAnnotations(object: Field): Field[] {
   const annotations = object.get('metadata', 'annotations');
   const keys = annotations.keys().filter((key) => key.startsWith(PREFIX));
   return keys.map((key) => annotations.get(key));

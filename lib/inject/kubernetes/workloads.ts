@@ -68,7 +68,7 @@ export function findWorkloads(object: KubernetesObject, annotations: readonly Fi
   return [...templates].map((template) => ({ ...workloadAt(template, { value, kind }), isCustom: true }));
 }
 
-export function workloadAt(template: Field, { value: object, kind }: KubernetesObject): Workload {
+function workloadAt(template: Field, { value: object, kind }: KubernetesObject): Workload {
   const spec = template.get('spec');
   const name = object.get('metadata', 'name').optionalText() ?? object.get('metadata', 'generateName').optionalText();
   const items = spec.get('containers').items();

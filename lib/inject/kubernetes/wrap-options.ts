@@ -1,7 +1,7 @@
 import type { Flags } from '../../config/arguments.js';
 import { leavesOf } from '../../config/conditions.js';
 import type { Config } from '../../config/config.js';
-import { awaitsEnd } from '../../config/dependencies.js';
+import { awaitsEnd, peerNames } from '../../config/dependencies.js';
 import { type Option, type OptionName, OPTIONS } from '../../config/options.js';
 import { unknownVariables } from '../../config/settings.js';
 import type { Edit } from '../../documents/edits.js';
@@ -147,7 +147,7 @@ function impliedBirthTimeout(member: Member, presets: readonly PlacedPreset[], p
   const { sidecars } = pod.request;
   const awaited = [
     ...(given.role === 'sidecar' ? sidecars.slice(0, sidecars.indexOf(name)) : sidecars),
-    ...given.birth.flatMap((dependency) => (dependency.kind === 'peer' ? [dependency.name] : [])),
+    ...peerNames(given.birth),
     ...presets.map(({ container }) => container?.name),
   ];
   const seconds = pod.workload.containers

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { get, type IncomingMessage } from 'node:http';
 import { hostname } from 'node:os';
+import { withoutBrackets } from '../../config/hosts.js';
 import { errorCause } from '../../log/errors.js';
 import { connectTcp } from '../../io/connect.js';
 import { startTls } from '../../io/tls.js';
@@ -69,7 +70,7 @@ export async function requestPods(
 /** One request on a connection of its own, with no proxy. Resolves at the head of the response. */
 async function sendRequest(url: URL, token: string, signal: AbortSignal): Promise<IncomingMessage> {
   const ca = await readAccountFile('ca.crt');
-  const host = url.hostname.replace(/^\[|\]$/g, '');
+  const host = withoutBrackets(url.hostname);
   const connection = await startTls(await connectTcp(host, Number(url.port || 443), signal), host, { ca });
   return new Promise((resolve, reject) => {
     get({

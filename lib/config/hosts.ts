@@ -1,0 +1,9 @@
+// An IPv6 address has brackets in a URL, and none where it is connected to.
+
+export function withoutBrackets(host: string): string {
+  return host.replace(/^\[|\]$/g, '');
+}
+
+export function hostAndPort(host: string, port: number): string {
+  return `${host.includes(':') ? `[${host}]` : host}:${port}`;
+}
