@@ -4,9 +4,9 @@ import { killedBy } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';
 import type { Host } from '../process/host.js';
-import { describePlan } from '../up/describe.js';
+import { describePlan } from '../up/file/describe.js';
 import { runGroup } from '../up/group.js';
-import { readPlan } from '../up/plan.js';
+import { readPlan } from '../up/file/read-plan.js';
 import { Shutdown } from '../up/shutdown.js';
 import { createCommand, parseCommand } from './command.js';
 
@@ -19,16 +19,18 @@ export async function run(host: Host): Promise<number> {
     'epitaph up processes.yaml',
   )
     .argument('<FILE>', 'the processes, with their keystones and sidecars; - reads stdin')
+    .argument('[NAME...]', 'Run only these processes, and those that they need.')
     .option('--check', 'Check the file, say what it would run, and start nothing.');
   if (!(await parseCommand(command, host))) return 0;
 
-  const [file = '-'] = command.args;
+  const [file = '-', ...only] = command.args;
   const log = createLog();
   const shutdown = new Shutdown(host, log);
   const source = await Promise.race([readSource(file), shutdown.begun]);
   if (typeof source === 'number') return killedBy(source);
-  const plan = readPlan(source, dirname(file));
-  if (!command.opts().check) return runGroup(plan, host, shutdown, log);
+  const isCheck = command.opts().check === true;
+  const plan = await readPlan(source, { directory: dirname(file), env: host.env, only, isCheck });
+  if (!isCheck) return runGroup(plan, host, shutdown, log);
   await print(describePlan(plan));
   return 0;
 }

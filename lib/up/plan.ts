@@ -1,83 +1,37 @@
-import { loadConfig } from '../config/config.js';
-import { reachableFrom } from '../config/cycles.js';
-import { awaitsEnd, peerNames } from '../config/dependencies.js';
-import { findGroupProblem } from '../config/group.js';
-import type { Policy } from '../config/policy.js';
-import { splitList } from '../config/values.js';
-import { parseDocuments } from '../documents/parse.js';
-import type { Source } from '../documents/source.js';
-import { type Value } from '../documents/value.js';
-import { UsageError } from '../log/errors.js';
-import { suggestOneOf } from '../log/suggest.js';
-import { quoted } from '../log/text.js';
-import { EXTENSION_KEY, FILE_KEYS } from './keys.js';
-import { type ProcessPlan, readProcess } from './process-plan.js';
+import type { Flags } from '../config/arguments.js';
+import type { User } from '../io/user.js';
 
+/** The name under which `up` itself is in the graveyard. */
+export const OWN_NAME = 'epitaph-up';
+
+export type OutputStyle = 'prefix' | 'raw' | 'json';
+
+export interface ProcessPlan {
+  name: string;
+  command: string[];
+  /** What it gets on top of the environment of `up`. */
+  env: Record<string, string>;
+  /** An absolute path. */
+  cwd: string | undefined;
+  /** Only where that is not who runs `up`. */
+  user: User | undefined;
+  stdin: 'none' | 'open' | 'inherit';
+  output: OutputStyle;
+  /** Its own wrap options, with no name and no roles. */
+  flags: Flags;
+}
+
+/** A process file, read and checked. It is plain data, since a new supervisor takes it from the checkpoint. */
 export interface Plan {
+  /** Steps that run one after another before the rest. They are among `processes`. */
+  setup: string[];
   keystones: string[];
   sidecars: string[];
+  stopWhen: 'all' | 'any';
   processes: ProcessPlan[];
 }
 
-/** Reads a process file and checks all of it. `directory` is what a relative `cwd` starts from. */
-export function readPlan(source: Source, directory: string): Plan {
-  const [first, second] = parseDocuments(source);
-  if (!first) throw new UsageError(`${source.name} is empty: list what to run under processes:`);
-  second?.root.refuse('a second document starts here: join the two, or run one file at a time');
-  const { root } = first;
-  for (const { name, key } of root.entries()) {
-    if (!FILE_KEYS.includes(name) && !EXTENSION_KEY.test(name)) {
-      key.refuse(`unknown key ${quoted(name)}${suggestOneOf(name, FILE_KEYS)} Keys of your own start with x-`);
-    }
-  }
-  const entries = root.get('processes').entries();
-  if (entries.length === 0) root.get('processes').refuse('there is nothing to run: list it under processes:');
-
-  const processes = entries.map((entry) => readProcess(entry, directory));
-  const names = processes.map(({ name }) => name);
-  const plan = {
-    keystones: readNames(root.get('keystones'), names),
-    sidecars: readNames(root.get('sidecars'), names),
-    processes,
-  };
-  const policies = new Map(processes.map((process) => [process.name, checkOptions(process, plan, root)]));
-  const problem = findGroupProblem(policies);
-  if (problem) root.get('processes', problem.name, problem.option).refuse(problem.message);
-  for (const process of processes) extendBirthTimeout(process, policies);
-  return plan;
-}
-
-/** A database that is given two minutes to start gets them from those that wait for it too. */
-function extendBirthTimeout({ name, flags }: ProcessPlan, policies: ReadonlyMap<string, Policy>): void {
-  const own = policies.get(name);
-  // A timeout that is set no longer pauses for a migration.
-  if (!own?.birthTimeoutPauses || own.birth.some(awaitsEnd)) return;
-  const waits = new Map([...policies].map(([member, { birth }]) => [member, peerNames(birth)]));
-  const chain = reachableFrom(waits, [name]);
-  const timeouts = [...chain].map((member) => policies.get(member)?.birthTimeout ?? 0);
-  const longest = Math.max(...timeouts.filter((timeout) => timeout !== 'never'));
-  if (longest !== own.birthTimeout) flags['birth-timeout'] = [`${longest}ms`];
-}
-
-function readNames(list: Value, known: readonly string[]): string[] {
-  return (list.isList ? list.items() : [list]).flatMap((item) => {
-    const names = splitList(item.optionalText() ?? '');
-    const stranger = names.find((name) => !known.includes(name));
-    if (stranger !== undefined) item.refuse(`no process is named ${quoted(stranger)}${suggestOneOf(stranger, known)}`);
-    return names;
-  });
-}
-
-function checkOptions({ name, flags }: ProcessPlan, { keystones, sidecars }: Plan, root: Value): Policy {
-  const process = root.get('processes', name);
-  const { policy, problems } = loadConfig({ ...flags, name: [name], keystones, sidecars }, {}, (option) => option);
-  for (const { option, message } of problems) (FILE_KEYS.includes(option) ? root : process).get(option).refuse(message);
-  if (policy.role && policy.role !== 'keystone' && policy.expectsRetries) {
-    process
-      .get('release-on')
-      .refuse(
-        `up would wait for ${name} for ever: remove release-on. To retry a keystone, give it restart: on-failure`,
-      );
-  }
-  return policy;
+/** A set-up step is its own keystone, so that one which is stopped half way has failed. */
+export function flagsOf({ name, flags }: ProcessPlan, { setup, keystones, sidecars }: Plan): Flags {
+  return { ...flags, name: [name], ...(setup.includes(name) ? { keystones: [name] } : { keystones, sidecars }) };
 }

@@ -2,7 +2,7 @@ import { claimName } from '../graveyard/write/claim.js';
 import type { Layout } from '../graveyard/format/layout.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
-import { OWN_NAME } from './keys.js';
+import { OWN_NAME } from './plan.js';
 import type { Plan } from './plan.js';
 
 /** Makes `up` a peer of its processes. All of them need it, so the function returned stops them, as does its death. */

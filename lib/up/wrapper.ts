@@ -9,10 +9,10 @@ import { WRAPPER_FAILED, killedBy } from '../log/exit-codes.js';
 import type { Host } from '../process/host.js';
 import { sessionTree } from '../process/tree/process-tree.js';
 import { sendSignal } from '../io/send-signal.js';
-import { OWN_NAME } from './keys.js';
+import { OWN_NAME } from './plan.js';
 import type { Pipe } from './pipes.js';
 import type { Plan } from './plan.js';
-import type { ProcessPlan } from './process-plan.js';
+import type { ProcessPlan } from './plan.js';
 
 const OUTER_OPTIONS = new Set(OPTION_NAMES.map((option) => variableOf(option)));
 

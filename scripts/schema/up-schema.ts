@@ -1,5 +1,6 @@
 import { type Option, OPTIONS } from '../../lib/config/options.js';
-import { EXTENSION_KEY, OWN_NAME, PROCESS_OPTIONS } from '../../lib/up/keys.js';
+import { EXTENSION_KEY, PROCESS_OPTIONS } from '../../lib/up/file/keys.js';
+import { OWN_NAME } from '../../lib/up/plan.js';
 
 type Schema = Record<string, unknown>;
 

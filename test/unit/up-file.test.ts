@@ -1,6 +1,6 @@
 import t from 'tap';
 import { decodeSource } from '../../lib/documents/source.js';
-import { readPlan } from '../../lib/up/plan.js';
+import { readPlan } from '../../lib/up/file/read-plan.js';
 import { savedForms } from '../fixtures/saved-forms.js';
 
 const read = (text) => readPlan(decodeSource('up.yaml', Buffer.from(text)), '/');

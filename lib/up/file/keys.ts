@@ -1,7 +1,4 @@
-import { OPTION_NAMES, type OptionName } from '../config/options.js';
-
-/** The name under which `up` itself is in the graveyard. */
-export const OWN_NAME = 'epitaph-up';
+import { OPTION_NAMES, type OptionName } from '../../config/options.js';
 
 export const FILE_KEYS = ['processes', 'keystones', 'sidecars', '$schema'];
 export const PROCESS_KEYS = ['command', 'env', 'cwd'];

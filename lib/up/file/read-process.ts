@@ -1,24 +1,17 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
-import type { Flags } from '../config/arguments.js';
-import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS, variableOf } from '../config/options.js';
-import { badValue } from '../config/settings.js';
-import { splitWords } from '../config/words.js';
-import { BadValue, parseName, splitLines } from '../config/values.js';
-import { oddSpaceAdvice } from '../documents/source.js';
-import { type Entry, type Value } from '../documents/value.js';
-import { errorCause } from '../log/errors.js';
-import { suggestOneOf } from '../log/suggest.js';
-import { quoted } from '../log/text.js';
-import { EXTENSION_KEY, OWN_NAME, PROCESS_KEYS, PROCESS_OPTIONS, SHARED_OPTIONS } from './keys.js';
-
-export interface ProcessPlan {
-  name: string;
-  command: string[];
-  env: Record<string, string>;
-  cwd: string | undefined;
-  flags: Flags;
-}
+import type { Flags } from '../../config/arguments.js';
+import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
+import { badValue } from '../../config/settings.js';
+import { splitWords } from '../../config/words.js';
+import { BadValue, parseName, splitLines } from '../../config/values.js';
+import { oddSpaceAdvice } from '../../documents/source.js';
+import { type Entry, type Value } from '../../documents/value.js';
+import { errorCause } from '../../log/errors.js';
+import { suggestOneOf } from '../../log/suggest.js';
+import { quoted } from '../../log/text.js';
+import { OWN_NAME, type ProcessPlan } from '../plan.js';
+import { EXTENSION_KEY, PROCESS_KEYS, PROCESS_OPTIONS, SHARED_OPTIONS } from './keys.js';
 
 export function readProcess({ name, key, value: process }: Entry, directory: string): ProcessPlan {
   parseAt(key, 'the name of a process', parseName);
@@ -37,7 +30,16 @@ export function readProcess({ name, key, value: process }: Entry, directory: str
   }
   const command = readCommand(process.get('command'));
   if (!command[0]) key.refuse(`${name} has no command: add command:`);
-  return { name, command, env: readEnv(process.get('env')), cwd: readCwd(process.get('cwd'), directory), flags };
+  return {
+    name,
+    command,
+    env: readEnv(process.get('env')),
+    cwd: readCwd(process.get('cwd'), directory),
+    user: undefined,
+    stdin: 'none',
+    output: 'prefix',
+    flags,
+  };
 }
 
 function readOption(option: OptionName, value: Value): string[] {

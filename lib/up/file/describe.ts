@@ -1,5 +1,5 @@
-import { printable } from '../log/text.js';
-import type { Plan } from './plan.js';
+import { printable } from '../../log/text.js';
+import type { Plan } from '../plan.js';
 
 /** One line for each process, in the order in which their roles start them. */
 export function describePlan({ processes, keystones, sidecars }: Plan): string {
