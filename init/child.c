@@ -11,17 +11,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#define EXIT_CANNOT_RUN 126
-#define EXIT_NOT_FOUND 127
+struct failure {
+  int error;
+  enum step step;
+};
 
 pid_t child_pid;
 bool child_stopped;
 int child_code = -1;
 static pid_t last_pid;
-// NUL-ended names. Our own environment stays whole, for the next supervisor.
-static struct buffer withheld;
-
-void child_withhold(const char *variable) { buffer_add(&withheld, variable, strlen(variable) + 1); }
 
 // Socket activation names the process that the sockets are for. Without us, that would have been the child.
 static void readdress_sockets(pid_t init) {
@@ -32,41 +30,46 @@ static void readdress_sockets(pid_t init) {
   setenv("LISTEN_PID", pid, 1);
 }
 
-static _Noreturn void become(char **command, pid_t init, int error_pipe) {
+static void become(char **command, pid_t init) {
   // On a terminal it stays in our group, so that the terminal reaches it directly.
   // setsid makes a group of its own, and if it leads one already it forks, exits 0 and leaves the work behind.
   if (!on_terminal && strcmp(basename(command[0]), "setsid") != 0) setpgid(0, 0);
+  // After any change of user, which would undo it.
   prctl(PR_SET_PDEATHSIG, SIGKILL);
   // The request above does nothing if the parent has already died.
   if (getppid() != init) _exit(EXIT_WRAPPER_FAILED);
-  for (size_t at = 0; at < withheld.size; at += strlen(withheld.bytes + at) + 1) unsetenv(withheld.bytes + at);
   readdress_sockets(init);
   signals_restore_for_child();
   execvp(command[0], command);
-  int error = errno;
-  _exit(write(error_pipe, &error, sizeof error) < 0 ? EXIT_WRAPPER_FAILED : 0);
 }
 
-static void report_failure(int error) {
+static _Noreturn void run_in_fork(char **command, pid_t init, int error_pipe) {
+  struct failure failure = {.step = RUNNING_IT};
+  if ((command = command_apply(command, &failure.step))) become(command, init);
+  failure.error = errno;
+  _exit(write(error_pipe, &failure, sizeof failure) < 0 ? EXIT_WRAPPER_FAILED : 0);
+}
+
+static void report_failure(struct failure failure) {
+  int error = failure.error;
   bool lacks_resources = error == EAGAIN || error == ENOMEM || error == EMFILE || error == ENFILE;
   child_code = error == ENOENT || error == ENOTDIR ? EXIT_NOT_FOUND : lacks_resources ? -1 : EXIT_CANNOT_RUN;
-  link_report("failed %d", error);
+  link_report("failed %d %d", error, failure.step);
 }
 
 // Everything that the child inherits is still as the caller left it: the init changes only what `become` puts back.
 void child_spawn(char **command, bool is_last) {
   int errors[2];
-  if (pipe2(errors, O_CLOEXEC) < 0) return report_failure(errno);
+  if (pipe2(errors, O_CLOEXEC) < 0) return report_failure((struct failure){.error = errno});
   pid_t init = getpid(), pid = fork();
-  if (pid == 0) become(command, init, errors[1]);
+  if (pid == 0) run_in_fork(command, init, errors[1]);
 
-  int error = pid < 0 ? errno : 0;
-  withheld.size = 0;
+  struct failure failure = {.error = pid < 0 ? errno : 0};
   close(errors[1]);
   // A successful exec closes the pipe with nothing in it.
-  if (pid > 0 && read(errors[0], &error, sizeof error) > 0) waitpid(pid, NULL, 0);
+  if (pid > 0 && read(errors[0], &failure, sizeof failure) > 0) waitpid(pid, NULL, 0);
   close(errors[0]);
-  if (error) return report_failure(error);
+  if (failure.error) return report_failure(failure);
 
   child_pid = last_pid = pid;
   child_stopped = false;

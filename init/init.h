@@ -8,6 +8,8 @@
 #include <sys/types.h>
 
 #define EXIT_WRAPPER_FAILED 125
+#define EXIT_CANNOT_RUN 126
+#define EXIT_NOT_FOUND 127
 #define KILLED_BY(signal) (128 + (signal))
 #define FIRST_REALTIME_SIGNAL 32
 #define LAST_SIGNAL 64
@@ -25,12 +27,15 @@ void buffer_drop(struct buffer *buffer, size_t size);
 void complain(const char *format, ...) PRINTS;
 _Noreturn void fail(const char *format, ...) PRINTS;
 int above_stdio(int fd);
+void close_from(int first);
+void retitle(char **argv, const char *title);
 int64_t now_ms(void);
 extern bool fails_silently;
 
 // signals.c
 void signals_hold(void);
 int signals_next(bool *from_kernel);
+void signals_forget_caller(void);
 void signals_restore_for_child(void);
 void signals_prepare_for_supervisor(void);
 void signals_stop_self(int signal);
@@ -43,7 +48,13 @@ void terminal_find(void);
 bool terminal_signals_whole_group(int signal);
 extern bool on_terminal;
 
+// descriptors.c
+bool descriptor_pair(int ends[2], int flags);
+bool descriptor_send(int socket, int fd);
+ssize_t descriptor_receive(int socket, char *bytes, size_t size, int *fd);
+
 // link.c
+void link_reset(void);
 void link_open(int fd, const struct buffer *greeting);
 void link_close(void);
 void link_flush(void);
@@ -60,8 +71,18 @@ extern bool link_has_journal, link_has_checkpoint;
 void pipes_let_go(void);
 void pipes_poll(pid_t pid);
 
+// user.c
+bool user_become(const char *ids);
+void user_run_tool(char **argv);
+
+// command.c
+// What a fork was at when it failed.
+enum step { RUNNING_IT, ENTERING_DIRECTORY, CHANGING_USER };
+bool command_note(const char *setting);
+void command_forget(void);
+char **command_apply(char **command, enum step *step);
+
 // child.c
-void child_withhold(const char *variable);
 void child_spawn(char **command, bool is_last);
 int child_signal(int signal, bool whole_group);
 void child_changed(int status);
@@ -71,7 +92,27 @@ extern bool child_stopped;
 // How the last child ended, or -1.
 extern int child_code;
 
+// group.c
+enum input { NO_INPUT, OPEN_INPUT, INHERITED_INPUT };
+struct membership {
+  int door;
+  volatile bool *has_child;
+};
+bool group_fork(size_t index, struct membership *membership);
+void group_attach(size_t index);
+void group_signal(int signal);
+void group_changed(pid_t pid, int status);
+size_t group_count(bool with_child);
+size_t group_size(void);
+
+// member.c
+void member_begin(struct membership membership, enum input input, bool is_piped);
+void member_answer_door(void (*obey)(const char *command));
+bool member_tend(void);
+extern int member_door;
+
 // relay.c
+void relay_forget(void);
 void relay_reset(bool whole_group, int64_t patience_ms);
 void relay_set(int signal, int as, int64_t patience_ms, int64_t due_at);
 int relay_take(int signal, bool reached_child);
@@ -102,13 +143,14 @@ void payload_find(struct payload *payload);
 #define TRY_UNPACKED "use the files that `epitaph install --unpacked DIR` writes"
 
 // limits.c
-void limits_prepare(void);
+void limits_prepare(int pool_threads);
 
 // launch.c
 _Noreturn void launch(struct payload *payload, char **argv, int link, bool yields_memory);
 
 // supervisor.c
 void supervisor_prepare(char **argv);
+void supervisor_share(void);
 void supervisor_want(bool child_came_first);
 void supervisor_spoke(void);
 void supervisor_changed(int status);

@@ -8,26 +8,20 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
-// lib/process/init/init-link.ts knows the first two.
+// lib/process/init/greeting.ts knows the first two.
 enum { LINK_FD = 3, LIFELINE_FD, PAYLOAD_FD, FIRST_FREE_FD };
 
 // Node writes to it when it is given its title.
 static char name[] = "supervisor";
+static char pool_size[32];
 
 // None of the caller's variables: those are the app's. The spare slot is for the loader's LD_PRELOAD.
 // Without TZ, ICU would search the image's zone files for the local time, which nothing here uses.
 static char *environment[] = {
-    "OPENSSL_CONF=/dev/null", "MALLOC_ARENA_MAX=1", "UV_USE_IO_URING=0", "UV_THREADPOOL_SIZE=2", "TZ=UTC", NULL, NULL,
+    "OPENSSL_CONF=/dev/null", "MALLOC_ARENA_MAX=1", "UV_USE_IO_URING=0", pool_size, "TZ=UTC", NULL, NULL,
 };
-
-static void close_from(int first) {
-  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
-  // Before Linux 5.9. The limit can be a billion, so this stops where descriptors plausibly do.
-  for (int fd = first; fd < 1024; fd++) close(fd);
-}
 
 static int moved_aside(int fd) { return fd < 0 ? fd : fcntl(fd, F_DUPFD, FIRST_FREE_FD); }
 
@@ -49,15 +43,6 @@ static void arrange_descriptors(struct payload *payload, int link) {
   }
 }
 
-// The app's own `pgrep -f` must not find its command line here. The supervisor gets the arguments over the link.
-static void hide_arguments(char **argv) {
-  char **last = argv;
-  while (last[1]) last++;
-  size_t size = (size_t)(strchr(*last, '\0') - *argv);
-  strncpy(*argv, name, size);
-  prctl(PR_SET_NAME, name);
-}
-
 // Memory has probably run out once. If it does again as we start, the kernel is to take us and not the app.
 static void yield_memory(void) {
   int score = open("/proc/self/oom_score_adj", O_WRONLY);
@@ -76,13 +61,17 @@ static _Noreturn void exec_unpacked(char *directory) {
 }
 
 _Noreturn void launch(struct payload *payload, char **argv, int link, bool yields_memory) {
-  hide_arguments(argv);
+  // `up` writes its processes' output from the pool, where a stalled stdout and stderr would take a thread each.
+  int pool_threads = argv[1] && strcmp(argv[1], "up") == 0 ? 4 : 2;
+  snprintf(pool_size, sizeof pool_size, "UV_THREADPOOL_SIZE=%d", pool_threads);
+  // It gets the arguments over the link.
+  retitle(argv, name);
   // Out of reach of the terminal, and of whoever signals the wrapper's process group.
   setsid();
   // It leaves when the link closes, which it could not notice while stopped.
   prctl(PR_SET_PDEATHSIG, SIGCONT);
   signals_prepare_for_supervisor();
-  limits_prepare();
+  limits_prepare(pool_threads);
   arrange_descriptors(payload, link);
   if (yields_memory) yield_memory();
   if (*payload->directory) exec_unpacked(payload->directory);

@@ -9,8 +9,7 @@
 
 #define KIB 1024
 #define STACK_SIZE (8 << 20)
-// Beside the main one: two of V8's, and the pool that launch.c sizes.
-#define OTHER_THREADS 4
+#define V8_THREADS 2
 
 static const struct {
   int resource;
@@ -27,22 +26,22 @@ static const struct {
 };
 
 // A process that has ended counts against the limit until it is reaped, just as a thread would.
-static void try_threads(void) {
+static void try_threads(int beside_main) {
   volatile int made = 0;
-  for (; made < OTHER_THREADS; made++) {
+  for (; made < beside_main; made++) {
     pid_t pid = vfork();
     if (pid == 0) _exit(0);
     if (pid < 0) break;
   }
   int error = errno;
   while (wait(NULL) > 0) continue;
-  if (made == OTHER_THREADS) return;
+  if (made == beside_main) return;
   fail("cannot start the supervisor's %d threads: %s; raise the limit on processes (pids, ulimit -u) by %d or more",
-       OTHER_THREADS + 1, strerror(error), OTHER_THREADS - made + 1);
+       beside_main + 1, strerror(error), beside_main - made + 1);
 }
 
 // Soft limits were set with the app in mind. Call it in the fork that is to become the supervisor.
-void limits_prepare(void) {
+void limits_prepare(int pool_threads) {
   for (size_t i = 0; i < COUNT(LIMITS); i++) {
     struct rlimit limit;
     if (getrlimit(LIMITS[i].resource, &limit) < 0) continue;
@@ -54,5 +53,5 @@ void limits_prepare(void) {
     limit.rlim_cur = capped ? STACK_SIZE : limit.rlim_max;
     setrlimit(LIMITS[i].resource, &limit);
   }
-  try_threads();
+  try_threads(V8_THREADS + pool_threads);
 }

@@ -1,11 +1,13 @@
 // The socket to the supervisor, and what the next supervisor will need: the checkpoint and the journal of reports since.
 // Each message is a line of words; a flag is 0 or 1, and a time is in milliseconds on the monotonic clock.
 //
-// A supervisor is first sent a greeting (see supervisor.c), then `checkpoint SEEN TEXT`, and then the reports after SEEN:
+// A supervisor is first sent a greeting (see supervisor.c and member.c), then `checkpoint SEEN TEXT`, and then the
+// reports after SEEN:
 //   signal NUMBER REACHED HOW AS ERRNO TIME
 //                                          REACHED: a terminal gave it to the child too. HOW: 1 if we passed it on at
 //                                          once as the signal AS, and 2 if we did so because it was overdue
-//   started PID TIME | failed ERRNO | stale  the answer to spawn, which is stale if a signal is unseen
+//   started PID TIME | failed ERRNO STEP | stale
+//                                          the answer to spawn, which is stale if a signal is unseen
 //   signalled RUNNING ERRNO                the answer to signal
 //   polled UNREAD FULL BROKEN              the answer to poll
 //   stopped SIGNAL | continued | exited CODE
@@ -18,9 +20,11 @@
 //   rules GROUP PATIENCE ZERO              forget the rules. Signals go to the child or its group, after waiting so long
 //                                          to be seen. If no supervisor can be had, a child's 0 becomes ZERO
 //   relay NUMBER AS PATIENCE DUE           the rule for one signal: see relay.c
-//   unset NAME                             keep this variable from the child
+//   unset, set, argument, directory, user  how to run the next child: see command.c
 //   spawn INDEX LAST                       run our arguments from INDEX on. LAST: no other child will follow
-//   signal NUMBER GROUP                    signal the child, or its process group
+//   member INDEX INPUT PIPED               fork an init for one process of a group: see group.c and member.c
+//   attach INDEX                           answered by a descriptor: a new link to that member
+//   signal NUMBER GROUP                    signal the child or its process group, or every member
 //   poll PID                               look at the pipes that are this process's stdin and stdout
 //   suspend SIGNAL                         stop ourselves, unless the child is running
 //   exit CODE
@@ -39,6 +43,14 @@ bool link_has_journal = true, link_has_checkpoint;
 
 static struct buffer checkpoint, journal, outbox, inbox;
 static unsigned long reported;
+
+// For a member, which has closed our descriptors and begins a history of its own.
+void link_reset(void) {
+  link_fd = link_kept_fd = -1;
+  link_seen = reported = 0;
+  link_has_checkpoint = false;
+  checkpoint = journal = outbox = inbox = (struct buffer){0};
+}
 
 void link_open(int fd, const struct buffer *greeting) {
   char head[48];
@@ -97,30 +109,18 @@ void link_stop_journal(void) {
   link_has_journal = false;
 }
 
-static ssize_t receive(char *bytes, size_t size) {
-  union {
-    struct cmsghdr header;
-    char space[CMSG_SPACE(sizeof(int))];
-  } control;
-  struct iovec data = {bytes, size};
-  struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-  ssize_t received = recvmsg(link_fd, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
-  struct cmsghdr *header = received > 0 ? CMSG_FIRSTHDR(&message) : NULL;
-  if (header && header->cmsg_type == SCM_RIGHTS) {
-    if (link_kept_fd >= 0) close(link_kept_fd);
-    memcpy(&link_kept_fd, CMSG_DATA(header), sizeof link_kept_fd);
-    link_kept_fd = above_stdio(link_kept_fd);
-  }
-  return received;
-}
-
 // Reads once and obeys each whole batch. False if there was nothing to read.
 bool link_receive(void (*obey)(const char *command)) {
   char bytes[8192];
   if (link_fd < 0) return false;
-  ssize_t received = receive(bytes, sizeof bytes);
+  int lifeline;
+  ssize_t received = descriptor_receive(link_fd, bytes, sizeof bytes, &lifeline);
   if (received == 0 || (received < 0 && errno != EAGAIN)) link_close();
   if (received <= 0) return false;
+  if (lifeline >= 0) {
+    if (link_kept_fd >= 0) close(link_kept_fd);
+    link_kept_fd = lifeline;
+  }
   buffer_add(&inbox, bytes, (size_t)received);
 
   for (char *last; (last = memmem(inbox.bytes, inbox.size, "\n\n", 2));) {

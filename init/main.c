@@ -10,6 +10,8 @@
 #include <unistd.h>
 
 #define MAX_STRIKES 5
+// For a group in which some processes run and others wait for a decision. It comes to about a minute.
+#define MAX_GROUP_STRIKES 16
 // With no child to pass it to, a TERM that no supervisor has seen for this long ends the wrapper.
 #define UNHEEDED_MS 5000
 
@@ -22,13 +24,15 @@ static struct {
   int64_t at;
 } unheeded;
 
+static _Noreturn void serve(void);
 static void catch_up(bool just_forked);
 static int64_t tend(void);
 static void obey(const char *command);
 static _Noreturn void finish(int code);
 
 int main(int argc, char **argv) {
-  // First of all: the kernel drops a signal that PID 1 neither blocks nor handles.
+  user_run_tool(argv);
+  // At once: the kernel drops a signal that PID 1 neither blocks nor handles.
   signals_hold();
   // Where this is refused, as under an emulator, orphans go to the real init instead.
   prctl(PR_SET_CHILD_SUBREAPER, 1);
@@ -46,25 +50,34 @@ int main(int argc, char **argv) {
   if (is_plain) child_spawn(command, true);
   if (!child_pid) supervisor_want(is_plain);
   catch_up(true);
+  serve();
+}
 
-  for (;;) {
+static _Noreturn void serve(void) {
+  while (member_tend()) {
     int64_t wait_ms = tend() - now_ms();
     struct pollfd watched[] = {{.fd = signals_fd, .events = POLLIN},
-                               {.fd = link_fd, .events = POLLIN | (link_is_behind() ? POLLOUT : 0)}};
+                               {.fd = link_fd, .events = POLLIN | (link_is_behind() ? POLLOUT : 0)},
+                               {.fd = member_door, .events = POLLIN}};
     if (poll(watched, COUNT(watched), wait_ms < 0 ? 0 : wait_ms > INT_MAX ? -1 : (int)wait_ms) <= 0) continue;
     if (watched[0].revents) catch_up(false);
     if (watched[1].revents & POLLOUT) link_flush();
     if (watched[1].revents & ~POLLOUT) link_receive(obey);
+    if (watched[2].revents) member_answer_door(obey);
   }
+  child_signal(SIGKILL, true);
+  finish(KILLED_BY(SIGKILL));
 }
+
+static bool has_work_running(void) { return child_pid || group_count(true) > 0; }
 
 static void take_signal(int signal, bool from_kernel, bool just_forked) {
   // What a terminal sent to our process group missed a child that has left it, and may have come before the fork.
   bool reached_child = from_kernel && !just_forked && terminal_signals_whole_group(signal) &&
-                       (!child_pid || getpgid(child_pid) == getpgrp());
+                       (child_pid ? getpgid(child_pid) == getpgrp() : group_size() == 0);
   bool ends_us = (signal == SIGTERM || signal == SIGINT) && !(signals_ignored_by_caller >> (signal - 1) & 1);
   if (!relay_has_unseen()) unheeded.signal = 0;
-  if (ends_us && !child_pid && !unheeded.signal) {
+  if (ends_us && !has_work_running() && !unheeded.signal) {
     unheeded.signal = signal;
     unheeded.at = now_ms() + UNHEEDED_MS;
   }
@@ -80,6 +93,7 @@ static void catch_up(bool just_forked) {
   bool child_has_news = false;
   for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
     if (pid == supervisor_pid) supervisor_changed(status);
+    group_changed(pid, status);
     if (pid != child_pid) continue;
     child_status = status;
     child_has_news = true;
@@ -110,7 +124,8 @@ static int64_t tend(void) {
     while (link_receive(obey)) continue;
     link_close();
     bool was_refused = !link_has_checkpoint && supervisor_status == W_EXITCODE(EXIT_WRAPPER_FAILED, 0);
-    if (!child_pid && (was_refused || !link_has_journal || supervisor_strikes >= MAX_STRIKES)) give_up();
+    if (!has_work_running() && (was_refused || !link_has_journal || supervisor_strikes >= MAX_STRIKES)) give_up();
+    if (group_count(false) > 0 && supervisor_strikes >= MAX_GROUP_STRIKES) give_up();
     // With nobody to follow the child's lead, the shell would never get its prompt back.
     if (child_stopped && on_terminal && supervisor_strikes > 0 && !has_followed) signals_stop_self(SIGTSTP);
     has_followed = child_stopped && supervisor_strikes > 0;
@@ -119,12 +134,22 @@ static int64_t tend(void) {
   // One that is slow to start is given its time first, so that it can write the tombstone.
   if (supervisor_phase == STARTING && supervisor_strikes < 2) unheeded.at = NEVER;
   else if (unheeded.at == NEVER) unheeded.at = now_ms() + UNHEEDED_MS;
-  if (unheeded.signal && !child_pid && relay_has_unseen()) {
+  if (unheeded.signal && !has_work_running() && relay_has_unseen()) {
     if (unheeded.at <= now_ms()) finish(KILLED_BY(unheeded.signal));
     if (unheeded.at < next) next = unheeded.at;
   }
   int64_t supervisors = supervisor_tend();
   return supervisors < next ? supervisors : next;
+}
+
+static void add_member(size_t index, enum input input, bool is_piped) {
+  struct membership membership;
+  if (!group_fork(index, &membership)) return;
+  member_begin(membership, input, is_piped);
+  supervisor_share();
+  relay_forget();
+  unheeded.signal = 0;
+  serve();
 }
 
 static void obey(const char *command) {
@@ -146,12 +171,15 @@ static void obey(const char *command) {
     relay_reset(flag, patience);
   } else if (sscanf(command, "relay %d %d %" SCNd64 " %" SCNd64, &number, &flag, &patience, &due_at) == 4) {
     relay_set(number, flag, patience, due_at);
-  } else if (strncmp(command, "unset ", 6) == 0) {
-    child_withhold(command + 6);
+  } else if (sscanf(command, "member %zu %d %d", &index, &number, &flag) == 3) {
+    add_member(index, number, flag);
+  } else if (sscanf(command, "attach %zu", &index) == 1) {
+    group_attach(index);
   } else if (sscanf(command, "spawn %zu %d", &index, &flag) == 2 && index < argument_count) {
     catch_up(false);
     if (relay_has_unseen()) link_report("stale");
     else child_spawn(arguments + index, flag);
+    command_forget();
     unheeded.signal = child_pid ? 0 : unheeded.signal;
     catch_up(true);
   } else if (sscanf(command, "poll %d", &number) == 1) {
@@ -161,7 +189,7 @@ static void obey(const char *command) {
     if (!child_pid || child_stopped) signals_stop_self(number);
   } else if (strcmp(command, "irreplaceable") == 0) {
     link_stop_journal();
-  } else if (strcmp(command, "hello") != 0) {
+  } else if (!command_note(command) && strcmp(command, "hello") != 0) {
     fail("the init does not know the command \"%.40s\"; install epitaph again, all of one version", command);
   }
 }

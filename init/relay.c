@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 #include <signal.h>
+#include <string.h>
 
 // A flood must not fill the journal. Of a signal that has been passed on, two in a burst are as telling as more.
 #define MAX_UNSEEN 256
@@ -27,6 +28,22 @@ static unsigned long sent_reports[LAST_SIGNAL + 1];
 static unsigned long last_report;
 static bool to_group;
 
+// Signals are for the child, or else for the members of a group.
+static bool has_target(void) { return child_pid || group_size() > 0; }
+
+static int deliver(int signal, bool whole_group) {
+  group_signal(signal);
+  return child_signal(signal, whole_group);
+}
+
+// For a member, whose reports are numbered from the start.
+void relay_forget(void) {
+  memset(relays, 0, sizeof relays);
+  memset(sent_reports, 0, sizeof sent_reports);
+  last_report = 0;
+  relay_reset(false, 0);
+}
+
 void relay_reset(bool whole_group, int64_t patience_ms) {
   to_group = whole_group;
   for (int signal = 1; signal <= LAST_SIGNAL; signal++) relay_set(signal, signal, patience_ms, 0);
@@ -50,8 +67,8 @@ static void report(int signal, bool reached_child, int how, int error) {
 int relay_take(int signal, bool reached_child) {
   struct relay *relay = &relays[signal];
   if (relay->last_report <= link_seen) relay->unseen = relay->waits_until = 0;
-  bool is_owed = child_pid && !reached_child, at_once = is_owed && relay->patience_ms == 0;
-  int error = at_once ? child_signal(relay->as, to_group) : 0;
+  bool is_owed = has_target() && !reached_child, at_once = is_owed && relay->patience_ms == 0;
+  int error = at_once ? deliver(relay->as, to_group) : 0;
   if (is_owed && !at_once && !relay->waits_until) relay->waits_until = now_ms() + relay->patience_ms;
   bool is_burst = (at_once || reached_child) && now_ms() - relay->reported_at < BURST_MS;
   if (relay->unseen >= (is_burst ? MAX_UNSEEN_IN_BURST : MAX_UNSEEN)) return error;
@@ -63,13 +80,14 @@ int relay_take(int signal, bool reached_child) {
 // The supervisor asks for a TERM just as we have passed one on that it does not yet know of. The child gets one.
 int relay_unless_done(int signal, bool whole_group) {
   bool is_done = signal > 0 && signal < FIRST_REALTIME_SIGNAL && sent_reports[signal] > link_seen;
-  return child_signal(is_done ? 0 : signal, whole_group);
+  return deliver(is_done ? 0 : signal, whole_group);
 }
 
 // Sends what is overdue, and returns when the next will be.
 int64_t relay_tend(void) {
   int64_t now = now_ms(), next = NEVER;
-  for (int signal = 1; child_pid && signal <= LAST_SIGNAL; signal++) {
+  if (!has_target()) return NEVER;
+  for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
     struct relay *relay = &relays[signal];
     int64_t due = relay->due_at ? relay->due_at : NEVER;
     if (relay->last_report > link_seen && relay->waits_until && relay->waits_until < due) due = relay->waits_until;

@@ -32,6 +32,11 @@ static void set_handler(int signal, void (*handler)(int)) {
   syscall(SYS_rt_sigaction, signal, &action, NULL, sizeof action.mask);
 }
 
+static void watch(void) {
+  signals_fd = above_stdio(syscall(SYS_signalfd4, -1, &EVERY_SIGNAL, sizeof EVERY_SIGNAL, SFD_CLOEXEC | SFD_NONBLOCK));
+  if (signals_fd < 0) fail("cannot watch signals: %s; raise the limit on open files (ulimit -n)", strerror(errno));
+}
+
 // Blocks every signal for good. A blocked signal is queued even if it is ignored, so dispositions can stay as they are.
 void signals_hold(void) {
   set_mask(EVERY_SIGNAL, &callers_mask);
@@ -42,9 +47,16 @@ void signals_hold(void) {
   }
   // While CHLD is ignored, the kernel throws exit codes away.
   if (signals_ignored_by_caller & BIT(SIGCHLD)) set_handler(SIGCHLD, SIG_DFL);
+  watch();
+}
 
-  signals_fd = above_stdio(syscall(SYS_signalfd4, -1, &EVERY_SIGNAL, sizeof EVERY_SIGNAL, SFD_CLOEXEC | SFD_NONBLOCK));
-  if (signals_fd < 0) fail("cannot watch signals: %s; raise the limit on open files (ulimit -n)", strerror(errno));
+// For a member, which has closed our descriptors. `up &` ignores INT, and yet a process's stop signal may be INT.
+void signals_forget_caller(void) {
+  for (int signal = 1; signal <= LAST_SIGNAL; signal++) {
+    if (signals_ignored_by_caller & BIT(signal)) set_handler(signal, SIG_DFL);
+  }
+  signals_ignored_by_caller = callers_mask = 0;
+  watch();
 }
 
 void signals_restore_for_child(void) {

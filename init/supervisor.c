@@ -6,7 +6,6 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -38,6 +37,14 @@ static int untold_status;
 void supervisor_prepare(char **argv) {
   own_argv = argv;
   payload_find(&payload);
+}
+
+// For a member. To start and to end supervisors is for the group's init.
+void supervisor_share(void) {
+  retitle(own_argv, "subinit");
+  supervisor_pid = 0;
+  supervisor_phase = AT_WORK;
+  deadline = NEVER;
 }
 
 void supervisor_want(bool child_came_first) {
@@ -88,8 +95,7 @@ static void start(void) {
   // Whatever keeps one from starting has been said once.
   bool has_said = failures > 0 && supervisor_status == W_EXITCODE(EXIT_WRAPPER_FAILED, 0);
   int ends[2] = {-1, -1};
-  bool has_socket = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0 &&
-                    (ends[0] = above_stdio(ends[0])) >= 0 && (ends[1] = above_stdio(ends[1])) >= 0;
+  bool has_socket = descriptor_pair(ends, 0);
   pid_t pid = has_socket ? fork() : -1;
   if (pid == 0) {
     fails_silently = has_said;

@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -74,4 +76,18 @@ int above_stdio(int fd) {
   int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   close(fd);
   return moved;
+}
+
+void close_from(int first) {
+  if (syscall(SYS_close_range, first, ~0U, 0) == 0) return;
+  // Before Linux 5.9. The limit can be a billion, so this stops where descriptors plausibly do.
+  for (int fd = first; fd < 1024; fd++) close(fd);
+}
+
+// For a fork of ours. Whoever looks for the wrapper or the app with `pgrep -f` must not find it.
+void retitle(char **argv, const char *title) {
+  char **last = argv;
+  while (last[1]) last++;
+  strncpy(*argv, title, (size_t)(strchr(*last, '\0') - *argv));
+  prctl(PR_SET_NAME, title);
 }

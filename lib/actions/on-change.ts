@@ -20,7 +20,7 @@ export interface ChangeOptions {
 /** Resolves once it knows the path as it is now, and goes on to run the action for each change. */
 export async function watchForChanges({ path, action }: ChangeRule, options: ChangeOptions): Promise<void> {
   const { context, log, track, keep } = options;
-  const absolute = resolve(path);
+  const absolute = resolve(context.cwd ?? '.', path);
   const { hash, isPartial } = await fingerprintOf(absolute);
   if (isPartial)
     log('warn', `--on-change looks at only ${MAX_ENTRIES} of the entries under ${path}: give a smaller directory`);

@@ -1,13 +1,12 @@
 import type { Action } from '../config/actions.js';
-import type { Environment } from '../config/environment.js';
 import type { Duration } from '../config/values.js';
-import { writeStderr } from '../log/stderr.js';
 import { LONGEST_TIMER_MS } from '../io/clock.js';
 import { pause, withDeadline } from '../io/deadline.js';
-import { runCommand } from '../io/run-command.js';
+import { type CommandContext, runCommand } from '../io/run-command.js';
 
-export interface ActionContext {
-  env: Environment;
+export interface ActionContext extends CommandContext {
+  /** Gets what commands print. Handed our own stderr, libuv would change flags of it that the child shares. */
+  onOutput: (bytes: Uint8Array) => void;
   timeout: Duration;
   abort?: AbortSignal;
   /** False when no child is running. */
@@ -31,8 +30,7 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
       if (!context.signalChild(action.signal)) throw new Error('no child is running');
       return { ok: true };
     case 'exec':
-      // Handed our own stderr, libuv would change flags of it that the child shares.
-      await runCommand(action, { env: context.env, onOutput: writeStderr, leftovers: 'keep' }, signal);
+      await runCommand(action, { ...context, leftovers: 'keep' }, signal);
       return { ok: true };
     case 'restart':
       context.restartChild();
@@ -42,7 +40,11 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
       return { ok: true };
     case 'http': {
       const { callHttp } = await import('../probes/http.js');
-      const { status, error } = await callHttp(action, { method: 'POST', highestStatus: 299 }, signal);
+      const { status, error } = await callHttp(
+        action,
+        { method: 'POST', highestStatus: 299, cwd: context.cwd },
+        signal,
+      );
       return error === undefined ? { ok: true } : { ok: false, timedOut: false, error, status };
     }
   }

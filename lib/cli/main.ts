@@ -18,7 +18,8 @@ export async function main(host: Host): Promise<never> {
     const isExplained = error instanceof Failure;
     createLog()('error', isExplained ? error.message : `internal error: ${errorMessage(error)}`);
     // A bug of ours must not cost the app its life: the init starts another supervisor.
-    if (host.succession?.isReplaceable) return flushStderr().then(() => process.kill(process.pid, 'SIGKILL') as never);
+    if (host.succession?.isReplaceable && !isExplained)
+      return flushStderr().then(() => process.kill(process.pid, 'SIGKILL') as never);
     return exit(isExplained ? error.exitCode : WRAPPER_FAILED);
   };
   process.on('uncaughtException', (error) => void fail(error));
@@ -35,7 +36,7 @@ async function run(host: Host): Promise<number> {
   if (host.form === 'executable') (entry?.needsSpeed ? growHeapSlowly : keepHeapSmall)();
   if (!entry) return wrap(host, !isKubexit);
 
-  host.succession?.renounce();
+  if (word !== 'up') host.succession?.renounce();
   const subcommand = await entry.load();
   if (subcommand.handlesSignals) return subcommand.run(host);
   return interruptibly(host, () => subcommand.run(host));

@@ -41,7 +41,7 @@ export async function run(host: Host): Promise<number> {
   const graveyard = addGraveyardOptions(command, host.env);
   if (!(await parseCommand(command, host))) return 0;
   const options = command.opts<{ to?: string[]; parallelism: string; timeout: string; json?: true }>();
-  const layout = graveyard();
+  const layout = await graveyard();
   const notifier = readValue('notify', command.args[0] ?? '', parseName);
   const to = options.to && readList('--to', options.to, parseName);
   const limiter = new Limiter(readValue('--parallelism', options.parallelism, parseParallelism));

@@ -33,7 +33,7 @@ export async function runRequest(host: Host, request: Request): Promise<number> 
     .option('--timeout <DURATION>', `Exit ${TIMED_OUT} if that takes longer. The ${verb} goes on.`, 'never');
   const graveyard = addGraveyardOptions(command, host.env);
   if (!(await parseCommand(command, host))) return 0;
-  const layout = graveyard();
+  const layout = await graveyard();
   const names = readList(verb, command.args, parseName);
   const timeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
 

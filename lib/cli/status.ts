@@ -25,7 +25,7 @@ export async function run(host: Host): Promise<number> {
   const graveyard = addGraveyardOptions(command, host.env);
   if (!(await parseCommand(command, host))) return 0;
   const { json, watch } = command.opts<{ json?: true; watch?: true }>();
-  const layout = graveyard();
+  const layout = await graveyard();
 
   const peers = new PeerWatch({ layout, log: createLog() });
   const look = async (): Promise<Report> => {

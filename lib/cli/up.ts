@@ -1,16 +1,20 @@
+import { statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { readSource } from '../documents/source.js';
+import { readSettings } from '../config/settings.js';
+import { parsePath } from '../config/values.js';
+import { attempt } from '../io/attempt.js';
+import { Failure } from '../log/errors.js';
 import { killedBy } from '../log/exit-codes.js';
-import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';
 import type { Host } from '../process/host.js';
-import { describePlan } from '../up/file/describe.js';
-import { runGroup } from '../up/group.js';
-import { readPlan } from '../up/file/read-plan.js';
-import { Shutdown } from '../up/shutdown.js';
-import { createCommand, parseCommand } from './command.js';
+import { type GroupCheckpoint, runGroup, stopsGroup } from '../up/group.js';
+import type { LogSettings } from '../up/output/group-output.js';
+import type { Plan } from '../up/plan.js';
+import { addWrapOptions, createCommand, parseCommand, readValue, readWrapOptions } from './command.js';
 
 export const handlesSignals = true;
+
+const LOG_OPTIONS = ['log-level', 'log-format'] as const;
 
 export async function run(host: Host): Promise<number> {
   const command = createCommand(
@@ -20,17 +24,54 @@ export async function run(host: Host): Promise<number> {
   )
     .argument('<FILE>', 'the processes, with their keystones and sidecars; - reads stdin')
     .argument('[NAME...]', 'Run only these processes, and those that they need.')
-    .option('--check', 'Check the file, say what it would run, and start nothing.');
+    .option('--check', 'Check the file, say what it would run, and start nothing.')
+    .option(
+      '--graveyard <DIR>',
+      'Use this directory, and keep it, so that status, wait and stop can be pointed at it.',
+    );
+  const logFlags = addWrapOptions(command, ...LOG_OPTIONS);
   if (!(await parseCommand(command, host))) return 0;
+  const { check: isCheck = false, graveyard } = command.opts<{ check?: true; graveyard?: string }>();
+  const options = {
+    host,
+    logs: readLogSettings(logFlags(), host),
+    graveyard: graveyard === undefined ? undefined : readValue('--graveyard', graveyard, parsePath),
+  };
 
+  const inherited = host.succession?.checkpoint as GroupCheckpoint | { wasReading: true } | undefined;
+  if (inherited && 'state' in inherited) return runGroup(inherited, options);
+  if (inherited) throw new Failure('the supervisor died while it read the file from a pipe: nothing was started');
   const [file = '-', ...only] = command.args;
-  const log = createLog();
-  const shutdown = new Shutdown(host, log);
-  const source = await Promise.race([readSource(file), shutdown.begun]);
-  if (typeof source === 'number') return killedBy(source);
-  const isCheck = command.opts().check === true;
-  const plan = await readPlan(source, { directory: dirname(file), env: host.env, only, isCheck });
-  if (!isCheck) return runGroup(plan, host, shutdown, log);
-  await print(describePlan(plan));
+  const plan = await readInterruptibly(host, file, only, isCheck);
+  if (typeof plan === 'number') return killedBy(plan);
+  if (!isCheck) return runGroup(plan, options);
+  await print((await import('../up/file/describe.js')).describePlan(plan));
   return 0;
+}
+
+function readLogSettings(flags: LogSettings['flags'], { env }: Host): LogSettings {
+  const settings = readWrapOptions(flags, env, LOG_OPTIONS);
+  const { sources } = readSettings(flags, env, LOG_OPTIONS);
+  const given = LOG_OPTIONS.filter((option) => sources[option]);
+  return { ...settings, flags: Object.fromEntries(given.map((option) => [option, [settings[option]]])) };
+}
+
+/** Resolves with the plan, or with the signal that came first. */
+async function readInterruptibly(host: Host, file: string, only: string[], isCheck: boolean): Promise<Plan | number> {
+  // A second supervisor would take the rest of a pipe for the whole file.
+  if (file === '-' || attempt(() => statSync(file).isFile()) === false) host.succession?.commit({ wasReading: true });
+  let unsubscribe = (): void => undefined;
+  const signalled = new Promise<number>((resolve) => {
+    unsubscribe = host.child.subscribe((event) => {
+      if (event.type === 'signal' && stopsGroup(event.signal, host)) resolve(event.signal);
+    });
+  });
+  const read = async (): Promise<Plan> => {
+    const [{ readSource }, { readPlan }] = await Promise.all([
+      import('../documents/source.js'),
+      import('../up/file/read-plan.js'),
+    ]);
+    return readPlan(await readSource(file), { directory: dirname(file), env: host.env, only, isCheck });
+  };
+  return Promise.race([signalled, read()]).finally(unsubscribe);
 }

@@ -25,7 +25,7 @@ export async function run(host: Host): Promise<number> {
   const flags = addWrapOptions(command, ...OWN_OPTIONS);
   if (!(await parseCommand(command, host))) return 0;
 
-  const layout = graveyard();
+  const layout = await graveyard();
   const birthTimeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
   // In a container, the other variables are those of its wrapper, and are not meant for us.
   const settings = readWrapOptions(flags(), host.env, OWN_OPTIONS);
@@ -40,7 +40,13 @@ export async function run(host: Host): Promise<number> {
     birthTimeoutPauses: false,
     timeoutSetting: '--timeout',
   };
-  const probes = { env: host.env, log, podName: settings['pod-name'], namespace: settings.namespace };
+  const probes = {
+    env: host.env,
+    sessions: host.child.sessions,
+    log,
+    podName: settings['pod-name'],
+    namespace: settings.namespace,
+  };
   return new Promise((exit) => {
     const watches = openWatches({ layout, log, probes }, (event) => driver.dispatch(event));
     // An exec: probe has a process group of its own, and would outlive us.

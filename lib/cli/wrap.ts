@@ -21,7 +21,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   const { name, 'log-level': level, 'log-format': format } = config.settings;
   const log = createLog({ name, format, level: problem && level === 'silent' ? 'error' : level });
   if (!succession?.checkpoint) for (const { message } of unknownVariables(env)) log('warn', message);
-  if (host.isPid1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
+  if (host.pid === 1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
 
   const failure = problem === undefined ? undefined : new UsageError(problem);
   const wrapper = new Wrapper({ config, child, commandIndex, env, ignoredSignals, log, failure, succession });

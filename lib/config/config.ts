@@ -3,7 +3,7 @@ import { findConflicts } from './conflicts.js';
 import type { Environment } from './environment.js';
 import { withKubexitMeaning } from './kubexit.js';
 import type { Settings } from './options.js';
-import { compilePolicy, type Policy } from './policy.js';
+import { compilePolicy, type Dependents, type Policy } from './policy.js';
 import { type Problem, readSettings, type Spelling } from './settings.js';
 
 export interface Config {
@@ -15,12 +15,12 @@ export interface Config {
   hasUsableGraveyard: boolean;
 }
 
-export function loadConfig(flags: Flags, env: Environment, spell?: Spelling): Config {
+export function loadConfig(flags: Flags, env: Environment, spell?: Spelling, dependents?: Dependents): Config {
   const reading = readSettings(flags, env, undefined, spell);
   const settings = withKubexitMeaning(reading, env);
   return {
     settings,
-    policy: compilePolicy({ ...reading, settings }, env),
+    policy: compilePolicy({ ...reading, settings }, env, dependents),
     problems: [...reading.problems, ...findConflicts(reading)],
     hasUsableGraveyard: !reading.problems.some(({ option }) => option === 'graveyard' || option === 'run-id'),
   };

@@ -64,8 +64,16 @@ export interface Policy {
   presets: Pick<Preset, 'name' | 'ready'>[];
 }
 
-export function compilePolicy({ settings, sources }: Reading, env: Environment): Policy {
-  const plan = planRole(settings);
+/** Those that need this wrapper, where one program knows a whole group. It stops after them. */
+export interface Dependents {
+  onTerm: readonly string[];
+  /** Those of them that the end of the keystones releases too. */
+  onRelease: readonly string[];
+}
+
+export function compilePolicy({ settings, sources }: Reading, env: Environment, dependents?: Dependents): Policy {
+  const plan = planRole(settings, dependents?.onRelease);
+  const outlived = sources['on-term'] && settings['on-term'] === 'forward' ? [] : (dependents?.onTerm ?? []);
   const deathDeps = settings['death-deps'];
   const explicit: Condition = deathDeps.length > 0 ? { kind: settings['death-mode'], of: deathDeps } : NEVER;
   const holds = sources['on-term'] ? settings['on-term'] === 'hold' : plan?.role === 'sidecar';
@@ -103,7 +111,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment):
     death: plan?.release ? { kind: 'any', of: [explicit, plan.release] } : explicit,
     appearTimeout: settings['appear-timeout'],
     vital: settings['vital-deps'],
-    hold: holds ? served : [],
+    hold: [...(holds ? served : []), ...outlived.map(gone)],
     holdTimeout: settings['hold-timeout'] ?? (inKubernetes(env) ? 25_000 : 8_000),
     stopDelay: settings['stop-delay'],
     stopSignal: termMapping(settings) ?? settings['stop-signal'],

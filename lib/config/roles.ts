@@ -14,7 +14,7 @@ export interface RolePlan {
   outlives: Leaf[];
 }
 
-export function planRole(settings: Settings): RolePlan | undefined {
+export function planRole(settings: Settings, dependents: readonly string[] = []): RolePlan | undefined {
   const { name, keystones, sidecars } = settings;
   if (name === undefined || keystones.length === 0) return undefined;
   const ready = (peers: string[]): Dependency[] => peers.map((peer) => peerDependency(peer, 'ready'));
@@ -22,10 +22,13 @@ export function planRole(settings: Settings): RolePlan | undefined {
 
   // A keystone that ended may have been started again, so it has to be gone as well.
   const outlives: Leaf[] = keystones.map(gone);
+  const after = (peer: string): Leaf => ({ ...gone(peer), onlyOrders: true });
   const place = sidecars.indexOf(name);
   if (place >= 0) {
-    const later = sidecars.slice(place + 1).map((sidecar): Leaf => ({ ...gone(sidecar), onlyOrders: true }));
-    outlives.push(...later, { kind: 'unlisted-gone', label: 'unlisted wrappers:exited' });
+    outlives.push(...sidecars.slice(place + 1).map(after), {
+      kind: 'unlisted-gone',
+      label: 'unlisted wrappers:exited',
+    });
   }
   const ended = keystones.map((keystone): Leaf =>
     settings['release-on'] === 'success'
@@ -35,7 +38,10 @@ export function planRole(settings: Settings): RolePlan | undefined {
   return {
     role: place >= 0 ? 'sidecar' : 'unlisted',
     birth: ready(place >= 0 ? sidecars.slice(0, place).slice(-1) : sidecars),
-    release: settings['release-on'] === 'never' ? undefined : { kind: 'all', of: [...ended, ...outlives] },
+    release:
+      settings['release-on'] === 'never'
+        ? undefined
+        : { kind: 'all', of: [...ended, ...outlives, ...dependents.map(after)] },
     outlives,
   };
 }

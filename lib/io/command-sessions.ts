@@ -2,31 +2,29 @@ import { SIGNALS } from '../config/signals.js';
 import { sendSignal } from './send-signal.js';
 
 /**
- * The sessions of the hooks and probes that we have run, and whether the command itself still runs. The init adopts what
- * they leave behind, and nothing else would tell that from a daemon of the child's.
+ * The sessions of the hooks and probes that one wrapper has run. The init adopts what they leave behind, and nothing else
+ * would tell that from a daemon of the child's.
  */
-export const commandSessions = new Map<number, boolean>();
+export class CommandSessions {
+  /** For each session, whether the command itself still runs. */
+  readonly known = new Map<number, boolean>();
+  onChange = (): void => undefined;
 
-let onChange = (): void => undefined;
+  note(session: number, isRunning: boolean): void {
+    this.known.set(session, isRunning);
+    this.#forgetEnded();
+    this.onChange();
+  }
 
-export function whenSessionsChange(listener: () => void): void {
-  onChange = listener;
-}
+  killAll(): void {
+    this.#forgetEnded();
+    for (const session of this.known.keys()) sendSignal(-session, SIGNALS.SIGKILL);
+  }
 
-export function noteSession(session: number, isRunning: boolean): void {
-  commandSessions.set(session, isRunning);
-  forgetEnded();
-  onChange();
-}
-
-export function killCommandSessions(): void {
-  forgetEnded();
-  for (const session of commandSessions.keys()) sendSignal(-session, SIGNALS.SIGKILL);
-}
-
-/** The number of an empty group may be given out again. A leader that is there after our command has ended shows that. */
-function forgetEnded(): void {
-  for (const [session, isRunning] of commandSessions) {
-    if (!sendSignal(-session, 0) || (!isRunning && sendSignal(session, 0))) commandSessions.delete(session);
+  /** The number of an empty group may be given out again. A leader that is there after our command has ended shows that. */
+  #forgetEnded(): void {
+    for (const [session, isRunning] of this.known) {
+      if (!sendSignal(-session, 0) || (!isRunning && sendSignal(session, 0))) this.known.delete(session);
+    }
   }
 }

@@ -3,16 +3,26 @@ import type { Environment } from '../config/environment.js';
 import { SIGNALS } from '../config/signals.js';
 import type { ExecTarget } from '../config/targets.js';
 import { errorCode } from '../log/errors.js';
-import { noteSession } from './command-sessions.js';
+import type { CommandSessions } from './command-sessions.js';
 import { hasSpareDescriptors } from './descriptors.js';
 import { sendSignal } from './send-signal.js';
 import { spawn } from './spawn.js';
+import type { RunAs } from './user.js';
 
 /** How long after a command's exit its pipes may stay open before we go on. A process that it left behind holds them. */
 const OUTPUT_PATIENCE_MS = 50;
 
-export interface CommandOptions {
+/** Where and as whom a wrapper's hooks and probes run. */
+export interface CommandContext {
+  /** The app's environment, less the variables that the child does not inherit. */
   env: Environment;
+  sessions: CommandSessions;
+  /** For a process of a group, which need not share its directory or its user with the supervisor. */
+  cwd?: string | undefined;
+  runAs?: RunAs | undefined;
+}
+
+export interface CommandOptions extends CommandContext {
   /** Gets stdout and stderr. Without it they are discarded. */
   onOutput?: (bytes: Uint8Array) => void;
   /** What becomes of processes that outlive a command which has ended by itself. */
@@ -21,19 +31,26 @@ export interface CommandOptions {
 
 /** Runs a command in a process group of its own, which an abort kills. Rejects unless it exits 0. */
 export async function runCommand(
-  { argv: [file, ...args] }: ExecTarget,
-  { env, onOutput, leftovers }: CommandOptions,
+  { argv }: ExecTarget,
+  { env, sessions, cwd, runAs, onOutput, leftovers }: CommandOptions,
   signal: AbortSignal,
 ): Promise<void> {
   signal.throwIfAborted();
   // Out of descriptors, execa throws where nobody can catch it.
   if (!hasSpareDescriptors(onOutput ? 7 : 3)) throw new Error('could not start (EMFILE): raise ulimit -n');
   const output = onOutput ? 'pipe' : 'ignore';
-  const subprocess = spawn(file, args, { env, stdio: ['ignore', output, output], detached: true });
+  const [file = '', ...args] = [...(runAs?.prefix ?? []), ...argv];
+  const subprocess = spawn(file, args, {
+    ...runAs?.options,
+    env,
+    cwd,
+    stdio: ['ignore', output, output],
+    detached: true,
+  });
   const { pid } = subprocess;
   if (pid === undefined) throw new Error(explainSpawnFailure(errorCode(await subprocess)));
 
-  noteSession(pid, true);
+  sessions.note(pid, true);
   const killGroup = (): void => void sendSignal(-pid, SIGNALS.SIGKILL);
   signal.addEventListener('abort', killGroup);
   const pipes = [subprocess.stdout, subprocess.stderr].flatMap((pipe) => (pipe as Socket | null) ?? []);
@@ -41,7 +58,7 @@ export async function runCommand(
 
   const failure = await new Promise<string | undefined>((resolve) => {
     subprocess.once('exit', (code, endedBy) => {
-      noteSession(pid, false);
+      sessions.note(pid, false);
       if (leftovers === 'keep') signal.removeEventListener('abort', killGroup);
       const result = code === 0 ? undefined : endedBy ? `killed by ${endedBy}` : `exit ${code}`;
       const patience = setTimeout(resolve, OUTPUT_PATIENCE_MS, result);

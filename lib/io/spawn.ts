@@ -9,6 +9,9 @@ export interface SpawnOptions {
   /** Whether it leads a session of its own. */
   detached: boolean;
   cwd?: string | undefined;
+  argv0?: string;
+  uid?: number;
+  gid?: number;
 }
 
 /**

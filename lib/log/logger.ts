@@ -11,11 +11,18 @@ export interface LogOptions {
   name?: string | undefined;
   level?: (typeof LOG_LEVELS)[number];
   format?: (typeof LOG_FORMATS)[number];
+  /** Takes each line, and must not block. */
+  write?: (line: string) => void;
 }
 
 const LABELS: Record<LogLevel, string> = { debug: 'debug: ', info: '', warn: 'warning: ', error: 'error: ' };
 
-export function createLog({ name, level: lowest = 'info', format = 'text' }: LogOptions = {}): Log {
+export function createLog({
+  name,
+  level: lowest = 'info',
+  format = 'text',
+  write = writeStderr,
+}: LogOptions = {}): Log {
   const prefix = name === undefined ? 'epitaph' : `epitaph[${name}]`;
   return (level, message) => {
     if (LOG_LEVELS.indexOf(level) < LOG_LEVELS.indexOf(lowest)) return;
@@ -23,6 +30,6 @@ export function createLog({ name, level: lowest = 'info', format = 'text' }: Log
       format === 'json'
         ? JSON.stringify({ time: new Date().toISOString(), level, source: 'epitaph', name, message })
         : `${prefix}: ${LABELS[level]}${message}`;
-    writeStderr(`${printable(line)}\n`);
+    write(`${printable(line)}\n`);
   };
 }

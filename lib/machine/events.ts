@@ -10,7 +10,9 @@ export type Event =
   | StopEvent
   | { type: 'begin' }
   /** A new supervisor has taken the state up. What the last one had under way will never be answered. */
-  | { type: 'resumed' }
+  | { type: 'resumed'; isPostStopUnbegun?: boolean }
+  /** It ends now, as though its container had been killed. Only a process of a group lives to hear of that. */
+  | { type: 'killed'; why: string }
   /** The deadline that `nextDeadline` gave has come. */
   | { type: 'timer' }
   | { type: 'peer'; peer: Peer }

@@ -1,13 +1,22 @@
 import { isListedForRetry } from '../config/platform-restart.js';
 import type { Policy } from '../config/policy.js';
-import { signalName } from '../config/signals.js';
+import { signalName, SIGNALS } from '../config/signals.js';
 import { isAlive } from '../graveyard/format/peer.js';
-import { TIMED_OUT } from '../log/exit-codes.js';
+import { killedBy, TIMED_OUT } from '../log/exit-codes.js';
 import { holds, peerNamed } from './conditions.js';
 import type { Event } from './events.js';
 import { isOwnFailure } from './outcome.js';
 import { asksToStop, countStopSignal, patienceOf } from './patience.js';
-import type { Cause, Finishing, FinishingStep, Outcome, SignalEvent, State } from './state.js';
+import {
+  type Cause,
+  causesOf,
+  type Finishing,
+  type FinishingStep,
+  type Life,
+  type Outcome,
+  type SignalEvent,
+  type State,
+} from './state.js';
 import type { Transition } from './transition.js';
 
 /** Settles the outcome. `logged` may say more than the tombstone does. */
@@ -42,9 +51,21 @@ export function advanceFinishing(t: Transition, life: Finishing): void {
     endStep(life);
   }
   if (stepsFor(t.state.policy).length > 0) t.emit({ type: 'kill-strays' });
-  t.enter({ phase: 'ended', outcome: life.outcome, causes: life.causes });
+  end(t, life.outcome, life.causes);
+}
+
+/** No hook runs, and no result that was settled stands. */
+export function endAtOnce(t: Transition, life: Life, { why }: Event & { type: 'killed' }): void {
+  t.emit({ type: 'cancel-actions', which: 'all' });
+  t.emit({ type: 'kill-strays' });
+  t.log('error', why);
+  end(t, { reason: 'Interrupted', exitCode: killedBy(SIGNALS.SIGKILL), message: why }, causesOf(life));
+}
+
+function end(t: Transition, outcome: Outcome, causes: readonly Cause[]): void {
+  t.enter({ phase: 'ended', outcome, causes });
   t.stamp('died');
-  t.emit({ type: 'exit', code: life.outcome.exitCode });
+  t.emit({ type: 'exit', code: outcome.exitCode });
 }
 
 function stepsFor({ actions, presets, linger }: Policy): FinishingStep[] {

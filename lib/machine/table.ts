@@ -1,5 +1,5 @@
 import type { Event } from './events.js';
-import { advanceFinishing, noteTaskDone, signalWhileFinishing } from './finishing.js';
+import { advanceFinishing, endAtOnce, noteTaskDone, signalWhileFinishing } from './finishing.js';
 import { noteHealth } from './health.js';
 import { observePeer, observeProbe, observeResync } from './observations.js';
 import { advanceBackoff, signalBetweenStarts, stopBetweenStarts } from './restart.js';
@@ -27,6 +27,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   waiting: {
     begin: beginWaiting,
     resumed: resume,
+    killed: endAtOnce,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -48,6 +49,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   starting: {
     begin: ignore,
     resumed: resume,
+    killed: endAtOnce,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -69,6 +71,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   running: {
     begin: ignore,
     resumed: resumeRunning,
+    killed: endAtOnce,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -90,6 +93,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   sweeping: {
     begin: ignore,
     resumed: resumeSweeping,
+    killed: endAtOnce,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -111,6 +115,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   backoff: {
     begin: ignore,
     resumed: resume,
+    killed: endAtOnce,
     timer: ignore,
     peer: observePeer,
     probe: observeProbe,
@@ -132,6 +137,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   finishing: {
     begin: ignore,
     resumed: resumeFinishing,
+    killed: endAtOnce,
     timer: ignore,
     peer: observePeer,
     probe: ignore,
@@ -153,6 +159,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
   ended: {
     begin: ignore,
     resumed: ignore,
+    killed: ignore,
     timer: ignore,
     peer: ignore,
     probe: ignore,

@@ -4,9 +4,8 @@ import type { ContainerProbe, Probe } from '../config/dependencies.js';
 import type { Duration } from '../config/values.js';
 import { connectTcp, connectUnix } from '../io/connect.js';
 import { type TimedResult, withDeadline } from '../io/deadline.js';
-import { runCommand } from '../io/run-command.js';
+import { type CommandContext, runCommand } from '../io/run-command.js';
 import { shareInFlight } from '../io/share.js';
-import type { ProbeContext } from './probe.js';
 
 /** Every probe but `k8s://`, which is told of changes. */
 export type PolledProbe = Exclude<Probe, ContainerProbe>;
@@ -14,17 +13,17 @@ export type PolledProbe = Exclude<Probe, ContainerProbe>;
 /** Tries a probe once. Never rejects. An `error` is safe to publish. */
 export function attemptProbe(
   probe: PolledProbe,
-  context: Pick<ProbeContext, 'env'>,
+  context: CommandContext,
   timeout: Duration,
   abort?: AbortSignal,
 ): Promise<TimedResult<void>> {
-  return withDeadline(timeout, abort, async (signal) => void (await check(probe, context.env, signal)));
+  return withDeadline(timeout, abort, async (signal) => void (await check(probe, context, signal)));
 }
 
 // node:fs/promises would add 2 ms to the start of every wrapper.
 const fileExists = shareInFlight(promisify(access));
 
-async function check(probe: PolledProbe, env: ProbeContext['env'], signal: AbortSignal): Promise<unknown> {
+async function check(probe: PolledProbe, context: CommandContext, signal: AbortSignal): Promise<unknown> {
   switch (probe.kind) {
     case 'tcp':
       return connectTcp(probe.host, probe.port, signal);
@@ -33,9 +32,9 @@ async function check(probe: PolledProbe, env: ProbeContext['env'], signal: Abort
     case 'file':
       return fileExists(probe.path);
     case 'exec':
-      return runCommand(probe, { env, leftovers: 'kill' }, signal);
+      return runCommand(probe, { ...context, leftovers: 'kill' }, signal);
     case 'http':
-      return (await import('./http.js')).check(probe, signal);
+      return (await import('./http.js')).check(probe, signal, context.cwd);
     case 'grpc':
       return (await import('./grpc.js')).check(probe, signal);
     case 'postgres':

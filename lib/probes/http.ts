@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { resolve } from 'node:path';
 import type { Header } from '../config/http-settings.js';
 import type { HttpTarget } from '../config/targets.js';
 import type { Reply } from '../io/http-message.js';
@@ -15,10 +16,12 @@ const LONGEST_HEADER_FILE = 64 * 1024;
 interface Defaults {
   method: string;
   highestStatus: number;
+  /** What a relative `header-file` starts from. */
+  cwd?: string | undefined;
 }
 
-export async function check(probe: HttpTarget, signal: AbortSignal): Promise<void> {
-  const { error } = await callHttp(probe, { method: 'GET', highestStatus: 399 }, signal);
+export async function check(probe: HttpTarget, signal: AbortSignal, cwd?: string): Promise<void> {
+  const { error } = await callHttp(probe, { method: 'GET', highestStatus: 399, cwd }, signal);
   if (error !== undefined) throw new Error(error);
 }
 
@@ -29,7 +32,7 @@ export async function callHttp(
   signal: AbortSignal,
 ): Promise<{ status: number; error?: string }> {
   const { statuses = [[200, defaults.highestStatus]], body, method = defaults.method } = target.settings;
-  const reply = await finalReply(target, method, signal);
+  const reply = await finalReply(target, method, await headersOf(target, defaults.cwd), signal);
   const { status } = reply;
   if (!statuses.some(([lowest, highest]) => status >= lowest && status <= highest)) {
     return { status, error: `HTTP ${status}` };
@@ -39,9 +42,14 @@ export async function callHttp(
 }
 
 /** Follows redirects as the kubelet does: on one host name only, so that no secret header goes elsewhere. */
-async function finalReply(target: HttpTarget, firstMethod: string, signal: AbortSignal): Promise<Reply> {
+async function finalReply(
+  target: HttpTarget,
+  firstMethod: string,
+  firstHeaders: Header[],
+  signal: AbortSignal,
+): Promise<Reply> {
   const { follow, h2c } = target.settings;
-  let headers = await headersOf(target);
+  let headers = firstHeaders;
   let method = firstMethod;
   let url = new URL(target.url);
   for (let requests = 1; ; requests++) {
@@ -64,10 +72,10 @@ function resolveLocation(location: string, base: URL): URL {
   return new URL(text, base);
 }
 
-async function headersOf({ headers = {}, settings }: HttpTarget): Promise<Header[]> {
+async function headersOf({ headers = {}, settings }: HttpTarget, cwd = '.'): Promise<Header[]> {
   const fromFiles = (settings.headerFiles ?? []).map(async ([name, path]): Promise<Header> => {
     try {
-      return [name, await readValue(path)];
+      return [name, await readValue(resolve(cwd, path))];
     } catch (error) {
       throw new Error(`cannot read the header-file of ${name} (${errorCause(error)})`, { cause: error });
     }

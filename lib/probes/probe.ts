@@ -1,4 +1,4 @@
-import type { Environment } from '../config/environment.js';
+import type { CommandContext } from '../io/run-command.js';
 import type { Log } from '../log/logger.js';
 
 /** What is known of one probe. Plain data: the lifecycle keeps it in its state. */
@@ -14,9 +14,7 @@ export interface ProbeStatus {
   endId?: string;
 }
 
-export interface ProbeContext {
-  /** The app's environment, less the variables that the child does not inherit. */
-  env: Environment;
+export interface ProbeContext extends CommandContext {
   log: Log;
   podName: string | undefined;
   namespace: string | undefined;

@@ -1,3 +1,5 @@
+import type { CommandSessions } from '../io/command-sessions.js';
+
 export type SignalScope = 'child' | 'group';
 
 /** What happened to the wrapper or its child, in the order in which it happened. */
@@ -64,6 +66,8 @@ export interface Launch {
 
 /** The wrapped command. No method throws, and each is silent when its target has already gone. */
 export interface Child {
+  /** Those of the wrapper's hooks and probes, which are no part of the child's tree. */
+  readonly sessions: CommandSessions;
   /** Events that came before the first subscriber are delivered to it during this call. Returns the undo. */
   subscribe(listener: (event: ProcessEvent) => void): () => void;
   /** Answered by `child-started`, `start-refused` or `start-failed`. May be called again once all of the last child is gone. */

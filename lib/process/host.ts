@@ -1,5 +1,6 @@
 import type { Environment } from '../config/environment.js';
 import type { Child } from './child.js';
+import type { Members } from './members.js';
 import type { Succession } from './succession.js';
 
 /** The process as its caller sees it: under the init, that is the init and not this Node. */
@@ -13,11 +14,13 @@ export interface Host {
   readonly env: Environment;
   /** Signals that the caller left ignored. */
   readonly ignoredSignals: readonly number[];
-  readonly isPid1: boolean;
+  readonly pid: number;
   /** The command that starts another epitaph. */
   readonly selfCommand: readonly [string, ...string[]];
   readonly child: Child;
   readonly succession?: Succession;
+  /** For `up`. From here on the supervisor outlives an init that is killed, and calls `onKilled`. */
+  openMembers(onKilled: () => void): Promise<Members>;
   /** Ends the process with this code. Never resolves. */
   exit(code: number): Promise<never>;
 }

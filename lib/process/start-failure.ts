@@ -26,6 +26,15 @@ export function startFailure(command: string, errno: string): ProcessEvent {
   return failed(CANNOT_RUN, `the system refused it (${errno}); check that it runs without epitaph`);
 }
 
+/** For a process of a group, whose command was never reached. */
+export function setUpFailure(step: 'directory' | 'user', errno: string): ProcessEvent {
+  const message =
+    step === 'directory'
+      ? `cannot enter its cwd (${errno}): make the directory first, as in a set-up step`
+      : `cannot change to its user (${errno}): run up as root, with CAP_SETUID and CAP_SETGID`;
+  return { type: 'start-failed', code: WRAPPER_FAILED, message };
+}
+
 function explainMissing(command: string): string {
   if (command.includes('/') && existsSync(command)) {
     return 'its interpreter was not found; check its #! line, or that it was built for the C library of this image';

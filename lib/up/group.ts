@@ -1,87 +1,205 @@
-import { rmSync } from 'node:fs';
-import { setTimeout as pause } from 'node:timers/promises';
-import { SIGNALS } from '../config/signals.js';
+import type { Server } from 'node:net';
+import { isFatalSignal, SIGNALS } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
-import { readTombstone } from '../graveyard/read/read-tombstone.js';
-import { errorCause } from '../log/errors.js';
-import { WRAPPER_FAILED, killedBy } from '../log/exit-codes.js';
-import type { Log } from '../log/logger.js';
+import type { Claim } from '../graveyard/write/instance.js';
+import { now } from '../io/clock.js';
+import { deferred } from '../io/deferred.js';
+import { Failure } from '../log/errors.js';
+import { killedBy } from '../log/exit-codes.js';
+import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
+import type { StandingOrders } from '../process/succession.js';
+import { announceGroup, withdrawGroup } from './entry-point.js';
+import { type Graveyard, makeGraveyard, removeGraveyard } from './graveyard.js';
+import { type GroupContext, GroupProcess } from './member.js';
+import { findDependents } from './order.js';
+import { GroupOutput, type LogSettings } from './output/group-output.js';
 import { checkPids } from './pids.js';
-import { makePipes } from './pipes.js';
 import type { Plan } from './plan.js';
 import { joinGraveyard } from './presence.js';
-import { relay } from './relay.js';
-import { makeGraveyard } from './scratch.js';
-import type { Shutdown } from './shutdown.js';
-import { openSinks, type Sink } from './sink.js';
-import { firstFailure, type MemberResult } from './verdict.js';
-import { startWrapper, type GroupOptions, type Member } from './wrapper.js';
+import { endOf, type GroupEvent, type GroupState, INITIAL_GROUP, isOver, orderFor, stepGroup } from './state.js';
+import { findTakenPort } from './taken-ports.js';
+import { verdictOf } from './verdict.js';
 
-/** How long a reader that has stopped reading can keep a signalled `up` alive, once its processes have ended. */
-const READER_PATIENCE_MS = 2000;
+const LAST_SIGNAL = 64;
+/** How long the init leaves a signal to the supervisor before it sends every process a TERM by itself. */
+const SLACK_MS = 1000;
 
-/** Runs every process under a wrapper of its own. Resolves with the code to exit with, once all have ended. */
-export async function runGroup(plan: Plan, host: Host, shutdown: Shutdown, log: Log): Promise<number> {
-  if (host.form === 'executable') checkPids(plan.processes.length);
-  const graveyard = makeGraveyard(host.env);
-  try {
-    return await supervise({ host, plan, graveyard }, shutdown, log);
-  } finally {
-    try {
-      rmSync(graveyard, { recursive: true, force: true, maxRetries: 3 });
-    } catch (error) {
-      log('warn', `cannot remove ${graveyard} (${errorCause(error)})`);
+/** All that a new supervisor needs of the group. Each process's own checkpoint is with its own init. */
+export interface GroupCheckpoint {
+  plan: Plan;
+  graveyard: Graveyard;
+  claim?: Claim;
+  state: GroupState;
+}
+
+export interface GroupOptions {
+  host: Host;
+  logs: LogSettings;
+  graveyard: string | undefined;
+}
+
+/** Runs a group, or takes one over. Resolves with the code to exit with, once all of it has ended. */
+export async function runGroup(from: Plan | GroupCheckpoint, options: GroupOptions): Promise<number> {
+  const { host, logs, graveyard: given } = options;
+  const plan = 'state' in from ? from.plan : from;
+  const output = new GroupOutput(plan, host, logs, () => group.take({ type: 'output-lost' }));
+  const isKilled = deferred();
+  const members = await host.openMembers(isKilled.resolve);
+  const prepare = async (): Promise<GroupCheckpoint> => {
+    checkPids(plan, host.form);
+    return {
+      plan,
+      graveyard: await makeGraveyard({ given, plan, host, members, log: output.log }),
+      state: INITIAL_GROUP,
+    };
+  };
+  const checkpoint = 'state' in from ? from : await prepare();
+  const context = { plan, graveyard: checkpoint.graveyard.path, env: host.env, defaults: logs.flags, members, output };
+  const group: Group = new Group(checkpoint, context, host);
+  void isKilled.promise.then(() => group.take({ type: 'abort', why: 'up was killed' }));
+  const cleanUp = (): Promise<void> => {
+    withdrawGroup(host.pid, host.env);
+    removeGraveyard(checkpoint.graveyard, output.log);
+    return output.flushLogs();
+  };
+  const code = await group.run().catch(async (error: unknown) => {
+    // After a bug of ours another supervisor carries on, and needs the graveyard.
+    if (error instanceof Failure) await cleanUp();
+    throw error;
+  });
+  await cleanUp();
+  return code;
+}
+
+/** Feeds the group's machine with events, and performs its effects. */
+class Group {
+  readonly #processes: Map<string, GroupProcess>;
+  readonly #orders: StandingOrders;
+  readonly #lives: Promise<void>[] = [];
+  readonly #over = deferred();
+  readonly #hurried = deferred();
+  /** What happens while the name is being claimed. */
+  #early: [GroupEvent, number | undefined][] | undefined = [];
+
+  constructor(
+    private checkpoint: GroupCheckpoint,
+    private readonly context: GroupContext,
+    private readonly host: Host,
+  ) {
+    const dependents = findDependents(context.plan);
+    this.#processes = new Map(
+      context.plan.processes.map((planned) => [
+        planned.name,
+        new GroupProcess(planned, dependents.get(planned.name), context),
+      ]),
+    );
+    const rules = Array.from({ length: LAST_SIGNAL }, (_, index) => index + 1).map((signal) =>
+      stopsGroup(signal, host) ? { signal, as: SIGNALS.SIGTERM, patience: SLACK_MS } : { signal, as: 0, patience: 0 },
+    );
+    this.#orders = { rules, toGroup: false, mayExitZero: false };
+  }
+
+  async run(): Promise<number> {
+    const { host, context } = this;
+    const { plan, graveyard, output } = context;
+    const { launched } = this.checkpoint.state;
+    if (host.succession?.warning) output.log('warn', host.succession.warning);
+    host.child.subscribe((event) => this.#hear(event));
+    const leave = await this.#join();
+    announceGroup(host.pid, graveyard, host.env);
+    if (launched.length === 0) output.log('info', `the graveyard is ${graveyard}`);
+    for (const process of this.#named(launched)) this.#lives.push(this.#live(process));
+    const early = this.#early ?? [];
+    this.#early = undefined;
+    for (const [event, report] of [...early, [{ type: 'look' }] as const]) this.take(event, report);
+
+    await this.#over.promise;
+    await Promise.all(this.#lives);
+    // What hooks have left running, and the orphans of an init that was killed.
+    host.child.killStrays();
+    await output.drain(this.#hurried.promise);
+    const { code, log } = verdictOf(plan, this.checkpoint.state);
+    if (log) output.log(...log);
+    leave(code);
+    return code;
+  }
+
+  take(event: GroupEvent, report?: number): void {
+    if (this.#early) return void this.#early.push([event, report]);
+    const { plan, members, output } = this.context;
+    const [state, effects] = stepGroup(plan, this.checkpoint.state, event);
+    const launched = effects.flatMap((effect) => (effect.type === 'launch' ? this.#named(effect.names) : []));
+    for (const effect of effects) {
+      if (effect.type === 'terminate') members.terminate();
+      if (effect.type === 'log') output.log(effect.level, effect.message);
     }
+    for (const { spec } of launched) members.create(spec);
+    this.#commit({ state }, report);
+    if (launched.length > 0) this.#launch(launched);
+    for (const [name, process] of this.#processes) {
+      const order = orderFor(name, plan, state, process.dependents);
+      if (order) process.tell(order);
+    }
+    if (state.signals || state.abortion) this.#hurried.resolve();
+    if (isOver(state)) this.#over.resolve();
+  }
+
+  #hear(event: ProcessEvent): void {
+    // A late one is no news from outside: the init has done what we were too slow to.
+    if (event.type === 'signal' && stopsGroup(event.signal, this.host) && !event.relay?.isLate)
+      this.take({ type: 'signal', signal: event.signal, at: event.at ?? now() }, event.report);
+    else this.take({ type: 'look' }, event.report);
+  }
+
+  #join(): Promise<(exitCode: number) => void> {
+    const { claim, state, graveyard } = this.checkpoint;
+    return joinGraveyard({
+      layout: new Layout(graveyard.path, undefined),
+      log: this.context.output.log,
+      claim,
+      lifelineFd: this.host.succession?.lifelineFd,
+      newcomers: state.launched.length === 0 ? [...this.#processes.keys()] : [],
+      keep: (claimed, lifeline) => this.#commit({ claim: claimed }, undefined, lifeline),
+      onStop: () => this.take({ type: 'abort', why: 'epitaph stop asked for it' }),
+      checkInterrupt: () => {
+        for (const [event] of this.#early ?? [])
+          if (event.type === 'signal')
+            throw new Failure('stopped before the graveyard was free', killedBy(event.signal));
+      },
+    });
+  }
+
+  #launch(processes: readonly GroupProcess[]): void {
+    this.context.output.log('info', `starting ${processes.map(({ planned }) => planned.name).join(', ')}`);
+    // Before any of them runs, since one may well be asked through another.
+    const checked = Promise.all(
+      processes.map(async ({ planned: { name }, config }) => {
+        const address = await findTakenPort(config.policy.ready);
+        if (address) this.take({ type: 'port-taken', name, address });
+      }),
+    );
+    for (const process of processes) this.#lives.push(checked.then(() => this.#live(process)));
+  }
+
+  /** One that ended under the last supervisor may still have output to copy. */
+  async #live(process: GroupProcess): Promise<void> {
+    await process.open();
+    if (!endOf(process.planned.name, this.checkpoint.state)) this.take({ type: 'ended', end: await process.run() });
+    await process.dismiss();
+  }
+
+  #named(names: readonly string[]): GroupProcess[] {
+    return names.flatMap((name) => this.#processes.get(name) ?? []);
+  }
+
+  #commit(change: Partial<GroupCheckpoint>, report: number | undefined, lifeline?: Server): void {
+    this.checkpoint = { ...this.checkpoint, ...change };
+    this.host.succession?.commit(this.checkpoint, { report, lifeline, orders: this.#orders });
   }
 }
 
-async function supervise(options: GroupOptions, shutdown: Shutdown, log: Log): Promise<number> {
-  const { host, plan, graveyard } = options;
-  const { wrappers } = shutdown;
-  const sinks = openSinks(host, log);
-  const layout = new Layout(graveyard, undefined);
-  const leave = await joinGraveyard(layout, plan, log);
-  const pipes = await makePipes(2 * plan.processes.length, graveyard, host.env);
-  if (shutdown.signal) return killedBy(shutdown.signal);
-
-  log('info', `starting ${plan.processes.map(({ name }) => name).join(', ')}; the graveyard is ${graveyard}`);
-  wrappers.push(...plan.processes.map((process) => startWrapper(process, options, pipes.splice(0, 2))));
-  const relayed = relayAll(wrappers, sinks);
-
-  const outcomes = await Promise.all(
-    wrappers.map(async ({ name, ended }): Promise<MemberResult> => {
-      const { code, spawnError } = await ended;
-      const seenAt = Date.now();
-      const { tombstone } = await readTombstone(layout.tombstone(name));
-      // The others would wait for ever for one that never appeared.
-      if (!tombstone && !shutdown.signal) {
-        const how = spawnError ? `could not be started (${spawnError})` : `exited ${code} before it wrote a tombstone`;
-        log('error', `the wrapper of ${name} ${how}: stopping the others`);
-        leave();
-      }
-      return { name, code: tombstone ? code : code || WRAPPER_FAILED, tombstone, seenAt };
-    }),
-  );
-  // Or the heartbeat could put back the graveyard that is about to be removed.
-  leave();
-  const gaveUp = shutdown.begun.then(() => pause(READER_PATIENCE_MS, true));
-  if (await Promise.race([relayed, gaveUp])) log('warn', 'the last of the output is lost: its reader is too slow');
-
-  const failure = firstFailure(
-    outcomes.filter(({ name }) => plan.keystones.length === 0 || plan.keystones.includes(name)),
-  );
-  if (failure) log('info', `${failure.name} failed with code ${failure.code}`);
-  // The processes got a TERM in place of this signal, and may have taken it for a clean end.
-  if (shutdown.signal && shutdown.signal !== SIGNALS.SIGTERM) return killedBy(shutdown.signal);
-  return failure?.code ?? 0;
-}
-
-async function relayAll(wrappers: readonly Member[], [stdout, stderr]: [Sink, Sink]): Promise<void> {
-  const width = Math.max(...wrappers.map(({ name }) => name.length));
-  await Promise.all(
-    wrappers.flatMap(({ name, outputs, ended }) =>
-      outputs.map((stream, index) => relay(stream, index === 0 ? stdout : stderr, `${name.padEnd(width)} | `, ended)),
-    ),
-  );
+/** Under `nohup`, a HUP does not. */
+export function stopsGroup(signal: number, { ignoredSignals }: Host): boolean {
+  return signal === SIGNALS.SIGTERM || isFatalSignal(signal, ignoredSignals);
 }

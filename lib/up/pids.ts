@@ -1,15 +1,16 @@
 import { dirname, join } from 'node:path';
 import { Failure } from '../log/errors.js';
+import type { Host } from '../process/host.js';
 import { readProc } from '../process/tree/procfs.js';
+import type { Plan } from './plan.js';
 
-/** The init, the supervisor's five threads, and the process itself. */
-const PIDS_FOR_EACH = 7;
-
-/** Wrappers that start together would each find room, and then run out half way. */
-export function checkPids(processes: number): void {
-  const [, controller, path] =
-    /^\d+:(pids):(.*)/m.exec(readProc('/proc/self/cgroup')) ?? /^0:():(.*)/m.exec(readProc('/proc/self/cgroup')) ?? [];
-  const needed = processes * PIDS_FOR_EACH;
+/** A group that would run out of pids half way is better refused before anything has started. */
+export function checkPids({ processes: all, setup }: Plan, form: Host['form']): void {
+  const processes = Math.max(all.length - setup.length, 1);
+  // In the executable, each has an init.
+  const needed = processes * (form === 'executable' ? 2 : 1);
+  const groups = readProc('/proc/self/cgroup');
+  const [, controller, path] = /^\d+:(pids):(.*)/m.exec(groups) ?? /^0:():(.*)/m.exec(groups) ?? [];
   for (let group = path ?? '/'; ; group = dirname(group)) {
     const count = (file: string): number => parseInt(readProc(join('/sys/fs/cgroup', controller ?? '', group, file)));
     const [limit, used] = [count('pids.max'), count('pids.current')];

@@ -1,18 +1,48 @@
-import type { Tombstone } from '../graveyard/format/tombstone.js';
+import { signalName, SIGNALS } from '../config/signals.js';
+import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
+import type { LogLevel } from '../log/logger.js';
+import type { Plan } from './plan.js';
+import { endOf, type GroupState, type ProcessEnd, workersOf } from './state.js';
 
-export interface MemberResult {
-  name: string;
+export interface Verdict {
   code: number;
-  tombstone: Tombstone | undefined;
-  /** When `up` saw its wrapper exit. */
-  seenAt: number;
+  /** What to say of it, if anything. */
+  log?: [LogLevel, string];
 }
 
-/** Wrappers exit in any order, so their tombstones say which failure came first and which only followed from another. */
-export function firstFailure(outcomes: readonly MemberResult[]): MemberResult | undefined {
-  const failures = outcomes.filter(({ code }) => code !== 0);
-  const follows = ({ tombstone }: MemberResult): number =>
-    Number(failures.some(({ name }) => tombstone?.Because?.includes(name)));
-  const time = ({ tombstone, seenAt }: MemberResult): number => (tombstone?.Died ? Date.parse(tombstone.Died) : seenAt);
-  return failures.toSorted((a, b) => follows(a) - follows(b) || time(a) - time(b))[0];
+/** How a group that is over exits. */
+export function verdictOf(plan: Plan, state: GroupState): Verdict {
+  const signal = state.signals?.first;
+  const stopped = (by: number): Verdict => ({ code: killedBy(by), log: ['info', `stopped by ${signalName(by)}`] });
+  // The processes got a TERM in place of this signal, and may have taken it for a clean end.
+  if (signal && signal !== SIGNALS.SIGTERM) return stopped(signal);
+
+  const failure = failureOf(plan, state);
+  if (failure) {
+    const { name, code } = failure;
+    if (signal) return { code, log: ['info', `stopped by ${signalName(signal)}; ${name} ended with code ${code}`] };
+    if (plan.setup.includes(name)) return { code, log: ['error', `the set-up step ${name} failed with code ${code}`] };
+    return { code, log: ['info', `${name} failed with code ${code}`] };
+  }
+  if (state.launched.length < plan.processes.length) return signal ? stopped(signal) : { code: WRAPPER_FAILED };
+  const doubt = doubtOf(state);
+  return doubt ? { code: WRAPPER_FAILED, log: ['error', doubt] } : { code: 0 };
+}
+
+function failureOf(plan: Plan, { ends, decider }: GroupState): ProcessEnd | undefined {
+  const counted = decider ? [decider] : [...plan.setup, ...workersOf(plan)];
+  const failures = ends.filter(({ name, code }) => code !== 0 && counted.includes(name));
+  // `report` gives up because `job` has failed, and has ended before the hooks of `job` have.
+  const follows = ({ because }: ProcessEnd): boolean => failures.some(({ name }) => because.includes(name));
+  return failures.find((failure) => !follows(failure)) ?? failures[0];
+}
+
+/** Why the work cannot be called a success, although all of it exited 0. */
+function doubtOf(state: GroupState): string | undefined {
+  for (const [name, address] of state.takenPorts) {
+    const end = endOf(name, state);
+    if (end?.reason === 'Exited' && end.code !== 0)
+      return `${name} failed while another program had ${address}, so the work may have used that one: stop it, and run again`;
+  }
+  return state.isOutputLost ? 'some of the output could not be written' : undefined;
 }

@@ -62,6 +62,7 @@ export class Actions implements ActionsPort {
     this.hooks.cancel(which);
     if (which === 'pre-stop') return;
     void this.notifiers.close();
+    this.watching?.abort();
     this.quitting?.abort();
   }
 

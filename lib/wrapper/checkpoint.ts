@@ -2,7 +2,7 @@ import type { Server } from 'node:net';
 import { SIGNALS } from '../config/signals.js';
 import type { Claim } from '../graveyard/write/instance.js';
 import { attempt } from '../io/attempt.js';
-import { commandSessions, whenSessionsChange } from '../io/command-sessions.js';
+import type { CommandSessions } from '../io/command-sessions.js';
 import { sendSignal } from '../io/send-signal.js';
 import type { Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
@@ -32,16 +32,13 @@ export class CheckpointKeeper {
 
   constructor(
     private readonly succession: Succession,
+    private readonly commands: CommandSessions,
     log: Log,
   ) {
     this.inherited = succession.checkpoint as Checkpoint | undefined;
     const first = (): Checkpoint => ({ directory: attempt(() => process.cwd()), actions: [], sessions: [] });
     const { actions, sessions, ...current } = this.inherited ?? first();
     this.current = current;
-    // The step is on record a moment before its hook begins. If the last supervisor died in between, it is still to do.
-    const life = current.state?.life;
-    if (life?.phase === 'finishing' && life.steps[0] === 'post-stop' && !current.hasBegunPostStop)
-      life.hasBegunStep = false;
     // Relative paths mean what they meant to the first supervisor, even if a deployment has removed its directory since.
     const { directory } = current;
     if (directory !== undefined) process.cwd = (): string => directory;
@@ -50,9 +47,9 @@ export class CheckpointKeeper {
       log('warn', `${label} failed: it was cut off with the supervisor, and is not run again`);
     for (const [session, isRunning] of sessions) {
       if (isRunning) sendSignal(-session, SIGNALS.SIGKILL);
-      commandSessions.set(session, false);
+      this.commands.known.set(session, false);
     }
-    whenSessionsChange(() => this.commit());
+    this.commands.onChange = (): void => this.commit();
   }
 
   keepClaim(claim: Claim | undefined, lifeline?: Server): void {
@@ -84,6 +81,9 @@ export class CheckpointKeeper {
 
   private commit(options?: Parameters<Succession['commit']>[1]): void {
     const actions = [...this.actions].map(({ label }) => label);
-    this.succession.commit({ ...this.current, actions, sessions: [...commandSessions] } satisfies Checkpoint, options);
+    this.succession.commit(
+      { ...this.current, actions, sessions: [...this.commands.known] } satisfies Checkpoint,
+      options,
+    );
   }
 }

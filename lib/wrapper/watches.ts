@@ -18,8 +18,10 @@ export interface WatchOptions {
   everyone?: boolean;
 }
 
+type Watches = Pick<Ports, 'clock' | 'probes'> & { peers: PeersPort & { close(): void } };
+
 /** The ports that only look: at the time, the graveyard and the probes. */
-export function openWatches(options: WatchOptions, dispatch: Dispatch): Pick<Ports, 'clock' | 'peers' | 'probes'> {
+export function openWatches(options: WatchOptions, dispatch: Dispatch): Watches {
   return { clock: openClock(dispatch), peers: openPeers(options, dispatch), probes: openProbes(options, dispatch) };
 }
 
@@ -43,14 +45,18 @@ function openClock(dispatch: Dispatch): ClockPort {
   };
 }
 
-function openPeers({ layout, log, self, everyone }: WatchOptions, dispatch: Dispatch): PeersPort {
+function openPeers({ layout, log, self, everyone }: WatchOptions, dispatch: Dispatch): Watches['peers'] {
   const watch = new PeerWatch({ layout, log, self, everyone, report: (peer) => dispatch({ type: 'peer', peer }) });
   const resync = async (unlisted: boolean): Promise<void> => {
     if (unlisted) await watch.discover(layout.members(), ({ Role }) => Role === 'unlisted');
     await watch.resync();
     dispatch({ type: 'resynced' });
   };
-  return { follow: (names) => watch.follow(names), resync: (unlisted) => void resync(unlisted) };
+  return {
+    follow: (names) => watch.follow(names),
+    resync: (unlisted) => void resync(unlisted),
+    close: () => watch.close(),
+  };
 }
 
 function openProbes({ probes: context, health }: WatchOptions, dispatch: Dispatch): ProbesPort {

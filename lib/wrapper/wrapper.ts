@@ -6,9 +6,11 @@ import { Layout } from '../graveyard/format/layout.js';
 import { claimName } from '../graveyard/write/claim.js';
 import { type Claimed, type ClaimOptions, NameHeld } from '../graveyard/write/instance.js';
 import { now } from '../io/clock.js';
+import type { CommandContext } from '../io/run-command.js';
 import { Failure } from '../log/errors.js';
 import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
+import { writeStderr } from '../log/stderr.js';
 import type { Event } from '../machine/events.js';
 import { recordOfPolicy } from '../machine/record.js';
 import { alreadyStarting } from '../machine/starting.js';
@@ -38,13 +40,14 @@ export interface WrapperOptions {
   succession?: Succession | undefined;
   /** A bad option. The wrapper does nothing but leave its tombstone and run `--post-stop`. */
   failure?: Failure | undefined;
+  /** For a process of a group, which shares its supervisor. `onOutput` gets what its hooks print. */
+  member?: Pick<CommandContext, 'cwd' | 'runAs'> & { onOutput: (bytes: Uint8Array) => void };
 }
 
 /** One real wrapper: claims its name, then gives a driver the child, the tombstone and the hooks as its ports. */
 export class Wrapper {
   private readonly layout: Layout;
-  /** What hooks and probes get. */
-  private readonly env: Environment;
+  private readonly commands: CommandContext;
   private readonly actions: Actions;
   private readonly keeper: CheckpointKeeper | undefined;
   /** What happens while the name is being claimed. */
@@ -52,11 +55,18 @@ export class Wrapper {
   private driver: Driver | undefined;
 
   constructor(private readonly options: WrapperOptions) {
-    const { config, env, log } = options;
+    const {
+      config,
+      env,
+      log,
+      member,
+      child: { sessions },
+    } = options;
     const { settings } = config;
-    this.keeper = options.succession && new CheckpointKeeper(options.succession, log);
+    this.keeper = options.succession && new CheckpointKeeper(options.succession, sessions, log);
     this.layout = new Layout(settings.graveyard, settings['run-id']);
-    this.env = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD_VARIABLES.includes(name)));
+    const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD_VARIABLES.includes(name)));
+    this.commands = { env: inherited, sessions, cwd: member?.cwd, runAs: member?.runAs };
     const signalChild = (signal: number): boolean => {
       const refusal = options.child.refusal();
       if (refusal) throw new Error(`the child cannot be signalled ${explainRefusal(refusal)}`);
@@ -64,7 +74,8 @@ export class Wrapper {
       return this.driver?.state.life.phase === 'running';
     };
     const context = {
-      env: this.env,
+      ...this.commands,
+      onOutput: member?.onOutput ?? writeStderr,
       timeout: settings['action-timeout'],
       signalChild,
       restartChild: () => this.restart('an action asked for a restart'),
@@ -106,14 +117,18 @@ export class Wrapper {
     this.dispatch({ type: 'stop', cause: { kind: 'restart', why } });
   }
 
-  private async resume({ claim, state }: Checkpoint): Promise<number> {
+  private async resume({ claim, state, hasBegunPostStop }: Checkpoint): Promise<number> {
     const { config, succession, failure } = this.options;
     const options = this.claimOptions();
     const { resumeClaim } = await import('../graveyard/write/resume-claim.js');
     const claimed = claim && options && (await resumeClaim(options, claim, succession?.lifelineFd));
     if (claimed?.ended) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
     if (!state) return this.live(claimed, failure);
-    return this.drive({ ...state, policy: config.policy }, { type: 'resumed' }, claimed);
+    return this.drive(
+      { ...state, policy: config.policy },
+      { type: 'resumed', isPostStopUnbegun: !hasBegunPostStop },
+      claimed,
+    );
   }
 
   private async claim(): Promise<Claimed | Failure | undefined> {
@@ -124,13 +139,13 @@ export class Wrapper {
   }
 
   private claimOptions(): ClaimOptions | undefined {
-    const { config, env, log, failure } = this.options;
+    const { config, env, log, failure, member } = this.options;
     const { name, notifier, 'run-id': runId } = config.settings;
     if (name === undefined || !config.hasUsableGraveyard) return undefined;
     return {
       name,
       layout: this.layout,
-      guessesRuns: runId === undefined && !inKubernetes(env),
+      guessesRuns: runId === undefined && !inKubernetes(env) && !member,
       members: config.policy.members.includes(name) ? config.policy.members : [],
       about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {
@@ -171,33 +186,35 @@ export class Wrapper {
     return this.drive(state, { type: 'stop', cause }, claimed);
   }
 
-  private drive(state: State, first: Event, claimed: Claimed | undefined): Promise<number> {
-    const { config, log, failure } = this.options;
+  private async drive(state: State, first: Event, claimed: Claimed | undefined): Promise<number> {
+    const { config, log, failure, member } = this.options;
     const { settings, policy } = config;
-    const probes = { env: this.env, log, podName: settings['pod-name'], namespace: settings.namespace };
-    const everyone = !failure && policy.actions.hasPeerHooks;
-    return new Promise((exit) => {
+    const watches = openWatches(
+      {
+        layout: this.layout,
+        log,
+        probes: { ...this.commands, log, podName: settings['pod-name'], namespace: settings.namespace },
+        health: { probes: settings.health, interval: settings['health-interval'] },
+        self: claimed?.name,
+        everyone: !failure && policy.actions.hasPeerHooks,
+      },
+      this.dispatch,
+    );
+    const exitCode = await new Promise<number>((exit) => {
       this.driver = new Driver(state, {
-        ...openWatches(
-          {
-            layout: this.layout,
-            log,
-            probes,
-            health: { probes: settings.health, interval: settings['health-interval'] },
-            self: claimed?.name,
-            everyone,
-          },
-          this.dispatch,
-        ),
-        child: openChildPort(this.options, () => this.rehearseSoon()),
+        ...watches,
+        child: openChildPort(this.options, () => member || this.rehearseSoon()),
         actions: this.actions,
         commit: (next, event) => this.keeper?.keepState(next, event),
         publish: claimed && ((record): void => claimed.writer.update(record)),
         log,
-        exit: (code) => (claimed?.writer.hasReaders ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
+        exit: (code) => (claimed?.writer.hasReaders && !member ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
       });
       this.driver.dispatch(first, ...this.early.splice(0));
     });
+    // A supervisor of its own is about to be killed, which is quicker.
+    if (member) watches.peers.close();
+    return exitCode;
   }
 
   private rehearseSoon(): void {

@@ -1,4 +1,13 @@
-import { closeSync, existsSync, ftruncateSync, openSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
+import {
+  closeSync,
+  constants,
+  existsSync,
+  ftruncateSync,
+  openSync,
+  renameSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
 import { attempt } from '../../io/attempt.js';
 import { errorCause } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
@@ -113,7 +122,8 @@ export class TombstoneWriter {
   /** Overwrites blocks that are already ours, which a full disk allows. */
   private spendReserve(text: string): true {
     const { files, layout, name } = this.registration;
-    const fd = openSync(files.heartbeat, 'r+');
+    // Peers may be other users, and a link of theirs must not lead our write to another file.
+    const fd = openSync(files.heartbeat, constants.O_RDWR | constants.O_NOFOLLOW);
     try {
       writeFileSync(fd, text);
       ftruncateSync(fd, Buffer.byteLength(text));

@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import type { ResultPromise } from 'execa';
 import type { Environment } from '../../config/environment.js';
 import { SIGNALS } from '../../config/signals.js';
 import { trySignal } from '../../io/send-signal.js';
@@ -5,7 +7,7 @@ import { preloadSpawn, spawn, type SpawnOptions } from '../../io/spawn.js';
 import { errorCode } from '../../log/errors.js';
 import { killedBy, WRAPPER_FAILED } from '../../log/exit-codes.js';
 import type { Launch, SignalScope } from '../child.js';
-import { startFailure } from '../start-failure.js';
+import { setUpFailure, startFailure } from '../start-failure.js';
 import { ChildWithDescendants } from '../tree/descendants.js';
 import type { LeftoverOptions } from '../tree/leftovers.js';
 import { sessionTree } from '../tree/process-tree.js';
@@ -14,8 +16,9 @@ import { hasOwnProcfs, statusOf } from '../tree/procfs.js';
 interface Inheritance {
   args: readonly string[];
   env: Environment;
-  descriptors: readonly number[];
   onTerminal: boolean;
+  options: Omit<SpawnOptions, 'env' | 'detached'>;
+  onSpawn?: (subprocess: ResultPromise) => void;
 }
 
 /** A child that Node spawns itself. */
@@ -28,6 +31,8 @@ export class DirectChild extends ChildWithDescendants {
 
   start(launch: Launch): void {
     const [command = '', ...args] = this.inheritance.args.slice(launch.commandIndex);
+    const { cwd } = this.inheritance.options;
+    if (cwd !== undefined && !existsSync(cwd)) return this.events.emit(setUpFailure('directory', 'ENOENT'));
     this.#spawn(command, args, this.#options(launch)).catch((error: unknown) => {
       this.events.emit(startFailure(command, command === '' ? 'ENOENT' : (errorCode(error) ?? 'EINVAL')));
     });
@@ -46,7 +51,7 @@ export class DirectChild extends ChildWithDescendants {
   protected leftoverOptions(): LeftoverOptions {
     const own = { group: this.#lastPid, session: this.#lastPid };
     const { group, session } = (this.inheritance.onTerminal && statusOf(process.pid)) || own;
-    return { tree: this.tree, group, session };
+    return { tree: this.tree, wrapper: process.pid, group, session };
   }
 
   async #spawn(command: string, args: string[], options: SpawnOptions): Promise<void> {
@@ -62,6 +67,7 @@ export class DirectChild extends ChildWithDescendants {
 
     this.pid = this.#lastPid = pid;
     this.tree = sessionTree({ pid, ownGroup: !this.inheritance.onTerminal });
+    this.inheritance.onSpawn?.(subprocess);
     this.events.emit({ type: 'child-started' });
     subprocess.once('exit', (code, signal) =>
       this.events.emit(this.noteExit(signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED))),
@@ -69,13 +75,10 @@ export class DirectChild extends ChildWithDescendants {
   }
 
   #options({ withheld }: Launch): SpawnOptions {
-    const { env, descriptors, onTerminal } = this.inheritance;
-    const stdio = Array.from({ length: Math.max(2, ...descriptors) + 1 }, (_, fd) =>
-      fd <= 2 || descriptors.includes(fd) ? 'inherit' : 'ignore',
-    );
+    const { env, options, onTerminal } = this.inheritance;
     return {
+      ...options,
       env: Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.includes(name))),
-      stdio,
       // A new session is the only process group that Node can make, and it would lose the terminal.
       detached: !onTerminal,
     };

@@ -16,7 +16,11 @@ export function openDirectHost(): Host {
   const onTerminal = hasControllingTerminal();
   const [, script = 'epitaph', ...args] = process.argv;
   const env = { ...process.env };
-  const child = new DirectChild({ args, env, descriptors: inheritedDescriptors(), onTerminal });
+  const descriptors = inheritedDescriptors();
+  const stdio = Array.from({ length: Math.max(2, ...descriptors) + 1 }, (_, fd) =>
+    fd <= 2 || descriptors.includes(fd) ? 'inherit' : 'ignore',
+  );
+  const child = new DirectChild({ args, env, onTerminal, options: { stdio } });
   reportSignals(child.events, onTerminal);
 
   for (const name of Object.keys(env)) if (name.startsWith('CHOKIDAR_')) delete process.env[name];
@@ -29,9 +33,10 @@ export function openDirectHost(): Host {
     args,
     env,
     ignoredSignals: [],
-    isPid1: process.pid === 1,
+    pid: process.pid,
     selfCommand: [process.execPath, script],
     child,
+    openMembers: async () => new (await import('./direct-members.js')).DirectMembers(env),
     exit: (code) => process.exit(code),
   };
 }

@@ -1,15 +1,14 @@
-import { basename } from 'node:path';
 import { getSystemErrorName } from 'node:util';
 import { SIGNALS } from '../../config/signals.js';
-import { killCommandSessions } from '../../io/command-sessions.js';
 import { sendSignal } from '../../io/send-signal.js';
 import type { Launch, ProcessEvent, SignalScope } from '../child.js';
-import { startFailure } from '../start-failure.js';
+import { setUpFailure, startFailure } from '../start-failure.js';
 import { ChildWithDescendants } from '../tree/descendants.js';
 import type { LeftoverOptions, PipeStates } from '../tree/leftovers.js';
 import { adoptedTree, type Elders, findElders } from '../tree/process-tree.js';
 import { statusOf } from '../tree/procfs.js';
-import type { InitLink } from './init-link.js';
+import type { Handover } from './greeting.js';
+import { hex, type InitLink } from './init-link.js';
 import { InitSuccession } from './init-succession.js';
 import { JobControl } from './job-control.js';
 
@@ -19,6 +18,15 @@ interface Saved {
   elders: Elders;
   pid?: number;
   isRunning?: boolean;
+}
+
+export interface Commands {
+  /** What `Launch.commandIndex` counts in. */
+  args: readonly string[];
+  /** The command that the init runs if it starts a child by itself. */
+  plain?: string | undefined;
+  /** What to tell the init before each start: see init/command.c. */
+  settings?: readonly string[];
 }
 
 /** A child that the init forks, signals and reaps for us. Its commands go out with the next checkpoint. */
@@ -33,58 +41,66 @@ export class InitChild extends ChildWithDescendants {
 
   constructor(
     private readonly link: InitLink,
-    private readonly args: readonly string[],
+    private readonly init: Handover,
+    private readonly commands: Commands,
   ) {
     super();
-    this.succession = new InitSuccession(link, () => this.#saved);
+    this.succession = new InitSuccession(link, init, () => this.#saved);
     // The init starts a child by itself only if it has no other.
-    const first = (): Saved =>
-      link.greeting.isLate
-        ? { command: args[args[0] === '--' && basename(link.greeting.args[0] ?? '') !== 'kubexit' ? 1 : 0], elders: [] }
-        : { elders: findElders() };
-    this.#saved = this.succession.own ?? first();
-    this.#jobControl = new JobControl(link.greeting.onTerminal, (signal) => link.send([`suspend ${signal}`]));
+    this.#saved =
+      this.succession.own ?? (init.isLate ? { command: commands.plain, elders: [] } : { elders: findElders(init.pid) });
+    this.#jobControl = new JobControl(init.onTerminal, (signal) => link.send([`suspend ${signal}`]));
     this.#track(this.#saved);
-    link.listen(
-      (word, values, report) => this.#onReport(word, values, report),
-      () => this.#onInitKilled(),
-    );
+    link.listen(init.seen, (word, values, report) => this.#onReport(word, values, report));
   }
 
   start({ commandIndex, withheld, isLast }: Launch): void {
-    const command = this.args[commandIndex];
+    const command = this.commands.args[commandIndex];
     if (command === undefined) return this.events.emit(startFailure('', 'ENOENT'));
-    this.#saved = { command, elders: findElders() };
-    this.succession.queue(...withheld.map((name) => `unset ${name}`), `spawn ${commandIndex} ${Number(isLast)}`);
+    this.#saved = { command, elders: findElders(this.init.pid) };
+    const settings = [...(this.commands.settings ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
+    this.succession.queue([...settings, `spawn ${commandIndex} ${Number(isLast)}`]);
   }
 
   signal(signal: number, scope: SignalScope): void {
     // On a terminal the child's group is the whole job's, which is not ours to signal.
-    this.#followUps.push(scope === 'group' && this.link.greeting.onTerminal ? signal : undefined);
-    this.succession.queue(`signal ${signal} ${Number(scope === 'group')}`);
+    this.#followUps.push(scope === 'group' && this.init.onTerminal ? signal : undefined);
+    this.succession.queue([`signal ${signal} ${Number(scope === 'group')}`]);
   }
 
   /** The child goes first. Otherwise it could see its own children die, and exit as though by itself. */
   killAll(): void {
     this.#followUps.push(SIGNALS.SIGKILL);
-    this.succession.queue(`signal ${SIGNALS.SIGKILL} 1`);
+    this.succession.queue([`signal ${SIGNALS.SIGKILL} 1`]);
+  }
+
+  /** The child and the hooks go with the init. The kernel sees to the child, but forgets to if that has changed user. */
+  followInit(): void {
+    if (this.pid !== undefined) sendSignal(this.pid, SIGNALS.SIGKILL);
+    this.sessions.killAll();
   }
 
   protected leftoverOptions(): LeftoverOptions {
-    const init = statusOf(process.ppid);
+    const init = statusOf(this.init.pid);
     const pollPipes = (pid: number): Promise<PipeStates> =>
       new Promise((resolve) => {
         this.#pipeAnswers.push(resolve);
         this.link.send([`poll ${pid}`]);
       });
-    const group = this.link.greeting.onTerminal ? init?.group : this.#saved.pid;
-    return { tree: this.tree, group, session: init?.session, pollPipes };
+    const group = this.init.onTerminal ? init?.group : this.#saved.pid;
+    return { tree: this.tree, wrapper: this.init.pid, group, session: init?.session, pollPipes };
   }
 
   #track(saved: Saved): void {
     this.#saved = saved;
     this.pid = saved.isRunning ? saved.pid : undefined;
-    this.tree = adoptedTree(saved.pid, !this.link.greeting.onTerminal, saved.elders);
+    this.tree = adoptedTree({
+      init: this.init.pid,
+      child: saved.pid,
+      ownGroup: !this.init.onTerminal,
+      elders: saved.elders,
+      sessions: this.sessions,
+    });
     if (saved.isRunning) this.#jobControl.childRuns();
   }
 
@@ -106,6 +122,7 @@ export class InitChild extends ChildWithDescendants {
         this.#track({ ...this.#saved, pid: first, isRunning: true });
         return { type: 'child-started', at: second };
       case 'failed':
+        if (second !== 0) return setUpFailure(second === 1 ? 'directory' : 'user', getSystemErrorName(-first));
         return startFailure(this.#saved.command ?? '', getSystemErrorName(-first));
       case 'stale':
         return { type: 'start-refused' };
@@ -130,13 +147,6 @@ export class InitChild extends ChildWithDescendants {
         this.#saved = { ...this.#saved, isRunning: false };
         return this.noteExit(first);
     }
-  }
-
-  /** The child and the hooks go with the init. The kernel sees to the child, but forgets to if that has changed user. */
-  #onInitKilled(): void {
-    if (this.pid !== undefined) sendSignal(this.pid, SIGNALS.SIGKILL);
-    killCommandSessions();
-    sendSignal(process.pid, SIGNALS.SIGKILL);
   }
 }
 

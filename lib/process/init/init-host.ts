@@ -3,6 +3,8 @@ import { basename } from 'node:path';
 import type { Environment } from '../../config/environment.js';
 import { catchableSignals } from '../../io/send-signal.js';
 import type { Host } from '../host.js';
+import type { Members } from '../members.js';
+import { LINK_FD, readGreeting } from './greeting.js';
 import { InitChild } from './init-child.js';
 import { InitLink } from './init-link.js';
 
@@ -17,26 +19,43 @@ export function openInitHost(): Host {
   // libuv starts its threads on first use, and aborts if the app has used up the pids by then.
   access('/', () => undefined);
 
-  const link = new InitLink();
+  const [greeting, unread] = readGreeting();
+  const link = new InitLink(LINK_FD, unread);
   link.send(['hello']);
-  const { path, environment, ignoredSignals } = link.greeting;
-  const [programName = '', ...args] = link.greeting.args;
-  const child = new InitChild(link, args);
+  const { path, environment, ignoredSignals } = greeting;
+  const [programPath = '', ...args] = greeting.args;
+  const programName = basename(programPath);
+  const plain = args[args[0] === '--' && programName !== 'kubexit' ? 1 : 0];
+  const child = new InitChild(link, greeting, { args, plain });
+  let onInitKilled = (): void => {
+    child.followInit();
+    die();
+  };
+  void link.closed.then(() => onInitKilled());
   return {
     form: 'executable',
-    programName: basename(programName),
+    programName,
     args,
     env: parseEnvironment(environment),
     ignoredSignals,
-    isPid1: process.ppid === 1,
+    pid: greeting.pid,
     selfCommand: [path],
     child,
     succession: child.succession,
+    async openMembers(onKilled): Promise<Members> {
+      const { InitMembers } = await import('./init-members.js');
+      onInitKilled = onKilled;
+      return new InitMembers(link, child, path);
+    },
     exit(code): Promise<never> {
       link.send([`exit ${code}`]);
-      return new Promise(() => undefined);
+      return link.closed.then(die);
     },
   };
+}
+
+function die(): never {
+  return process.kill(process.pid, 'SIGKILL') as never;
 }
 
 /** As getenv reads it: the first entry of a name wins. */

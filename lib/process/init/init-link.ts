@@ -1,11 +1,12 @@
 import { type Server, Socket, type SocketConstructorOpts } from 'node:net';
-import { type Greeting, readGreeting } from './greeting.js';
 
-const LINK_FD = 3;
-export const LIFELINE_FD = 4;
+/** The byte that comes with each descriptor. */
+const DESCRIPTOR = '\x01';
+const readBuffer = Buffer.allocUnsafe(16_384);
 
-// Node passes a descriptor on only to a child of its own. These are what it uses for that, in the Node that we pin.
+// Node passes descriptors only to and from a child of its own. These are what it uses for that, in the Node that we pin.
 interface Pipe {
+  pendingHandle?: { fd: number } | undefined;
   open(fd: number): number;
   writeUtf8String(request: object, text: string, handle: unknown): number;
 }
@@ -15,42 +16,89 @@ interface Bindings {
 }
 const node = process as unknown as Bindings;
 
-/** The socket to the init. init/link.c lists the messages. */
+/** The socket to an init. init/link.c lists the messages. */
 export class InitLink {
-  readonly greeting: Greeting;
-  #unread: string;
+  /** Those that have come and are not yet taken, oldest first. */
+  readonly descriptors: number[] = [];
+  /** Resolves when the init has gone. */
+  readonly closed: Promise<void>;
   readonly #pipe: Pipe;
   readonly #socket: Socket;
+  #isClosed = false;
+  #unread: string;
+  #onLine: ((line: string) => void) | undefined;
+  #wake = (): void => undefined;
 
-  constructor() {
-    [this.greeting, this.#unread] = readGreeting(LINK_FD);
+  /** `unread`: what has already been taken from the socket. */
+  constructor(fd: number, unread = '') {
     const { Pipe, constants } = node.binding('pipe_wrap');
+    this.#unread = unread;
     this.#pipe = new Pipe(constants.IPC);
-    this.#pipe.open(LINK_FD);
-    this.#socket = new Socket({ handle: this.#pipe, readable: true, writable: true } as SocketConstructorOpts);
+    this.#pipe.open(fd);
+    const onread = { buffer: readBuffer, callback: (size: number): void => this.#receive(size) };
+    this.#socket = new Socket({ handle: this.#pipe, readable: true, writable: true, onread } as SocketConstructorOpts);
+    this.closed = new Promise<void>((resolve) => this.#socket.on('end', resolve).on('error', resolve)).then(() => {
+      this.#isClosed = true;
+      this.#wake();
+    });
   }
 
-  /** Reports that came with the greeting are passed on during this call. Each comes with its number. */
-  listen(onReport: (word: string, values: number[], report: number) => void, onClose: () => void): void {
-    let count = this.greeting.seen;
-    const receive = (text: string): void => {
-      const lines = (this.#unread + text).split('\n');
-      this.#unread = lines.pop() ?? '';
-      for (const line of lines) {
-        const [word = '', ...values] = line.split(' ');
-        onReport(word, values.map(Number), ++count);
-      }
+  /** For a greeting, and so not after `listen`. Undefined if the init has gone. */
+  async nextLine(): Promise<string | undefined> {
+    if (!(await this.#until(() => this.#unread.includes('\n')))) return undefined;
+    const end = this.#unread.indexOf('\n');
+    const line = Buffer.from(this.#unread.slice(0, end), 'latin1').toString();
+    this.#unread = this.#unread.slice(end + 1);
+    return line;
+  }
+
+  /** One caller at a time. */
+  async nextDescriptor(): Promise<number | undefined> {
+    await this.#until(() => this.descriptors.length > 0);
+    return this.descriptors.shift();
+  }
+
+  /** Reports that came with the greeting are passed on during this call. Each comes with its number, from after `seen`. */
+  listen(seen: number, onReport: (word: string, values: number[], report: number) => void): void {
+    this.#onLine = (line): void => {
+      const [word = '', ...values] = line.split(' ');
+      onReport(word, values.map(Number), ++seen);
     };
-    this.#socket.on('data', (bytes) => receive(bytes.toString('latin1')));
-    this.#socket.on('end', onClose).on('error', onClose);
-    receive('');
+    this.#passLinesOn();
   }
 
   /** One batch, which the init obeys whole or not at all. It keeps a copy of `listener`'s socket open. */
   send(commands: readonly string[], listener?: Server): void {
     const text = `${commands.join('\n')}\n\n`;
+    if (!this.#socket.writable) return;
     if (!listener) return void this.#socket.write(text);
     const request = Object.assign(new (node.binding('stream_wrap').WriteWrap)(), { oncomplete: () => undefined });
     this.#pipe.writeUtf8String(request, text, (listener as Server & { _handle: unknown })._handle);
   }
+
+  #receive(size: number): void {
+    // Node has wrapped it in a handle, which is never used or closed: whoever takes the number owns it.
+    if (this.#pipe.pendingHandle) this.descriptors.push(this.#pipe.pendingHandle.fd);
+    this.#pipe.pendingHandle = undefined;
+    this.#unread += readBuffer.toString('latin1', 0, size).replaceAll(DESCRIPTOR, '');
+    this.#passLinesOn();
+    this.#wake();
+  }
+
+  #passLinesOn(): void {
+    if (!this.#onLine) return;
+    const lines = this.#unread.split('\n');
+    this.#unread = lines.pop() ?? '';
+    for (const line of lines) this.#onLine(line);
+  }
+
+  async #until(holds: () => boolean): Promise<boolean> {
+    while (!holds() && !this.#isClosed) await new Promise<void>((resolve) => (this.#wake = resolve));
+    return holds();
+  }
+}
+
+/** Text as a command carries it. */
+export function hex(text: string): string {
+  return Buffer.from(text).toString('hex');
 }

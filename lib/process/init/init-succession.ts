@@ -1,8 +1,8 @@
 import { signalName, SIGNALS } from '../../config/signals.js';
 import { WRAPPER_FAILED } from '../../log/exit-codes.js';
 import type { StandingOrders, Succession } from '../succession.js';
-import type { Loss } from './greeting.js';
-import { type InitLink, LIFELINE_FD } from './init-link.js';
+import type { Handover, Loss } from './greeting.js';
+import type { InitLink } from './init-link.js';
 
 /** On a terminal, a signal for the child's group is the supervisor's to send, since that group is the whole job's. */
 const TERMINAL_GROUP_PATIENCE_MS = 1000;
@@ -21,14 +21,15 @@ export class InitSuccession<Own> implements Succession {
 
   constructor(
     private readonly link: InitLink,
+    private readonly handover: Handover,
     private readonly saveOwn: () => Own,
   ) {
-    const { checkpoint, isLate, loss, hasLifeline, seen } = link.greeting;
+    const { checkpoint, isLate, loss, lifelineFd, seen } = handover;
     if (checkpoint !== '') [this.own, this.checkpoint] = JSON.parse(checkpoint) as [Own, unknown];
     this.isLate = isLate;
     this.isReplaceable = isLate || checkpoint !== '';
     this.warning = loss && `the supervisor ${explain(loss)}. A new one carries on, and the command is not affected`;
-    this.lifelineFd = hasLifeline ? LIFELINE_FD : undefined;
+    this.lifelineFd = lifelineFd;
     this.#seen = seen;
   }
 
@@ -37,8 +38,8 @@ export class InitSuccession<Own> implements Succession {
   }
 
   /** These go with the next checkpoint. */
-  queue(...commands: string[]): void {
-    this.#commands.push(...commands);
+  queue(commands: readonly string[]): void {
+    this.#commands = [...this.#commands, ...commands];
   }
 
   commit(checkpoint: object, { report, orders, lifeline }: Parameters<Succession['commit']>[1] = {}): void {
@@ -58,7 +59,7 @@ export class InitSuccession<Own> implements Succession {
   }
 
   #changed({ rules, toGroup, mayExitZero }: StandingOrders): string[] {
-    const least = toGroup && this.link.greeting.onTerminal ? TERMINAL_GROUP_PATIENCE_MS : 0;
+    const least = toGroup && this.handover.onTerminal ? TERMINAL_GROUP_PATIENCE_MS : 0;
     const commands = [
       `rules ${Number(toGroup)} ${least} ${mayExitZero ? 0 : WRAPPER_FAILED}`,
       ...rules.map(

@@ -1,5 +1,5 @@
 import { SIGNALS } from '../../config/signals.js';
-import { killCommandSessions } from '../../io/command-sessions.js';
+import { CommandSessions } from '../../io/command-sessions.js';
 import { sendSignal, trySignal } from '../../io/send-signal.js';
 import type { Child, Launch, Leftover, ProcessEvent, SignalScope } from '../child.js';
 import { ProcessEvents } from '../events.js';
@@ -10,6 +10,7 @@ import { statusOf } from './procfs.js';
 /** What a child does about its descendants, whether it is the init that forks it or Node. */
 export abstract class ChildWithDescendants implements Child {
   readonly events = new ProcessEvents();
+  readonly sessions = new CommandSessions();
   /** Set while it runs. */
   protected pid: number | undefined;
   protected tree: ProcessTree = () => [];
@@ -42,7 +43,7 @@ export abstract class ChildWithDescendants implements Child {
   }
 
   killStrays(): void {
-    killCommandSessions();
+    this.sessions.killAll();
     for (const pid of this.tree()) sendSignal(pid, SIGNALS.SIGKILL);
   }
 

@@ -19,6 +19,8 @@ export interface PipeStates {
 
 export interface LeftoverOptions {
   tree: ProcessTree;
+  /** The child's parent. */
+  wrapper: number;
   /** The process group and the session in which the child ran. */
   group: number | undefined;
   session: number | undefined;
@@ -55,13 +57,13 @@ export async function watchLeftovers(
 
 async function describe(
   statuses: readonly ProcessStatus[],
-  { group, session, pollPipes }: LeftoverOptions,
+  { wrapper, group, session, pollPipes }: LeftoverOptions,
   hasWorked: (pid: number) => boolean,
 ): Promise<Leftover[]> {
   const looks = await Promise.all(
     statuses.map(async (status) => {
       const isDetached = status.session !== session;
-      const pipes = pipesOf(status.pid);
+      const pipes = pipesOf(status.pid, wrapper);
       const hasInput = !isDetached && pipes !== undefined && pipes.inputs.length > 0;
       const states = hasInput ? await pollPipes?.(status.pid) : undefined;
       // Python's Popen(stdin=PIPE, stdout=PIPE) leaves a server whose stdout nobody reads. That is no filter.

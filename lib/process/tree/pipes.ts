@@ -1,4 +1,4 @@
-import { fstatSync, lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
+import { lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
 import { attempt } from '../../io/attempt.js';
 
 /** A filter has few descriptors, and a server with thousands is not worth reading them all. */
@@ -14,8 +14,8 @@ export interface Pipes {
   readsNamedPipe: boolean;
 }
 
-/** Undefined for a process that we may not look into, such as another user's. */
-export function pipesOf(pid: number): Pipes | undefined {
+/** Undefined for a process that we may not look into, such as another user's. `wrapper` is the child's parent. */
+export function pipesOf(pid: number, wrapper: number): Pipes | undefined {
   const descriptors = attempt(() => readdirSync(`/proc/${pid}/fd`))?.slice(0, MAX_DESCRIPTORS);
   const targets = descriptors?.map((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)));
   if (!descriptors || !targets || (targets.length > 0 && targets.every((target) => !target))) return undefined;
@@ -34,7 +34,7 @@ export function pipesOf(pid: number): Pipes | undefined {
       pipes.readsNamedPipe ||= isNamed === true;
     }
   }
-  const ownStdin = attempt(() => idOf(fstatSync(0)));
+  const ownStdin = attempt(() => idOf(statSync(`/proc/${wrapper}/fd/0`)));
   return { ...pipes, inputs: pipes.inputs.filter((id) => id !== ownStdin && !pipes.outputs.includes(id)) };
 }
 

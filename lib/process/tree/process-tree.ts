@@ -1,4 +1,4 @@
-import { commandSessions } from '../../io/command-sessions.js';
+import type { CommandSessions } from '../../io/command-sessions.js';
 import { allProcesses, childLister, hasOwnProcfs, statusOf, withDescendants, type ProcessStatus } from './procfs.js';
 import { sendSignal } from '../../io/send-signal.js';
 
@@ -15,33 +15,41 @@ export interface TreeRoot {
 export type Elders = [pid: number, startTime: number | undefined][];
 
 /** Call it before the fork. */
-export function findElders(): Elders {
-  return hasOwnProcfs() ? adoptedBy(childLister()).map((pid) => [pid, statusOf(pid)?.startTime]) : [];
+export function findElders(init: number): Elders {
+  return hasOwnProcfs() ? adoptedBy(init, childLister()).map((pid) => [pid, statusOf(pid)?.startTime]) : [];
 }
 
-function adoptedBy(childrenOf: (pid: number) => number[]): number[] {
-  return childrenOf(process.ppid).filter((pid) => pid !== process.pid);
+function adoptedBy(init: number, childrenOf: (pid: number) => number[]): number[] {
+  return childrenOf(init).filter((pid) => pid !== process.pid);
+}
+
+interface Adoption {
+  init: number;
+  child: number | undefined;
+  ownGroup: boolean;
+  elders: Elders;
+  sessions: CommandSessions;
 }
 
 /**
  * Under the init, which adopts every orphan. Not all that it adopts is the child's: it may have had children before,
  * and hooks and `docker exec` leave orphans too.
  */
-export function adoptedTree(child: number | undefined, ownGroup: boolean, earlier: Elders): ProcessTree {
+export function adoptedTree({ init, child, ownGroup, elders: earlier, sessions }: Adoption): ProcessTree {
   if (!hasOwnProcfs()) return () => (child === undefined ? [] : groupOf({ pid: child, ownGroup }));
   const elders = new Map(earlier);
   return () => {
     const childrenOf = childLister();
-    const adopted = adoptedBy(childrenOf).filter(
+    const adopted = adoptedBy(init, childrenOf).filter(
       (pid) => !elders.has(pid) || elders.get(pid) !== statusOf(pid)?.startTime,
     );
     if (adopted.length === 0) return [];
     const below = new Set(withDescendants(adopted, childrenOf));
-    const home = statusOf(process.ppid);
+    const home = statusOf(init);
 
     const isStranger = ({ group, session }: ProcessStatus): boolean => {
       if (session === home?.session) return ownGroup && group === home.group;
-      if (session === 0 || commandSessions.has(session)) return true;
+      if (session === 0 || sessions.known.has(session)) return true;
       return !below.has(session) && statusOf(session)?.dead === false;
     };
     // One that has just ended still counts: it may have left orphans that this walk missed, and the next will see them.

@@ -1,27 +1,26 @@
 import type { Readable } from 'node:stream';
-import { now } from '../io/clock.js';
+import { now } from '../../io/clock.js';
+import type { Format } from './formats.js';
 import type { Sink } from './sink.js';
 
 /** An unfinished line is kept back in the hope of its end, but for no more than this many bytes, or this long a silence. */
 const MAX_HELD_BYTES = 64 * 1024;
 const MAX_SILENCE_MS = 500;
-/** Once the wrapper has gone, only an orphan can add to the pipe. What was in it by then is less than this. */
+/** Once the process has ended, only an orphan can add to the pipe. What was in it by then is less than this. */
 const MAX_BYTES_AFTER_EXIT = 2 * 1024 * 1024;
 const PATIENCE_AFTER_EXIT_MS = 100;
 
 /** Copies a process's output until it ends, or until `exited` has resolved and the pipe has been emptied. */
-export async function relay(stream: Readable, sink: Sink, label: string, exited: Promise<unknown>): Promise<void> {
-  const prefix = Buffer.from(label);
-  let held: Buffer = Buffer.alloc(0);
-  for await (const chunk of chunksOf(stream, exited, () => held.length > 0)) {
-    const bytes = chunk ? Buffer.concat([held, chunk]) : held;
-    const lines = bytes.lastIndexOf(0x0a) + 1;
+export async function relay(stream: Readable, sink: Sink, format: Format, exited: Promise<unknown>): Promise<void> {
+  let held = '';
+  for await (const chunk of chunksOf(stream, exited, () => held !== '')) {
+    const bytes = held + (chunk?.toString('latin1') ?? '');
+    const lines = bytes.lastIndexOf('\n') + 1;
     const end = chunk && bytes.length - lines <= MAX_HELD_BYTES ? lines : bytes.length;
-    held = bytes.subarray(end);
-    if (end > 0) await sink.write(prefix, bytes.subarray(0, end));
+    held = bytes.slice(end);
+    if (end > 0) await sink.write(format, bytes.slice(0, end));
   }
-  if (held.length > 0) await sink.write(prefix, held);
-  await sink.finishLine(prefix);
+  await (held === '' ? sink.finishLine(format) : sink.write(format, `${held}\n`));
 }
 
 /** Yields nothing in place of a chunk after a silence, if `isHolding`. */

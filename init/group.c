@@ -1,0 +1,88 @@
+// For `up`: each process has an init of its own, a _member_, which adopts its orphans and keeps its checkpoint. A member
+// is a fork of this init, and shares its supervisor. Its _door_ is the socket on which it gets a link to each new one.
+#include "init.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define MAX_MEMBERS 65536
+
+struct member {
+  // 0 once it has ended.
+  pid_t pid;
+  int door;
+  size_t index;
+};
+
+static struct buffer members;
+// By index. Each member keeps its own up to date, since no supervisor may be there to ask.
+static volatile bool *has_child;
+static int last_signal;
+
+#define FOR_EACH(member) \
+  for (struct member *member = (struct member *)members.bytes; (char *)member < members.bytes + members.size; member++) \
+    if (member->pid)
+
+// True in the new member. One that cannot be made is like one that has ended.
+bool group_fork(size_t index, struct membership *membership) {
+  if (!has_child) has_child = mmap(NULL, MAX_MEMBERS, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (has_child == MAP_FAILED || index >= MAX_MEMBERS) fail("there is no room for more processes; run fewer");
+  int ends[2] = {-1, -1};
+  pid_t pid = descriptor_pair(ends, SOCK_NONBLOCK) ? fork() : -1;
+  if (pid == 0) {
+    members.size = 0;
+    *membership = (struct membership){ends[1], has_child + index};
+    return true;
+  }
+  if (pid < 0) {
+    complain("cannot start the init of a process: %s; raise the limit on processes (pids) or open files", strerror(errno));
+    close(ends[0]);
+  } else {
+    buffer_add(&members, &(struct member){pid, ends[0], index}, sizeof(struct member));
+    // The supervisor asked for it before it heard that we had passed a TERM on.
+    if (last_signal) kill(pid, last_signal);
+  }
+  close(ends[1]);
+  return false;
+}
+
+// The link to a member that has ended is closed from the start.
+void group_attach(size_t index) {
+  int ends[2];
+  if (!descriptor_pair(ends, SOCK_NONBLOCK)) fail("cannot link up a process: %s; raise the limit on open files (ulimit -n)", strerror(errno));
+  FOR_EACH(member) {
+    if (member->index == index) descriptor_send(member->door, ends[0]);
+  }
+  descriptor_send(link_fd, ends[1]);
+  close(ends[0]);
+  close(ends[1]);
+}
+
+void group_signal(int signal) {
+  if (signal) last_signal = signal;
+  FOR_EACH(member) kill(member->pid, signal);
+}
+
+void group_changed(pid_t pid, int status) {
+  FOR_EACH(member) {
+    if (member->pid != pid || WIFCONTINUED(status)) continue;
+    // As after the app's own `kill -STOP -1`. Its process could never be stopped otherwise.
+    if (WIFSTOPPED(status)) return (void)kill(pid, SIGCONT);
+    close(member->door);
+    member->pid = 0;
+  }
+}
+
+// The members whose child is running, or those that have none just now.
+size_t group_count(bool with_child) {
+  size_t count = 0;
+  FOR_EACH(member) count += has_child[member->index] == with_child;
+  return count;
+}
+
+size_t group_size(void) { return group_count(true) + group_count(false); }

@@ -1,0 +1,50 @@
+// What Node cannot do about users: start a process with supplementary groups, and write an access control list.
+#include "init.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+enum { ACL_VERSION = 2, ACL_OWNER = 1, ACL_USER = 2, ACL_OWNING_GROUP = 4, ACL_MASK = 16, ACL_OTHERS = 32, ALL = 7 };
+
+// `ids` is UID GID GROUP...
+bool user_become(const char *ids) {
+  struct buffer groups = {0};
+  char *rest;
+  uid_t uid = (uid_t)strtoul(ids, &rest, 10);
+  gid_t gid = (gid_t)strtoul(rest, &rest, 10);
+  while (*rest == ' ') buffer_add(&groups, &(gid_t){(gid_t)strtoul(rest + 1, &rest, 10)}, sizeof gid);
+  return setgroups(groups.size / sizeof gid, (gid_t *)groups.bytes) == 0 && setgid(gid) == 0 && setuid(uid) == 0;
+}
+
+static _Noreturn void run_as(const char *ids, char **command) {
+  if (user_become(ids)) execvp(*command, command);
+  _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+static void add_entry(struct buffer *list, uint16_t tag, uint16_t rights, uint32_t id) {
+  buffer_add(list, (uint16_t[]){tag, rights}, 2 * sizeof tag);
+  buffer_add(list, &id, sizeof id);
+}
+
+// Opens a directory to its owner and to these users, and to nobody else.
+static _Noreturn void admit(const char *directory, char **uids) {
+  struct buffer list = {0};
+  buffer_add(&list, &(uint32_t){ACL_VERSION}, sizeof(uint32_t));
+  add_entry(&list, ACL_OWNER, ALL, UINT32_MAX);
+  for (; *uids; uids++) add_entry(&list, ACL_USER, ALL, (uint32_t)strtoul(*uids, NULL, 10));
+  add_entry(&list, ACL_OWNING_GROUP, 0, UINT32_MAX);
+  add_entry(&list, ACL_MASK, ALL, UINT32_MAX);
+  add_entry(&list, ACL_OTHERS, 0, UINT32_MAX);
+  _exit(setxattr(directory, "system.posix_acl_access", list.bytes, list.size, 0) < 0);
+}
+
+// The supervisor runs this file under one of these two names. Under any other, this returns.
+void user_run_tool(char **argv) {
+  if (!argv[0] || !argv[1] || !argv[2]) return;
+  if (strcmp(argv[0], "epitaph:run-as") == 0) run_as(argv[1], argv + 2);
+  if (strcmp(argv[0], "epitaph:admit") == 0) admit(argv[1], argv + 2);
+}

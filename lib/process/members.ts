@@ -1,0 +1,52 @@
+import type { Readable } from 'node:stream';
+import type { Environment } from '../config/environment.js';
+import type { RunAs, User } from '../io/user.js';
+import type { Child } from './child.js';
+import type { Succession } from './succession.js';
+
+/** How one process of a group is run. */
+export interface MemberSpec {
+  /** Its place in the group, which is the same for every supervisor. */
+  index: number;
+  command: readonly string[];
+  /** How its environment differs from ours. Undefined takes a variable away. */
+  variables: Environment;
+  cwd: string | undefined;
+  user: User | undefined;
+  stdin: 'none' | 'open' | 'inherit';
+  /** Its stdout and stderr come to us. Otherwise they are our own. */
+  isPiped: boolean;
+  stopSignal: number | 'none';
+}
+
+export interface MemberListener {
+  /** `fd` is 1 or 2. It may be called again for each start of the child. */
+  output(fd: number, stream: Readable): void;
+  /** Its init was killed, and so the child was too. */
+  killed(): void;
+}
+
+/** One process of a group. The command is the child's whole `args`. */
+export interface Member {
+  child: Child;
+  succession?: Succession;
+  /** Lets its init go, and resolves once that has gone. */
+  dismiss(): Promise<void>;
+}
+
+/** The processes of a group. `create` and `terminate` take effect with the group's next checkpoint. */
+export interface Members {
+  create(spec: MemberSpec): void;
+  /** Undefined if it could not be created, or its init has gone since. */
+  open(spec: MemberSpec, listener: MemberListener): Promise<Member | undefined>;
+  /** Each gets a TERM from outside. */
+  terminate(): void;
+  runAs(user: User): RunAs;
+  /** Opens a directory to these users alone. False if that cannot be done there. */
+  admit(directory: string, uids: readonly number[]): Promise<boolean>;
+}
+
+/** `env`, with these changes made. */
+export function withVariables(env: Environment, variables: Environment): Environment {
+  return Object.fromEntries(Object.entries({ ...env, ...variables }).filter(([, value]) => value !== undefined));
+}

@@ -1,0 +1,65 @@
+// How `docker exec … epitaph status` and a HEALTHCHECK find the group of a container's entry point. That `up` leaves a
+// link to its graveyard, under a name that only this process in this container can have.
+import { lstatSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import type { Environment } from '../config/environment.js';
+import { listDirectory } from '../graveyard/format/layout.js';
+import { attempt } from '../io/attempt.js';
+import { now } from '../io/clock.js';
+import { pause } from '../io/deadline.js';
+import { readProc, statusOf } from '../process/tree/procfs.js';
+
+const STARTING_UP_MS = 3000;
+const POLL_MS = 20;
+
+/** Whether the container runs this process: as PID 1, or below a shell, tini or dumb-init. `docker exec` does not count. */
+export function isEntryPoint(pid: number): boolean {
+  const session = statusOf(pid)?.session ?? 0;
+  return pid === 1 || session === 1 || (statusOf(session)?.parent === 1 && statusOf(1)?.name === 'dumb-init');
+}
+
+export function announceGroup(pid: number, graveyard: string, env: Environment): void {
+  withdrawGroup(pid, env);
+  if (isEntryPoint(pid)) linksOf(pid, env).some((link) => attempt(() => symlinkSync(graveyard, link) ?? true));
+}
+
+export function withdrawGroup(pid: number, env: Environment): void {
+  if (isEntryPoint(pid)) for (const link of linksOf(pid, env)) attempt(() => rmSync(link));
+}
+
+/** The graveyard of the group that this container's entry point runs, if it runs one. */
+export async function findGroup(env: Environment): Promise<string | undefined> {
+  // `docker run -d` returns before `up` has read its file.
+  const patience = /epitaph\S*[\0 ]up[\0 ]/.test(readProc('/proc/1/cmdline')) ? STARTING_UP_MS : 0;
+  for (const deadline = now() + patience; ; await pause(POLL_MS, undefined)) {
+    const [graveyard] = placesOf(env).flatMap((place) =>
+      listDirectory(place).flatMap((name) => follow(place, name) ?? []),
+    );
+    if (graveyard !== undefined || now() >= deadline) return graveyard;
+  }
+}
+
+/** Anyone may write to these places, so a link counts only if it is root's or that process's own. */
+function follow(place: string, name: string): string | undefined {
+  const pid = Number(/^epitaph-up\.(\d+)\./.exec(name)?.[1]);
+  if (!pid || name !== nameOf(pid) || !isEntryPoint(pid)) return undefined;
+  const link = join(place, name);
+  return attempt(() =>
+    [0, statSync(`/proc/${pid}`).uid].includes(lstatSync(link).uid) ? readlinkSync(link) : undefined,
+  );
+}
+
+/** /dev/shm is first, since an entry script may set a TMPDIR that `docker exec` does not get. */
+function placesOf(env: Environment): string[] {
+  return ['/dev/shm', '/tmp', ...(env.TMPDIR ? [resolve(env.TMPDIR)] : [])];
+}
+
+function linksOf(pid: number, env: Environment): string[] {
+  return placesOf(env).map((place) => join(place, nameOf(pid)));
+}
+
+/** The containers of a pod share /dev/shm, and one that is restarted may find its old /tmp. */
+function nameOf(pid: number): string {
+  const namespace = attempt(() => readlinkSync('/proc/self/ns/pid').replace(/\D/g, ''));
+  return ['epitaph-up', pid, statusOf(pid)?.startTime, namespace].join('.');
+}

@@ -1,0 +1,119 @@
+import type { Flags } from '../config/arguments.js';
+import { type Config, loadConfig } from '../config/config.js';
+import type { Environment } from '../config/environment.js';
+import { OPTION_NAMES, variableOf } from '../config/options.js';
+import type { Dependents } from '../config/policy.js';
+import { SIGNALS } from '../config/signals.js';
+import { Layout } from '../graveyard/format/layout.js';
+import { Runs } from '../graveyard/format/runs.js';
+import { readTombstone } from '../graveyard/read/read-tombstone.js';
+import { UsageError } from '../log/errors.js';
+import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
+import type { Event } from '../machine/events.js';
+import { type Member, type Members, type MemberSpec, withVariables } from '../process/members.js';
+import { Wrapper } from '../wrapper/wrapper.js';
+import type { GroupOutput, ProcessOutput } from './output/group-output.js';
+import { flagsOf, type Plan, type ProcessPlan } from './plan.js';
+import type { ProcessEnd } from './state.js';
+
+const OUTER_OPTIONS = new Set(OPTION_NAMES.map((option) => variableOf(option)));
+
+export interface GroupContext {
+  plan: Plan;
+  graveyard: string;
+  env: Environment;
+  /** The options of `up` that are the defaults of its processes. */
+  defaults: Flags;
+  members: Members;
+  output: GroupOutput;
+}
+
+/** One process of the group, under a wrapper that lives in the group's supervisor. */
+export class GroupProcess {
+  readonly spec: MemberSpec;
+  readonly config: Config;
+  readonly #env: Environment;
+  readonly #output: ProcessOutput;
+  #member: Member | undefined;
+  #wrapper: Wrapper | undefined;
+  #order: Event | undefined;
+
+  constructor(
+    readonly planned: ProcessPlan,
+    readonly dependents: Dependents | undefined,
+    private readonly group: GroupContext,
+  ) {
+    const { command, cwd, user, stdin, output } = planned;
+    const outer = Object.keys(group.env).filter((name) => OUTER_OPTIONS.has(name) || name.startsWith('KUBEXIT_'));
+    const variables = {
+      ...Object.fromEntries(outer.map((name) => [name, undefined])),
+      ...(cwd && { PWD: cwd }),
+      ...planned.env,
+      EPITAPH_GRAVEYARD: group.graveyard,
+    };
+    this.#env = withVariables(group.env, variables);
+    const flags = {
+      ...(output === 'json' && { 'log-format': ['json'] }),
+      ...group.defaults,
+      ...flagsOf(planned, group.plan),
+    };
+    this.config = loadConfig(flags, this.#env, (option) => option, dependents);
+    const index = group.plan.processes.indexOf(planned);
+    const { stopSignal } = this.config.policy;
+    this.spec = { index, command, variables, cwd, user, stdin, isPiped: output !== 'raw', stopSignal };
+    this.#output = group.output.openFor(planned, this.config.settings);
+  }
+
+  /** Links up with its init, and begins to copy its output. */
+  async open(): Promise<void> {
+    this.#member = await this.group.members.open(this.spec, {
+      output: (fd, stream) => this.#output.relay(fd, stream),
+      killed: () => this.tell({ type: 'killed', why: 'its init was killed' }),
+    });
+  }
+
+  async run(): Promise<ProcessEnd> {
+    if (!this.#member) return this.#endWith(undefined);
+    const { child, succession } = this.#member;
+    const { cwd, user } = this.planned;
+    const { log, writeError } = this.#output;
+    const [problem] = this.config.problems;
+    this.#wrapper = new Wrapper({
+      config: this.config,
+      child,
+      succession,
+      commandIndex: 0,
+      env: this.#env,
+      ignoredSignals: [],
+      log,
+      failure: problem && new UsageError(problem.message),
+      member: { cwd, runAs: user && this.group.members.runAs(user), onOutput: writeError },
+    });
+    if (this.#order) this.#wrapper.dispatch(this.#order);
+    return this.#endWith(await this.#wrapper.run());
+  }
+
+  tell(order: Event): void {
+    if (this.#order?.type === 'killed' || JSON.stringify(order) === JSON.stringify(this.#order)) return;
+    this.#order = order;
+    this.#wrapper?.dispatch(order);
+  }
+
+  /** Call it once its end is in the group's checkpoint, since its own goes with its init. */
+  async dismiss(): Promise<void> {
+    await this.#member?.dismiss();
+    this.#output.end();
+  }
+
+  /** With no code, its init had gone before we came, and only its tombstone can say more. */
+  async #endWith(code: number | undefined): Promise<ProcessEnd> {
+    const { name } = this.planned;
+    const layout = new Layout(this.group.graveyard, undefined);
+    const { tombstone } = await readTombstone(layout.tombstone(name));
+    if (!tombstone || !new Runs(layout).includes(tombstone))
+      return { name, code: code || WRAPPER_FAILED, reason: undefined, because: [] };
+    const { Died, ExitCode = WRAPPER_FAILED, Reason, Because: because = [] } = tombstone;
+    if (Died) return { name, code: code ?? ExitCode, reason: Reason, because };
+    return { name, code: code ?? killedBy(SIGNALS.SIGKILL), reason: 'Lost', because };
+  }
+}

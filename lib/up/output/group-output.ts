@@ -1,0 +1,118 @@
+import { fstatSync } from 'node:fs';
+import type { Readable } from 'node:stream';
+import type { Flags } from '../../config/arguments.js';
+import type { Settings } from '../../config/options.js';
+import { deferred } from '../../io/deferred.js';
+import { pause } from '../../io/deadline.js';
+import { type Colour, painterFor } from '../../log/colour.js';
+import { createLog, type Log } from '../../log/logger.js';
+import { writeStderr } from '../../log/stderr.js';
+import type { Host } from '../../process/host.js';
+import type { Plan, ProcessPlan } from '../plan.js';
+import { asJson, bytesOf, type Format, prefixed } from './formats.js';
+import { relay } from './relay.js';
+import { openSinks, type Sink } from './sink.js';
+
+/** How long a reader that has stopped reading can keep a signalled `up` alive, once its processes have ended. */
+const READER_PATIENCE_MS = 2000;
+const LOG_PATIENCE_MS = 500;
+/** No red, which would look like a failure. */
+const PALETTE: Colour[] = ['cyan', 'yellow', 'green', 'magenta', 'blue'];
+
+type LogOptions = Pick<Settings, 'log-level' | 'log-format'>;
+
+/** How `up` itself logs. `flags` has only what was asked for. */
+export interface LogSettings extends LogOptions {
+  flags: Flags;
+}
+
+export interface ProcessOutput {
+  log: Log;
+  /** For what its hooks print. */
+  writeError: (bytes: Uint8Array) => void;
+  relay(fd: number, stream: Readable): void;
+  /** It has ended, so its streams need only be emptied. */
+  end(): void;
+}
+
+const unchanged: Format = (bytes) => bytes;
+
+/** All that a group writes: the output of its processes, their logs and its own. */
+export class GroupOutput {
+  readonly log: Log;
+  /** None if every process writes by itself. */
+  readonly #sinks: Sink[];
+  readonly #relays = new Set<Promise<void>>();
+
+  constructor(
+    private readonly plan: Plan,
+    private readonly host: Host,
+    private readonly logs: LogSettings,
+    onLoss: () => void,
+  ) {
+    const isRaw = plan.processes.map(({ output }) => output === 'raw');
+    const lose = (cause: string): void => {
+      this.log('warn', `cannot write output (${cause}): the rest is lost`);
+      onLoss();
+    };
+    this.#sinks = isRaw.includes(false) ? openSinks(host.form === 'npm' && !isRaw.includes(true), lose) : [];
+    const isJson = !logs.flags['log-format'] && plan.processes.every(({ output }) => output === 'json');
+    this.log = createLog({
+      level: logs['log-level'],
+      format: isJson ? 'json' : logs['log-format'],
+      write: this.#offer(unchanged),
+    });
+  }
+
+  openFor(planned: ProcessPlan, settings: LogOptions): ProcessOutput {
+    const { name, output } = planned;
+    // With `up --log-format json`, a prefix would keep a collector from reading the line.
+    const logFormat =
+      output === 'prefix' && this.logs['log-format'] === 'text' ? this.#formatOf(planned, 2) : unchanged;
+    const ended = deferred();
+    return {
+      log: createLog({
+        name,
+        level: settings['log-level'],
+        format: settings['log-format'],
+        write: this.#offer(logFormat),
+      }),
+      writeError: this.#offer(this.#formatOf(planned, 2)),
+      relay: (fd, stream): void => {
+        const sink = this.#sinks[fd - 1];
+        if (!sink) return;
+        const relayed = relay(stream, sink, this.#formatOf(planned, fd), ended.promise);
+        this.#relays.add(relayed);
+        void relayed.then(() => this.#relays.delete(relayed));
+      },
+      end: ended.resolve,
+    };
+  }
+
+  /** Resolves when the processes' output is written, or soon after `hurried` if its reader is too slow. */
+  async drain(hurried: Promise<void>): Promise<void> {
+    const gaveUp = hurried.then(() => pause(READER_PATIENCE_MS, undefined)).then(() => true);
+    if (await Promise.race([Promise.all(this.#relays).then(() => false), gaveUp]))
+      this.log('warn', 'the last of the output is lost: its reader is too slow');
+  }
+
+  async flushLogs(): Promise<void> {
+    await Promise.race([this.#sinks[1]?.idle, pause(LOG_PATIENCE_MS, undefined)]);
+  }
+
+  #offer(format: Format): (text: string | Uint8Array) => void {
+    const [, stderr] = this.#sinks;
+    return stderr ? (text): void => stderr.offer(format, bytesOf(text)) : writeStderr;
+  }
+
+  #formatOf(planned: ProcessPlan, fd: number): Format {
+    const { name, output } = planned;
+    if (output === 'raw') return unchanged;
+    if (output === 'json') return asJson(name, fd === 1 ? 'stdout' : 'stderr');
+    const { processes } = this.plan;
+    const width = Math.max(...processes.map((process) => (process.output === 'prefix' ? process.name.length : 0)));
+    const isTerminal = fstatSync(fd).isCharacterDevice() && process.getBuiltinModule('node:tty').isatty(fd);
+    const colour = PALETTE[processes.indexOf(planned) % PALETTE.length] ?? 'cyan';
+    return prefixed(`${painterFor(isTerminal, this.host.env)(colour, `${name.padEnd(width)} |`)} `);
+  }
+}
