@@ -1,16 +1,14 @@
 import t from 'tap';
-import { decodeSource } from '../../lib/documents/source.js';
-import { readPlan } from '../../lib/up/file/read-plan.js';
 import { savedForms } from '../fixtures/saved-forms.js';
+import { planOf as read, processesOf, refusesAll } from '../fixtures/up-plan.js';
 
-const read = (text) => readPlan(decodeSource('up.yaml', Buffer.from(text)), '/');
 const withKeys = (keys) =>
   `keystones: [job]\nsidecars: [db]\nprocesses:\n  job:\n    command: work\n  db:\n    command: serve\n    ${keys}\n`;
 
 const CLEAN = withKeys('env: { A: "1.10", B: "007", C: "é" }\n    grace-period: "5"\n    ready: [exec:a, exec:b]');
 
 t.test('a file means the same however it was saved', async (t) => {
-  for (const [title, bytes] of savedForms(CLEAN)) t.strictSame(read(bytes), read(CLEAN), title);
+  for (const [title, bytes] of savedForms(CLEAN)) t.strictSame(await read(bytes), await read(CLEAN), title);
   const other = `
 x-base: &base {command: other, grace-period: 5}
 keystones: job
@@ -27,7 +25,7 @@ processes:
       exec:a
       exec:b
 `;
-  t.strictSame(read(other), read(CLEAN), 'anchors, bare numbers and other ways to write a list');
+  t.strictSame(await read(other), await read(CLEAN), 'anchors, bare numbers and other ways to write a list');
 });
 
 const REFUSALS = [
@@ -52,7 +50,7 @@ const REFUSALS = [
   [withKeys('env:\n      A:\u00a0b'), /:8: env must be .*U\+00A0/],
   [withKeys('birth_deps: job'), /:8: unknown key "birth_deps": did you mean birth-deps\?/],
   [withKeys('command: again'), /:8: "command" is set twice/],
-  [withKeys('graveyard: /g'), /:8: .*up makes a fresh one/],
+  [withKeys('graveyard: /g'), /:8: .*up --graveyard sets/],
   [withKeys('grace-period: soon'), /:8: grace-period: bad value "soon": expected a duration/],
   [withKeys('restart: [always]'), /:8: restart must be text/],
   [withKeys('birth-deps: job'), /:8: .*job -> db -> job/],
@@ -67,7 +65,7 @@ const REFUSALS = [
 ];
 
 t.test('a refusal names the line, the cause and the fix', async (t) => {
-  for (const [text, message] of REFUSALS) t.throws(() => read(text), { message, exitCode: 2 }, String(message));
+  await refusesAll(t, REFUSALS);
 });
 
 t.test("a sidecar's longer birth timeout goes to those that wait for it", async (t) => {
@@ -80,9 +78,103 @@ processes:
   job: {command: job}
   hasty: {command: hasty, birth-timeout: 1s}
 `;
-  const { processes } = readPlan(decodeSource('up.yaml', Buffer.from(text)), '.');
+  const { processes } = await read(text);
   t.same(
     processes.map(({ flags }) => flags['birth-timeout']),
     [['2m'], ['120000ms'], ['120000ms'], ['1s']],
   );
+});
+
+t.test('so does a birth timeout of never', async (t) => {
+  const { web, job, other } = await processesOf(`
+setup: [init]
+processes:
+  init: {command: x, birth-timeout: never}
+  db: {command: x, birth-timeout: never}
+  web: {command: x, birth-deps: [db, init:succeeded]}
+  job: {command: x, birth-deps: web}
+  other: {command: x, birth-deps: init:succeeded}
+`);
+  t.same(
+    [web, job, other].map(({ flags }) => flags['birth-timeout']),
+    [['never'], ['never'], undefined],
+  );
+});
+
+t.test('the keys of other supervisors get our equivalent, and others no wild guess', async (t) => {
+  await refusesAll(t, [
+    [withKeys('environment: {A: b}'), /:8: unknown key "environment": use env,/],
+    [withKeys('working_dir: /'), /:8: .*use cwd$/],
+    [withKeys('directory: /'), /:8: .*use cwd$/],
+    [withKeys('depends_on: [job]'), /:8: .*use birth-deps/],
+    [withKeys('depends-on: [job]'), /:8: .*use birth-deps/],
+    [withKeys('healthcheck: {}'), /:8: .*use ready .* and health/],
+    [withKeys('env_file: a'), /:8: .*use env-file/],
+    [withKeys('entrypoint: a'), /:8: .*in command/],
+    [withKeys('autorestart: true'), /:8: .*use restart/],
+    [withKeys('stop_grace_period: 1s'), /:8: .*use grace-period/],
+    [withKeys('stop_signal: INT'), /:8: .*did you mean stop-signal/],
+    [withKeys('expand: true'), /:8: .*move it to the top/],
+    [withKeys('ulimits: {}'), /:8: unknown key "ulimits": choose from/],
+    ['services: {}\n', /:1: .*under processes/],
+    [`user: app\n${CLEAN}`, /:1: .*move it under each process/],
+  ]);
+});
+
+const withSteps = (keys) => `setup: [one, two]
+keystones: [job]
+processes:
+  one: {command: x, ${keys.one ?? ''}}
+  two: {command: x, ${keys.two ?? ''}}
+  job: {command: x, ${keys.job ?? ''}}
+`;
+
+t.test('set-up steps', async (t) => {
+  const two = 'cwd: made, restart: on-failure, birth-deps: [one:succeeded, "tcp://db:5432"]';
+  const plan = await read(withSteps({ two, job: 'cwd: made, birth-deps: two:succeeded' }));
+  t.has(plan, { setup: ['one', 'two'], stopWhen: 'all', processes: [{}, { cwd: '/made' }, { cwd: '/made' }] });
+  t.has(await read('setup: a\nprocesses: {a: {command: x}}'), { setup: ['a'], keystones: [] }, 'steps alone');
+  await refusesAll(t, [
+    [withSteps({}).replace('two]', 'job]'), /:1: job is listed twice/],
+    [withSteps({}).replace('two]', 'one]'), /:1: one is listed twice/],
+    [withSteps({}).replace('two]', 'tow]'), /:1: .*did you mean two/],
+    [withSteps({ one: 'cwd: made' }), /:4: cannot enter/],
+    [withSteps({ job: 'cwd: /dev/null' }), /:6: cannot enter/],
+    [withSteps({ one: 'restart: always' }), /:4: one is a set-up step, and would never end/],
+    [withSteps({ one: 'birth-deps: two:succeeded' }), /:4: .*ends before two starts.*their order/],
+    [withSteps({ two: 'birth-deps: job' }), /:5: .*ends before job starts.*wait for two:succeeded/],
+    [withSteps({ two: 'death-deps: job' }), /:5: .*ends before job starts/],
+    [withSteps({ two: 'birth-deps: jbo' }), /:5: .*did you mean job/],
+    [withSteps({ two: 'birth-deps: one' }), /:5: one .* before two starts anyway/],
+    ...[
+      'birth-deps: one',
+      'birth-deps: one:started',
+      'birth-deps: one:failed',
+      'death-deps: one',
+      'vital-deps: one',
+    ].map((job) => [withSteps({ job }), /:6: one .* before job starts anyway: remove it from \w+-deps/]),
+  ]);
+});
+
+t.test('stop-when, stdin and output', async (t) => {
+  const text = `stop-when: any
+output: json
+processes:
+  a: {command: x, stdin: inherit}
+  b: {command: x, stdin: open, output: raw}
+  c: {command: x}
+`;
+  const plan = await read(text);
+  t.equal(plan.stopWhen, 'any');
+  t.same(
+    plan.processes.map(({ stdin, output }) => `${stdin} ${output}`),
+    ['inherit json', 'open raw', 'none json'],
+  );
+  await refusesAll(t, [
+    [text.replace('any', 'first'), /:1: stop-when: bad value "first": expected one of all, any/],
+    [text.replace('raw', 'plain'), /:5: output: bad value/],
+    [text.replace('open', 'true'), /:5: stdin: bad value/],
+    [text.replace('open', 'inherit'), /:5: a inherits stdin already/],
+  ]);
+  await refusesAll(t, [[text, /^stdin:4: this file has used up stdin/]], { name: 'stdin' });
 });

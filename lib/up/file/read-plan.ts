@@ -1,19 +1,18 @@
-import { loadConfig } from '../../config/config.js';
-import { reachableFrom } from '../../config/cycles.js';
-import { awaitsEnd, peerNames } from '../../config/dependencies.js';
 import type { Environment } from '../../config/environment.js';
-import { findGroupProblem } from '../../config/group.js';
-import type { Policy } from '../../config/policy.js';
-import { splitList } from '../../config/values.js';
+import { keyword, splitList } from '../../config/values.js';
 import { parseDocuments } from '../../documents/parse.js';
 import type { Source } from '../../documents/source.js';
-import { type Value } from '../../documents/value.js';
+import type { Entry, Value } from '../../documents/value.js';
 import { UsageError } from '../../log/errors.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import { flagsOf, type Plan, type ProcessPlan } from '../plan.js';
-import { EXTENSION_KEY, FILE_KEYS } from './keys.js';
+import type { Plan, ProcessPlan } from '../plan.js';
+import { extendBirthTimeouts } from './birth-timeouts.js';
+import { checkPlan } from './check-plan.js';
+import { FILE_KEYS, findUnknownKey, OUTPUT_STYLES, STOP_RULES } from './keys.js';
+import { readEnv } from './read-env.js';
 import { readProcess } from './read-process.js';
+import { itemsOf, parseAt, Scope } from './scope.js';
 
 export interface ReadOptions {
   /** What relative paths start from. */
@@ -27,67 +26,55 @@ export interface ReadOptions {
 }
 
 /** Reads a process file and checks all of it. */
-export function readPlan(source: Source, { directory }: ReadOptions): Promise<Plan> {
+export async function readPlan(source: Source, { directory, env, only, isCheck }: ReadOptions): Promise<Plan> {
   const [first, second] = parseDocuments(source);
   if (!first) throw new UsageError(`${source.name} is empty: list what to run under processes:`);
   second?.root.refuse('a second document starts here: join the two, or run one file at a time');
   const { root } = first;
-  for (const { name, key } of root.entries()) {
-    if (!FILE_KEYS.includes(name) && !EXTENSION_KEY.test(name)) {
-      key.refuse(`unknown key ${quoted(name)}${suggestOneOf(name, FILE_KEYS)} Keys of your own start with x-`);
-    }
-  }
+  const unknown = findUnknownKey(root.entries(), FILE_KEYS);
+  if (unknown) (await import('./unknown-key.js')).refuseFileKey(unknown);
   const entries = root.get('processes').entries();
   if (entries.length === 0) root.get('processes').refuse('there is nothing to run: list it under processes:');
 
-  const processes = entries.map((entry) => readProcess(entry, directory));
-  const names = processes.map(({ name }) => name);
-  const plan: Plan = {
-    setup: [],
-    stopWhen: 'all',
-    keystones: readNames(root.get('keystones'), names),
-    sidecars: readNames(root.get('sidecars'), names),
-    processes,
-  };
-  const policies = new Map(processes.map((process) => [process.name, checkOptions(process, plan, root)]));
-  const problem = findGroupProblem(policies);
-  if (problem) root.get('processes', problem.name, problem.option).refuse(problem.message);
-  for (const process of processes) extendBirthTimeout(process, policies);
-  return Promise.resolve(plan);
+  const expand = root.get('expand');
+  const expands = parseAt(expand, 'expand', expand.optionalText() ?? 'false', keyword('true', 'false')) === 'true';
+  const scope = new Scope(env, expands ? await import('./expand.js') : undefined);
+  await readEnv(root, scope, directory);
+
+  let plan = readOutline(
+    root,
+    entries.map(({ name }) => name),
+    scope,
+  );
+  const output = scope.choice(root.get('output'), OUTPUT_STYLES) ?? 'prefix';
+  const surroundings = { directory, isCheck, output, setup: plan.setup };
+  const read = (entry: Entry, isLeftOut: boolean): Promise<ProcessPlan> =>
+    readProcess(entry, scope.forProcess(isLeftOut), surroundings);
+  if (only.length > 0) plan = await (await import('./select.js')).selectPlan(only, plan, root, read);
+  else for (const entry of entries) plan.processes.push(await read(entry, false));
+  extendBirthTimeouts(plan, checkPlan(plan, root));
+  return plan;
 }
 
-/** A database that is given two minutes to start gets them from those that wait for it too. */
-function extendBirthTimeout({ name, flags }: ProcessPlan, policies: ReadonlyMap<string, Policy>): void {
-  const own = policies.get(name);
-  // A timeout that is set no longer pauses for a migration.
-  if (!own?.birthTimeoutPauses || own.birth.some(awaitsEnd)) return;
-  const waits = new Map([...policies].map(([member, { birth }]) => [member, peerNames(birth)]));
-  const chain = reachableFrom(waits, [name]);
-  const timeouts = [...chain].map((member) => policies.get(member)?.birthTimeout ?? 0);
-  const longest = Math.max(...timeouts.filter((timeout) => timeout !== 'never'));
-  if (longest !== own.birthTimeout) flags['birth-timeout'] = [`${longest}ms`];
-}
-
-function readNames(list: Value, known: readonly string[]): string[] {
-  return (list.isList ? list.items() : [list]).flatMap((item) => {
-    const names = splitList(item.optionalText() ?? '');
-    const stranger = names.find((name) => !known.includes(name));
-    if (stranger !== undefined) item.refuse(`no process is named ${quoted(stranger)}${suggestOneOf(stranger, known)}`);
-    return names;
+/** All of a plan but its processes. */
+function readOutline(root: Value, known: readonly string[], scope: Scope): Plan {
+  const readNames = (key: string, check?: (name: string, item: Value) => void): string[] =>
+    itemsOf(root.get(key)).flatMap((item) => {
+      if (item.isEmpty) return [];
+      const { text, fill } = scope.template(item);
+      const names = splitList(text).map(fill).filter(Boolean);
+      for (const name of names) {
+        if (!known.includes(name)) item.refuse(`no process is named ${quoted(name)}${suggestOneOf(name, known)}`);
+        check?.(name, item);
+      }
+      return names;
+    });
+  const [keystones, sidecars] = [readNames('keystones'), readNames('sidecars')];
+  const listed = new Set([...keystones, ...sidecars]);
+  const setup = readNames('setup', (name, item) => {
+    if (listed.has(name)) item.refuse(`${name} is listed twice: name it once, in setup, keystones or sidecars`);
+    listed.add(name);
   });
-}
-
-function checkOptions(planned: ProcessPlan, plan: Plan, root: Value): Policy {
-  const { name } = planned;
-  const process = root.get('processes', name);
-  const { policy, problems } = loadConfig(flagsOf(planned, plan), {}, (option) => option);
-  for (const { option, message } of problems) (FILE_KEYS.includes(option) ? root : process).get(option).refuse(message);
-  if (policy.role && policy.role !== 'keystone' && policy.expectsRetries) {
-    process
-      .get('release-on')
-      .refuse(
-        `up would wait for ${name} for ever: remove release-on. To retry a keystone, give it restart: on-failure`,
-      );
-  }
-  return policy;
+  const stopWhen = scope.choice(root.get('stop-when'), STOP_RULES) ?? 'all';
+  return { setup, keystones, sidecars, stopWhen, processes: [] };
 }

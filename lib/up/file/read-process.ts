@@ -1,107 +1,103 @@
 import { statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Flags } from '../../config/arguments.js';
-import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
-import { badValue } from '../../config/settings.js';
+import { isOptionName } from '../../config/options.js';
+import { parseName } from '../../config/values.js';
 import { splitWords } from '../../config/words.js';
-import { BadValue, parseName, splitLines } from '../../config/values.js';
 import { oddSpaceAdvice } from '../../documents/source.js';
-import { type Entry, type Value } from '../../documents/value.js';
+import type { Entry, Value } from '../../documents/value.js';
+import type { User } from '../../io/user.js';
 import { errorCause } from '../../log/errors.js';
-import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import { OWN_NAME, type ProcessPlan } from '../plan.js';
-import { EXTENSION_KEY, PROCESS_KEYS, PROCESS_OPTIONS, SHARED_OPTIONS } from './keys.js';
+import { type OutputStyle, OWN_NAME, type ProcessPlan } from '../plan.js';
+import { findUnknownKey, OUTPUT_STYLES, PROCESS_KEYS, PROCESS_OPTIONS, STDIN_MODES } from './keys.js';
+import { readEnv } from './read-env.js';
+import { readOption } from './read-option.js';
+import { parseAt, type Scope } from './scope.js';
 
-export function readProcess({ name, key, value: process }: Entry, directory: string): ProcessPlan {
-  parseAt(key, 'the name of a process', parseName);
+const KNOWN_KEYS = [...PROCESS_KEYS, ...PROCESS_OPTIONS];
+
+/** What a process takes from the file around it. */
+export interface Surroundings {
+  directory: string;
+  isCheck: boolean;
+  output: OutputStyle;
+  setup: readonly string[];
+}
+
+export async function readProcess(entry: Entry, scope: Scope, surroundings: Surroundings): Promise<ProcessPlan> {
+  const { name, key, value: process } = entry;
+  parseAt(key, 'the name of a process', name, parseName);
   if (name === OWN_NAME) key.refuse(`${OWN_NAME} is the name that up goes by: choose another`);
   if (!process.isMapping) key.refuse(`${name} needs keys of its own: put command: under it`);
+  const unknown = findUnknownKey(process.entries(), KNOWN_KEYS);
+  if (unknown) (await import('./unknown-key.js')).refuseProcessKey(unknown);
+
+  // These two come first, since they add the variables that the other values may use.
+  const user = await readUser(process.get('user'), scope, surroundings.isCheck);
+  await readEnv(process, scope, surroundings.directory);
+
   const flags: Flags = {};
-  for (const { name: option, key: where, value } of process.entries()) {
-    if (PROCESS_KEYS.includes(option) || EXTENSION_KEY.test(option)) continue;
-    if (!isOptionName(option)) {
-      return where.refuse(
-        `unknown key ${quoted(option)}${suggestOneOf(option, [...PROCESS_KEYS, ...PROCESS_OPTIONS])}`,
-      );
-    }
-    if (SHARED_OPTIONS[option]) where.refuse(`a process cannot set ${option}: ${SHARED_OPTIONS[option]}`);
-    if (!value.isEmpty) flags[option] = readOption(option, value);
+  for (const { name: option, value } of process.entries()) {
+    if (!isOptionName(option)) continue;
+    const items = readOption(option, value, scope);
+    if (items) flags[option] = items;
   }
-  const command = readCommand(process.get('command'));
+  const command = readCommand(process.get('command'), scope);
   if (!command[0]) key.refuse(`${name} has no command: add command:`);
+
+  const { directory, setup } = surroundings;
+  const path = scope.optionalText(process.get('cwd'));
+  const cwd = path === undefined ? undefined : resolve(directory, path);
+  // A set-up step may make the directory, and another user may be let in where we are not.
+  const excused = [...(setup.length > 0 && setup[0] !== name ? ['ENOENT'] : []), ...(user ? ['EACCES'] : [])];
+  if (cwd !== undefined && !scope.isLeftOut) checkDirectory(process.get('cwd'), cwd, excused);
   return {
     name,
     command,
-    env: readEnv(process.get('env')),
-    cwd: readCwd(process.get('cwd'), directory),
-    user: undefined,
-    stdin: 'none',
-    output: 'prefix',
+    env: Object.fromEntries(scope.added),
+    cwd,
+    user,
+    stdin: scope.choice(process.get('stdin'), STDIN_MODES) ?? 'none',
+    output: scope.choice(process.get('output'), OUTPUT_STYLES) ?? surroundings.output,
     flags,
   };
 }
 
-function readOption(option: OptionName, value: Value): string[] {
-  const { shape } = OPTIONS[option];
-  if (shape !== 'single' && value.isList) return value.items().map(textOf);
-  return shape === 'lines' ? splitLines(textOf(value)) : [textOf(value)];
+async function readUser(value: Value, scope: Scope, isCheck: boolean): Promise<User | undefined> {
+  if (value.isEmpty) return undefined;
+  // Not optionalText: an empty variable must not leave the process to run as root.
+  const text = scope.text(value);
+  if (scope.isLeftOut) return undefined;
+  const { user, variables } = (await import('./read-user.js')).readUser(value, text, isCheck);
+  for (const [name, variable] of Object.entries(variables)) scope.added.set(name, variable);
+  return user;
 }
 
-function readCommand(command: Value): string[] {
+function readCommand(command: Value, scope: Scope): string[] {
   if (command.isEmpty) return [];
-  if (command.isList) return command.items().map(textOf);
-  const words = parseAt(command, 'command', splitWords);
+  if (command.isList) return command.items().map((item) => scope.text(item));
+  const { text, fill } = scope.template(command);
+  const words = parseAt(command, 'command', text, splitWords);
   // Run as it stands, `true && test` would succeed without its second half.
-  const unquoted = command.text().replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs, '_');
-  const advice = oddSpaceAdvice(unquoted);
+  const unquoted = text.replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs, '_');
+  const advice = /[^ -~]/.test(unquoted) && oddSpaceAdvice(unquoted);
   if (advice) command.refuse(`the command would not be split where it seems to be: ${advice}, or put it in quotes`);
   const operator = /[;&|<>]+/.exec(unquoted)?.[0] ?? (unquoted.trim().includes('\n') ? 'a line break' : undefined);
   if (operator)
     command.refuse(
       `no shell runs the command, so ${operator} would do nothing: write [sh, -c, "..."], or put it in quotes`,
     );
-  return words;
+  return words.map(fill);
 }
 
-function readEnv(env: Value): Record<string, string> {
-  if (env.isList) env.refuse('env must be NAME: VALUE pairs, not a list');
-  const pairs = env.entries().map(({ name, key, value }) => {
-    if (!/^[^=\0]+$/.test(name)) key.refuse(`${quoted(name)} cannot be the name of a variable: write NAME: VALUE`);
-    const option = OPTION_NAMES.find((one) => name === variableOf(one) || name === variableOf(one, 'KUBEXIT'));
-    if (option)
-      key.refuse(`${name} would set a wrap option: ${SHARED_OPTIONS[option] ?? `write ${option}: beside command`}`);
-    return [name, value.isEmpty ? '' : textOf(value)] as const;
-  });
-  return Object.fromEntries(pairs);
-}
-
-function readCwd(cwd: Value, directory: string): string | undefined {
-  if (cwd.isEmpty) return undefined;
-  const path = resolve(directory, textOf(cwd));
+function checkDirectory(cwd: Value, path: string, excused: readonly string[]): void {
   try {
     // The dot makes it fail for a file, and for a directory that may not be entered.
     statSync(`${path}/.`);
   } catch (error) {
-    cwd.refuse(
-      `cannot enter ${quoted(path)} (${errorCause(error)}): give a directory that exists, relative to this file`,
-    );
-  }
-  return path;
-}
-
-function textOf(value: Value): string {
-  const text = value.text();
-  return text.includes('\0')
-    ? value.refuse(`${value.label} holds a NUL, which no process can be given: remove it`)
-    : text;
-}
-
-function parseAt<Result>(value: Value, label: string, parse: (text: string) => Result): Result {
-  try {
-    return parse(textOf(value));
-  } catch (error) {
-    if (!(error instanceof BadValue)) throw error;
-    return value.refuse(badValue(label, value.text(), error.message));
+    const cause = errorCause(error);
+    if (excused.includes(cause)) return;
+    cwd.refuse(`cannot enter ${quoted(path)} (${cause}): give a directory that exists, relative to this file`);
   }
 }

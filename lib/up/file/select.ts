@@ -1,0 +1,88 @@
+// `up FILE NAME...`: the part of a plan that runs, with roles that make it end when the named processes have.
+import { reachableFrom } from '../../config/cycles.js';
+import { awaitsEnd, parseDependency, peerNames, splitDependencies } from '../../config/dependencies.js';
+import type { Entry, Value } from '../../documents/value.js';
+import { UsageError } from '../../log/errors.js';
+import { suggestOneOf } from '../../log/suggest.js';
+import { quoted } from '../../log/text.js';
+import type { Plan, ProcessPlan } from '../plan.js';
+import { checkOptions, checkPlan, type Policies } from './check-plan.js';
+
+export type ReadProcess = (entry: Entry, isLeftOut: boolean) => Promise<ProcessPlan>;
+
+/** `outline` is the plan of the whole file, with no processes yet. */
+export async function selectPlan(
+  only: readonly string[],
+  outline: Plan,
+  root: Value,
+  read: ReadProcess,
+): Promise<Plan> {
+  const entries = root.get('processes').allEntries();
+  const names = [...entries.keys()];
+  const stranger = only.find((name) => !names.includes(name));
+  if (stranger !== undefined) {
+    const file = root.origin.source.name;
+    throw new UsageError(`${file} has no process named ${quoted(stranger)}${suggestOneOf(stranger, names)}`);
+  }
+  const named = names.filter((name) => only.includes(name) && !outline.setup.includes(name));
+  const steps = named.length > 0 ? Infinity : outline.setup.findLastIndex((step) => only.includes(step)) + 1;
+  const setup = outline.setup.slice(0, steps);
+
+  // A dependency may be written with a variable, so what a process needs is known only once it is read.
+  const needed = new Set([...setup, ...named]);
+  const kept = new Map<string, ProcessPlan>();
+  for (const name of needed) {
+    const entry = entries.get(name);
+    // The check of the whole plan reports a dependency that is not there.
+    if (!entry) continue;
+    const process = await read(entry, false);
+    kept.set(name, process);
+    const { birth, vital } = checkOptions(process, outline, root);
+    for (const peer of peerNames([...birth, ...vital])) needed.add(peer);
+  }
+  const all: ProcessPlan[] = [];
+  for (const [name, entry] of entries) all.push(kept.get(name) ?? (await read(entry, true)));
+  const policies = checkPlan({ ...outline, processes: all }, root);
+
+  const processes = all.filter(({ name }) => needed.has(name));
+  const keystones = chooseKeystones(named, [...needed], outline, policies);
+  // Keystones wait for every sidecar, so those behind a sidecar that has become a keystone can be sidecars no longer.
+  const end = outline.sidecars.findIndex((name) => keystones.includes(name) || !needed.has(name));
+  const sidecars = outline.sidecars.slice(0, end < 0 ? Infinity : end);
+  const plan = { ...outline, setup, keystones, sidecars, processes };
+  for (const process of processes) adjustFlags(process, plan, outline, policies);
+  return plan;
+}
+
+/** The named keystones; or else the named processes with no role; or else the named sidecars. */
+function chooseKeystones(
+  named: string[],
+  needed: string[],
+  { keystones, sidecars }: Plan,
+  policies: Policies,
+): string[] {
+  const ranks = [named.filter((name) => keystones.includes(name)), named.filter((name) => !sidecars.includes(name))];
+  const chosen = ranks.find((names) => names.length > 0) ?? named;
+  // A worker that waits for the end of the only keystone, a migration, would be released before it ran.
+  const awaitsEndOf = (name: string, peer: string): boolean =>
+    peerNames(policies.get(name)?.birth.filter(awaitsEnd) ?? []).includes(peer);
+  const followers = new Map(needed.map((peer) => [peer, needed.filter((name) => awaitsEndOf(name, peer))]));
+  return [...reachableFrom(followers, chosen)];
+}
+
+function adjustFlags({ name, flags }: ProcessPlan, plan: Plan, outline: Plan, policies: Policies): void {
+  if (plan.setup.includes(name)) return;
+  if (!plan.keystones.includes(name)) delete flags['release-on'];
+
+  // It still starts after those that its role in the file made it wait for.
+  const formerSidecars = outline.sidecars.filter((sidecar) => !plan.sidecars.includes(sidecar));
+  const waits = peerNames(policies.get(name)?.birth ?? []).filter((peer) => formerSidecars.includes(peer));
+  if (waits.length > 0) flags['birth-deps'] = [...waits, ...(flags['birth-deps'] ?? [])];
+
+  const runs = (peer: string): boolean => plan.processes.some((process) => process.name === peer);
+  const deaths = (flags['death-deps'] ?? [])
+    .flatMap(splitDependencies)
+    .filter((text) => peerNames([parseDependency(text, 'exited')]).every(runs));
+  if (deaths.length > 0) flags['death-deps'] = deaths;
+  else delete flags['death-deps'];
+}

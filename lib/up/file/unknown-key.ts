@@ -1,0 +1,67 @@
+// What to say of a key that is not ours. Many come from compose, supervisord or process-compose.
+import { isOptionName } from '../../config/options.js';
+import type { Entry } from '../../documents/value.js';
+import { didYouMean, suggestOneOf } from '../../log/suggest.js';
+import { quoted } from '../../log/text.js';
+import { FILE_KEYS, PROCESS_KEYS, PROCESS_OPTIONS, SHARED_OPTIONS } from './keys.js';
+
+type Advice = readonly (readonly [keys: string, advice: string])[];
+
+const ENV: Advice = [
+  ['environment', 'use env, with NAME: VALUE pairs'],
+  ['env_file env_files dotenv', 'use env-file'],
+];
+
+const FOR_FILE: Advice = [
+  ...ENV,
+  ['services programs apps containers', 'list what to run under processes'],
+  ['version name', 'remove it, since up needs none'],
+  ['volumes networks secrets configs', 'remove it, since all processes share one container'],
+  ['log_level log_format', 'use the flags --log-level and --log-format, or set log-level and log-format for a process'],
+];
+
+const FOR_PROCESS: Advice = [
+  ...ENV,
+  ['entrypoint cmd args script', 'put the program and all its arguments in command'],
+  ['working_dir workingdir workdir directory', 'use cwd'],
+  ['depends_on depends requires after', 'use birth-deps, as in birth-deps: [db, migrate:succeeded]'],
+  ['healthcheck', 'use ready for a probe that others wait for, and health for one that is repeated'],
+  ['readiness_probe readinessprobe startupprobe startsecs', 'use ready, as in ready: tcp://localhost:8080'],
+  ['liveness_probe livenessprobe', 'use health, as in health: http://localhost:8080/'],
+  ['autorestart availability restart_policy', 'use restart: on-failure or restart: always'],
+  ['startretries', 'use max-restarts'],
+  ['stop_grace_period stopwaitsecs', 'use grace-period'],
+  ['stopsignal', 'use stop-signal'],
+  ['shutdown', 'use stop-signal, grace-period and pre-stop'],
+  ['stopasgroup killasgroup', 'use signal-scope: group'],
+  ['stdin_open', 'use stdin: open'],
+  ['group group_add uid gid', 'use user: NAME:GROUP'],
+  ['priority', 'set the order with setup, sidecars or birth-deps'],
+  ['autostart disabled profiles', 'to run only some processes, name them: up FILE NAME...'],
+  ['numprocs scale', 'list each copy as a process of its own'],
+  [
+    'stdout_logfile stderr_logfile redirect_stderr log_location logging',
+    'remove it, since all output goes to that of up',
+  ],
+  ['image build ports expose volumes networks container_name', 'remove it, since all processes share one container'],
+];
+
+export function refuseFileKey({ name, key }: Entry): never {
+  const isMisplaced = [...PROCESS_KEYS, ...PROCESS_OPTIONS].includes(name);
+  const advice = adviceOn(name, FOR_FILE) ?? (isMisplaced ? 'move it under each process that it is for' : undefined);
+  if (advice) return key.refuse(`unknown key ${quoted(name)}: ${advice}`);
+  return key.refuse(`unknown key ${quoted(name)}${suggestOneOf(name, FILE_KEYS)} Keys of your own start with x-`);
+}
+
+export function refuseProcessKey({ name, key }: Entry): never {
+  if (isOptionName(name)) return key.refuse(`a process cannot set ${name}: ${SHARED_OPTIONS[name]}`);
+  const advice = adviceOn(name, FOR_PROCESS) ?? (FILE_KEYS.includes(name) ? 'move it to the top of the file' : '');
+  const guess = advice ? `: ${advice}` : didYouMean(name, [...PROCESS_KEYS, ...PROCESS_OPTIONS]);
+  const choices = `: choose from ${PROCESS_KEYS.join(', ')} and the options that epitaph --help lists`;
+  return key.refuse(`unknown key ${quoted(name)}${guess || choices}`);
+}
+
+function adviceOn(name: string, table: Advice): string | undefined {
+  const spelled = name.toLowerCase().replaceAll('-', '_');
+  return table.find(([keys]) => keys.split(' ').includes(spelled))?.[1];
+}
