@@ -6,13 +6,15 @@ import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';
 import { printable } from '../log/text.js';
 import type { Host } from '../process/host.js';
-import { renderReport } from '../status/render.js';
+import { renderReport, renderScreen } from '../status/render.js';
 import { makeReport, type Report } from '../status/report.js';
 import { describeTerminal } from '../status/terminal.js';
 import { createCommand, parseCommand } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 
 const CLEAR_SCREEN = '\x1b[H\x1b[J';
+/** A line that is too long is cut, since a second row for it would push the top off the screen. */
+const [WRAP_OFF, WRAP_ON] = ['\x1b[?7l', '\x1b[?7h'];
 
 export async function run(host: Host): Promise<number> {
   const command = createCommand(
@@ -48,7 +50,10 @@ export async function run(host: Host): Promise<number> {
   const { drawOnChange } = await import('../status/follow.js');
   await drawOnChange(layout.directory, async () => {
     const report = await look();
-    if (redraws) return print(CLEAR_SCREEN + format(report));
+    if (redraws) {
+      const screen = renderScreen(report, Date.now(), describeTerminal(host.env));
+      return print(CLEAR_SCREEN + (screen ? WRAP_OFF + screen + WRAP_ON : nothingIn(layout)));
+    }
     const previous = shown;
     shown = JSON.stringify(report);
     return shown === previous || print((previous && !json ? '\n' : '') + format(report));

@@ -16,6 +16,8 @@ export interface StatusEntry {
   /** Since when it has been unhealthy, and why the last check failed. */
   unhealthy: string | null;
   healthError: string | null;
+  /** Since when it has been between two starts of its child. */
+  restarting: string | null;
   stopping: string | null;
   /** For a lost wrapper, the last time that it is known to have lived. */
   died: string | null;

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { didYouMean } from '../log/suggest.js';
 import { formatDuration, printable } from '../log/text.js';
 import type { StatusEntry } from './entry.js';
@@ -8,26 +9,67 @@ import { drawTimeline, PHASES } from './timeline.js';
 
 const HEADINGS = ['NAME', 'STATE', 'CODE', 'REASON', 'BORN', 'READY IN', 'RAN'];
 const STATE_COLUMN = HEADINGS.indexOf('STATE');
+/** What a narrow screen does without, in this order. */
+const SPARE_COLUMNS = ['BORN', 'READY IN', 'RAN', 'REASON'];
+const PROBLEM = 'Problem:';
 
 /** The table, the timeline, what each wrapper is waiting for, and what is wrong. */
 export function renderReport(report: Report, now: number, terminal: Terminal): string {
-  const { entries, earlierRun } = report;
-  const { paint } = terminal;
-  const table = formatTable([HEADINGS, ...entries.map((entry) => rowOf(entry, now))], (cell, row, column) => {
+  const { entries } = report;
+  return joinSections([
+    tableOf(entries, now, terminal),
+    drawTimeline(entries, now, terminal),
+    notesOf(report),
+    problemsOf(report).map((problem) => `${terminal.paint('red', PROBLEM)} ${printable(problem)}`),
+  ])
+    .map((line) => `${line}\n`)
+    .join('');
+}
+
+/** The same within one screen, since its top would scroll away. The timeline gives way first, and then the last lines. */
+export function renderScreen(report: Report, now: number, terminal: Terminal): string {
+  const { entries } = report;
+  const { width, height, paint } = terminal;
+  const fold = (line: string): string[] =>
+    line.match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S{${width}}`, 'gu')) ?? [];
+  const tables = [...SPARE_COLUMNS, ''].map((_, count) =>
+    tableOf(entries, now, terminal, SPARE_COLUMNS.slice(0, count)),
+  );
+  const fitsAcross = (lines: string[]): boolean =>
+    lines.every((line) => stripVTControlCharacters(line).length <= width);
+  const table = tables.find(fitsAcross) ?? tables.at(-1) ?? [];
+  const notes = notesOf(report).flatMap(fold);
+  const problems = problemsOf(report).flatMap((problem) => {
+    const [first = '', ...rest] = fold(`${PROBLEM} ${printable(problem)}`);
+    return [paint('red', PROBLEM) + first.slice(PROBLEM.length), ...rest];
+  });
+
+  // The last row is the cursor's.
+  const room = Math.max(height - 1, 2);
+  let lines = joinSections([table, drawTimeline(entries, now, terminal), notes, problems]);
+  if (lines.length > room) lines = joinSections([table, problems, notes]);
+  if (lines.length > room)
+    lines = [...lines.slice(0, room - 1), paint('dim', `… ${lines.length - room + 1} more lines`)];
+  return lines.map((line) => `${line}\n`).join('');
+}
+
+function joinSections(sections: readonly string[][]): string[] {
+  return sections.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);
+}
+
+function tableOf(entries: readonly StatusEntry[], now: number, { paint }: Terminal, without: string[] = []): string[] {
+  if (entries.length === 0) return [];
+  const rows = [HEADINGS, ...entries.map((entry) => rowOf(entry, now))];
+  const shown = rows.map((row) => row.filter((_, column) => !without.includes(HEADINGS[column] ?? '')));
+  return formatTable(shown, (cell, row, column) => {
     const entry = entries[row - 1];
     return entry && column === STATE_COLUMN ? paint(colourOf(entry), cell) : cell;
   });
+}
+
+function notesOf({ entries, earlierRun }: Report): string[] {
   const history = earlierRun.length > 0 ? [`Of an earlier run, and no longer counted: ${earlierRun.join(', ')}`] : [];
-  const sections = [
-    entries.length > 0 ? table : [],
-    drawTimeline(entries, now, terminal),
-    [...entries.flatMap(notesOn), ...history].map(printable),
-    problemsOf(report).map((problem) => `${paint('red', 'Problem:')} ${printable(problem)}`),
-  ];
-  return sections
-    .filter((lines) => lines.length > 0)
-    .map((lines) => `${lines.join('\n')}\n`)
-    .join('\n');
+  return [...entries.flatMap(notesOn), ...history].map(printable);
 }
 
 function rowOf({ name, state, exitCode, reason, born, ready, died, unhealthy }: StatusEntry, now: number): string[] {

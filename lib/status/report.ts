@@ -42,6 +42,7 @@ function entryOf({ name, peer, tombstone }: PeerTracker, layout: Layout): Status
     ready: (Format === undefined ? Born : Ready) ?? null,
     unhealthy: tombstone.Unhealthy ?? null,
     healthError: tombstone.HealthError ?? null,
+    restarting: tombstone.Restarting ?? null,
     stopping: Stopping ?? null,
     died: peer.state === 'lost' ? lastSignOfLife() : (Died ?? null),
     waitingFor: WaitingFor.map((dependency) => ({ dependency, why: lastError(dependency) })),

@@ -9,6 +9,8 @@ export type Colour = keyof typeof COLOURS;
 export interface Terminal {
   isTerminal: boolean;
   width: number;
+  /** Infinite where it is not known. */
+  height: number;
   paint: (colour: Colour, text: string) => string;
 }
 
@@ -16,17 +18,19 @@ export interface Terminal {
 export function describeTerminal(env: Environment): Terminal {
   const isTerminal = isatty(1);
   const hasColour = isTerminal && !env.NO_COLOR && env.TERM !== 'dumb';
-  const width = (isTerminal && measureWidth()) || Number(env.COLUMNS) || DEFAULT_WIDTH;
+  const [columns, rows] = isTerminal ? measure() : [];
+  const width = columns || Number(env.COLUMNS) || DEFAULT_WIDTH;
   return {
     isTerminal,
     width: Math.min(Math.max(Math.trunc(width), 20), 500),
+    height: rows || Infinity,
     paint: (colour, text) => (hasColour && text !== '' ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text),
   };
 }
 
-function measureWidth(): number {
+function measure(): [columns: number, rows: number] {
   const stream = new WriteStream(1);
-  const { columns } = stream;
+  const { columns, rows } = stream;
   stream.destroy();
-  return columns;
+  return [columns, rows];
 }

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import { formatDuration } from '../log/text.js';
 import type { StatusEntry } from './entry.js';
 import type { Colour, Terminal } from './terminal.js';
@@ -8,6 +9,7 @@ export const PHASES = {
   started: { mark: '░', colour: 'yellow' },
   ready: { mark: '█', colour: 'green' },
   stopping: { mark: '▒', colour: 'magenta' },
+  'earlier runs': { mark: '~', colour: 'blue' },
 } as const satisfies Record<string, { mark: string; colour: Colour }>;
 
 type Phase = keyof typeof PHASES;
@@ -44,17 +46,23 @@ export function drawTimeline(entries: readonly StatusEntry[], now: number, { wid
 
   const indent = ' '.repeat(nameWidth + 2);
   const scale = `0${formatDuration(length).padStart(cells - 1)}`;
-  const key = Object.entries(PHASES).map(([phase, { mark, colour }]) => `${paint(colour, mark)} ${phase}`);
-  const keyLines = cells >= 41 ? [indent + key.join('  ')] : [key.slice(0, 2).join(' '), key.slice(2).join(' ')];
+  const hasEarlierRuns = all.some(({ phase }) => phase === 'earlier runs');
+  const key = Object.entries(PHASES)
+    .filter(([phase]) => hasEarlierRuns || phase !== 'earlier runs')
+    .map(([phase, { mark, colour }]) => `${paint(colour, mark)} ${phase}`);
+  const keyWidth = stripVTControlCharacters(key.join('  ')).length;
+  const inPairs = [0, 2, 4].map((first) => key.slice(first, first + 2).join(' ')).filter(Boolean);
+  const keyLines = keyWidth > width ? inPairs : [indent.slice(0, width - keyWidth) + key.join('  ')];
   return [...bars, indent + paint('dim', scale), ...keyLines];
 }
 
-function spansOf({ appeared, born, ready, stopping, died, state }: StatusEntry, now: number): Span[] {
-  // Between two starts of its child a wrapper is waiting again, whenever it was born.
+function spansOf({ appeared, born, ready, restarting, restarts, stopping, died }: StatusEntry, now: number): Span[] {
+  // A tombstone has the times of the run that is under way, and none of the runs before it.
   const starts: [Phase, string | null][] = [
-    ['waiting', appeared ?? (born ? null : died)],
-    ['started', born === ready || state === 'waiting' ? null : born],
+    [restarts > 0 ? 'earlier runs' : 'waiting', appeared ?? (born ? null : died)],
+    [restarting === null ? 'started' : 'earlier runs', born === ready ? null : born],
     ['ready', ready],
+    ['waiting', restarting],
     ['stopping', stopping],
   ];
   let latest = -Infinity;

@@ -1,3 +1,4 @@
+import { stripVTControlCharacters } from 'node:util';
 import t from 'tap';
 import { bury, finish, readOnly, running } from '../fixtures/peers.js';
 import { createPod, epitaph, needsNamespaces, needsProgram } from '../fixtures/pod.js';
@@ -6,6 +7,15 @@ import { publishes } from '../fixtures/probing.js';
 const entries = async (pod) => JSON.parse((await pod.run(['status', '--json'])).stdout);
 const at = (second) => `"2026-03-01T10:00:${String(second).padStart(2, '0')}Z"`;
 const ESCAPE = '\x1b';
+const inTerminal = (size) => [
+  'python3',
+  '-c',
+  'import pty, sys; pty.spawn(sys.argv[1:])',
+  'sh',
+  '-c',
+  `stty ${size}; exec "$@"`,
+  'sh',
+];
 
 function buryLife(pod) {
   const times = `Appeared: ${at(0)}\nBorn: ${at(10)}\nReady: ${at(20)}\nStopping: ${at(30)}\nDied: ${at(40)}`;
@@ -66,19 +76,36 @@ t.test('the timeline is to scale, and fits the width', async (t) => {
   }
 });
 
+t.test('the earlier runs of a restarted child are not drawn as waiting', async (t) => {
+  const pod = createPod(t);
+  const end = `Died: ${at(40)}\nExitCode: 0\n`;
+  bury(pod, 'again', `Format: 1\nAppeared: ${at(0)}\nBorn: ${at(20)}\nReady: ${at(30)}\nRestarts: 2\n${end}`);
+  bury(pod, 'pause', `Format: 1\nAppeared: ${at(0)}\nBorn: ${at(10)}\nRestarting: ${at(30)}\n${end}`);
+  const { stdout } = await pod.run(['status'], { env: { COLUMNS: '67' } });
+  const bar = (marks) => [...marks].map((mark) => mark.repeat(15)).join('');
+  t.match(stdout, `\nagain  ${bar('~~░█')}\npause  ${bar('·~~·')}\n`);
+  t.match(stdout, '~ earlier runs');
+});
+
+t.test('--watch keeps within a small terminal', needsProgram('python3'), async (t) => {
+  const pod = createPod(t);
+  const life = `Format: 1\nBorn: ${at(0)}\nDied: ${at(40)}\nExitCode: 1\nReason: Interrupted\n`;
+  for (const name of 'abcde') bury(pod, `a-long-name-${name}`, `${life}Message: ${'why '.repeat(20)}\n`);
+  const watcher = pod.spawn([...inTerminal('cols 60 rows 14'), ...epitaph, 'status', '--watch']);
+  await watcher.prints(`${ESCAPE}[?7h`);
+  const lines = stripVTControlCharacters(watcher.stdout.split(`${ESCAPE}[?7h`)[0]).split('\r\n');
+  t.match(lines[0], /^NAME +STATE .* RAN$/);
+  t.same(lines.slice(12), ['… 5 more lines', '']);
+  t.same(
+    lines.filter((line) => line.length > 60),
+    [],
+  );
+});
+
 t.test('colour and width come from the terminal', needsProgram('python3'), async (t) => {
   const pod = createPod(t);
   buryLife(pod);
-  const inTerminal = [
-    'python3',
-    '-c',
-    'import pty, sys; pty.spawn(sys.argv[1:])',
-    'sh',
-    '-c',
-    'stty cols 47; exec "$@"',
-    'sh',
-  ];
-  const show = async (env) => (await pod.spawn([...inTerminal, ...epitaph, 'status'], { env }).done).stdout;
+  const show = async (env) => (await pod.spawn([...inTerminal('cols 47'), ...epitaph, 'status'], { env }).done).stdout;
   t.match(await show({}), `${ESCAPE}[32m${'█'.repeat(10)}${ESCAPE}[0m`);
   t.notMatch(await show({ NO_COLOR: '1' }), ESCAPE);
   t.notMatch((await pod.run(['status'])).stdout, ESCAPE, 'and there is none in a pipe');
