@@ -121,9 +121,11 @@ bool link_receive(void (*obey)(const char *command)) {
     if (link_kept_fd >= 0) close(link_kept_fd);
     link_kept_fd = lifeline;
   }
+  // A long batch comes in many pieces, and the earlier ones have been searched.
+  size_t from = inbox.size > 0 ? inbox.size - 1 : 0;
   buffer_add(&inbox, bytes, (size_t)received);
 
-  for (char *last; (last = memmem(inbox.bytes, inbox.size, "\n\n", 2));) {
+  for (char *last; (last = memmem(inbox.bytes + from, inbox.size - from, "\n\n", 2)); from = 0) {
     for (char *line = inbox.bytes, *end; line <= last; line = end + 1) {
       *(end = rawmemchr(line, '\n')) = '\0';
       obey(line);

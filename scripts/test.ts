@@ -13,7 +13,7 @@ if (!hasExecutable) console.log('dist/epitaph was not built here, so only the np
 /** These wrap a bare command, for which the init starts no supervisor until it must. They are run with one too. */
 const BOTH_PATHS = /^test\/process\/(descendants|inheritance|leftovers|signals|start-failure|terminal)\./;
 /** These need the init, or are slow and test nothing in which the forms differ. */
-const EXECUTABLE_ONLY = /^test\/(init\/|inject\/(images|large)|probes\/(postgres|mysql|redis))/;
+const EXECUTABLE_ONLY = /^test\/(init\/|up\/replacement|inject\/(images|large)|probes\/(postgres|mysql|redis))/;
 /** These wait out real timeouts, so they begin first. */
 const LONG_WAITS = /\/(heartbeat|birth|replacement)\./;
 

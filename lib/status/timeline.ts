@@ -1,7 +1,8 @@
 import { stripVTControlCharacters } from 'node:util';
+import type { Colour } from '../log/colour.js';
 import { formatDuration } from '../log/text.js';
 import type { StatusEntry } from './entry.js';
-import type { Colour, Terminal } from './terminal.js';
+import type { Terminal } from './terminal.js';
 
 /** Each has a mark of its own, so that the picture reads without colour. */
 export const PHASES = {

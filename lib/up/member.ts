@@ -77,6 +77,8 @@ export class GroupProcess {
     const { child, succession } = this.#member;
     const { cwd, user } = this.planned;
     const { log, writeError } = this.#output;
+    if (user && user.groups.length > 1 && !succession)
+      log('warn', 'the npm form gives no supplementary groups: for them, use the executable');
     const [problem] = this.config.problems;
     this.#wrapper = new Wrapper({
       config: this.config,

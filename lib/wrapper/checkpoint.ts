@@ -23,6 +23,10 @@ export interface Checkpoint {
   sessions: [number, boolean][];
 }
 
+export function resumptionOf({ hasBegunPostStop }: Checkpoint): Event {
+  return { type: 'resumed', isPostStopUnbegun: !hasBegunPostStop };
+}
+
 /** Hands the init a new checkpoint whenever a part of it changes. */
 export class CheckpointKeeper {
   /** What the last supervisor left. */

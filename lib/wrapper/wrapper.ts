@@ -19,7 +19,7 @@ import { initialState } from '../machine/waiting.js';
 import type { Child } from '../process/child.js';
 import type { Succession } from '../process/succession.js';
 import { Actions } from './actions.js';
-import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
+import { type Checkpoint, CheckpointKeeper, resumptionOf } from './checkpoint.js';
 import { openChildPort } from './child-port.js';
 import { Driver } from './driver.js';
 import { rehearseEnd } from './rehearse.js';
@@ -117,18 +117,15 @@ export class Wrapper {
     this.dispatch({ type: 'stop', cause: { kind: 'restart', why } });
   }
 
-  private async resume({ claim, state, hasBegunPostStop }: Checkpoint): Promise<number> {
+  private async resume(inherited: Checkpoint): Promise<number> {
+    const { claim, state } = inherited;
     const { config, succession, failure } = this.options;
     const options = this.claimOptions();
     const { resumeClaim } = await import('../graveyard/write/resume-claim.js');
     const claimed = claim && options && (await resumeClaim(options, claim, succession?.lifelineFd));
     if (claimed?.ended) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
     if (!state) return this.live(claimed, failure);
-    return this.drive(
-      { ...state, policy: config.policy },
-      { type: 'resumed', isPostStopUnbegun: !hasBegunPostStop },
-      claimed,
-    );
+    return this.drive({ ...state, policy: config.policy }, resumptionOf(inherited), claimed);
   }
 
   private async claim(): Promise<Claimed | Failure | undefined> {

@@ -110,14 +110,17 @@ t.test(
   },
 );
 
-t.test('up says at once that its processes would not fit', needs(needsPids), async (t) => {
-  const pod = createPod(t);
-  const processes = Object.fromEntries(
-    Array.from({ length: 30 }, (_, index) => [`p${index}`, { command: 'sleep 999' }]),
-  );
-  writeFileSync(join(pod.dir, 'up.json'), JSON.stringify({ processes }));
-  const result = await pod.spawn([...inCgroup(t, pod, 'pids', 'pids.max', 100), ...epitaph, 'up', 'up.json']).done;
-  t.match(result, { code: 125, stderr: /30 processes need 210 pids, and the limit of 100/ });
+t.test('up runs 30 processes in 100 pids, and says at once that 50 would not fit', needs(needsPids), async (t) => {
+  const run = (length) => {
+    const pod = createPod(t);
+    const names = Array.from({ length }, (_, index) => `p${index}`);
+    const processes = Object.fromEntries(names.map((name) => [name, { command: 'sleep 999' }]));
+    const last = { command: 'true', 'birth-deps': names };
+    writeFileSync(join(pod.dir, 'up.json'), JSON.stringify({ keystones: 'last', processes: { ...processes, last } }));
+    return pod.spawn([...inCgroup(t, pod, 'pids', 'pids.max', 100), ...epitaph, 'up', 'up.json']).done;
+  };
+  t.has(await run(29), { code: 0 });
+  t.match(await run(49), { code: 125, stderr: /50 processes need 100 pids, and the limit of 100/ });
 });
 
 t.test('a limit on memory, lower and lower', needs(needsInit, needsRoot, needsCgroup('memory')), async (t) => {

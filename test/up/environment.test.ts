@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { linesOf, server, sh, startUp } from '../fixtures/group.js';
-import { createPod, epitaph, needsNamespaces } from '../fixtures/pod.js';
+import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
+import { createPod, epitaph, needsInit, needsNamespaces } from '../fixtures/pod.js';
 
 t.test('a process gets the environment of up, less the options that were meant for a wrapper round it', async (t) => {
   const env = {
@@ -57,4 +57,59 @@ t.test('with nowhere to write, it says what to do', needsNamespaces, async (t) =
   const up = startUp(t, { processes: { a: { command: 'true' } } }, options);
   t.equal(await up.code, 125);
   t.match(up.stderr, /^.*\/tmp \(EROFS\), \/dev\/shm \(EROFS\): mount a writable volume and set TMPDIR to it\n$/);
+});
+
+t.test('stdin is empty, stays open, or is that of up', async (t) => {
+  const processes = {
+    none: { command: sh('cat; echo ended') },
+    open: { command: sh('echo up; cat; echo ended'), stdin: 'open' },
+    heir: { command: sh('read line; echo "$line"'), stdin: 'inherit', 'birth-deps': ['none:succeeded', 'open'] },
+  };
+  const up = startUp(t, { keystones: ['heir', 'none'], processes });
+  await up.prints('open | up');
+  up.tell('typed');
+  t.equal(await up.code, 0);
+  t.same(
+    ['none', 'open', 'heir'].map((name) => linesOf(name, up.stdout)),
+    [['ended'], ['up'], ['typed']],
+  );
+});
+
+t.test(
+  'a process has no descriptor but its own three, and ignores no signal that up was told to',
+  needsInit,
+  async (t) => {
+    const processes = {
+      a: { command: sh('ls /proc/$$/fd; exec grep -E "^Sig(Blk|Ign)" /proc/self/status') },
+      b: { command: 'true' },
+    };
+    const under = (command) => sh(`trap '' INT QUIT HUP; exec "$@" 7</dev/null`, 'sh', ...command);
+    const { stdout } = await startUp(t, { processes }, { under }).done;
+    t.same(linesOf('a', stdout), ['0', '1', '2', `SigBlk:\t${'0'.repeat(16)}`, `SigIgn:\t${'0'.repeat(16)}`]);
+  },
+);
+
+t.test('env files and variables reach the process, and a value stays one word', async (t) => {
+  const prepare = (pod) => void writeFileSync(join(pod.dir, 'app.env'), "NAME='a b; c'\n");
+  const processes = { a: { command: "printf '[%s]\\n' ${NAME} ${UNSET:-d} $$" }, b: { command: 'printenv NAME' } };
+  const { stdout } = await startUp(t, { expand: true, 'env-file': 'app.env', processes }, { prepare }).done;
+  t.same([linesOf('a', stdout), linesOf('b', stdout)], [['[a b; c]', '[d]', '[$]'], ['a b; c']]);
+});
+
+t.test('a path in an option starts from the directory of its process', async (t) => {
+  const prepare = (pod) => void mkdirSync(join(pod.dir, 'work'));
+  const a = { command: sh(`echo new >conf; ${awaitFile('seen')}`), cwd: 'work', 'on-change': 'conf=exec:touch seen' };
+  t.equal(await startUp(t, { processes: { a } }, { prepare }).code, 0);
+});
+
+t.test("one process's end touches neither the orphans nor the hooks of another", needsNamespaces, async (t) => {
+  const stays = `(sh -c '${awaitFile('go')}; touch orphan' &); ${awaitFile('orphan')}; ${awaitFile('hook')}`;
+  const processes = {
+    stays: { command: sh(stays), ready: `exec:sh -c 'touch probing; ${awaitFile('go')}; touch hook'` },
+    leaves: { command: sh(`sleep 999 & ${awaitFile('probing')}`), 'post-stop': 'exec:true' },
+    after: { command: 'touch go', 'birth-deps': 'leaves:exited' },
+  };
+  const { code, stderr } = await startUp(t, { processes }).done;
+  t.equal(code, 0);
+  t.match(stderr, /leaves\]: sent TERM to what the child left behind: \w+ \(pid \d+\)\n/);
 });

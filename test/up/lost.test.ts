@@ -1,22 +1,57 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { server, sh, startUp } from '../fixtures/group.js';
-import { childrenOf, needsNamespaces, until } from '../fixtures/pod.js';
+import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
+import { childrenOf, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
 
 const roles = { keystones: 'job', sidecars: 'side' };
 
-t.test('a keystone whose wrapper is killed releases the sidecars', needsNamespaces, async (t) => {
+const isRunning = (pid) => {
+  try {
+    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
+  } catch {
+    return false;
+  }
+};
+
+t.test('a keystone whose init is killed releases the sidecars', needs(needsInit, needsNamespaces), async (t) => {
   const up = startUp(t, { ...roles, processes: { side: server('side'), job: { command: sh('kill -KILL $PPID') } } });
   t.equal(await up.code, 137);
   t.equal(up.read('order'), 'start side\nstop side\n');
 });
 
-t.test('a wrapper that never writes a tombstone stops the rest', async (t) => {
+t.test('a keystone that the system will not start releases the sidecars', async (t) => {
   // No system starts a program with a variable this long.
-  const job = { command: 'true', env: { HUGE: 'x'.repeat(4_000_000) } };
+  const job = { command: 'true', env: { HUGE: 'x'.repeat(2_200_000) } };
   const up = startUp(t, { ...roles, processes: { side: server('side'), job } });
+  t.equal(await up.code, 126);
+  t.match(up.stderr, /^job +\| .*cannot run "true".*E2BIG/m);
+});
+
+t.test('a process that cannot write a tombstone stops the rest', async (t) => {
+  const processes = {
+    block: { command: sh('mkdir "$EPITAPH_GRAVEYARD/job"') },
+    side: server('side'),
+    job: { command: 'true' },
+  };
+  const up = startUp(t, { ...roles, setup: 'block', processes });
   t.equal(await up.code, 125);
-  t.match(up.stderr, 'the wrapper of job could not be started (E2BIG)');
+  t.match(up.stderr, 'job ended with 125 before it had a tombstone: stopping every process');
+});
+
+t.test('with the supervisor gone too, the processes die with up', needs(needsInit, needsNamespaces), async (t) => {
+  const under = (command) => sh('"$@" & read done', 'sh', ...command);
+  const up = startUp(
+    t,
+    { processes: { job: { command: sh(`trap '' TERM; echo up; ${awaitFile('never')}`) } } },
+    { under },
+  );
+  await up.prints('job | up');
+  const [init] = childrenOf(up.pid);
+  const [supervisor] = childrenOf(init);
+  process.kill(init, 'SIGSTOP');
+  for (const pid of [supervisor, init]) process.kill(pid, 'SIGKILL');
+  await until(() => !childrenOf(up.pid).some(isRunning));
+  t.notOk(up.ended);
 });
 
 t.test('the processes stop when up is killed', needsNamespaces, async (t) => {
@@ -27,13 +62,6 @@ t.test('the processes stop when up is killed', needsNamespaces, async (t) => {
   const up = startUp(t, { ...roles, processes: { side: quiet('side'), job: quiet('job') } }, { under });
   await up.prints('job  | up');
   process.kill(childrenOf(up.pid)[0], 'SIGKILL');
-  const isRunning = (pid) => {
-    try {
-      return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-    } catch {
-      return false;
-    }
-  };
   await until(() => up.read('order').split('stop').length === 3 && !childrenOf(up.pid).some(isRunning));
   t.match(up.read('order'), 'stop job');
   t.match(up.read('order'), 'stop side');

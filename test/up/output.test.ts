@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
-import { needs, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
+import { needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
 
 const quiet = (command) => ({ command, 'log-level': 'silent' });
 const one = (script) => ({ processes: { a: quiet(sh(script)) } });
@@ -41,7 +41,7 @@ t.test('a huge line and bytes that are no text pass unchanged', async (t) => {
   t.ok(readFileSync(up.path('out')).equals(expected));
 });
 
-t.test('a process can open /dev/stdout', needs(linuxOnly, needsProgram('mkfifo')), async (t) => {
+t.test('a process can open /dev/stdout', needs(linuxOnly, needsInit.skip ? needsProgram('mkfifo') : {}), async (t) => {
   t.equal((await startUp(t, one('echo reopened >/dev/stdout')).done).stdout, 'a | reopened\n');
 });
 
@@ -86,11 +86,108 @@ for (const [title, orphan] of [
   ['endless', 'exec yes'],
 ]) {
   t.test(`an orphan that holds the pipe does not keep up alive: ${title}`, needsNamespaces, async (t) => {
+    // The executable loses track of an orphan only with its init, and the npm form once it has a session of its own.
+    const [end, code] = needsInit.skip ? ['exit 3', 3] : ['kill -KILL $PPID', 137];
     const up = startUp(
       t,
-      one(`echo last; setsid sh -c 'touch orphaned; ${orphan}' & ${awaitFile('orphaned')}; kill -KILL $PPID`),
+      one(`echo last; (setsid sh -c 'touch orphaned; ${orphan}' &); ${awaitFile('orphaned')}; ${end}`),
     );
-    t.equal(await up.code, 137);
+    t.equal(await up.code, code);
     t.match(up.stdout, /^a \| last\n/);
   });
 }
+
+t.test('output that cannot be written is no success', linuxOnly, async (t) => {
+  t.match(await startUp(t, one('echo result'), redirected('>/dev/full')).done, {
+    code: 125,
+    stderr: /cannot write output \(ENOSPC\)/,
+  });
+  t.equal(await startUp(t, one('echo result; exit 3'), redirected('>/dev/full')).code, 3);
+});
+
+t.test('with both readers stalled, probes still run and the group still ends', needsNamespaces, async (t) => {
+  const processes = {
+    noise: { command: sh('yes & exec yes >&2') },
+    job: { command: 'touch ran', 'birth-deps': 'file:///proc/self/cwd/go' },
+  };
+  const up = startUp(t, { keystones: 'job', processes });
+  const streams = [up.process.stdout.pause(), up.process.stderr.pause()];
+  await until(() => streams.every(({ readableLength }) => readableLength >= 16_384));
+  up.touch('go');
+  await until(() => existsSync(up.path('ran')));
+  for (const stream of streams) stream.resume();
+  t.equal(await up.code, 0);
+});
+
+t.test('raw output is what the process wrote, on the very descriptors of up', linuxOnly, async (t) => {
+  const processes = {
+    a: quiet(sh('printf "no end"; readlink /proc/$$/fd/2 >&2')),
+    b: { ...quiet('true'), output: 'prefix' },
+  };
+  const up = startUp(t, { output: 'raw', processes }, { args: ['--log-level', 'silent'], ...redirected('2>errors') });
+  t.equal((await up.done).stdout, 'no end');
+  t.equal(up.read('errors'), `${up.path('errors')}\n`);
+});
+
+t.test('json output is one object for each line, and so are the logs', async (t) => {
+  const script = String.raw`printf 'a "b"\t\033[2J\n\303'; ${awaitFile('go')}; printf '\251 \377\n'; echo err >&2`;
+  const up = startUp(t, { output: 'json', processes: { a: { command: sh(script), 'post-stop': 'exec:echo hook' } } });
+  await up.prints('[2J');
+  up.touch('go');
+  const { stdout, stderr } = await up.done;
+  const [out, err] = [stdout, stderr].map((text) =>
+    text
+      .trimEnd()
+      .split('\n')
+      .map((line) => JSON.parse(line)),
+  );
+  t.same(
+    out.map(({ message }) => message),
+    ['a "b"\t\x1b[2J', 'é \ufffd'],
+  );
+  t.match(out[0], { name: 'a', stream: 'stdout', time: /^\d{4}-.*Z$/ });
+  t.same(
+    err.filter(({ stream }) => stream).map(({ message }) => message),
+    ['err', 'hook'],
+  );
+  t.ok(
+    err.some(({ source, name, message }) => source === 'epitaph' && name === 'a' && message === 'started the child'),
+  );
+});
+
+t.test('an unfinished line of json output says so', async (t) => {
+  const up = startUp(t, { output: 'json', ...one(`printf begun; ${awaitFile('go')}; echo ended`) });
+  await up.prints('"message":"begun","partial":true}\n');
+  up.touch('go');
+  t.match((await up.done).stdout, /"message":"ended"}\n$/);
+});
+
+t.test('the log options of up are the defaults of its processes', async (t) => {
+  const processes = { a: { command: 'echo out' }, b: { command: 'true', 'log-level': 'info' } };
+  const { stdout, stderr } = await startUp(t, { processes }, { args: ['--log-level', 'warn', '--log-format', 'json'] })
+    .done;
+  t.equal(stdout, 'a | out\n');
+  t.same(
+    [
+      ...new Set(
+        stderr
+          .trimEnd()
+          .split('\n')
+          .map((line) => JSON.parse(line).name),
+      ),
+    ],
+    ['b'],
+  );
+});
+
+t.test(
+  'prefixes are coloured on a terminal, but not under NO_COLOR',
+  needs(linuxOnly, needsProgram('script')),
+  async (t) => {
+    const under = (command) => ['script', '-qec', command.join(' '), '/dev/null'];
+    const show = async (env) =>
+      (await startUp(t, one('echo hi'), { under, env: { TERM: 'xterm', ...env } }).done).stdout;
+    t.match(await show({}), '\x1b[36ma |\x1b[0m hi');
+    t.match(await show({ NO_COLOR: '1' }), /^a \| hi/m);
+  },
+);

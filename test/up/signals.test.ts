@@ -25,6 +25,7 @@ for (const [signal, code] of [
     t.equal(await up.code, code);
     t.equal(up.read('order'), 'start a\nstart b\nstart job\nstop job\nstop b\nstop a\n');
     t.same(readdirSync(up.tmp), []);
+    t.notMatch(up.stderr, 'failed');
   });
 }
 

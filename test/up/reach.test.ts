@@ -1,0 +1,94 @@
+import { readdirSync, statSync } from 'node:fs';
+import { createServer } from 'node:http';
+import t from 'tap';
+import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
+import { epitaph, needs, needsNamespaces, needsProgram } from '../fixtures/pod.js';
+import { listen } from '../fixtures/servers.js';
+
+const asContainer = (program = 'sh') => needs(needsNamespaces, needsProgram('nsenter'), needsProgram(program));
+const file = {
+  keystones: 'web',
+  processes: { web: { ...server('web'), notifier: 'mark=exec:touch marked' }, db: server('db') },
+};
+
+t.test('subcommands find the group of the entry point with no setting', asContainer(), async (t) => {
+  const up = startUp(t, file);
+  await Promise.all([up.logs('web]: ready'), up.logs('db]: ready')]);
+  for (const args of [
+    ['wait', 'web', '--timeout=0'],
+    ['notify', 'mark'],
+    ['restart', 'db'],
+    ['stop', 'db'],
+  ]) {
+    t.has(await up.exec(...epitaph, ...args), { code: 0 }, args[0]);
+  }
+  const states = JSON.parse((await up.exec(...epitaph, 'status', '--json')).stdout).map(({ name, state }) => [
+    name,
+    state,
+  ]);
+  t.same(Object.fromEntries(states), { web: 'ready', db: 'exited', 'epitaph-up': 'ready' });
+  t.equal(up.read('marked'), '');
+  t.match(await up.exec(...epitaph, 'status', '--graveyard', up.pod.graveyard), { stdout: /^No tombstones/ });
+});
+
+for (const [program, ...words] of [['sh', '-c', '"$@"; exit', 'sh'], ['tini', '--'], ['dumb-init']]) {
+  t.test(`also below ${program}`, asContainer(program), async (t) => {
+    // A container's runtime gives PID 1 a session of its own.
+    const up = startUp(t, file, { under: (command) => ['setsid', program, ...words, ...command] });
+    await up.logs('web]: ready');
+    t.has(await up.exec(...epitaph, 'wait', 'web', '--timeout=0'), { code: 0 });
+  });
+}
+
+t.test('a group that is not the entry point is not found', asContainer(), async (t) => {
+  const up = startUp(t, file, { under: (command) => ['setsid', ...sh('setsid "$@" & wait', 'sh', ...command)] });
+  await up.logs('web]: ready');
+  t.has(await up.exec(...epitaph, 'wait', 'web', '--timeout=0'), { code: 124 });
+});
+
+t.test('--graveyard is private, is kept, holds one group at a time, and forgets the last', async (t) => {
+  const processes = {
+    migrate: { command: sh(`echo up; ${awaitFile('go')}; rm go; test ! -e broken`) },
+    tests: { command: 'echo tested', 'birth-deps': 'migrate:succeeded' },
+  };
+  const up = startUp(t, { processes }, { args: ['--graveyard', 'kept/here'] });
+  const again = () => up.pod.start(['up', 'up.yaml', '--graveyard', 'kept/here']);
+  await up.prints('up');
+  t.equal(statSync(up.path('kept/here')).mode & 0o777, 0o700);
+  t.has(await up.pod.run(['wait', 'migrate', '--graveyard', 'kept/here']), { code: 0 });
+  t.match(await again().done, { code: 125, stderr: /^epitaph: error: another up is running in .*\n$/ });
+  up.touch('go');
+  t.equal(await up.code, 0);
+  t.same(readdirSync(up.tmp), []);
+
+  up.touch('broken');
+  const second = again();
+  await second.prints('up');
+  up.touch('go');
+  t.equal(await second.code, 1);
+  t.notMatch(second.stdout, 'tested');
+});
+
+t.test("another program on a process's port is named, and the process's failure then fails the group", async (t) => {
+  const port = await listen(
+    t,
+    createServer((_, response) => response.end()),
+  );
+  const group = (web) => ({
+    keystones: 'tests',
+    sidecars: 'web',
+    processes: {
+      web: {
+        command: sh(`${awaitFile('started')}; ${web}`),
+        ready: `http://localhost:${port}/`,
+        'post-stop': 'exec:touch gone',
+      },
+      tests: { command: sh(`touch started; until [ -e gone -o -e stays ]; do sleep 0.02; done`) },
+    },
+  });
+  const warning = `warning: another program already listens on localhost:${port}`;
+  const failed = await startUp(t, group('exit 1')).done;
+  t.match(failed, { code: 125, stderr: warning });
+  t.match(failed.stderr, 'error: web failed while another program had');
+  t.match(await startUp(t, group(`touch stays; ${awaitFile('never')}`)).done, { code: 0, stderr: warning });
+});

@@ -1,0 +1,91 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
+import { form, needs, needsNamespaces, needsProgram, needsRoot } from '../fixtures/pod.js';
+
+const needsUsers = needs(
+  needsRoot,
+  needsNamespaces,
+  needsProgram('setpriv'),
+  form === 'npm' ? needsProgram('setfacl') : {},
+);
+const PASSWD = 'root:x:0:0::/root:\nann:x:4001:4001::/home/ann:\nbob:x:4002:4002::/home/bob:\n';
+const GROUP = 'root:x:0:\nann:x:4001:\nbob:x:4002:\nmedia:x:4100:ann\n';
+
+/** As real root, with users of the test's own. $E is epitaph. It is no entry point, as on a shared host. */
+function startAsRoot(t, file, mounts = ':') {
+  const env = {};
+  const prepare = (pod) => {
+    writeFileSync(join(pod.dir, 'passwd'), PASSWD);
+    writeFileSync(join(pod.dir, 'group'), GROUP);
+    const command = pod.openToAll();
+    // Node may be installed where only root can reach it.
+    if (form === 'npm') command[0] = join(pod.dir, 'node');
+    env.E = command.join(' ');
+    return command;
+  };
+  const node = `touch node; mount --bind ${process.execPath} node`;
+  const script = `set -e; for f in passwd group; do mount --bind $f /etc/$f; done; ${node}; ${mounts}; setsid "$@" & wait $!`;
+  const under = (command) => [
+    'unshare',
+    '--pid',
+    '--fork',
+    '--mount-proc',
+    '--kill-child',
+    ...sh(script, 'sh', ...command),
+  ];
+  return startUp(t, file, { isolated: false, under, prepare, env });
+}
+
+t.test('a process, its hooks and its probes have its user, groups, home and directory', needsUsers, async (t) => {
+  const who = (what) => `echo ${what} $(id -u) $(id -G) $HOME $(basename $(pwd -P))`;
+  const ann = {
+    command: sh(`${who('child')} >/dev/stdout; ${awaitFile('probed')}`),
+    user: 'ann',
+    cwd: 'graveyard',
+    ready: `exec:sh -c '${who('probe')} >half; mv half probed'`,
+    'post-stop': `exec:sh -c 'cat probed; ${who('hook')}'`,
+  };
+  const up = startAsRoot(t, { processes: { ann, root: { command: 'id -u' } } });
+  t.equal(await up.code, 0, up.stderr);
+  const expected = `4001 4001${form === 'npm' ? '' : ' 4100'} /home/ann graveyard`;
+  t.same(linesOf('ann', up.stdout), [`child ${expected}`]);
+  t.same(
+    linesOf('ann', up.stderr).filter((line) => !line.startsWith('epitaph')),
+    [`probe ${expected}`, `hook ${expected}`],
+  );
+  t.same(linesOf('root', up.stdout), ['0']);
+  t.equal(/supplementary groups/.test(up.stderr), form === 'npm');
+});
+
+t.test('the users of a group can use its graveyard, and a stranger cannot', needsUsers, async (t) => {
+  const stranger = 'setpriv --reuid 4003 --regid 4001 --clear-groups';
+  const processes = {
+    ann: { command: sh(`echo up; ${awaitFile('never')}`), user: 'ann' },
+    root: {
+      command: sh(`${stranger} $E stop ann; echo $?; ${stranger} cat $EPITAPH_GRAVEYARD/ann; echo $?`),
+      'birth-deps': 'ann',
+    },
+    bob: {
+      command: sh('$E --name inner --birth-deps ann -- true && ! rm -f $EPITAPH_GRAVEYARD/ann && $E stop ann'),
+      user: 'bob',
+      'birth-deps': 'root:succeeded',
+    },
+  };
+  const up = startAsRoot(t, { keystones: ['root', 'bob'], processes });
+  t.equal(await up.code, 0, up.stderr);
+  t.same(linesOf('root', up.stdout), ['1', '1']);
+  t.match(up.stderr, 'stopping the child: epitaph stop asked for it');
+});
+
+t.test(
+  'where the graveyard cannot be shared with them alone, it stays private, with a warning',
+  needsUsers,
+  async (t) => {
+    const processes = { ann: { command: sh('ls "$EPITAPH_GRAVEYARD"'), user: 'ann' } };
+    const { stderr } = await startAsRoot(t, { processes }, 'mount -t ramfs ramfs tmp').done;
+    t.match(stderr, 'takes no access control list');
+    t.match(stderr, /^ann \| ls: .*Permission denied/m);
+  },
+);
