@@ -7,9 +7,10 @@ import { Failure } from '../log/errors.js';
 import { killedBy } from '../log/exit-codes.js';
 import { print } from '../log/output.js';
 import type { Host } from '../process/host.js';
-import { type GroupCheckpoint, runGroup, stopsGroup } from '../up/group.js';
+import { type GroupCheckpoint, stopsGroup } from '../up/group.js';
 import type { LogSettings } from '../up/output/group-output.js';
 import type { Plan } from '../up/plan.js';
+import { runGroup } from '../up/run-group.js';
 import { addWrapOptions, createCommand, parseCommand, readValue, readWrapOptions } from './command.js';
 
 export const handlesSignals = true;

@@ -9,15 +9,13 @@ import { killedBy } from '../log/exit-codes.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import type { StandingOrders } from '../process/succession.js';
-import { announceGroup, withdrawGroup } from './entry-point.js';
-import { type Graveyard, makeGraveyard, removeGraveyard } from './graveyard.js';
+import { announceGroup } from './entry-point.js';
+import { type Graveyard } from './graveyard.js';
 import { type GroupContext, GroupProcess } from './member.js';
 import { findDependents } from './order.js';
-import { GroupOutput, type LogSettings } from './output/group-output.js';
-import { checkPids } from './pids.js';
 import type { Plan } from './plan.js';
 import { joinGraveyard } from './presence.js';
-import { endOf, type GroupEvent, type GroupState, INITIAL_GROUP, isOver, orderFor, stepGroup } from './state.js';
+import { endOf, type GroupEvent, type GroupState, isOver, orderFor, stepGroup } from './state.js';
 import { findTakenPort } from './taken-ports.js';
 import { verdictOf } from './verdict.js';
 
@@ -33,47 +31,8 @@ export interface GroupCheckpoint {
   state: GroupState;
 }
 
-export interface GroupOptions {
-  host: Host;
-  logs: LogSettings;
-  graveyard: string | undefined;
-}
-
-/** Runs a group, or takes one over. Resolves with the code to exit with, once all of it has ended. */
-export async function runGroup(from: Plan | GroupCheckpoint, options: GroupOptions): Promise<number> {
-  const { host, logs, graveyard: given } = options;
-  const plan = 'state' in from ? from.plan : from;
-  const output = new GroupOutput(plan, host, logs, () => group.take({ type: 'output-lost' }));
-  const isKilled = deferred();
-  const members = await host.openMembers(isKilled.resolve);
-  const prepare = async (): Promise<GroupCheckpoint> => {
-    checkPids(plan, host.form);
-    return {
-      plan,
-      graveyard: await makeGraveyard({ given, plan, host, members, log: output.log }),
-      state: INITIAL_GROUP,
-    };
-  };
-  const checkpoint = 'state' in from ? from : await prepare();
-  const context = { plan, graveyard: checkpoint.graveyard.path, env: host.env, defaults: logs.flags, members, output };
-  const group: Group = new Group(checkpoint, context, host);
-  void isKilled.promise.then(() => group.take({ type: 'abort', why: 'up was killed' }));
-  const cleanUp = (): Promise<void> => {
-    withdrawGroup(host.pid, host.env);
-    removeGraveyard(checkpoint.graveyard, output.log);
-    return output.flushLogs();
-  };
-  const code = await group.run().catch(async (error: unknown) => {
-    // After a bug of ours another supervisor carries on, and needs the graveyard.
-    if (error instanceof Failure) await cleanUp();
-    throw error;
-  });
-  await cleanUp();
-  return code;
-}
-
 /** Feeds the group's machine with events, and performs its effects. */
-class Group {
+export class Group {
   readonly #processes: Map<string, GroupProcess>;
   readonly #orders: StandingOrders;
   readonly #lives: Promise<void>[] = [];

@@ -12,9 +12,10 @@ interface SharedWatch {
   error?: string | undefined;
 }
 
-let current: SharedWatch | undefined;
+/** By pod. The processes of a group may each name another. */
+const watches = new Map<string, SharedWatch>();
 
-/** Reports on one container until `signal` is aborted. All probes of this process share one watch of the pod. */
+/** Reports on one container until `signal` is aborted. All probes of this process share one watch of their pod. */
 export function watchContainer(
   probe: ContainerProbe,
   context: ProbeContext,
@@ -22,7 +23,9 @@ export function watchContainer(
   signal: AbortSignal,
 ): void {
   if (signal.aborted) return;
-  const watch = (current ??= startWatch(context));
+  const key = [context.env.KUBERNETES_SERVICE_HOST, context.namespace, context.podName].join('/');
+  const watch = watches.get(key) ?? startWatch(context);
+  watches.set(key, watch);
   let warned = false;
   const update = (): void => {
     const { pod, error } = watch;
@@ -40,7 +43,7 @@ export function watchContainer(
     watch.listeners.delete(update);
     if (watch.listeners.size > 0) return;
     watch.controller.abort();
-    current = undefined;
+    watches.delete(key);
   });
   update();
 }

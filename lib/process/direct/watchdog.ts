@@ -1,5 +1,4 @@
 import type { Writable } from 'node:stream';
-import { signalName } from '../../config/signals.js';
 import { spawn } from '../../io/spawn.js';
 
 /** Its input is lines of SIGNAL:GROUP pairs, which hold nothing that a user wrote. It acts on the last when they end. */
@@ -8,11 +7,11 @@ for pair in $last; do kill -"\${pair%:*}" -"\${pair#*:}"; done`;
 
 /** With no init, nothing ends a group's processes when this Node is killed. So a shell waits for that, and signals them. */
 export class Watchdog {
-  readonly #signals = new Map<number, string>();
+  readonly #signals = new Map<number, number>();
   #input: Writable | null | undefined;
 
   watch(group: number, signal: number): void {
-    this.#signals.set(group, signalName(signal));
+    this.#signals.set(group, signal);
     this.#tell();
   }
 
