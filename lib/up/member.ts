@@ -89,7 +89,12 @@ export class GroupProcess {
       ignoredSignals: [],
       log,
       failure: problem && new UsageError(problem.message),
-      member: { cwd, runAs: user && this.group.members.runAs(user), onOutput: writeError },
+      member: {
+        cwd,
+        runAs: user && this.group.members.runAs(user),
+        onOutput: writeError,
+        onChildExit: () => this.group.output.letOutputCatchUp(),
+      },
     });
     if (this.#order) this.#wrapper.dispatch(this.#order);
     return this.#endWith(await this.#wrapper.run());

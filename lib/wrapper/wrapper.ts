@@ -30,6 +30,13 @@ const REHEARSE_AFTER_MS = 20;
 /** Taking Node down keeps a processor busy just when the peers need one to act on our end. */
 const GIVE_WAY_MS = 3;
 
+interface Membership extends Pick<CommandContext, 'cwd' | 'runAs'> {
+  /** Gets what its hooks print. */
+  onOutput: (bytes: Uint8Array) => void;
+  /** Called before anything is logged of the child's exit. */
+  onChildExit: () => void;
+}
+
 export interface WrapperOptions {
   config: Config;
   child: Child;
@@ -40,8 +47,8 @@ export interface WrapperOptions {
   succession?: Succession | undefined;
   /** A bad option. The wrapper does nothing but leave its tombstone and run `--post-stop`. */
   failure?: Failure | undefined;
-  /** For a process of a group, which shares its supervisor. `onOutput` gets what its hooks print. */
-  member?: Pick<CommandContext, 'cwd' | 'runAs'> & { onOutput: (bytes: Uint8Array) => void };
+  /** For a process of a group, which shares its supervisor. */
+  member?: Membership;
 }
 
 /** One real wrapper: claims its name, then gives a driver the child, the tombstone and the hooks as its ports. */
@@ -109,6 +116,7 @@ export class Wrapper {
   }
 
   readonly dispatch = (event: Event): void => {
+    if (event.type === 'child-exited') this.options.member?.onChildExit();
     if (this.driver) this.driver.dispatch(event);
     else this.early.push(event);
   };

@@ -55,3 +55,13 @@ t.test('named processes run with what they need, and no others', async (t) => {
   t.equal(await up.code, 0);
   t.equal(up.read('order'), 'one\nstart db\ntests\nstop db\n');
 });
+
+t.test('what a step wrote is shown before the news of its exit', async (t) => {
+  const steps = ['a', 'b', 'c', 'd', 'e'];
+  const processes = Object.fromEntries(steps.map((name) => [name, { command: sh('echo words >&2') }]));
+  const { stderr } = await startUp(t, { setup: steps, processes }).done;
+  t.same(
+    stderr.match(/words|exited/g),
+    steps.flatMap(() => ['words', 'exited']),
+  );
+});

@@ -43,6 +43,8 @@ export class GroupOutput {
   /** None if every process writes by itself. */
   readonly #sinks: Sink[];
   readonly #relays = new Set<Promise<void>>();
+  /** Messages that wait for output to catch up. */
+  #backlog: (() => void)[] | undefined;
 
   constructor(
     private readonly plan: Plan,
@@ -89,6 +91,19 @@ export class GroupOutput {
     };
   }
 
+  /** The news of an exit can overtake the last words of the process, which are in its pipes by then. */
+  letOutputCatchUp(): void {
+    if (this.#backlog) return;
+    const backlog: (() => void)[] = (this.#backlog = []);
+    // Node reads the pipes between one turn and the next.
+    setImmediate(() =>
+      setImmediate(() => {
+        this.#backlog = undefined;
+        for (const offer of backlog) offer();
+      }),
+    );
+  }
+
   /** Resolves when the processes' output is written, or soon after `hurried` if its reader is too slow. */
   async drain(hurried: Promise<void>): Promise<void> {
     const gaveUp = hurried.then(() => pause(READER_PATIENCE_MS, undefined)).then(() => true);
@@ -97,12 +112,18 @@ export class GroupOutput {
   }
 
   async flushLogs(): Promise<void> {
+    while (this.#backlog) await new Promise(setImmediate);
     await Promise.race([this.#sinks[1]?.idle, pause(LOG_PATIENCE_MS, undefined)]);
   }
 
   #offer(format: Format): (text: string | Uint8Array) => void {
     const [, stderr] = this.#sinks;
-    return stderr ? (text): void => stderr.offer(format, bytesOf(text)) : writeStderr;
+    if (!stderr) return writeStderr;
+    return (text) => {
+      const offer = (): void => stderr.offer(format, bytesOf(text));
+      if (this.#backlog) this.#backlog.push(offer);
+      else offer();
+    };
   }
 
   #formatOf(planned: ProcessPlan, fd: number): Format {
