@@ -108,6 +108,7 @@ size_t group_size(void);
 // member.c
 void member_begin(struct membership membership, enum input input, bool is_piped);
 void member_answer_door(void (*obey)(const char *command));
+void member_hush(void);
 bool member_tend(void);
 extern int member_door;
 

@@ -24,6 +24,7 @@
 //   spawn INDEX LAST                       run our arguments from INDEX on. LAST: no other child will follow
 //   member INDEX INPUT PIPED               fork an init for one process of a group: see group.c and member.c
 //   attach INDEX                           answered by a descriptor: a new link to that member
+//   hush                                   for a member: close the stdout and stderr that it has made
 //   signal NUMBER GROUP                    signal the child or its process group, or every member
 //   poll PID                               look at the pipes that are this process's stdin and stdout
 //   suspend SIGNAL                         stop ourselves, unless the child is running

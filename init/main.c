@@ -187,6 +187,8 @@ static void obey(const char *command) {
   } else if (sscanf(command, "suspend %d", &number) == 1) {
     catch_up(false);
     if (!child_pid || child_stopped) signals_stop_self(number);
+  } else if (strcmp(command, "hush") == 0) {
+    member_hush();
   } else if (strcmp(command, "irreplaceable") == 0) {
     link_stop_journal();
   } else if (!command_note(command) && strcmp(command, "hello") != 0) {

@@ -74,6 +74,11 @@ void member_answer_door(void (*obey)(const char *command)) {
   link_open(link, &(struct buffer){.bytes = text, .size = (size_t)length});
 }
 
+// The supervisor then finds the end of each output, once it has read the rest.
+void member_hush(void) {
+  for (size_t i = 0; i < output_count; i++) close(STDOUT_FILENO + (int)i);
+}
+
 // False for a member that has lost both the group's init and the supervisor, so that no other will ever come.
 bool member_tend(void) {
   if (!has_child) return true;

@@ -5,6 +5,7 @@
 #include <grp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -17,11 +18,13 @@ bool user_become(const char *ids) {
   uid_t uid = (uid_t)strtoul(ids, &rest, 10);
   gid_t gid = (gid_t)strtoul(rest, &rest, 10);
   while (*rest == ' ') buffer_add(&groups, &(gid_t){(gid_t)strtoul(rest + 1, &rest, 10)}, sizeof gid);
+  // The kernel takes capabilities away only from root, and `up` may have them as another user.
+  prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
   return setgroups(groups.size / sizeof gid, (gid_t *)groups.bytes) == 0 && setgid(gid) == 0 && setuid(uid) == 0;
 }
 
-static _Noreturn void run_as(const char *ids, char **command) {
-  if (user_become(ids)) execvp(*command, command);
+static _Noreturn void run_as(const char *ids, const char *directory, char **command) {
+  if (user_become(ids) && (!*directory || chdir(directory) == 0)) execvp(*command, command);
   _exit(errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
 }
 
@@ -45,6 +48,6 @@ static _Noreturn void admit(const char *directory, char **uids) {
 // The supervisor runs this file under one of these two names. Under any other, this returns.
 void user_run_tool(char **argv) {
   if (!argv[0] || !argv[1] || !argv[2]) return;
-  if (strcmp(argv[0], "epitaph:run-as") == 0) run_as(argv[1], argv + 2);
+  if (strcmp(argv[0], "epitaph:run-as") == 0 && argv[3]) run_as(argv[1], argv[2], argv + 3);
   if (strcmp(argv[0], "epitaph:admit") == 0) admit(argv[1], argv + 2);
 }

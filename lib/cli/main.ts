@@ -18,8 +18,7 @@ export async function main(host: Host): Promise<never> {
     const isExplained = error instanceof Failure;
     createLog()('error', isExplained ? error.message : `internal error: ${errorMessage(error)}`);
     // A bug of ours must not cost the app its life: the init starts another supervisor.
-    if (host.succession?.isReplaceable && !isExplained)
-      return flushStderr().then(() => process.kill(process.pid, 'SIGKILL') as never);
+    if (host.succession?.isReplaceable) return flushStderr().then(() => process.kill(process.pid, 'SIGKILL') as never);
     return exit(isExplained ? error.exitCode : WRAPPER_FAILED);
   };
   process.on('uncaughtException', (error) => void fail(error));

@@ -1,5 +1,6 @@
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import type { Host } from '../process/host.js';
+import { OWN_NAME } from '../up/plan.js';
 import { runRequest } from './requests.js';
 
 export function run(host: Host): Promise<number> {
@@ -8,7 +9,8 @@ export function run(host: Host): Promise<number> {
     description:
       'Stops the child of each wrapper and starts it again, and returns when all are ready. Exits 1 if one cannot be restarted.',
     goal: 'to be ready again',
-    progress({ peer, tombstone }, asked) {
+    progress({ name, peer, tombstone }, asked) {
+      if (name === OWN_NAME) return 'it is up itself: name the processes to restart';
       if (peer?.end || !tombstone || tombstone.Instance !== asked.Instance) return 'its wrapper has ended';
       if (!asked.Accepts?.includes('restart')) return 'its wrapper is kubexit, or an epitaph from before restarts';
       return childrenOf(tombstone) > childrenOf(asked) && peer?.state === 'ready';

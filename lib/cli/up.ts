@@ -17,7 +17,15 @@ export const handlesSignals = true;
 
 const LOG_OPTIONS = ['log-level', 'log-format'] as const;
 
-export async function run(host: Host): Promise<number> {
+export function run(host: Host): Promise<number> {
+  return up(host).catch((error: unknown) => {
+    // Another supervisor would only meet it again.
+    if (error instanceof Failure) host.succession?.renounce();
+    throw error;
+  });
+}
+
+async function up(host: Host): Promise<number> {
   const command = createCommand(
     'up',
     "Run the processes of a YAML file together, and exit with the first failing keystone's code.",

@@ -1,4 +1,6 @@
+import { readFileSync } from 'node:fs';
 import { isIP, type NetConnectOpts, type Socket, connect } from 'node:net';
+import { attempt } from './attempt.js';
 import { shareInFlight } from './share.js';
 
 /** How long one address has to itself before the next is tried beside it (RFC 8305). */
@@ -20,10 +22,27 @@ export function connectUnix(path: string, signal: AbortSignal): Promise<Socket> 
 /** With search domains, one lookup is eight queries or more, and a probe may be tried a hundred times a second. */
 const KEEP_LOOKUP_MS = 1000;
 
+let lookupsUnderWay = 0;
+
 const lookUp = shareInFlight(async (host) => {
+  // Lookups take turns, so one process's dead resolver would make another's local server look dead too.
+  const listed = lookupsUnderWay > 0 ? addressesInHostsFile(host) : [];
+  if (listed.length > 0) return listed;
+  lookupsUnderWay++;
   const { lookup } = await import('node:dns/promises');
-  return (await lookup(host, { all: true })).map(({ address }) => address);
+  return (await lookup(host, { all: true }).finally(() => lookupsUnderWay--)).map(({ address }) => address);
 }, KEEP_LOOKUP_MS);
+
+function addressesInHostsFile(host: string): string[] {
+  const lines =
+    attempt(() => readFileSync('/etc/hosts', 'utf8'))
+      ?.toLowerCase()
+      .split('\n') ?? [];
+  const entries = lines.map((line) => line.replace(/#.*/, '').trim().split(/\s+/));
+  return entries.flatMap(([address = '', ...names]) =>
+    isIP(address) && names.includes(host.toLowerCase()) ? [address] : [],
+  );
+}
 
 async function addressesOf(host: string): Promise<string[]> {
   if (isIP(host)) return [host];

@@ -41,9 +41,9 @@ export async function runCommand(
   const output = onOutput ? 'pipe' : 'ignore';
   const [file = '', ...args] = [...(runAs?.prefix ?? []), ...argv];
   const subprocess = spawn(file, args, {
-    ...runAs?.options,
     env,
     cwd,
+    ...runAs?.options,
     stdio: ['ignore', output, output],
     detached: true,
   });

@@ -9,5 +9,5 @@ export interface User {
 /** How to start a command as another user: behind these words, and with these options. */
 export interface RunAs {
   prefix: string[];
-  options: { argv0?: string; uid?: number; gid?: number };
+  options: { argv0?: string; uid?: number; gid?: number; cwd?: undefined };
 }

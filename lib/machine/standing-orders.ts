@@ -4,7 +4,7 @@ import { causesOf, type Deadline, isDelayed, type Running, type State } from './
 
 const { SIGKILL, SIGTERM } = SIGNALS;
 /** How long the init leaves to the supervisor what is the supervisor's to do. */
-const SLACK_MS = 1000;
+export const SLACK_MS = 1000;
 
 /** What the init may do without asking. It is what the machine itself would do next, so only the time is saved. */
 export function standingOrders(state: State): StandingOrders {

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { Environment } from '../config/environment.js';
+import type { Duration } from '../config/values.js';
 import type { RunAs, User } from '../io/user.js';
 import type { Child } from './child.js';
 import type { Succession } from './succession.js';
@@ -17,6 +18,7 @@ export interface MemberSpec {
   /** Its stdout and stderr come to us. Otherwise they are our own. */
   isPiped: boolean;
   stopSignal: number | 'none';
+  gracePeriod: Duration;
 }
 
 export interface MemberListener {
@@ -30,6 +32,10 @@ export interface MemberListener {
 export interface Member {
   child: Child;
   succession?: Succession;
+  /** For its hooks and probes, if it has a user. */
+  runAs: RunAs | undefined;
+  /** No child will follow, so its streams may end. What is in them is kept for a new supervisor until `dismiss`. */
+  closeOutputs(): void;
   /** Lets its init go, and resolves once that has gone. */
   dismiss(): Promise<void>;
 }
@@ -41,7 +47,6 @@ export interface Members {
   open(spec: MemberSpec, listener: MemberListener): Promise<Member | undefined>;
   /** Each gets a TERM from outside. */
   terminate(): void;
-  runAs(user: User): RunAs;
   /** Opens a directory to these users alone. False if that cannot be done there. */
   admit(directory: string, uids: readonly number[]): Promise<boolean>;
 }

@@ -30,7 +30,7 @@ export function startFailure(command: string, errno: string): ProcessEvent {
 export function setUpFailure(step: 'directory' | 'user', errno: string): ProcessEvent {
   const message =
     step === 'directory'
-      ? `cannot enter its cwd (${errno}): make the directory first, as in a set-up step`
+      ? `cannot enter its cwd (${errno}): make the directory in a set-up step, and open it to the process's user`
       : `cannot change to its user (${errno}): run up as root, with CAP_SETUID and CAP_SETGID`;
   return { type: 'start-failed', code: WRAPPER_FAILED, message };
 }

@@ -35,6 +35,8 @@ export interface Succession {
     checkpoint: object,
     options?: { report?: number | undefined; orders?: StandingOrders; lifeline?: Server | undefined },
   ): void;
+  /** For a report that changes nothing in the checkpoint. */
+  passOver(report: number): void;
   /** For a subcommand, which must not be run twice. */
   renounce(): void;
 }

@@ -7,10 +7,11 @@ import { listDirectory } from '../graveyard/format/layout.js';
 import { attempt } from '../io/attempt.js';
 import { now } from '../io/clock.js';
 import { pause } from '../io/deadline.js';
-import { readProc, statusOf } from '../process/tree/procfs.js';
+import { childLister, readProc, statusOf } from '../process/tree/procfs.js';
 
 const STARTING_UP_MS = 3000;
 const POLL_MS = 20;
+const TICK_MS = 10;
 
 /** Whether the container runs this process: as PID 1, or below a shell, tini or dumb-init. `docker exec` does not count. */
 export function isEntryPoint(pid: number): boolean {
@@ -29,14 +30,23 @@ export function withdrawGroup(pid: number, env: Environment): void {
 
 /** The graveyard of the group that this container's entry point runs, if it runs one. */
 export async function findGroup(env: Environment): Promise<string | undefined> {
-  // `docker run -d` returns before `up` has read its file.
-  const patience = /epitaph\S*[\0 ]up[\0 ]/.test(readProc('/proc/1/cmdline')) ? STARTING_UP_MS : 0;
+  const patience = [1, ...childLister()(1)].some(isStartingUp) ? STARTING_UP_MS : 0;
   for (const deadline = now() + patience; ; await pause(POLL_MS, undefined)) {
     const [graveyard] = placesOf(env).flatMap((place) =>
       listDirectory(place).flatMap((name) => follow(place, name) ?? []),
     );
     if (graveyard !== undefined || now() >= deadline) return graveyard;
   }
+}
+
+/** `docker run -d` returns before `up` has read its file. */
+function isStartingUp(pid: number): boolean {
+  const ticks = (statusOf(process.pid)?.startTime ?? 0) - (statusOf(pid)?.startTime ?? 0);
+  return (
+    ticks * TICK_MS < STARTING_UP_MS &&
+    /epitaph[^/\0]*\0up\0/.test(readProc(`/proc/${pid}/cmdline`)) &&
+    isEntryPoint(pid)
+  );
 }
 
 /** Anyone may write to these places, so a link counts only if it is root's or that process's own. */

@@ -1,7 +1,8 @@
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
+import { chmodSync, existsSync, lstatSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import type { Environment } from '../config/environment.js';
 import { Layout } from '../graveyard/format/layout.js';
+import { attempt } from '../io/attempt.js';
 import { errorCause, Failure } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
@@ -9,50 +10,66 @@ import type { Members } from '../process/members.js';
 import { isEntryPoint } from './entry-point.js';
 import type { Plan } from './plan.js';
 
-/** As /tmp is: all may add files, and none may replace another's. */
-const SHARED_MODE = 0o1777;
-const OWNERS_MODE = 0o1700;
+/** As in /tmp, none may replace another's files. */
+const STICKY = 0o1000;
+const SHARED_MODE = STICKY | 0o777;
+const PRIVATE_MODE = 0o700;
 
 export interface Graveyard {
   path: string;
-  /** It is removed at the end. */
-  isTemporary: boolean;
+  /** `temporary` is removed at the end, and `found` keeps its permissions. */
+  origin: 'temporary' | 'made' | 'found';
 }
 
 interface GraveyardOptions {
-  /** The directory that was asked for. One that exists keeps its permissions. */
-  given: string | undefined;
   plan: Plan;
   host: Host;
   members: Members;
   log: Log;
 }
 
-/** Makes a directory that the users of the group can enter, and no others. */
-export async function makeGraveyard({ given, plan, host, members, log }: GraveyardOptions): Promise<Graveyard> {
-  if (given !== undefined && existsSync(given)) return { path: resolve(given), isTemporary: false };
-  const path = given === undefined ? makeTemporary(host.env) : makeGiven(resolve(given));
-  const uids = [...new Set(plan.processes.flatMap(({ user }) => user?.uid ?? []))].sort((a, b) => a - b);
-  if (uids.length > 0) {
-    const { register } = new Layout(path, undefined);
-    mkdirSync(register);
-    chmodSync(register, SHARED_MODE);
-    chmodSync(path, OWNERS_MODE);
-    const isAdmitted = await members.admit(path, uids);
-    // Whoever is in the container is of the group.
-    if (!isAdmitted && isEntryPoint(host.pid)) chmodSync(path, SHARED_MODE);
-    else if (!isAdmitted)
-      log(
-        'warn',
-        `${path} takes no access control list, so other users cannot run epitaph in this group: give them a --graveyard`,
-      );
-  }
-  return { path, isTemporary: given === undefined };
+/** `given` is the directory that was asked for. */
+export async function makeGraveyard(given: string | undefined, options: GraveyardOptions): Promise<Graveyard> {
+  if (given !== undefined && existsSync(given)) return { path: resolve(given), origin: 'found' };
+  const graveyard: Graveyard =
+    given === undefined
+      ? { path: makeTemporary(options.host.env), origin: 'temporary' }
+      : { path: makeGiven(resolve(given)), origin: 'made' };
+  await protectGraveyard(graveyard, options);
+  return graveyard;
 }
 
-export function removeGraveyard({ path, isTemporary }: Graveyard, log: Log): void {
+/** Opens it to the users of the group, and to no others. */
+export async function protectGraveyard(
+  { path, origin }: Graveyard,
+  { plan, host, members, log }: GraveyardOptions,
+): Promise<void> {
+  if (origin === 'found') return;
+  const uids = [...new Set(plan.processes.flatMap(({ user }) => user?.uid ?? []))].sort((a, b) => a - b);
+  const { register } = new Layout(path, undefined);
+  for (const directory of [path, register]) {
+    attempt(() => mkdirSync(directory, PRIVATE_MODE));
+    // A link that a stranger has put in its place would lead the change of mode elsewhere.
+    if (!attempt(() => lstatSync(directory).isDirectory()))
+      throw new Failure(`the graveyard ${path} was removed, and cannot be made again: give a --graveyard that stays`);
+  }
+  // Some file systems have no modes.
+  attempt(() => chmodSync(path, uids.length > 0 ? STICKY | PRIVATE_MODE : PRIVATE_MODE));
+  if (uids.length === 0) return;
+  chmodSync(register, SHARED_MODE);
+  if (await members.admit(path, uids)) return;
+  // Whoever is in the container is of the group.
+  if (isEntryPoint(host.pid)) chmodSync(path, SHARED_MODE);
+  else
+    log(
+      'warn',
+      `${path} takes no access control list, so other users cannot run epitaph in this group: give them a --graveyard`,
+    );
+}
+
+export function removeGraveyard({ path, origin }: Graveyard, log: Log): void {
   try {
-    if (isTemporary) rmSync(path, { recursive: true, force: true, maxRetries: 3 });
+    if (origin === 'temporary') rmSync(path, { recursive: true, force: true, maxRetries: 3 });
   } catch (error) {
     log('warn', `cannot remove ${path} (${errorCause(error)})`);
   }
@@ -61,7 +78,7 @@ export function removeGraveyard({ path, isTemporary }: Graveyard, log: Log): voi
 function makeGiven(path: string): string {
   try {
     mkdirSync(dirname(path), { recursive: true });
-    mkdirSync(path, 0o700);
+    mkdirSync(path, PRIVATE_MODE);
     return path;
   } catch (error) {
     throw new Failure(

@@ -6,11 +6,13 @@ import { now } from '../io/clock.js';
 import { deferred } from '../io/deferred.js';
 import { Failure } from '../log/errors.js';
 import { killedBy } from '../log/exit-codes.js';
+import { SLACK_MS } from '../machine/standing-orders.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import type { StandingOrders } from '../process/succession.js';
 import { announceGroup } from './entry-point.js';
-import { type Graveyard } from './graveyard.js';
+import { type Graveyard, protectGraveyard } from './graveyard.js';
+import { checkDescriptors } from './limits.js';
 import { type GroupContext, GroupProcess } from './member.js';
 import { findDependents } from './order.js';
 import type { Plan } from './plan.js';
@@ -20,8 +22,6 @@ import { findTakenPort } from './taken-ports.js';
 import { verdictOf } from './verdict.js';
 
 const LAST_SIGNAL = 64;
-/** How long the init leaves a signal to the supervisor before it sends every process a TERM by itself. */
-const SLACK_MS = 1000;
 
 /** All that a new supervisor needs of the group. Each process's own checkpoint is with its own init. */
 export interface GroupCheckpoint {
@@ -35,6 +35,7 @@ export interface GroupCheckpoint {
 export class Group {
   readonly #processes: Map<string, GroupProcess>;
   readonly #orders: StandingOrders;
+  /** For each process that is launched, resolves once it has ended and its output is being emptied. */
   readonly #lives: Promise<void>[] = [];
   readonly #over = deferred();
   readonly #hurried = deferred();
@@ -63,21 +64,25 @@ export class Group {
     const { host, context } = this;
     const { plan, graveyard, output } = context;
     const { launched } = this.checkpoint.state;
-    if (host.succession?.warning) output.log('warn', host.succession.warning);
+    const { warning } = host.succession ?? {};
+    const isCopying = plan.processes.some((process) => process.output !== 'raw');
+    if (warning) output.log('warn', warning + (isCopying ? ', but some output may be lost' : ''));
+    if (launched.length === 0) checkDescriptors([...this.#processes.values()].map(({ config }) => config.policy));
     host.child.subscribe((event) => this.#hear(event));
     const leave = await this.#join();
     announceGroup(host.pid, graveyard, host.env);
     if (launched.length === 0) output.log('info', `the graveyard is ${graveyard}`);
-    for (const process of this.#named(launched)) this.#lives.push(this.#live(process));
+    for (const process of this.#named(launched)) this.#live(process, Promise.resolve());
     const early = this.#early ?? [];
     this.#early = undefined;
     for (const [event, report] of [...early, [{ type: 'look' }] as const]) this.take(event, report);
 
     await this.#over.promise;
     await Promise.all(this.#lives);
+    await output.drain(this.#hurried.promise);
+    await Promise.all([...this.#processes.values()].map((process) => process.dismiss()));
     // What hooks have left running, and the orphans of an init that was killed.
     host.child.killStrays();
-    await output.drain(this.#hurried.promise);
     const { code, log } = verdictOf(plan, this.checkpoint.state);
     if (log) output.log(...log);
     leave(code);
@@ -94,7 +99,9 @@ export class Group {
       if (effect.type === 'log') output.log(effect.level, effect.message);
     }
     for (const { spec } of launched) members.create(spec);
-    this.#commit({ state }, report);
+    // The checkpoint holds the whole plan, and a flood of WINCH changes nothing.
+    if (JSON.stringify(state) !== JSON.stringify(this.checkpoint.state)) this.#commit({ state }, report);
+    else if (report !== undefined) this.host.succession?.passOver(report);
     if (launched.length > 0) this.#launch(launched);
     for (const [name, process] of this.#processes) {
       const order = orderFor(name, plan, state, process.dependents);
@@ -131,21 +138,30 @@ export class Group {
 
   #launch(processes: readonly GroupProcess[]): void {
     this.context.output.log('info', `starting ${processes.map(({ planned }) => planned.name).join(', ')}`);
+    const { state, graveyard } = this.checkpoint;
+    // A step may have emptied /tmp.
+    const restored =
+      state.ends.length > 0 && protectGraveyard(graveyard, { ...this.context, host: this.host, log: () => undefined });
     // Before any of them runs, since one may well be asked through another.
-    const checked = Promise.all(
-      processes.map(async ({ planned: { name }, config }) => {
+    const checked = Promise.all([
+      restored,
+      ...processes.map(async ({ planned: { name }, config }) => {
         const address = await findTakenPort(config.policy.ready);
         if (address) this.take({ type: 'port-taken', name, address });
       }),
-    );
-    for (const process of processes) this.#lives.push(checked.then(() => this.#live(process)));
+    ]);
+    for (const process of processes) this.#live(process, checked);
   }
 
   /** One that ended under the last supervisor may still have output to copy. */
-  async #live(process: GroupProcess): Promise<void> {
-    await process.open();
-    if (!endOf(process.planned.name, this.checkpoint.state)) this.take({ type: 'ended', end: await process.run() });
-    await process.dismiss();
+  #live(process: GroupProcess, prepared: Promise<unknown>): void {
+    const life = prepared.then(async () => {
+      await process.open();
+      if (!endOf(process.planned.name, this.checkpoint.state)) this.take({ type: 'ended', end: await process.run() });
+      void process.finishOutput();
+    });
+    this.#lives.push(life);
+    life.catch(this.#over.reject);
   }
 
   #named(names: readonly string[]): GroupProcess[] {

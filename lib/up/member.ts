@@ -59,8 +59,8 @@ export class GroupProcess {
     };
     this.config = loadConfig(flags, this.#env, (option) => option, dependents);
     const index = group.plan.processes.indexOf(planned);
-    const { stopSignal } = this.config.policy;
-    this.spec = { index, command, variables, cwd, user, stdin, isPiped: output !== 'raw', stopSignal };
+    const { stopSignal, gracePeriod } = this.config.policy;
+    this.spec = { index, command, variables, cwd, user, stdin, isPiped: output !== 'raw', stopSignal, gracePeriod };
     this.#output = group.output.openFor(planned, this.config.settings);
   }
 
@@ -74,7 +74,7 @@ export class GroupProcess {
 
   async run(): Promise<ProcessEnd> {
     if (!this.#member) return this.#endWith(undefined);
-    const { child, succession } = this.#member;
+    const { child, succession, runAs } = this.#member;
     const { cwd, user } = this.planned;
     const { log, writeError } = this.#output;
     if (user && user.groups.length > 1 && !succession)
@@ -91,7 +91,8 @@ export class GroupProcess {
       failure: problem && new UsageError(problem.message),
       member: {
         cwd,
-        runAs: user && this.group.members.runAs(user),
+        runAs,
+        steps: this.group.plan.setup,
         onOutput: writeError,
         onChildExit: () => this.group.output.letOutputCatchUp(),
       },
@@ -107,9 +108,14 @@ export class GroupProcess {
   }
 
   /** Call it once its end is in the group's checkpoint, since its own goes with its init. */
+  async finishOutput(): Promise<void> {
+    this.#member?.closeOutputs();
+    await this.#output.end();
+    await this.dismiss();
+  }
+
   async dismiss(): Promise<void> {
     await this.#member?.dismiss();
-    this.#output.end();
   }
 
   /** With no code, its init had gone before we came, and only its tombstone can say more. */

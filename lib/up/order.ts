@@ -3,6 +3,7 @@ import { loadConfig } from '../config/config.js';
 import { reachableFrom } from '../config/cycles.js';
 import { awaitsEnd, peerNames } from '../config/dependencies.js';
 import type { Dependents, Policy } from '../config/policy.js';
+import { SIGNALS } from '../config/signals.js';
 import { flagsOf, type Plan } from './plan.js';
 
 /**
@@ -31,6 +32,9 @@ export function findDependents(plan: Plan): Map<string, Dependents> {
     [...configs.keys()].map((name) => [name, { onTerm: [] as string[], onRelease: [] as string[] }]),
   );
   for (const [name, { policy, settings }] of configs) {
+    // One that is told nothing can only be waiting for the others to end.
+    if ((policy.stopSignal === 'none' && !policy.actions.hasPreStop) || policy.signalMap[SIGNALS.SIGTERM] === 0)
+      continue;
     // One that waited for another's end has no more need of it.
     const needs = peerNames([
       ...settings['birth-deps'].filter((dependency) => !awaitsEnd(dependency)),

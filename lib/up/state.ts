@@ -82,7 +82,10 @@ export function orderFor(name: string, plan: Plan, state: GroupState, dependents
   if (abortion) return { type: 'stop', cause: { kind: 'vital', why: abortion } };
   if (!decider || !workersOf(plan).includes(name)) return undefined;
   if (dependents?.onRelease.some((dependent) => !endOf(dependent, state))) return undefined;
-  return { type: 'stop', cause: { kind: 'request', why: `${decider} has ended, and stop-when is any` } };
+  return {
+    type: 'stop',
+    cause: { kind: 'request', why: `${decider} has ended, and stop-when is any`, because: [decider] },
+  };
 }
 
 export function endOf(name: string, { ends }: GroupState): ProcessEnd | undefined {

@@ -24,14 +24,19 @@ export function verdictOf(plan: Plan, state: GroupState): Verdict {
     if (plan.setup.includes(name)) return { code, log: ['error', `the set-up step ${name} failed with code ${code}`] };
     return { code, log: ['info', `${name} failed with code ${code}`] };
   }
-  if (state.launched.length < plan.processes.length) return signal ? stopped(signal) : { code: WRAPPER_FAILED };
+  // A step may answer its TERM with 0, half done.
+  if (signal && state.launched.length <= plan.setup.length) return stopped(signal);
+  if (state.launched.length < plan.processes.length) return { code: WRAPPER_FAILED };
   const doubt = doubtOf(state);
   return doubt ? { code: WRAPPER_FAILED, log: ['error', doubt] } : { code: 0 };
 }
 
 function failureOf(plan: Plan, { ends, decider }: GroupState): ProcessEnd | undefined {
-  const counted = decider ? [decider] : [...plan.setup, ...workersOf(plan)];
-  const failures = ends.filter(({ name, code }) => code !== 0 && counted.includes(name));
+  const counted = [...plan.setup, ...workersOf(plan)];
+  // One that had failed by itself, and was still running its hooks when another ended, was not stopped by that end.
+  const wasStopped = ({ because, reason }: ProcessEnd): boolean =>
+    because.includes(decider ?? '') && reason !== 'Exited';
+  const failures = ends.filter((end) => end.code !== 0 && counted.includes(end.name) && !wasStopped(end));
   // `report` gives up because `job` has failed, and has ended before the hooks of `job` have.
   const follows = ({ because }: ProcessEnd): boolean => failures.some(({ name }) => because.includes(name));
   return failures.find((failure) => !follows(failure)) ?? failures[0];

@@ -27,6 +27,8 @@ export class Actions implements ActionsPort {
     private readonly log: Log,
     private readonly dispatch: Dispatch,
     private readonly keeper: CheckpointKeeper | undefined,
+    /** Those whose ends run no `--on-peer-exit`. */
+    private readonly ignoredPeers: readonly string[],
   ) {
     const track = (this.track = (label): (() => void) => keeper?.keepAction(label) ?? ((): void => undefined));
     this.hooks = new Hooks(settings, context, log, track);
@@ -67,7 +69,7 @@ export class Actions implements ActionsPort {
   }
 
   peerEnded(name: string, { exitCode, reason }: PeerEnd): void {
-    this.hooks.peerExited({ name, exitCode, reason });
+    if (!this.ignoredPeers.includes(name)) this.hooks.peerExited({ name, exitCode, reason });
   }
 
   setAvailability(availability: Availability): void {

@@ -33,6 +33,8 @@ const GIVE_WAY_MS = 3;
 interface Membership extends Pick<CommandContext, 'cwd' | 'runAs'> {
   /** Gets what its hooks print. */
   onOutput: (bytes: Uint8Array) => void;
+  /** The group's set-up steps, which had ended before it began. */
+  steps: readonly string[];
   /** Called before anything is logged of the child's exit. */
   onChildExit: () => void;
 }
@@ -87,7 +89,7 @@ export class Wrapper {
       signalChild,
       restartChild: () => this.restart('an action asked for a restart'),
     };
-    this.actions = new Actions(settings, context, log, this.dispatch, this.keeper);
+    this.actions = new Actions(settings, context, log, this.dispatch, this.keeper, member?.steps ?? []);
   }
 
   /** Resolves with the code to exit with, once Died is written. */

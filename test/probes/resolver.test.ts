@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
 import { epitaph, form } from '../fixtures/pod.js';
@@ -40,4 +42,43 @@ t.test('a name that does not resolve is looked up once a second', needsNetwork, 
   t.match(result, { code: 124, stderr: 'ENOTFOUND' });
   const queries = resolver.stdout.match(/query/g).length;
   t.ok(queries <= 32, `${queries} queries: each lookup is four names in two families`);
+});
+
+t.test('in a group, it does not hide a name of /etc/hosts from another process', needsNetwork, async (t) => {
+  const network = await createNetwork(t);
+  const { dir } = network.pod;
+  await network.spawn([process.execPath, '-e', SILENT_RESOLVER]).prints('up');
+  await network
+    .spawn([process.execPath, '-e', "require('node:net').createServer().listen(81, () => console.log('up'))"])
+    .prints('up');
+  const processes = {
+    stuck: {
+      command: 'true',
+      'birth-deps': [1, 2, 3, 4].map((number) => `db${number}.invalid:1`),
+      'birth-timeout': 'never',
+    },
+    first: { command: 'true' },
+    second: { command: 'sleep 999', 'birth-deps': 'first:exited', ready: 'tcp://web.test:81' },
+  };
+  writeFileSync(join(dir, 'up.json'), JSON.stringify({ processes }));
+  writeFileSync(join(dir, 'hosts'), '127.0.0.1 other WEB.test # a comment\n');
+  const script = `mount -t tmpfs shm /dev/shm && mount -n --bind hosts /etc/hosts && ${USE_IT}`;
+  const up = network.spawn([
+    'unshare',
+    '--mount',
+    '--pid',
+    '--fork',
+    '--mount-proc',
+    '--kill-child',
+    'sh',
+    '-c',
+    script,
+    'sh',
+    ...epitaph,
+    'up',
+    'up.json',
+    '--graveyard',
+    'graveyard',
+  ]);
+  t.match(await network.pod.has('second', 'Ready'), { Born: String }, up.stderr);
 });

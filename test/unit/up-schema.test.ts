@@ -14,7 +14,7 @@ const validate = new Ajv({ strict: true }).compile(schema);
 
 t.strictSame(schema, upSchema(), 'the schema is current: if not, run npm run schema');
 
-for (const name of readdirSync(join(root, 'examples/up'))) {
+for (const name of readdirSync(join(root, 'examples/up'), { recursive: true }).filter((it) => it.endsWith('.yaml'))) {
   t.ok(validate(parse(read(`examples/up/${name}`), { merge: true })), name, { errors: validate.errors });
 }
 

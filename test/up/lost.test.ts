@@ -57,12 +57,25 @@ t.test('with the supervisor gone too, the processes die with up', needs(needsIni
 t.test('the processes stop when up is killed', needsNamespaces, async (t) => {
   // The shell outlives up, so that the end of the namespace is not what stops them.
   const under = (command) => sh('"$@" & read done', 'sh', ...command);
+  const deaf = { command: sh(`trap '' TERM; echo up; exec sleep 999`), 'grace-period': '1s' };
   // Their output is closed by then, and the shell must not die of reporting on it.
   const quiet = (name) => ({ ...server(name), command: sh('exec "$@" 2>/dev/null', 'sh', ...server(name).command) });
-  const up = startUp(t, { ...roles, processes: { side: quiet('side'), job: quiet('job') } }, { under });
-  await up.prints('job  | up');
+  const up = startUp(t, { ...roles, processes: { side: quiet('side'), job: quiet('job'), deaf } }, { under });
+  await Promise.all([up.prints('job  | up'), up.prints('deaf | up')]);
   process.kill(childrenOf(up.pid)[0], 'SIGKILL');
   await until(() => up.read('order').split('stop').length === 3 && !childrenOf(up.pid).some(isRunning));
   t.match(up.read('order'), 'stop job');
   t.match(up.read('order'), 'stop side');
+});
+
+t.test('too few open files is a refusal, at every limit', async (t) => {
+  const processes = Object.fromEntries([...'abcdef'].map((name) => [name, { command: 'echo ran' }]));
+  const codes = [];
+  for (const limit of [32, 44, 52, 60, 128]) {
+    const under = (command) => sh(`ulimit -n ${limit}; exec "$@"`, 'sh', ...command);
+    const { code, stdout, stderr } = await startUp(t, { processes }, { under }).done;
+    t.ok(code === 0 ? stdout.match(/ran/g).length === 6 : /open files/.test(stderr), `${limit}: ${stderr}`);
+    codes.push(code);
+  }
+  t.same([...new Set(codes)], [125, 0]);
 });

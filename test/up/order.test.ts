@@ -104,3 +104,26 @@ t.test('stopping epitaph-up stops the group as failed', async (t) => {
   };
   t.equal(await startUp(t, { keystones: 'job', processes }).code, 125);
 });
+
+t.test('with stop-when any, a failure counts although its hook outlasts the success of another', async (t) => {
+  const failing = {
+    command: sh('exit 7'),
+    'post-stop': `exec:sh -c 'touch failed; until grep -q ^Died $EPITAPH_GRAVEYARD/fine; do sleep 0.02; done'`,
+  };
+  t.equal(
+    await startUp(t, { 'stop-when': 'any', processes: { failing, fine: { command: sh(awaitFile('failed')) } } }).code,
+    7,
+  );
+});
+
+t.test('a process that gets no stop signal is not waited for', async (t) => {
+  const tail = {
+    command: sh('echo up; until grep -q stop order; do sleep 0.02; done'),
+    'birth-deps': 'app',
+    'stop-signal': 'none',
+  };
+  const up = startUp(t, { processes: { app: patient(server('app')), tail } });
+  await up.prints('tail | up');
+  up.signal('SIGTERM');
+  t.equal(await up.code, 0);
+});

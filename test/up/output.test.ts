@@ -64,13 +64,23 @@ t.test('a reader that pauses holds the writer back, and loses nothing', async (t
   t.ok(linesOf('a', up.stdout).join() === counting(600000).join());
 });
 
-t.test('a reader that never reads does not keep up from obeying TERM', async (t) => {
-  const up = startUp(t, one('exec yes'));
-  up.process.stdout.pause();
-  await until(() => up.process.stdout.readableLength > 0);
-  up.signal('SIGTERM');
-  await until(() => up.ended);
-  t.equal(up.process.exitCode, 143);
+for (const output of ['prefix', 'raw']) {
+  t.test(`a reader that never reads does not keep up from obeying TERM, beside ${output} output`, async (t) => {
+    const up = startUp(t, { processes: { a: quiet('yes'), b: { ...quiet('true'), output } } }, { isolated: false });
+    up.process.stdout.pause();
+    await until(() => up.process.stdout.readableLength > 0);
+    up.signal('SIGTERM');
+    await until(() => up.ended);
+    t.ok(up.process.exitCode === 143 || (needsInit.skip && output === 'raw' && up.process.signalCode === 'SIGTERM'));
+  });
+}
+
+t.test('what a hook prints waits for a slow reader too', async (t) => {
+  const up = startUp(t, { processes: { a: { ...quiet('true'), 'post-stop': ['exec:seq 60000', 'exec:touch done'] } } });
+  up.process.stderr.pause();
+  await until(() => existsSync(up.path('done')));
+  up.process.stderr.resume();
+  t.equal(linesOf('a', (await up.done).stderr).length, 60000);
 });
 
 t.test('a reader that leaves harms nothing', async (t) => {
@@ -103,6 +113,7 @@ t.test('output that cannot be written is no success', linuxOnly, async (t) => {
     stderr: /cannot write output \(ENOSPC\)/,
   });
   t.equal(await startUp(t, one('echo result; exit 3'), redirected('>/dev/full')).code, 3);
+  t.equal(await startUp(t, one('echo result'), redirected('2>/dev/full')).code, 0, 'only logs were lost');
 });
 
 t.test('with both readers stalled, probes still run and the group still ends', needsNamespaces, async (t) => {

@@ -93,3 +93,17 @@ test('half of a file from a pipe is not run', async (t) => {
   up.process.stdin.end('processes: {a: {command: echo ran}}\n');
   t.match(await up.done, { code: 125, stdout: /^$/, stderr: 'nothing was started' });
 });
+
+test('the output of a process that has ended waits in its pipe for the next supervisor', async (t) => {
+  // `fill` stalls the supervisor, which then takes the first piece of what `last` writes and leaves the rest.
+  const last = { command: sh(`${awaitFile('go')}; head -c 100000 /dev/zero; echo; echo the end`), 'log-level': 'info' };
+  const up = startUp(t, { keystones: 'last', processes: { fill: { command: 'yes' }, last } });
+  up.process.stdout.pause();
+  await until(() => up.process.stdout.readableLength >= 16_384);
+  up.touch('go');
+  await up.logs('fill]: the child exited');
+  t.equal(childrenOf(up.pid).length, 3, 'both inits still hold their pipes');
+  await lose(up);
+  up.process.stdout.resume();
+  t.match(await up.done, { code: 0, stderr: 'some output may be lost' });
+});

@@ -40,13 +40,15 @@ t.test('a step that is cut short is no success, even if it exits 0', async (t) =
       job: step('job'),
     },
   });
-  const terminated = startUp(t, file(''));
-  await terminated.prints('up');
-  terminated.signal('SIGTERM');
-  t.equal(await terminated.code, 143);
+  const terminated = [[], ['one']].map((args) => startUp(t, file(''), { args }));
+  for (const up of terminated) {
+    await up.prints('up');
+    up.signal('SIGTERM');
+    t.equal(await up.code, 143);
+  }
   const stopped = startUp(t, file('"$0" "$@" stop one &'));
   t.equal(await stopped.code, 125);
-  for (const up of [terminated, stopped]) t.notOk(existsSync(up.path('order')));
+  for (const up of [...terminated, stopped]) t.notOk(existsSync(up.path('order')));
 });
 
 t.test('named processes run with what they need, and no others', async (t) => {
@@ -64,4 +66,16 @@ t.test('what a step wrote is shown before the news of its exit', async (t) => {
     stderr.match(/words|exited/g),
     steps.flatMap(() => ['words', 'exited']),
   );
+});
+
+t.test('a step may empty the temporary directory, and its end runs no on-peer-exit', async (t) => {
+  const hook = `exec:sh -c 'echo $EPITAPH_EVENT_NAME >>order'`;
+  const processes = {
+    wipe: { command: sh('rm -r "$TMPDIR"/*') },
+    peer: { command: 'true' },
+    job: { command: sh(`${awaitFile('order')}; ls -ld "$EPITAPH_GRAVEYARD"`), 'on-peer-exit': hook },
+  };
+  const up = startUp(t, { setup: 'wipe', processes });
+  t.match((await up.done).stdout, /^job +\| drwx------/);
+  t.equal(up.read('order'), 'peer\n');
 });

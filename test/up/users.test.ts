@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
-import { form, needs, needsNamespaces, needsProgram, needsRoot } from '../fixtures/pod.js';
+import { form, needs, needsInit, needsNamespaces, needsProgram, needsRoot } from '../fixtures/pod.js';
 
 const needsUsers = needs(
   needsRoot,
@@ -14,7 +14,7 @@ const PASSWD = 'root:x:0:0::/root:\nann:x:4001:4001::/home/ann:\nbob:x:4002:4002
 const GROUP = 'root:x:0:\nann:x:4001:\nbob:x:4002:\nmedia:x:4100:ann\n';
 
 /** As real root, with users of the test's own. $E is epitaph. It is no entry point, as on a shared host. */
-function startAsRoot(t, file, mounts = ':') {
+function startAsRoot(t, file, first = ':') {
   const env = {};
   const prepare = (pod) => {
     writeFileSync(join(pod.dir, 'passwd'), PASSWD);
@@ -26,7 +26,7 @@ function startAsRoot(t, file, mounts = ':') {
     return command;
   };
   const node = `touch node; mount --bind ${process.execPath} node`;
-  const script = `set -e; for f in passwd group; do mount --bind $f /etc/$f; done; ${node}; ${mounts}; setsid "$@" & wait $!`;
+  const script = `set -e; for f in passwd group; do mount --bind $f /etc/$f; done; ${node}; ${first}; setsid "$@" & wait $!`;
   const under = (command) => [
     'unshare',
     '--pid',
@@ -89,3 +89,32 @@ t.test(
     t.match(stderr, /^ann \| ls: .*Permission denied/m);
   },
 );
+
+t.test('capabilities that up has as another user do not reach a process or its hook', needsUsers, async (t) => {
+  const caps = '+setuid,+setgid,+kill';
+  const as = `set -- setpriv --reuid 4002 --regid 4002 --clear-groups --inh-caps ${caps} --ambient-caps ${caps} "$@"`;
+  const look = 'grep CapEff /proc/self/status';
+  const { code, stdout, stderr } = await startAsRoot(
+    t,
+    { processes: { ann: { command: look, user: 'ann', 'post-stop': `exec:${look}` } } },
+    as,
+  ).done;
+  if (form === 'npm') return t.match({ code, stderr }, { code: 2, stderr: 'it is not root' });
+  for (const output of [stdout, stderr]) t.match(output, /CapEff:\s0{16}$/m);
+});
+
+t.test('hooks still run when the executable has been removed', needs(needsUsers, needsInit), async (t) => {
+  const processes = {
+    remove: { command: sh('rm $E') },
+    ann: { command: 'true', user: 'ann', 'post-stop': 'exec:id -u' },
+  };
+  t.match((await startAsRoot(t, { setup: 'remove', processes }).done).stderr, /^ann +\| 4001$/m);
+});
+
+t.test('a header-file, which root would read for the user, is refused', needsUsers, async (t) => {
+  const ann = { command: 'true', user: 'ann', ready: 'http://localhost:1/#header-file=Token:token' };
+  t.match(await startAsRoot(t, { processes: { ann } }).done, {
+    code: 2,
+    stderr: /up.yaml:5: a header-file would be read as/,
+  });
+});

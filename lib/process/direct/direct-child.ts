@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import type { ResultPromise } from 'execa';
 import type { Environment } from '../../config/environment.js';
 import { SIGNALS } from '../../config/signals.js';
+import { hasSpareDescriptors } from '../../io/descriptors.js';
 import { trySignal } from '../../io/send-signal.js';
 import { preloadSpawn, spawn, type SpawnOptions } from '../../io/spawn.js';
 import { errorCode } from '../../log/errors.js';
@@ -12,6 +13,8 @@ import { ChildWithDescendants } from '../tree/descendants.js';
 import type { LeftoverOptions } from '../tree/leftovers.js';
 import { sessionTree } from '../tree/process-tree.js';
 import { hasOwnProcfs, statusOf } from '../tree/procfs.js';
+
+const SPAWN_DESCRIPTORS = 3;
 
 interface Inheritance {
   args: readonly string[];
@@ -61,6 +64,8 @@ export class DirectChild extends ChildWithDescendants {
     await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
     if (this.events.signalsDelivered !== signalsSeen) return this.events.emit({ type: 'start-refused' });
 
+    // Out of descriptors, execa loses the cause.
+    if (!hasSpareDescriptors(SPAWN_DESCRIPTORS)) return this.events.emit(startFailure(command, 'EMFILE'));
     const subprocess = spawn(command, args, options);
     const { pid } = subprocess;
     if (pid === undefined) throw (await subprocess) as unknown as Error;

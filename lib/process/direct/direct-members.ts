@@ -4,7 +4,6 @@ import type { ResultPromise } from 'execa';
 import type { Environment } from '../../config/environment.js';
 import { SIGNALS } from '../../config/signals.js';
 import { spawn } from '../../io/spawn.js';
-import type { RunAs, User } from '../../io/user.js';
 import { type Member, type MemberListener, type Members, type MemberSpec, withVariables } from '../members.js';
 import { DirectChild } from './direct-child.js';
 import { makeOutputPipes } from './named-pipes.js';
@@ -24,7 +23,9 @@ export class DirectMembers implements Members {
   create(): void {}
 
   async open(spec: MemberSpec, listener: MemberListener): Promise<Member> {
-    const { command, variables, cwd, user, stdin, isPiped, stopSignal } = spec;
+    const { command, variables, cwd, user, stdin, isPiped } = spec;
+    // It would go on reading the terminal after a Ctrl-Z.
+    if (stdin === 'inherit') process.on('SIGTSTP', () => undefined);
     const pipes = isPiped ? await makeOutputPipes(variables.EPITAPH_GRAVEYARD ?? tmpdir(), this.env) : [];
     for (const [place, { reader }] of pipes.entries()) listener.output(place + 1, reader);
     const outputs = [0, 1].map((place) => pipes[place]?.writeFd ?? (isPiped ? 'pipe' : 'inherit'));
@@ -32,26 +33,28 @@ export class DirectMembers implements Members {
     const onSpawn = (subprocess: ResultPromise): void => {
       const { pid = 0, stdout, stderr } = subprocess;
       for (const [place, stream] of [stdout, stderr].entries()) if (stream) listener.output(place + 1, stream);
-      this.#watchdog.watch(pid, stopSignal === 'none' ? SIGNALS.SIGTERM : stopSignal);
+      this.#watchdog.watch(pid, spec);
       subprocess.once('exit', () => this.#watchdog.forget(pid));
     };
-    const options = { ...(user && this.runAs(user).options), cwd, stdio: [INPUTS[stdin], ...outputs] };
+    // Node drops the supplementary groups.
+    const ids = user && { uid: user.uid, gid: user.gid };
+    const options = { ...ids, cwd, stdio: [INPUTS[stdin], ...outputs] };
     const env = withVariables(this.env, variables);
     // Out of the terminal's reach: Ctrl-C would stop all of them at once, in no order.
     const child = new DirectChild({ args: command, env, onTerminal: false, options, onSpawn });
     this.#children.push(child);
     if (this.#isTerminated) child.events.emit(TERM);
-    return { child, dismiss: () => Promise.resolve(pipes.forEach(({ writeFd }) => closeSync(writeFd))) };
+    return {
+      child,
+      runAs: ids && { prefix: [], options: ids },
+      closeOutputs: () => pipes.forEach(({ writeFd }) => closeSync(writeFd)),
+      dismiss: () => Promise.resolve(),
+    };
   }
 
   terminate(): void {
     this.#isTerminated = true;
     for (const child of this.#children) child.events.emit(TERM);
-  }
-
-  /** Node drops the supplementary groups. */
-  runAs({ uid, gid }: User): RunAs {
-    return { prefix: [], options: { uid, gid } };
   }
 
   async admit(directory: string, uids: readonly number[]): Promise<boolean> {

@@ -1,22 +1,31 @@
 import type { Writable } from 'node:stream';
 import { spawn } from '../../io/spawn.js';
+import type { MemberSpec } from '../members.js';
 
-/** Its input is lines of SIGNAL:GROUP pairs, which hold nothing that a user wrote. It acts on the last when they end. */
+/** Its input is lines of SIGNAL:GROUP:SECONDS words, which hold only numbers. When they end, it acts on the last. */
 const SCRIPT = `while read -r line; do last=$line; done
-for pair in $last; do kill -"\${pair%:*}" -"\${pair#*:}"; done`;
+for word in $last; do
+  (
+    IFS=:; set -- $word; left=$3
+    kill -$1 -$2
+    while [ $left != 0 ] && kill -0 -$2; do left=$((left - 1)); sleep 1; done
+    [ $left = 0 ] && kill -9 -$2
+  ) &
+done`;
 
-/** With no init, nothing ends a group's processes when this Node is killed. So a shell waits for that, and signals them. */
+/** With no init, nothing ends a group's processes when this Node is killed. So a shell waits for that, and stops them. */
 export class Watchdog {
-  readonly #signals = new Map<number, number>();
+  readonly #words = new Map<number, string>();
   #input: Writable | null | undefined;
 
-  watch(group: number, signal: number): void {
-    this.#signals.set(group, signal);
+  watch(group: number, { stopSignal, gracePeriod }: MemberSpec): void {
+    const seconds = gracePeriod === 'never' ? -1 : Math.ceil(gracePeriod / 1000);
+    this.#words.set(group, `${stopSignal === 'none' ? 0 : stopSignal}:${group}:${seconds}`);
     this.#tell();
   }
 
   forget(group: number): void {
-    if (this.#signals.delete(group)) this.#tell();
+    if (this.#words.delete(group)) this.#tell();
   }
 
   #tell(): void {
@@ -25,7 +34,6 @@ export class Watchdog {
       stdio: ['pipe', 'ignore', 'ignore'],
       detached: true,
     }).stdin;
-    const pairs = [...this.#signals].map(([group, signal]) => `${signal}:${group}`);
-    if (this.#input?.writable) this.#input.write(`${pairs.join(' ')}\n`);
+    if (this.#input?.writable) this.#input.write(`${[...this.#words.values()].join(' ')}\n`);
   }
 }

@@ -26,13 +26,13 @@ export interface Commands {
   /** The command that the init runs if it starts a child by itself. */
   plain?: string | undefined;
   /** What to tell the init before each start: see init/command.c. */
-  settings?: readonly string[];
+  settings?: () => string[];
 }
 
 /** A child that the init forks, signals and reaps for us. Its commands go out with the next checkpoint. */
 export class InitChild extends ChildWithDescendants {
   readonly succession: InitSuccession<Saved>;
-  readonly #jobControl: JobControl;
+  readonly jobControl: JobControl;
   /** For each `signal` command that is not yet answered, what the descendants get once the child has had it. */
   readonly #followUps: (number | undefined)[] = [];
   readonly #pipeAnswers: ((states: PipeStates) => void)[] = [];
@@ -49,8 +49,10 @@ export class InitChild extends ChildWithDescendants {
     // The init starts a child by itself only if it has no other.
     this.#saved =
       this.succession.own ?? (init.isLate ? { command: commands.plain, elders: [] } : { elders: findElders(init.pid) });
-    this.#jobControl = new JobControl(init.onTerminal, (signal) => link.send([`suspend ${signal}`]));
+    this.jobControl = new JobControl(init.onTerminal, (signal) => link.send([`suspend ${signal}`]));
     this.#track(this.#saved);
+    // Its pid may be given to a stranger.
+    void link.closed.then(() => (this.tree = (): number[] => []));
     link.listen(init.seen, (word, values, report) => this.#onReport(word, values, report));
   }
 
@@ -58,7 +60,7 @@ export class InitChild extends ChildWithDescendants {
     const command = this.commands.args[commandIndex];
     if (command === undefined) return this.events.emit(startFailure('', 'ENOENT'));
     this.#saved = { command, elders: findElders(this.init.pid) };
-    const settings = [...(this.commands.settings ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
+    const settings = [...(this.commands.settings?.() ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
     this.succession.queue([...settings, `spawn ${commandIndex} ${Number(isLast)}`]);
   }
 
@@ -75,8 +77,9 @@ export class InitChild extends ChildWithDescendants {
   }
 
   /** The child and the hooks go with the init. The kernel sees to the child, but forgets to if that has changed user. */
-  followInit(): void {
+  followInit(scope: SignalScope): void {
     if (this.pid !== undefined) sendSignal(this.pid, SIGNALS.SIGKILL);
+    if (this.pid !== undefined && scope === 'group') sendSignal(-this.pid, SIGNALS.SIGKILL);
     this.sessions.killAll();
   }
 
@@ -101,7 +104,7 @@ export class InitChild extends ChildWithDescendants {
       elders: saved.elders,
       sessions: this.sessions,
     });
-    if (saved.isRunning) this.#jobControl.childRuns();
+    if (saved.isRunning) this.jobControl.childRuns();
   }
 
   #onReport(word: string, values: number[], report: number): void {
@@ -115,7 +118,7 @@ export class InitChild extends ChildWithDescendants {
     switch (word) {
       case 'signal': {
         const relay = third === 0 ? undefined : { as, isLate: third === 2, error: errorNamed(errno) };
-        if (!relay?.isLate) this.#jobControl.wrapperSignalled(first);
+        if (!relay?.isLate) this.jobControl.wrapperSignalled(first);
         return { type: 'signal', signal: first, reachedChild: second === 1, relay, at };
       }
       case 'started':
@@ -139,11 +142,11 @@ export class InitChild extends ChildWithDescendants {
           isOutputBroken: third === 1,
         });
       case 'stopped':
-        return this.#jobControl.childStopped(first);
+        return this.jobControl.childStopped(first);
       case 'continued':
-        return this.#jobControl.childRuns();
+        return this.jobControl.childRuns();
       case 'exited':
-        this.#jobControl.childExited();
+        this.jobControl.childExited();
         this.#saved = { ...this.#saved, isRunning: false };
         return this.noteExit(first);
     }

@@ -28,7 +28,7 @@ export function openInitHost(): Host {
   const plain = args[args[0] === '--' && programName !== 'kubexit' ? 1 : 0];
   const child = new InitChild(link, greeting, { args, plain });
   let onInitKilled = (): void => {
-    child.followInit();
+    child.followInit('child');
     die();
   };
   void link.closed.then(() => onInitKilled());

@@ -2,6 +2,8 @@ import { type Server, Socket, type SocketConstructorOpts } from 'node:net';
 
 /** The byte that comes with each descriptor. */
 const DESCRIPTOR = '\x01';
+/** In place of one that the kernel has dropped, as it does when we have too many open. */
+export const DROPPED = -1;
 const readBuffer = Buffer.allocUnsafe(16_384);
 
 // Node passes descriptors only to and from a child of its own. These are what it uses for that, in the Node that we pin.
@@ -77,10 +79,11 @@ export class InitLink {
   }
 
   #receive(size: number): void {
-    // Node has wrapped it in a handle, which is never used or closed: whoever takes the number owns it.
-    if (this.#pipe.pendingHandle) this.descriptors.push(this.#pipe.pendingHandle.fd);
+    // Node has wrapped a descriptor in a handle, which is never used or closed: whoever takes the number owns it.
+    const text = readBuffer.toString('latin1', 0, size);
+    if (text.includes(DESCRIPTOR)) this.descriptors.push(this.#pipe.pendingHandle?.fd ?? DROPPED);
     this.#pipe.pendingHandle = undefined;
-    this.#unread += readBuffer.toString('latin1', 0, size).replaceAll(DESCRIPTOR, '');
+    this.#unread += text.replace(DESCRIPTOR, '');
     this.#passLinesOn();
     this.#wake();
   }

@@ -49,12 +49,12 @@ export class InitSuccession<Own> implements Succession {
     this.link.send([save, ...(orders ? this.#changed(orders) : []), ...this.#commands.splice(0)], lifeline);
   }
 
-  /** For a report that changes nothing in the checkpoint. */
   passOver(report: number): void {
     this.link.send([`save ${(this.#seen = report)}`]);
   }
 
   renounce(): void {
+    this.isReplaceable = false;
     this.link.send(['irreplaceable']);
   }
 

@@ -10,9 +10,14 @@ export class JobControl {
   #asked: number | undefined;
 
   constructor(
-    private readonly onTerminal: boolean,
+    private maySuspend: boolean,
     private readonly suspend: (signal: number) => void,
   ) {}
+
+  /** A process of a group would go on reading the terminal, and take even the `fg` that is meant for the shell. */
+  refuseToSuspend(): void {
+    this.maySuspend = false;
+  }
 
   wrapperSignalled(signal: number): void {
     if (signal === SIGCONT) this.#asked = undefined;
@@ -37,7 +42,7 @@ export class JobControl {
   }
 
   #follow(signal: number): void {
-    if (!this.onTerminal) return;
+    if (!this.maySuspend) return;
     this.#asked = signal;
     // After any signal that is being forwarded, which would otherwise stop the child again when the job resumes.
     setImmediate(() => {

@@ -33,6 +33,13 @@ export function checkOptions(planned: ProcessPlan, plan: Plan, root: Value): Pol
         `up would wait for ${name} for ever: remove release-on. To retry a keystone, give it restart: on-failure`,
       );
   }
+  // The process could make the file a link to one of root's, and would be sent what is in it.
+  for (const [option, items] of planned.user ? Object.entries(planned.flags) : []) {
+    if (items.some((item) => !/exec:/i.test(item.split('://')[0] ?? '') && /[#&]\s*header-file\s*=/i.test(item)))
+      process
+        .get(option)
+        .refuse(`a header-file would be read as the user of up, not that of ${name}: use header=, or exec: with curl`);
+  }
   return policy;
 }
 

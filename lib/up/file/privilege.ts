@@ -1,4 +1,6 @@
 import { readFileSync } from 'node:fs';
+import { attempt } from '../../io/attempt.js';
+import { IS_EXECUTABLE } from '../../io/form.js';
 import type { User } from '../../io/user.js';
 
 /** By their bits. Without KILL a process of another user could be started, and never stopped. */
@@ -7,13 +9,7 @@ const CAPABILITIES = { SETUID: 7n, SETGID: 6n, KILL: 5n };
 /** Undefined for a file that cannot be read. */
 export type ReadText = (path: string) => string | undefined;
 
-export const readText: ReadText = (path) => {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return undefined;
-  }
-};
+export const readText: ReadText = (path) => attempt(() => readFileSync(path, 'utf8'));
 
 /** Why this process cannot start and stop one of that user, with the fix. */
 export function findMissingPrivilege({ uid, groups }: User, read: ReadText): string | undefined {
@@ -22,7 +18,8 @@ export function findMissingPrivilege({ uid, groups }: User, read: ReadText): str
   const missing = Object.entries(CAPABILITIES)
     .filter(([, bit]) => (effective === undefined ? !isRoot : ((BigInt(`0x${effective}`) >> bit) & 1n) === 0n))
     .map(([name]) => name);
-  if (missing.length > 0) {
+  // Node could not keep the capabilities of another user from the process.
+  if (missing.length > 0 || (!isRoot && !IS_EXECUTABLE)) {
     return isRoot
       ? `it lacks the capabilities ${missing.join(', ')}: add them to the container (--cap-add), or remove user`
       : 'it is not root: run it as root, or remove user';

@@ -31,8 +31,8 @@ export interface ProcessOutput {
   /** For what its hooks print. */
   writeError: (bytes: Uint8Array) => void;
   relay(fd: number, stream: Readable): void;
-  /** It has ended, so its streams need only be emptied. */
-  end(): void;
+  /** It has ended, so its streams need only be emptied. Resolves when they are. */
+  end(): Promise<void>;
 }
 
 const unchanged: Format = (bytes) => bytes;
@@ -42,7 +42,8 @@ export class GroupOutput {
   readonly log: Log;
   /** None if every process writes by itself. */
   readonly #sinks: Sink[];
-  readonly #relays = new Set<Promise<void>>();
+  /** What has to be written before `up` may exit: all that processes and their hooks print. */
+  readonly #pending = new Set<Promise<unknown>>();
   /** Messages that wait for output to catch up. */
   #backlog: (() => void)[] | undefined;
 
@@ -57,7 +58,7 @@ export class GroupOutput {
       this.log('warn', `cannot write output (${cause}): the rest is lost`);
       onLoss();
     };
-    this.#sinks = isRaw.includes(false) ? openSinks(host.form === 'npm' && !isRaw.includes(true), lose) : [];
+    this.#sinks = isRaw.includes(false) ? openSinks(isRaw.includes(true), lose) : [];
     const isJson = !logs.flags['log-format'] && plan.processes.every(({ output }) => output === 'json');
     this.log = createLog({
       level: logs['log-level'],
@@ -72,6 +73,8 @@ export class GroupOutput {
     const logFormat =
       output === 'prefix' && this.logs['log-format'] === 'text' ? this.#formatOf(planned, 2) : unchanged;
     const ended = deferred();
+    const relays: Promise<void>[] = [];
+    const hookFormat = this.#formatOf(planned, 2);
     return {
       log: createLog({
         name,
@@ -79,15 +82,19 @@ export class GroupOutput {
         format: settings['log-format'],
         write: this.#offer(logFormat),
       }),
-      writeError: this.#offer(this.#formatOf(planned, 2)),
+      writeError: (bytes) =>
+        this.#sinks[1] ? this.#await(this.#sinks[1].offer(hookFormat, bytesOf(bytes))) : writeStderr(bytes),
       relay: (fd, stream): void => {
         const sink = this.#sinks[fd - 1];
         if (!sink) return;
         const relayed = relay(stream, sink, this.#formatOf(planned, fd), ended.promise);
-        this.#relays.add(relayed);
-        void relayed.then(() => this.#relays.delete(relayed));
+        relays.push(relayed);
+        this.#await(relayed);
       },
-      end: ended.resolve,
+      async end(): Promise<void> {
+        ended.resolve();
+        await Promise.all(relays);
+      },
     };
   }
 
@@ -107,7 +114,7 @@ export class GroupOutput {
   /** Resolves when the processes' output is written, or soon after `hurried` if its reader is too slow. */
   async drain(hurried: Promise<void>): Promise<void> {
     const gaveUp = hurried.then(() => pause(READER_PATIENCE_MS, undefined)).then(() => true);
-    if (await Promise.race([Promise.all(this.#relays).then(() => false), gaveUp]))
+    if (await Promise.race([Promise.all(this.#pending).then(() => false), gaveUp]))
       this.log('warn', 'the last of the output is lost: its reader is too slow');
   }
 
@@ -116,11 +123,16 @@ export class GroupOutput {
     await Promise.race([this.#sinks[1]?.idle, pause(LOG_PATIENCE_MS, undefined)]);
   }
 
+  #await(writing: Promise<unknown>): void {
+    this.#pending.add(writing);
+    void writing.then(() => this.#pending.delete(writing));
+  }
+
   #offer(format: Format): (text: string | Uint8Array) => void {
     const [, stderr] = this.#sinks;
     if (!stderr) return writeStderr;
     return (text) => {
-      const offer = (): void => stderr.offer(format, bytesOf(text));
+      const offer = (): void => void stderr.offer(format, bytesOf(text));
       if (this.#backlog) this.#backlog.push(offer);
       else offer();
     };

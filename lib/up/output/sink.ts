@@ -1,10 +1,7 @@
 import { fstatSync } from 'node:fs';
-import { Socket } from 'node:net';
 import { errorCause } from '../../log/errors.js';
-import { writeAll } from '../../log/output.js';
 import type { Format } from './formats.js';
-
-type Writer = (bytes: Buffer) => Promise<void>;
+import { openWriter, type Writer } from './writer.js';
 
 const READER_LEFT = ['EPIPE', 'ECONNRESET'];
 const MAX_OFFERED_BYTES = 1024 * 1024;
@@ -13,7 +10,9 @@ const MAX_OFFERED_BYTES = 1024 * 1024;
 export class Sink {
   #queue = Promise.resolve();
   #offeredBytes = 0;
-  #isBroken = false;
+  /** Why nothing more can be written. */
+  #failure: string | undefined;
+  #hasReportedLoss = false;
   /** The writer whose line is not finished. */
   #open: Format | undefined;
 
@@ -23,15 +22,19 @@ export class Sink {
   ) {}
 
   /** A writer is known by its format. It may go on with an unfinished line, unless another has written since. */
-  write(format: Format, bytes: string): Promise<void> {
-    return this.#enqueue(() => this.#render(format, bytes));
+  async write(format: Format, bytes: string): Promise<void> {
+    await this.#enqueue(() => this.#render(format, bytes));
+    if (this.#failure === undefined || this.#hasReportedLoss || READER_LEFT.includes(this.#failure)) return;
+    this.#hasReportedLoss = true;
+    this.onLoss(this.#failure);
   }
 
-  /** For our own messages, which cannot wait. What a stuck reader leaves no room for is dropped. */
-  offer(format: Format, bytes: string): void {
+  /** For logs and hooks, which cannot wait. What a stuck reader leaves no room for is dropped, and is no loss of output. */
+  async offer(format: Format, bytes: string): Promise<void> {
     if (this.#offeredBytes > MAX_OFFERED_BYTES) return;
     this.#offeredBytes += bytes.length;
-    void this.write(format, bytes).then(() => (this.#offeredBytes -= bytes.length));
+    await this.#enqueue(() => this.#render(format, bytes));
+    this.#offeredBytes -= bytes.length;
   }
 
   finishLine(format: Format): Promise<void> {
@@ -46,7 +49,7 @@ export class Sink {
   }
 
   #enqueue(render: () => string): Promise<void> {
-    return (this.#queue = this.#queue.then(() => (this.#isBroken ? undefined : this.#send(render()))));
+    return (this.#queue = this.#queue.then(() => (this.#failure ? undefined : this.#send(render()))));
   }
 
   #render(format: Format, bytes: string): string {
@@ -60,29 +63,15 @@ export class Sink {
       await this.writer(Buffer.from(bytes, 'latin1'));
     } catch (error) {
       // The work goes on without its audience.
-      this.#isBroken = true;
-      if (!READER_LEFT.includes(errorCause(error))) this.onLoss(errorCause(error));
+      this.#failure = errorCause(error);
     }
   }
 }
 
-/**
- * One sink for both if they lead to one place, where their lines could otherwise cut into each other.
- *
- * Node cannot exit while one of its threads is stuck in a write. The init ends it anyway. The npm form writes without
- * blocking instead, if no process shares the descriptor. Node puts its flags back at exit.
- */
-export function openSinks(mayUnblock: boolean, onLoss: (cause: string) => void): [stdout: Sink, stderr: Sink] {
+/** One sink for both if they lead to one place, where their lines could otherwise cut into each other. */
+export function openSinks(isShared: boolean, onLoss: (cause: string) => void): [stdout: Sink, stderr: Sink] {
   const [out, err] = [fstatSync(1), fstatSync(2)];
-  const open = (fd: number): Sink => new Sink(openWriter(fd, mayUnblock), onLoss);
+  const open = (fd: number): Sink => new Sink(openWriter(fd, isShared), onLoss);
   const stdout = open(1);
   return [stdout, out.dev === err.dev && out.ino === err.ino ? stdout : open(2)];
-}
-
-function openWriter(fd: number, mayUnblock: boolean): Writer {
-  const stats = fstatSync(fd);
-  if (!mayUnblock || !(stats.isFIFO() || stats.isSocket())) return (bytes) => writeAll(fd, bytes);
-  const socket = new Socket({ fd, readable: false, writable: true }).on('error', () => undefined);
-  return (bytes) =>
-    new Promise((resolve, reject) => socket.write(bytes, (error) => (error ? reject(error) : resolve())));
 }

@@ -1,10 +1,17 @@
+// A group that would meet a limit half way is better refused before anything has started.
 import { dirname, join } from 'node:path';
+import type { Policy } from '../config/policy.js';
+import { hasSpareDescriptors } from '../io/descriptors.js';
 import { Failure } from '../log/errors.js';
+import { followedPeers } from '../machine/subscriptions.js';
+import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
 import { readProc } from '../process/tree/procfs.js';
 import type { Plan } from './plan.js';
 
-/** A group that would run out of pids half way is better refused before anything has started. */
+/** A process has a lifeline, two outputs, and a link or the other ends of those. We hold both ends of each link from one process to another. */
+const DESCRIPTORS = { process: 5, link: 2, spare: 8 };
+
 export function checkPids({ processes: all, setup }: Plan, form: Host['form']): void {
   const processes = Math.max(all.length - setup.length, 1);
   // In the executable, each has an init.
@@ -21,4 +28,13 @@ export function checkPids({ processes: all, setup }: Plan, form: Host['form']): 
     }
     if (group === dirname(group)) return;
   }
+}
+
+export function checkDescriptors(policies: readonly Policy[]): void {
+  const links = policies.flatMap((policy) => followedPeers(initialState(policy, { ignoredSignals: [] }, 0))).length;
+  const needed = DESCRIPTORS.process * policies.length + DESCRIPTORS.link * links + DESCRIPTORS.spare;
+  if (!hasSpareDescriptors(needed))
+    throw new Failure(
+      `${policies.length} processes need ${needed} open files, which the limit does not leave: raise it (ulimit -Hn)`,
+    );
 }
