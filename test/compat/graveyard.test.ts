@@ -1,7 +1,8 @@
 // A wrapper of one version and its peer of the other, both ways round.
 import { existsSync } from 'node:fs';
 import t from 'tap';
-import { createMixedPod, IGNORES_TERM, MIXED, sh } from './fixtures/versions.js';
+import { sh } from '../fixtures/group.js';
+import { createMixedPod, IGNORES_TERM, MIXED } from './fixtures/versions.js';
 
 const SAYS_RAN = ['echo', 'ran'];
 

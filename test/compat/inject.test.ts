@@ -2,8 +2,9 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse, parseAllDocuments, stringify } from 'yaml';
+import { sh } from '../fixtures/group.js';
 import { form } from '../fixtures/pod.js';
-import { createMixedPod, current, flagsIn, released, releasedFile, releasedHelp, sh } from './fixtures/versions.js';
+import { createMixedPod, current, flagsIn, released, releasedFile, releasedHelp } from './fixtures/versions.js';
 
 const IMAGE = ['--image', 'registry.example/epitaph:1'];
 const ROLES = [...IMAGE, '--keystones', 'job', '--sidecars', 'proxy'];

@@ -2,17 +2,10 @@
 import { readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import t from 'tap';
+import { sh } from '../fixtures/group.js';
 import { listen } from '../fixtures/servers.js';
-import {
-  BOTH,
-  createMixedPod,
-  flagsIn,
-  releasedFile,
-  releasedHelp,
-  sh,
-  variableOf,
-  WAITS,
-} from './fixtures/versions.js';
+import { adminServer } from './fixtures/admin-server.js';
+import { BOTH, createMixedPod, flagsIn, releasedFile, releasedHelp, variableOf, WAITS } from './fixtures/versions.js';
 
 const flags = flagsIn(releasedHelp());
 const signal = (name) => (wrapper) => wrapper.signal(name);
@@ -86,13 +79,8 @@ for (const version of BOTH) {
 
   test('every preset', async (t, pod) => {
     const presets = /tell it to quit: ([^.]+)\./.exec(releasedHelp())[1].split(/,\s+/);
-    const requests = new Set();
-    const server = createServer(({ method, url }, response) => {
-      requests.add(`${method} ${url}`);
-      response.end();
-    });
-    const port = await listen(t, server);
-    const list = presets.map((preset) => `${preset}@127.0.0.1:${port}`).join();
+    const { address, requests } = await adminServer(t);
+    const list = presets.map((preset) => `${preset}@${address}`).join();
     t.has(await pod.run(version, ['--preset', list, 'true']), { code: 0 });
     const rows = releasedFile('docs/presets.md').matchAll(/^\| `[a-z]+` +\| (?:`:\d+(\S+)`)?.*?\| `:\d+(\S+)`/gm);
     const documented = [...rows].flatMap(([, ready, quit]) => [...(ready ? [`GET ${ready}`] : []), `POST ${quit}`]);

@@ -1,8 +1,9 @@
 // Each version fills a graveyard with wrappers in every state. The tombstones, and what each version's `status --json`
 // makes of them, must hold all that the released version gives. More fields are welcome, and texts may be reworded.
 import t from 'tap';
+import { sh } from '../fixtures/group.js';
 import { until } from '../fixtures/pod.js';
-import { BOTH, createMixedPod, current, IGNORES_TERM, released, releasedFile, sh } from './fixtures/versions.js';
+import { BOTH, createMixedPod, current, IGNORES_TERM, released, releasedFile } from './fixtures/versions.js';
 
 /** Fields for people to read, and ids that differ each time. */
 const FREE_TEXT = ['Message', 'message', 'why', 'Instance', 'PreviousInstance', 'Revision'];

@@ -2,9 +2,8 @@
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import t from 'tap';
 import { stringify } from 'yaml';
-import { BOTH, createMixedPod, MIXED, releasedFile, releasedPath, sh } from './fixtures/versions.js';
-
-const linesOf = (name, output) => [...output.matchAll(new RegExp(`^${name} *\\| (.*)$`, 'gm'))].map(([, line]) => line);
+import { linesOf, sh } from '../fixtures/group.js';
+import { BOTH, createMixedPod, MIXED, releasedFile, releasedPath } from './fixtures/versions.js';
 
 const EVERY_KEY = {
   command: sh('echo ran'),

@@ -1,6 +1,7 @@
 import { existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { withMounts, withNoInotify } from '../fixtures/namespaces.js';
 import { bury, DEBUG, endOf, finish, pair, running, signalsOf } from '../fixtures/peers.js';
 import { actor, createPod, epitaph, needs, needsNamespaces, until } from '../fixtures/pod.js';
 
@@ -9,8 +10,8 @@ t.jobs = 3;
 /** A pod whose graveyard is a small file system of its own. */
 async function smallPod(t) {
   const pod = createPod(t);
-  const script = 'mount -t tmpfs -o size=128k none "$0" && echo mounted && exec cat';
-  const holder = pod.spawn(['unshare', '--map-root-user', '--mount', 'sh', '-c', script, pod.graveyard]);
+  const mount = 'mount -t tmpfs -o size=128k none "$0" && echo mounted';
+  const holder = pod.spawn([...withMounts(mount, pod.graveyard), 'cat']);
   await holder.prints('mounted');
   const graveyard = `/proc/${holder.pid}/root${pod.graveyard}`;
   const env = { EPITAPH_GRAVEYARD: graveyard };
@@ -95,7 +96,7 @@ t.test('the graveyard is deleted and made again', async (t) => {
 for (const limit of ['max_inotify_instances', 'max_inotify_watches']) {
   t.test(`with ${limit} used up, the graveyard is polled`, needs(needsNamespaces), async (t) => {
     const pod = createPod(t);
-    const starved = ['unshare', '--map-root-user', 'sh', '-c', `echo 0 > /proc/sys/user/${limit} && exec "$@"`, 'sh'];
+    const starved = withNoInotify(limit);
     const side = pod.spawn([...starved, ...epitaph, '--death-deps', 'main', ...actor('TERM=1')]);
     const status = pod.spawn([...starved, ...epitaph, 'status', '--watch', '--json']);
     await Promise.all([side.prints('up'), status.prints('[]')]);

@@ -1,11 +1,11 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync } from 'node:fs';
 import t from 'tap';
-import { running, supervisorOf } from '../fixtures/peers.js';
+import { footprintOf } from '../fixtures/footprint.js';
+import { running } from '../fixtures/peers.js';
 import { createPod, fixture, root } from '../fixtures/pod.js';
+import { needsLinux } from '../fixtures/programs.js';
 
-const needsProc = { skip: process.platform !== 'linux' && 'it reads /proc' };
-
-t.test('thousands of peer restarts cost no memory and no descriptors', needsProc, async (t) => {
+t.test('thousands of peer restarts cost no memory and no descriptors', needsLinux, async (t) => {
   const pod = createPod(t);
   // Left alone, the user's Node would let tens of MiB of garbage gather before it collects any.
   const env = { NODE_OPTIONS: '--max-semi-space-size=1 --max-old-space-size=32' };
@@ -30,9 +30,7 @@ t.test('thousands of peer restarts cost no memory and no descriptors', needsProc
     wanted = count;
     peer.tell('restart');
     await new Promise((resolve) => (reached = resolve));
-    const pid = supervisorOf(side);
-    const kib = Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
-    return { mib: kib / 1024, descriptors: readdirSync(`/proc/${pid}/fd`).length };
+    return footprintOf(side);
   };
   // Garbage comes and goes, so it is the troughs that are compared.
   const lowestFrom = async (count) => {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { withHostname } from '../fixtures/namespaces.js';
 import { bury, DEBUG, finish, running, signalsOf } from '../fixtures/peers.js';
 import { actor, createPod, epitaph, needs, needsNamespaces } from '../fixtures/pod.js';
 
@@ -73,22 +74,7 @@ t.test(
   async (t) => {
     const pod = createPod(t);
     const inContainer = (host, code) =>
-      pod.spawn([
-        'unshare',
-        '--map-root-user',
-        '--uts',
-        'sh',
-        '-c',
-        'hostname $0; exec "$@"',
-        host,
-        ...epitaph,
-        '--name',
-        'worker',
-        ...REPLICAS,
-        'sh',
-        '-c',
-        `exit ${code}`,
-      ]).code;
+      pod.spawn([...withHostname(host), ...epitaph, '--name=worker', ...REPLICAS, 'sh', '-c', `exit ${code}`]).code;
     await inContainer('one', 3);
     // However long the next takes to start, this one has only just appeared.
     bury(

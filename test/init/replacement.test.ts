@@ -1,18 +1,21 @@
-import { mkdirSync, readFileSync, renameSync, rmdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { endOf, finish, pair, running, signalsOf, supervisorOf } from '../fixtures/peers.js';
-import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
+import { endOf, finish, loseSupervisor, pair, running, signalsOf, supervisorOf } from '../fixtures/peers.js';
+import {
+  childrenOf,
+  createPod,
+  epitaph,
+  needs,
+  needsInit,
+  needsNamespaces,
+  needsProgram,
+  until,
+} from '../fixtures/pod.js';
 import { hasEnded } from '../fixtures/programs.js';
 
 t.jobs = 3;
 const test = (title, body, ...options) => t.test(title, needs(needsInit, ...options), body);
-
-async function lose(wrapper, signal = 'SIGKILL') {
-  const pid = await until(() => supervisorOf(wrapper));
-  process.kill(pid, signal);
-  await until(() => hasEnded(pid));
-}
 
 for (const [signal, cause] of [
   ['SIGKILL', /was killed, most likely because memory ran out/],
@@ -22,7 +25,7 @@ for (const [signal, cause] of [
   test(`after ${signal} to its supervisor, neither the child nor a peer notices`, async (t) => {
     const { pod, main, side } = await pair(t, ['--death-deps', 'main']);
     const { Instance, Born } = pod.tombstone('main');
-    await lose(main, signal);
+    await loseSupervisor(main, signal);
     await main.logs(cause);
     t.same([await signalsOf(main), await signalsOf(side)], [[], []]);
     t.equal((await pod.run(['wait', 'main:ready', '--timeout', '0'])).code, 0);
@@ -36,9 +39,9 @@ for (const [signal, cause] of [
 test('one that is killed again and again is warned of once, and no signal or exit is lost', async (t) => {
   const pod = createPod(t);
   const app = await running(pod, 'app');
-  await lose(app);
+  await loseSupervisor(app);
   await app.logs('warning');
-  for (let round = 0; round < 5; round++) await lose(app);
+  for (let round = 0; round < 5; round++) await loseSupervisor(app);
   app.signal('SIGTERM');
   t.equal(await app.code, 143);
   t.same(endOf(pod, 'app'), ['Terminated', 143, 143]);
@@ -51,7 +54,7 @@ test('a held TERM stays held, and one that comes in between is held too', async 
   const late = await running(pod, 'late', flags);
   side.signal('SIGTERM');
   await side.logs('holding it');
-  await Promise.all([lose(side), lose(late)]);
+  await Promise.all([loseSupervisor(side), loseSupervisor(late)]);
   late.signal('SIGTERM');
   await Promise.all([side.logs('A new one carries on'), late.logs('holding it')]);
   t.same([await signalsOf(side), await signalsOf(late)], [[], []]);
@@ -63,7 +66,7 @@ test('a deadline is not put off by one new supervisor after another', async (t) 
   const { pod, main, side } = await pair(t, ['--death-deps', 'main', '--grace-period', '3s'], { exitOn: [] });
   await finish(main);
   await side.prints('TERM');
-  const child = Number(readFileSync(`/proc/${side.pid}/task/${side.pid}/children`, 'utf8').split(' ')[1]);
+  const [, child] = childrenOf(side.pid);
   await until(() => {
     const supervisor = supervisorOf(side);
     if (supervisor && !hasEnded(child)) process.kill(supervisor, 'SIGKILL');
@@ -77,7 +80,7 @@ test('a wait goes on, and the child is started once', async (t) => {
   const pod = createPod(t);
   const app = pod.wrap('app', ['--birth-deps', `file://${pod.dir}/go`], ['echo', 'ran']);
   await app.logs('waiting for');
-  await lose(app);
+  await loseSupervisor(app);
   writeFileSync(join(pod.dir, 'go'), '');
   t.match(await app.done, { code: 0, stdout: /^ran\n$/ });
 });
@@ -93,7 +96,7 @@ for (const hook of ['pre-stop', 'post-stop']) {
     ]);
     app.signal('SIGTERM');
     await app.logs(/hook \d+\n/);
-    await lose(app);
+    await loseSupervisor(app);
     t.match(await app.done, { code: 143, stderr: `--${hook} failed: it was cut off` });
     t.equal(app.stderr.match(/^hook \d+/gm).length, 1);
     t.ok(await until(() => hasEnded(/hook (\d+)/.exec(app.stderr)[1])));
@@ -110,7 +113,7 @@ test('a notifier that is cut off fails its caller, and the next request works', 
   ]);
   const caller = pod.start(['notify', 'slow']);
   await app.logs('began');
-  await lose(app);
+  await loseSupervisor(app);
   t.equal(await caller.code, 1);
   await app.logs('notifier slow failed: it was cut off');
   t.equal((await pod.run(['notify', 'hup'])).code, 0);
@@ -152,7 +155,7 @@ async function withSwappedSupervisor(t, flags, script) {
   const loader = join(pod.dir, 'epitaph.parts/loader');
   renameSync(loader, `${loader}.real`);
   writeFileSync(loader, `#!/bin/sh\n${script}\n`, { mode: 0o755 });
-  await lose(app);
+  await loseSupervisor(app);
   return { app, restore: () => renameSync(`${loader}.real`, loader) };
 }
 
@@ -182,7 +185,7 @@ test('a subcommand is not run twice', async (t) => {
   const pod = createPod(t);
   const waiter = pod.spawn([...epitaph, 'wait', 'db']);
   await waiter.logs('waiting for');
-  await lose(waiter);
+  await loseSupervisor(waiter);
   t.match(await waiter.done, { code: 125, stderr: 'the supervisor was killed by signal 9' });
 });
 
@@ -193,7 +196,7 @@ test('a successor carries on in a directory that has been removed', async (t) =>
   const app = pod.wrap('app', ['--graveyard', '../graveyard'], ['sh', '-c', 'read code; exit $code'], { cwd });
   await pod.has('app', 'Born');
   rmdirSync(cwd);
-  await lose(app);
+  await loseSupervisor(app);
   await app.logs('A new one carries on');
   app.tell(3);
   t.same([await app.code, endOf(pod, 'app')], [3, ['Exited', 3, 3]]);

@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import t from 'tap';
-import { running, supervisorOf } from '../fixtures/peers.js';
+import { footprintOf } from '../fixtures/footprint.js';
+import { running } from '../fixtures/peers.js';
 import { createPod, needsInit } from '../fixtures/pod.js';
 import { reaches } from '../fixtures/probing.js';
 import { listen } from '../fixtures/servers.js';
@@ -26,14 +26,12 @@ t.test("a day's checks cost no memory, no descriptors and no writes", needsInit,
   const app = await running(pod, 'app', ['--health', probe, '--health-interval', '1ms']);
 
   const lowestBefore = async (end) => {
-    const pid = supervisorOf(app);
-    let kib = Infinity;
+    let mib = Infinity;
     for (let count = end - STRETCH; count <= end; count += 100) {
       await reaches(count, () => checks);
-      kib = Math.min(kib, Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]));
+      mib = Math.min(mib, footprintOf(app).mib);
     }
-    const descriptors = readdirSync(`/proc/${pid}/fd`).length;
-    return { pid, mib: kib / 1024, descriptors, writes: pod.tombstone('app').Revision };
+    return { ...footprintOf(app), mib, writes: pod.tombstone('app').Revision };
   };
   const morning = await lowestBefore(CHECKS_IN_A_DAY - STRETCH);
   const night = await lowestBefore(CHECKS_IN_A_DAY);

@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { withMounts } from '../fixtures/namespaces.js';
 import { finish, pair } from '../fixtures/peers.js';
 import { createPod, epitaph, needsNamespaces } from '../fixtures/pod.js';
 
@@ -48,9 +49,8 @@ t.test("the wrapper's own failures, and only those, go to the termination log", 
   const pod = createPod(t);
   const log = join(pod.dir, 'termination-log');
   const mountLog =
-    'mkdir -p dev && touch dev/null && ln -f "$0" dev/termination-log && mount --bind /dev/null dev/null && mount --rbind dev /dev && exec "$@"';
-  const inPod = (...args) =>
-    pod.spawn(['unshare', '--map-root-user', '--mount', 'sh', '-c', mountLog, log, ...epitaph, ...args]).code;
+    'mkdir -p dev && touch dev/null && ln -f "$0" dev/termination-log && mount --bind /dev/null dev/null && mount --rbind dev /dev';
+  const inPod = (...args) => pod.spawn([...withMounts(mountLog, log), ...epitaph, ...args]).code;
   writeFileSync(log, '');
   t.equal(await inPod('false'), 1);
   t.equal(readFileSync(log, 'utf8'), '');

@@ -5,8 +5,7 @@ import { attempt } from '../../lib/io/attempt.js';
 import { fingerprintOf } from '../../lib/io/fingerprint.js';
 import { running, supervisorOf } from '../fixtures/peers.js';
 import { createPod, until } from '../fixtures/pod.js';
-
-const needsProc = { skip: process.platform !== 'linux' && 'it reads /proc' };
+import { needsLinux } from '../fixtures/programs.js';
 
 t.test("an editor's own files are no change, unless one is the path itself", async (t) => {
   const directory = createPod(t).dir;
@@ -25,7 +24,7 @@ t.test("an editor's own files are no change, unless one is the path itself", asy
   }
 });
 
-t.test('it watches a directory into which a link leads, and a loop of links does no harm', needsProc, async (t) => {
+t.test('it watches a directory into which a link leads, and a loop of links does no harm', needsLinux, async (t) => {
   const pod = createPod(t);
   const at = (path) => join(pod.dir, path);
   for (const directory of ['etc/sites', 'elsewhere']) mkdirSync(at(directory), { recursive: true });

@@ -1,6 +1,7 @@
 import { appendFileSync, mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { withNoInotify } from '../fixtures/namespaces.js';
 import { running, signalsOf, supervisorOf } from '../fixtures/peers.js';
 import { actor, createPod, epitaph, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
 
@@ -72,14 +73,7 @@ t.test('a signal waits until the child is ready, and a restart does not', async 
 
 t.test('it goes on working when inotify has run out', needs(needsNamespaces), async (t) => {
   const pod = createPod(t);
-  const starved = [
-    'unshare',
-    '--map-root-user',
-    'sh',
-    '-c',
-    'echo 0 >/proc/sys/user/max_inotify_instances && exec "$@"',
-    'sh',
-  ];
+  const starved = withNoInotify('max_inotify_instances');
   const app = pod.spawn([...starved, ...epitaph, '--on-change', 'app.conf=signal:HUP', ...actor()]);
   await Promise.all([app.prints('up'), app.logs('looked at once a second')]);
   writeFileSync(join(pod.dir, 'app.conf'), '');

@@ -1,15 +1,14 @@
-import { readdirSync, readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import t from 'tap';
-import { supervisorOf } from '../fixtures/peers.js';
+import { footprintOf } from '../fixtures/footprint.js';
 import { form } from '../fixtures/pod.js';
 import { awaitProbe, reaches } from '../fixtures/probing.js';
+import { needsLinux } from '../fixtures/programs.js';
 import { listen } from '../fixtures/servers.js';
 
 const PROBES = 100;
-const needsProc = { skip: process.platform !== 'linux' && 'it reads /proc' };
 
-t.test('10,000 failed attempts cost no memory and no descriptors', needsProc, async (t) => {
+t.test('10,000 failed attempts cost no memory and no descriptors', needsLinux, async (t) => {
   let attempts = 0;
   const server = createServer((socket) => {
     attempts++;
@@ -23,9 +22,7 @@ t.test('10,000 failed attempts cost no memory and no descriptors', needsProc, as
 
   const measureAt = async (count) => {
     await reaches(count, () => attempts);
-    const pid = supervisorOf(wrapper);
-    const kib = Number(/RssAnon:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]);
-    return { mib: kib / 1024, descriptors: readdirSync(`/proc/${pid}/fd`).length };
+    return footprintOf(wrapper);
   };
   const warm = await measureAt(5_000);
   const later = await measureAt(15_000);

@@ -2,6 +2,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { freePort } from '../../scripts/free-port.js';
+import { withMounts } from '../fixtures/namespaces.js';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
 import { createPod, epitaph, needs, needsNamespaces } from '../fixtures/pod.js';
 import { awaitProbe } from '../fixtures/probing.js';
@@ -38,8 +39,7 @@ for (const [host, hosts] of [
 ]) {
   t.test(`${host} is found when /etc/hosts is ${JSON.stringify(hosts)}`, needs(needsNamespaces), async (t) => {
     const port = await listen(t, createServer());
-    const script = 'printf %s "$0" >hosts && mount -n --bind hosts /etc/hosts && exec "$@"';
-    const inside = ['unshare', '--map-root-user', '--mount', 'sh', '-c', script, hosts];
+    const inside = withMounts('printf %s "$0" >hosts && mount -n --bind hosts /etc/hosts', hosts);
     t.equal(await createPod(t).spawn([...inside, ...epitaph, '--birth-deps', `tcp://${host}:${port}`, 'true']).code, 0);
   });
 }

@@ -6,6 +6,7 @@ import t from 'tap';
 import { createImage } from '../fixtures/image.js';
 import { childrenOf, createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram } from '../fixtures/pod.js';
 import { needsCompiler, program } from '../fixtures/programs.js';
+import { listen } from '../fixtures/servers.js';
 
 const needsImages = needs(needsInit, needsNamespaces, needsCompiler);
 const QUIET = ['/epitaph', '--log-level', 'warn'];
@@ -85,14 +86,12 @@ for (const layout of ['one-file', 'unpacked']) {
   });
 
   t.test(`${layout}: names resolve without the image's name service modules`, needsImages, async (t) => {
-    const server = createServer((socket) => socket.destroy());
-    await new Promise((resolve) => server.listen(0, '127.0.0.1', resolve));
-    t.teardown(() => server.close());
+    const port = await listen(t, createServer());
     const image = await prepare(t);
     image.write('/etc/hosts', '127.0.0.1 database\n');
     image.write('/etc/nsswitch.conf', 'hosts: foreign [UNAVAIL=return]\n');
     image.copy(announcer(), '/usr/lib/libnss_foreign.so.2');
-    const waits = ['--birth-deps', `tcp://database:${server.address().port}`];
+    const waits = ['--birth-deps', `tcp://database:${port}`];
     const { code, stderr } = await image.start([...QUIET, ...waits, '/app'], { env: INSPECT }).done;
     t.strictSame({ code, stderr }, { code: 0, stderr: '' });
   });

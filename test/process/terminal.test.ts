@@ -108,15 +108,19 @@ t.test(
   },
 );
 
-t.test('after Ctrl-C, an app whose launcher has left drains undisturbed', needsBoth, async (t) => {
-  const { type } = await openShell(t);
-  // The app outlasts the 2 s that leftovers get when there is no stop, and a TERM would end it.
-  const app = `trap "sleep 3; echo drained $$; exit" INT; echo up $$; while :; do sleep 0.05; done`;
-  await type(`APP='${app}'\n`, /ready> /);
-  const launcher = `python3 -c 'import subprocess, sys; subprocess.Popen(sys.argv[1:]).wait()'`;
-  await type(`$E -- ${launcher} sh -c "$APP"\n`, /up \d+/);
-  t.match(await type(CTRL_C, /ready> /), /drained \d+/);
-});
+t.test(
+  'after Ctrl-C, an app whose launcher has left drains undisturbed',
+  needs(needsBoth, needsProgram('python3')),
+  async (t) => {
+    const { type } = await openShell(t);
+    // The app outlasts the 2 s that leftovers get when there is no stop, and a TERM would end it.
+    const app = `trap "sleep 3; echo drained $$; exit" INT; echo up $$; while :; do sleep 0.05; done`;
+    await type(`APP='${app}'\n`, /ready> /);
+    const launcher = `python3 -c 'import subprocess, sys; subprocess.Popen(sys.argv[1:]).wait()'`;
+    await type(`$E -- ${launcher} sh -c "$APP"\n`, /up \d+/);
+    t.match(await type(CTRL_C, /ready> /), /drained \d+/);
+  },
+);
 
 t.test("after Ctrl-C, a script's background job, which ignores it, gets TERM", needsBoth, async (t) => {
   const { type } = await openShell(t);
