@@ -4,7 +4,7 @@ import { dirname, join, relative } from 'node:path';
 import { cache, root } from './paths.js';
 
 /** Makes `output` under another name and renames it, so that whoever is running the old file is not disturbed. */
-export async function replace(output: string, make: (temporary: string) => unknown): Promise<void> {
+async function replace(output: string, make: (temporary: string) => unknown): Promise<void> {
   const temporary = `${output}.${process.pid}.tmp`;
   mkdirSync(dirname(output), { recursive: true });
   try {
