@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { SUBCOMMANDS } from '../../lib/cli/subcommands.js';
 import { OPTION_NAMES } from '../../lib/config/options.js';
 import { endOf, running } from '../fixtures/peers.js';
 import { createPod, epitaph } from '../fixtures/pod.js';
@@ -22,6 +23,15 @@ t.test('a bad value gets exit 2 and one line, and leaves a tombstone', async (t)
     [['--death-deps', '../x\x1b[2J\n'], {}, /"\.\.\/x\\u001b\[2J"/],
     [['--pre-stop', "exec:echo 'open"], {}, /quotes are all closed/],
     [['--notifier', 'a=signal:HUP', '--notifier', 'a=signal:INT'], {}, /each notifier name once/],
+    [['--post-stop', 'restart'], {}, /use --restart/],
+    [['--health', 'k8s://db'], {}, /--vital-deps/],
+    [['--health-interval', '0'], {}, /1ms or more/],
+    [['--health-failures', '0'], {}, /from 1/],
+    [['--map-signal', 'HUP:USR1'], {}, /FROM=TO/],
+    [['--map-signal', 'KILL=TERM'], {}, /can be caught/],
+    [['--map-signal', 'HUP=USR1,HUP=USR2'], {}, /each signal once/],
+    [['--map-signal', 'TERM=QUIT', '--stop-signal', 'INT'], {}, /keep one/],
+    [['--on-change', '/etc/app'], {}, /PATH=ACTION/],
     [['--sidecars', 'proxy'], {}, /--keystones as well/],
     [['--keystones', 'job', '--sidecars', 'job'], {}, /each name once/],
     [['--keystones', 'job', '--birth-deps', 'job:succeeded'], {}, /released before it ran/],
@@ -119,7 +129,7 @@ t.test('--help and --version', async (t) => {
     [],
   );
   t.match(await pod.run(['--version']), { code: 0, stdout: /^epitaph \d+\.\d+\.\d+\n$/ });
-  for (const name of ['status', 'wait', 'stop', 'notify', 'install', 'inject', 'up']) {
+  for (const name of SUBCOMMANDS.keys()) {
     t.match(await pod.run([name, '--help']), { code: 0, stdout: /Example:\n.*epitaph/ }, name);
     t.match(await pod.run([name, '--no-such-flag']), { code: 2, stderr: /^epitaph: error: .*\n$/ }, name);
   }

@@ -10,6 +10,8 @@ const library = (existsSync('/usr/lib') ? readdirSync('/usr/lib') : [])
 // The executable lets nothing be preloaded into its supervisor, so it is the same code in the npm form that is tested.
 const skip = (!library && 'libfaketime is not installed') || (form !== 'npm' && 'only the npm form takes LD_PRELOAD');
 
+t.jobs = 2;
+
 function withClock(pod) {
   const file = join(pod.dir, 'offset');
   const jump = (offset) => {

@@ -1,9 +1,9 @@
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { withMounts, withNoInotify } from '../fixtures/namespaces.js';
 import { bury, DEBUG, endOf, finish, pair, running, signalsOf } from '../fixtures/peers.js';
-import { actor, createPod, epitaph, needs, needsNamespaces, until } from '../fixtures/pod.js';
+import { actor, createPod, epitaph, needs, needsNamespaces, needsRoot, until } from '../fixtures/pod.js';
 
 t.jobs = 3;
 
@@ -119,4 +119,12 @@ t.test('10,000 unrelated files', async (t) => {
   const { code, stderr } = await side.done;
   t.same([code, stderr.match(/^hook ran$/gm).length], [0, 1]);
   t.notMatch(stderr, 'file-');
+});
+
+t.test('a graveyard that may not be read is not blamed on inotify', needs(needsRoot), async (t) => {
+  const pod = createPod(t);
+  const copy = pod.openToAll();
+  chmodSync(pod.graveyard, 0o700);
+  const waiter = pod.spawn([...copy, 'wait', 'db'], { uid: 1001, gid: 1001 });
+  t.ok(await waiter.logs(/EACCES.*give uid 1001 permission/));
 });

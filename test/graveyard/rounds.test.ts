@@ -1,8 +1,7 @@
-import { chmodSync } from 'node:fs';
 import fc from 'fast-check';
 import t from 'tap';
-import { endOf, finish, freeze, running, signalsOf } from '../fixtures/peers.js';
-import { createPod, form, needs, needsRoot, until } from '../fixtures/pod.js';
+import { endOf, finish, freeze, running } from '../fixtures/peers.js';
+import { createPod, form, until } from '../fixtures/pod.js';
 
 t.jobs = 4;
 const TESTS = ['--birth-deps', 'migrate:succeeded'];
@@ -85,31 +84,6 @@ t.test('a keystone that is restarted after it released its sidecar is told how t
   t.notMatch(stderr, '--run-id');
 });
 
-t.test('a graveyard that may not be read is not blamed on inotify', needs(needsRoot), async (t) => {
-  const pod = createPod(t);
-  const copy = pod.openToAll();
-  chmodSync(pod.graveyard, 0o700);
-  const waiter = pod.spawn([...copy, 'wait', 'db'], { uid: 1001, gid: 1001 });
-  t.ok(await waiter.logs(/EACCES.*give uid 1001 permission/));
-});
-
-t.test('with --linger, a keystone releases its sidecar and exits only when that has ended', async (t) => {
-  const pod = createPod(t);
-  const roles = ['--keystones', 'tests', '--sidecars', 'db', '--linger', '1h'];
-  const db = await running(pod, 'db', roles, { exitOn: [] });
-  const tests = pod.wrap('tests', roles, ['sh', '-c', 'exit 3']);
-  await db.prints('TERM');
-  t.same([await signalsOf(db), tests.ended], [['TERM'], false]);
-  await finish(db);
-  t.equal(await tests.code, 3);
-
-  const stubborn = await running(pod, 'db', roles, { exitOn: [] });
-  const interrupted = pod.wrap('tests', roles, ['true']);
-  await stubborn.prints('TERM');
-  interrupted.signal('SIGTERM');
-  t.equal(await interrupted.code, 0, 'a TERM ends the wait, and changes no code');
-});
-
 t.test('a keystone that the last round did not have opens a new run', async (t) => {
   const pod = createPod(t);
   const roles = (keystone) => ['--keystones', keystone, '--sidecars', 'db'];
@@ -120,16 +94,4 @@ t.test('a keystone that the last round did not have opens a new run', async (t) 
   const lint = pod.wrap('lint', roles('lint'), ['true']);
   await lint.logs('waiting for db');
   t.same([await pod.wrap('db', roles('lint'), ['sleep', '999']).code, await lint.code], [0, 0]);
-});
-
-t.test("a keystone that lingers does not write over its successor's tombstone", async (t) => {
-  const pod = createPod(t);
-  const roles = ['--keystones', 'tests', '--sidecars', 'db', '--linger', '1h'];
-  const db = await running(pod, 'db', roles, { exitOn: [] });
-  const first = pod.wrap('tests', roles, ['true']);
-  await db.prints('TERM');
-  await running(pod, 'tests');
-  await finish(db);
-  await first.done;
-  t.equal(endOf(pod, 'tests'), 'no Died');
 });

@@ -1,8 +1,7 @@
 import t from 'tap';
-import { bury, endOf, finish, KUBERNETES, running, signalsOf } from '../fixtures/peers.js';
+import { bury, endOf, finish, KUBERNETES, running, SERVES, signalsOf } from '../fixtures/peers.js';
 import { actor, createPod } from '../fixtures/pod.js';
 
-const SERVES = ['--death-deps', 'main'];
 const ENDINGS = {
   'a clean end': ({ main }) => finish(main),
   'Ctrl-C': ({ main, side }) => [main, side].forEach((wrapper) => wrapper.signal('SIGTERM')),

@@ -2,19 +2,8 @@ import { existsSync, mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'n
 import { basename, join } from 'node:path';
 import t from 'tap';
 import { attempt } from '../../lib/io/attempt.js';
-import { endOf, running, supervisorOf } from '../fixtures/peers.js';
-import {
-  actor,
-  createPod,
-  epitaph,
-  needs,
-  needsInit,
-  needsNamespaces,
-  needsProgram,
-  needsRoot,
-  until,
-} from '../fixtures/pod.js';
-import { needsCompiler, program } from '../fixtures/programs.js';
+import { endOf, supervisorOf } from '../fixtures/peers.js';
+import { actor, createPod, epitaph, needs, needsInit, needsRoot, until } from '../fixtures/pod.js';
 
 t.jobs = 3;
 /** Reads a file and looks a name up, so it needs the thread pool too. */
@@ -128,43 +117,6 @@ t.test('a limit on memory, lower and lower', needs(needsInit, needsRoot, needsCg
   const run = (mib) =>
     pod.spawn([...inCgroup(t, pod, 'memory', 'memory.limit_in_bytes', mib << 20), ...epitaph, ...JOB]).done;
   await sweep(t, [64, 32, 8, 6], run, 'memory');
-});
-
-const needsFuse = { skip: !existsSync('/dev/fuse') && 'it needs FUSE' };
-
-t.test(
-  'a graveyard that stalls delays no signal',
-  needs(needsInit, needsRoot, needsFuse, needsCompiler, needsNamespaces, needsProgram('nsenter')),
-  async (t) => {
-    const pod = createPod(t);
-    const start = async (name, ...flags) => {
-      const wrapper = pod.spawn(['unshare', '--mount', ...epitaph, '--name', name, ...flags, ...actor()]);
-      await Promise.all([wrapper.prints('up'), pod.has(name, 'Born')]);
-      await pod
-        .spawn(['nsenter', '--mount', `--target=${wrapper.pid}`, program('stalled'), pod.graveyard])
-        .prints('mounted');
-      // Its next heartbeat goes to the new mount.
-      await until(() => readFileSync(`/proc/${supervisorOf(wrapper)}/wchan`, 'utf8').includes('fuse'));
-      wrapper.signal('SIGHUP');
-      wrapper.signal('SIGTERM');
-      return wrapper.prints(/HUP\n[^]*TERM\n|TERM\n[^]*HUP\n/);
-    };
-    await running(pod, 'main');
-    const held = ['--death-deps', 'main', '--on-term', 'hold', '--hold-timeout', '1s'];
-    t.same(await Promise.all([start('app'), start('hooked', '--pre-stop', 'exec:true'), start('held', ...held)]), [
-      true,
-      true,
-      true,
-    ]);
-  },
-);
-
-t.test('a stdin that may not be looked at, as under SELinux', needs(needsInit, needsProgram('strace')), async (t) => {
-  const pod = createPod(t);
-  writeFileSync(join(pod.dir, 'input'), 'read\n');
-  const refuse = 'exec strace -f -o /dev/null -P "$PWD/input" -e inject=%fstat:error=EACCES "$@" <input';
-  const app = ['--name', 'app', 'sh', '-c', 'read line; echo $line'];
-  t.match(await pod.spawn(['sh', '-c', refuse, 'sh', ...epitaph, ...app]).done, { code: 0, stdout: 'read\n' });
 });
 
 t.test('peers that outnumber the descriptors do not stop the app', needs(needsInit), async (t) => {

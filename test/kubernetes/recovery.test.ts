@@ -1,10 +1,8 @@
 import t from 'tap';
 import { createApi, needsApi, ready, running } from '../fixtures/kube-api.js';
-import { until } from '../fixtures/pod.js';
+import { needs, until } from '../fixtures/pod.js';
 
 t.jobs = 2;
-// tap writes into the options of a test, so tests that overlap cannot share them.
-const { skip } = needsApi;
 
 async function watching(t) {
   const api = await createApi(t);
@@ -24,14 +22,14 @@ function answerOnce(api, status, headers = {}) {
 
 const event = (type, object) => `${JSON.stringify({ type, object })}\n`;
 
-t.test('a watch that falls silent is replaced', { skip }, async (t) => {
+t.test('a watch that falls silent is replaced', needs(needsApi), async (t) => {
   const { api, wrapper } = await watching(t);
   api.set('db', ready);
   t.equal(await wrapper.code, 0);
   t.same(api.verbs(), ['list', 'watch', 'watch']);
 });
 
-t.test('a dropped watch resumes after the last whole event', { skip }, async (t) => {
+t.test('a dropped watch resumes after the last whole event', needs(needsApi), async (t) => {
   const { api, wrapper, watch } = await watching(t);
   api.set('db', running);
   api.set('db', ready);
@@ -41,7 +39,7 @@ t.test('a dropped watch resumes after the last whole event', { skip }, async (t)
   t.equal(api.requests[2].query.resourceVersion, '2');
 });
 
-t.test('an event may come in pieces', { skip }, async (t) => {
+t.test('an event may come in pieces', needs(needsApi), async (t) => {
   const { api, wrapper, watch } = await watching(t);
   const spec = { containers: [{ name: 'db', env: [{ name: 'LONG', value: 'é'.repeat(200_000) }] }] };
   watch.write(event('MODIFIED', { spec, status: { containerStatuses: [{ name: 'db', ...ready }] } }));
@@ -53,7 +51,7 @@ for (const [what, text] of [
   ['a 410 event', event('ERROR', { kind: 'Status', code: 410, reason: 'Expired' })],
   ['a line that is not JSON', '<html>\n'],
 ]) {
-  t.test(`${what} leads to a new list`, { skip }, async (t) => {
+  t.test(`${what} leads to a new list`, needs(needsApi), async (t) => {
     const { api, wrapper, watch } = await watching(t);
     api.set('db', ready);
     watch.write(text);
@@ -62,7 +60,7 @@ for (const [what, text] of [
   });
 }
 
-t.test('a 410 answer leads to a new list', { skip }, async (t) => {
+t.test('a 410 answer leads to a new list', needs(needsApi), async (t) => {
   const { api, wrapper, watch } = await watching(t);
   api.set('db', ready);
   answerOnce(api, 410);
@@ -71,7 +69,7 @@ t.test('a 410 answer leads to a new list', { skip }, async (t) => {
   t.same(api.verbs().slice(0, 4), ['list', 'watch', 'watch', 'list']);
 });
 
-t.test('a 429 is not retried before its Retry-After', { skip }, async (t) => {
+t.test('a 429 is not retried before its Retry-After', needs(needsApi), async (t) => {
   const api = await createApi(t, { containers: { db: ready } });
   answerOnce(api, 429, { 'retry-after': '2' });
   t.equal(await api.start(['--birth-deps', 'k8s://db', 'true']).code, 0);
@@ -83,7 +81,7 @@ for (const [what, verb, status] of [
   ['a failing server', 'list', 503],
   ['a server that ends each watch at once', 'watch', 200],
 ]) {
-  t.test(`${what} is asked ever less often`, { skip }, async (t) => {
+  t.test(`${what} is asked ever less often`, needs(needsApi), async (t) => {
     const api = await createApi(t);
     api.intercept = (request, response) => request.verb === verb && response.writeHead(status).end();
     const wrapper = api.start(['--birth-deps', 'k8s://db', '--birth-timeout', 'never', 'true']);
@@ -95,7 +93,7 @@ for (const [what, verb, status] of [
   });
 }
 
-t.test('a rotated token is read again', { skip }, async (t) => {
+t.test('a rotated token is read again', needs(needsApi), async (t) => {
   const { api, wrapper, watch } = await watching(t);
   api.rotateToken();
   api.set('db', ready);

@@ -1,11 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { DEBUG, endOf, finish, pair, running, signalsOf } from '../fixtures/peers.js';
+import { DEBUG, endOf, finish, pair, running, SERVES, signalsOf } from '../fixtures/peers.js';
 import { actor, createPod, form } from '../fixtures/pod.js';
 
 t.jobs = 2;
-const SERVES = ['--death-deps', 'main'];
 
 t.test('main ended before side started', async (t) => {
   const pod = createPod(t);
@@ -62,6 +61,21 @@ t.test('--forgive always hides a crash from the platform, but not from peers', a
   t.equal((await pod.run(['--birth-deps', 'side:succeeded', 'true'])).code, 125);
 });
 
+for (const [how, code, expected] of [
+  ['after a TERM', 143, ['Terminated', 0, 143]],
+  ['after a TERM', 1, ['Terminated', 1, 1]],
+  ['by itself', 143, ['Exited', 143, 143]],
+]) {
+  t.test(`--forgive terminated, and the child ends with ${code} ${how}`, async (t) => {
+    const pod = createPod(t);
+    const app = await running(pod, 'app', ['--forgive', 'terminated'], { exitOn: [`TERM=${code}`] });
+    if (how === 'by itself') app.tell(`exit ${code}`);
+    else app.signal('SIGTERM');
+    t.same([await app.code, endOf(pod, 'app')], [expected[1], expected]);
+    t.equal((await pod.run(['wait', 'app:failed', '--timeout', '0'])).code, 0, 'peers see no success');
+  });
+}
+
 t.test('one of several is enough, unless --death-mode is all', async (t) => {
   const pod = createPod(t);
   const [a, b] = [await running(pod, 'a'), await running(pod, 'b')];
@@ -91,6 +105,7 @@ t.test('a probe as a death dependency', async (t) => {
   const side = await running(pod, 'side', flags);
   writeFileSync(done, '');
   t.equal(await side.code, 0);
+  t.same(endOf(pod, 'side'), ['Released', 0, 143]);
   t.match(await pod.wrap('late', flags, ['echo', 'ran']).done, { code: 0, stdout: /^$/ }, 'a late one never starts');
 });
 

@@ -83,24 +83,6 @@ t.test('a frozen server fails its check by timing out', async (t) => {
   t.match(await createPod(t).wrap('app', flags, ['sleep', '999']).done, { code: 143, stderr: 'timed out after 2s' });
 });
 
-t.test('bad settings get one line, and a tombstone', async (t) => {
-  const pod = createPod(t);
-  for (const [flags, fix] of [
-    [['--health', 'k8s://db'], '--vital-deps'],
-    [['--health-interval', '0'], '1ms or more'],
-    [['--health-failures', '0'], 'from 1'],
-    [['--map-signal', 'HUP:USR1'], 'FROM=TO'],
-    [['--map-signal', 'KILL=TERM'], 'can be caught'],
-    [['--map-signal', 'HUP=USR1,HUP=USR2'], 'each signal once'],
-    [['--map-signal', 'TERM=QUIT', '--stop-signal', 'INT'], 'keep one'],
-    [['--on-change', '/etc/app'], 'PATH=ACTION'],
-    [['--post-stop', 'restart'], 'use --restart'],
-  ]) {
-    t.match(await pod.wrap('app', flags, ['true']).done, { code: 2, stderr: new RegExp(`^[^\\n]*${fix}[^\\n]*\\n$`) });
-    t.same(endOf(pod, 'app'), ['NeverStarted', 2, undefined]);
-  }
-});
-
 t.test('it has still failed if a TERM calls its restart off', async (t) => {
   const pod = createPod(t);
   const flags = [

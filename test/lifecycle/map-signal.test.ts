@@ -54,18 +54,3 @@ t.test('a signal that is mapped to TERM is held like one, and a TERM that is dro
   await finish(main);
   t.match(await side.done, { stdout: /^up\nWINCH\nTERM\n$/ });
 });
-
-for (const [how, code, expected] of [
-  ['after a TERM', 143, ['Terminated', 0, 143]],
-  ['after a TERM', 1, ['Terminated', 1, 1]],
-  ['by itself', 143, ['Exited', 143, 143]],
-]) {
-  t.test(`--forgive terminated, and the child ends with ${code} ${how}`, async (t) => {
-    const pod = createPod(t);
-    const app = await running(pod, 'app', ['--forgive', 'terminated'], { exitOn: [`TERM=${code}`] });
-    if (how === 'by itself') app.tell(`exit ${code}`);
-    else app.signal('SIGTERM');
-    t.same([await app.code, endOf(pod, 'app')], [expected[1], expected]);
-    t.equal((await pod.run(['wait', 'app:failed', '--timeout', '0'])).code, 0, 'peers see no success');
-  });
-}

@@ -140,3 +140,32 @@ t.test('an unlisted worker may wait for one keystone while another is at work', 
   const late = await pod.wrap('late', [...roles, '--birth-deps', 'migrate:succeeded,app:exited'], ['true']).done;
   t.match(late, { code: 2, stderr: 'released before it ran' });
 });
+
+t.test('with --linger, a keystone releases its sidecar and exits only when that has ended', async (t) => {
+  const pod = createPod(t);
+  const roles = ['--keystones', 'tests', '--sidecars', 'db', '--linger', '1h'];
+  const db = await running(pod, 'db', roles, { exitOn: [] });
+  const tests = pod.wrap('tests', roles, ['sh', '-c', 'exit 3']);
+  await db.prints('TERM');
+  t.same([await signalsOf(db), tests.ended], [['TERM'], false]);
+  await finish(db);
+  t.equal(await tests.code, 3);
+
+  const stubborn = await running(pod, 'db', roles, { exitOn: [] });
+  const interrupted = pod.wrap('tests', roles, ['true']);
+  await stubborn.prints('TERM');
+  interrupted.signal('SIGTERM');
+  t.equal(await interrupted.code, 0, 'a TERM ends the wait, and changes no code');
+});
+
+t.test("a keystone that lingers does not write over its successor's tombstone", async (t) => {
+  const pod = createPod(t);
+  const roles = ['--keystones', 'tests', '--sidecars', 'db', '--linger', '1h'];
+  const db = await running(pod, 'db', roles, { exitOn: [] });
+  const first = pod.wrap('tests', roles, ['true']);
+  await db.prints('TERM');
+  await running(pod, 'tests');
+  await finish(db);
+  await first.done;
+  t.equal(endOf(pod, 'tests'), 'no Died');
+});

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { actor, createPod } from '../fixtures/pod.js';
+import { createPod } from '../fixtures/pod.js';
 import { awaitProbe } from '../fixtures/probing.js';
 
 t.test('file:// passes once the file exists', async (t) => {
@@ -12,14 +12,4 @@ t.test('file:// passes once the file exists', async (t) => {
   t.equal(wrapper.stdout, '');
   writeFileSync(path, '');
   t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
-});
-
-t.test('as a death dependency it releases the wrapper', async (t) => {
-  const pod = createPod(t);
-  const path = join(pod.dir, 'done');
-  const wrapper = pod.wrap('side', ['--death-deps', `file://${path}`], actor('TERM=143'));
-  await wrapper.prints('up');
-  writeFileSync(path, '');
-  t.equal(await wrapper.code, 0);
-  t.match(pod.tombstone('side'), { Reason: 'Released', ChildExitCode: 143 });
 });

@@ -1,14 +1,16 @@
 import t from 'tap';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
-import { epitaph, form } from '../fixtures/pod.js';
+import { epitaph, form, needs } from '../fixtures/pod.js';
 import { publishes } from '../fixtures/probing.js';
+
+t.jobs = 2;
 
 const SILENT_RESOLVER = `require('node:dgram').createSocket('udp4').bind(53, '127.0.0.1', () => console.log('up'))`;
 const USE_IT = `
   printf 'nameserver 127.0.0.1\\noptions timeout:30 attempts:5\\n' >resolv.conf &&
   mount -n --bind resolv.conf /etc/resolv.conf && exec "$@"`;
 
-t.test('a resolver that never answers holds up neither other probes nor a TERM', needsNetwork, async (t) => {
+t.test('a resolver that never answers holds up neither other probes nor a TERM', needs(needsNetwork), async (t) => {
   const network = await createNetwork(t);
   await network.spawn([process.execPath, '-e', SILENT_RESOLVER]).prints('up');
   const probes = [1, 2, 3, 4, 5].map((number) => `tcp://db${number}.invalid:1`);
@@ -30,7 +32,7 @@ const DENYING_RESOLVER = `
     socket.send(query, port, address);
   });`;
 
-t.test('a name that does not resolve is looked up once a second', needsNetwork, async (t) => {
+t.test('a name that does not resolve is looked up once a second', needs(needsNetwork), async (t) => {
   const network = await createNetwork(t);
   const resolver = network.spawn([process.execPath, '-e', DENYING_RESOLVER]);
   await resolver.prints('up');

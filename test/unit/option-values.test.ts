@@ -1,6 +1,5 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { parse } from 'yaml';
 import { parseAction, parseNotifier } from '../../lib/config/actions.js';
 import { splitArguments } from '../../lib/config/arguments.js';
 import { loadConfig } from '../../lib/config/config.js';
@@ -8,27 +7,10 @@ import { parseDependency, parseReadyProbe, splitDependencies } from '../../lib/c
 import { OPTION_NAMES } from '../../lib/config/options.js';
 import { probeKey } from '../../lib/config/probe-key.js';
 import { parseSignal } from '../../lib/config/signals.js';
+import { hideSecrets } from '../../lib/config/targets.js';
 import { BadValue, parseDuration, splitList } from '../../lib/config/values.js';
-import { describePeer } from '../../lib/graveyard/format/peer.js';
-import { loadYaml, parseTombstone } from '../../lib/graveyard/read/read-tombstone.js';
-import { formatTombstone, MAX_TOMBSTONE_BYTES, readPlainFields } from '../../lib/graveyard/format/tombstone.js';
+import { anyText, holds, madeOf } from '../fixtures/generated-text.js';
 
-fc.configureGlobal({ seed: 20260301, numRuns: 1500 });
-await loadYaml();
-
-const holds = (t, ...property) => t.doesNotThrow(() => fc.assert(fc.property(...property)));
-const anyText = fc.string({ unit: 'binary' });
-/** Mostly near misses, which random characters would never come upon. */
-const madeOf = (...pieces) =>
-  fc.oneof(
-    { weight: 1, arbitrary: anyText },
-    {
-      weight: 5,
-      arbitrary: fc
-        .array(fc.oneof({ weight: 9, arbitrary: fc.constantFrom(...pieces) }, anyText), { maxLength: 7 })
-        .map((parts) => parts.join('')),
-    },
-  );
 const durations = madeOf('1', '0', '.', '5', 'ms', 's', 'm', 'h', 'µs', 'never', '-', ' ', 'e9', '9'.repeat(400));
 const targets = madeOf(
   'db',
@@ -194,6 +176,17 @@ t.test('a secret tells two probes apart, and is in no label and no refusal', asy
   }
 });
 
+t.test('a probe whose scheme was forgotten is quoted without its secrets', async (t) => {
+  const examples = {
+    'app:s3@cret@db:5432': 'app:***@db:5432',
+    'localhost:80/ready#header=Token:secret': 'localhost:80/ready#***',
+    'localhost/ready?token=secret': 'localhost/ready?***',
+    '/etc/app=me:secret@localhost/reload': '/etc/app=me:***@localhost/reload',
+  };
+  for (const [text, shown] of Object.entries(examples)) t.equal(hideSecrets(text), shown);
+  for (const text of ['db:redy', 'envoy@localhost:99999', 'job#1', 'HUP=USR3']) t.equal(hideSecrets(text), text);
+});
+
 t.test('any command line gives a config, or problems of one line each', async (t) => {
   const flags = fc.constantFrom(...OPTION_NAMES.map((name) => `--${name}`), '--', '-x', '--name=a');
   holds(t, fc.array(fc.oneof({ weight: 2, arbitrary: flags }, targets, durations)), (args) => {
@@ -204,73 +197,4 @@ t.test('any command line gives a config, or problems of one line each', async (t
       problems.every((problem) => /^.*--[a-z].*$/s.test(problem) && !problem.includes('\n'))
     );
   });
-});
-
-t.test('tombstones', async (t) => {
-  const time = fc
-    .date({ min: new Date(0), max: new Date('9999-01-01'), noInvalidDate: true })
-    .map((date) => date.toISOString());
-  const text = fc.string({ unit: 'binary', maxLength: 40 });
-  const tombstones = fc.record(
-    {
-      Format: fc.constant(1),
-      Instance: fc.string({ minLength: 1 }),
-      Born: time,
-      Message: text,
-      Serves: fc.array(text, { minLength: 1 }),
-      Reason: fc.constantFrom('Exited', 'NeverStarted'),
-      ExitCode: fc.integer(),
-      Died: time,
-    },
-    { requiredKeys: ['Format', 'Instance'] },
-  );
-  const sorted = (fields) => JSON.stringify(Object.entries(fields).sort());
-  holds(t, tombstones, (tombstone) => {
-    const written = formatTombstone(tombstone);
-    const readings = [parse(written), readPlainFields(written), parseTombstone(written).tombstone];
-    return readings.every((reading) => sorted(reading) === sorted(tombstone));
-  });
-  t.comment('no part of a file claims an end that the whole does not');
-  holds(t, tombstones, fc.nat(400), (tombstone, cut) => {
-    const part = parseTombstone(formatTombstone(tombstone).slice(0, cut)).tombstone;
-    return !part?.Died || (part.Died === tombstone.Died && part.ExitCode === tombstone.ExitCode);
-  });
-
-  const junk = madeOf(
-    'Born: ',
-    'Died: ',
-    'ExitCode: ',
-    'Because: ',
-    'Instance: ',
-    '"2026-01-01T00:00:00Z"',
-    '\n',
-    '0',
-    '[',
-    ']',
-    '{',
-    '*a',
-    '&a ',
-    '!!',
-    '- ',
-    'null',
-  );
-  holds(t, junk, (file) => {
-    const { tombstone, problem } = parseTombstone(file);
-    return tombstone ? describePeer('a', tombstone, false).name === 'a' : problem.length > 0;
-  });
-
-  const huge = Array.from({ length: 500 }, () => '\u0001😀'.repeat(500));
-  const lists = [
-    'Serves',
-    'Needs',
-    'Notifiers',
-    'PreviousBecause',
-    'WaitingFor',
-    'LastErrors',
-    'Awaits',
-    'Because',
-    'ActedOn',
-  ];
-  const largest = formatTombstone({ ...Object.fromEntries(lists.map((key) => [key, huge])), Message: huge[0] });
-  t.ok(Buffer.byteLength(largest) < MAX_TOMBSTONE_BYTES - 2048, 'whatever a wrapper has to say, readers will take it');
 });
