@@ -10,5 +10,6 @@ transformers:
         config.kubernetes.io/function: 'exec: { path: epitaph, args: [inject, "-"] }'
     data:
       image: localhost/epitaph
+      image-pull-policy: IfNotPresent
       keystones: job
       sidecars: proxy
