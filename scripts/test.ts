@@ -13,13 +13,16 @@ if (!hasExecutable) console.log('dist/epitaph was not built here, so only the np
 /** These wrap a bare command, for which the init starts no supervisor until it must. They are run with one too. */
 const BOTH_PATHS = /^test\/process\/(descendants|inheritance|leftovers|signals|start-failure|terminal)\./;
 /** These need the init, or are slow and test nothing in which the forms differ. */
-const EXECUTABLE_ONLY = /^test\/(init\/|up\/replacement|inject\/(images|large)|probes\/(postgres|mysql|redis))/;
+const EXECUTABLE_ONLY =
+  /^test\/(init\/|chaos\/|up\/replacement|inject\/(images|large)|probes\/(postgres|mysql|redis|memory)|faults\/memory|lifecycle\/health-memory|process\/(images|transparency)|cli\/notify-examples)/;
+/** Only the npm form takes LD_PRELOAD. */
+const NPM_ONLY = /^test\/faults\/clock/;
 /** These wait out real timeouts, so they begin first. */
 const LONG_WAITS = /\/(heartbeat|birth|replacement)\./;
 
 function runsOf(file: string): TestRun[] {
   if (file.startsWith('test/unit/')) return [{ file }];
-  if (!hasExecutable) return [{ file, form: 'npm' }];
+  if (!hasExecutable || NPM_ONLY.test(file)) return [{ file, form: 'npm' }];
   const others = EXECUTABLE_ONLY.test(file)
     ? []
     : BOTH_PATHS.test(file)

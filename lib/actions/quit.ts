@@ -1,4 +1,4 @@
-import { withoutBrackets } from '../config/hosts.js';
+import { endpointOf } from '../config/hosts.js';
 import type { Preset } from '../config/presets.js';
 import { now } from '../io/clock.js';
 import { connectTcp } from '../io/connect.js';
@@ -79,7 +79,6 @@ async function repeat(
 }
 
 async function isListening(url: string, { abort }: ActionContext): Promise<boolean> {
-  const { hostname, port } = new URL(url);
-  const host = withoutBrackets(hostname);
-  return (await withDeadline(LEAST_PATIENCE_MS, abort, (signal) => connectTcp(host, Number(port || 80), signal))).ok;
+  const { host, port } = endpointOf(new URL(url));
+  return (await withDeadline(LEAST_PATIENCE_MS, abort, (signal) => connectTcp(host, port, signal))).ok;
 }

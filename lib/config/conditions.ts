@@ -1,7 +1,5 @@
 import type { Dependency, Probe } from './dependencies.js';
 
-export { probeKey } from './probe-key.js';
-
 /** What roles, presets and explicit dependencies all compile down to. */
 export type Condition = Leaf | { kind: 'all' | 'any'; of: Condition[] };
 
@@ -25,4 +23,10 @@ export function gone(name: string): Leaf & { kind: 'gone' } {
 
 export function isProbe(leaf: Leaf): leaf is Probe {
   return !('name' in leaf) && leaf.kind !== 'unlisted-gone';
+}
+
+/** Tells apart two probes whose labels hide the part in which they differ. It may hold secrets: never publish it. */
+export function probeKey(probe: Probe): string {
+  const hidesNothing = probe.kind === 'tcp' || probe.kind === 'unix' || probe.kind === 'file' || probe.kind === 'k8s';
+  return hidesNothing ? probe.label : JSON.stringify(probe);
 }

@@ -7,3 +7,8 @@ export function withoutBrackets(host: string): string {
 export function hostAndPort(host: string, port: number): string {
   return `${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
+
+/** Where an http or https URL is connected to. */
+export function endpointOf({ hostname, port, protocol }: URL): { host: string; port: number } {
+  return { host: withoutBrackets(hostname), port: Number(port || (protocol === 'https:' ? 443 : 80)) };
+}

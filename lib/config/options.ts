@@ -14,7 +14,7 @@ import { parseSignal, parseSignalMapping } from './signals.js';
 import { keyword, parseCount, parseDuration, parseInterval, parseLimit, parseName, parsePath } from './values.js';
 
 /** The headings of `--help` and of the reference, in their order. */
-export const GROUPS = {
+const GROUPS = {
   identity: 'Name and graveyard',
   roles: 'Roles and presets',
   starting: 'Starting',

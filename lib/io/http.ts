@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { withoutBrackets } from '../config/hosts.js';
+import { endpointOf } from '../config/hosts.js';
 import { type Header, isHeaderValue } from '../config/http-settings.js';
 import { connectTcp } from './connect.js';
 import type { Reply, Request } from './http-message.js';
@@ -19,10 +19,9 @@ export interface HttpRequest {
  */
 export async function sendRequest(options: HttpRequest, signal: AbortSignal): Promise<Reply> {
   const request = prepare(options);
-  const { hostname, port, protocol } = request.url;
-  const host = withoutBrackets(hostname);
-  const isSecure = protocol === 'https:';
-  const plain = await connectTcp(host, Number(port || (isSecure ? 443 : 80)), signal);
+  const { host, port } = endpointOf(request.url);
+  const isSecure = request.url.protocol === 'https:';
+  const plain = await connectTcp(host, port, signal);
   const secure =
     isSecure && (await (await import('./tls.js')).startTls(plain, host, { protocols: ['http/1.1', 'h2'] }));
   options.onConnect?.();

@@ -3,7 +3,7 @@ import type { Policy } from '../config/policy.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import { BAD_USAGE } from '../log/exit-codes.js';
 import { awaitedPeers, probeStatus, unmet, type Use } from './conditions.js';
-import { endsSeen } from './rounds.js';
+import { endsSeen, withInherited } from './rounds.js';
 import { causesOf, isStopping, outcomeOf, type State } from './state.js';
 
 /** What the tombstone says of this state. */
@@ -66,9 +66,7 @@ function actedOn({ life, origin }: State): string[] {
   const own = causesOf(life)
     .filter(({ kind }) => kind === 'vital' || exitedWithZero)
     .flatMap(({ kind, ends = [] }) => ends.map((id) => `${kind}:${id}`));
-  const subject = (entry: string): string | undefined => entry.split('@')[0];
-  const inherited = origin.predecessor?.actedOn ?? [];
-  return [...own, ...inherited.filter((old) => !own.some((entry) => subject(entry) === subject(old)))];
+  return withInherited(own, origin.predecessor?.actedOn ?? []);
 }
 
 function time(date: number | undefined): string | undefined {

@@ -31,7 +31,10 @@ export function decideRestart(t: Transition, life: Running, code: number): Sweep
     // An unhealthy child has failed, whatever its code.
     if (restart === 'no' || (restart === 'on-failure' && code === 0 && !stopDelivered)) return 'finish';
     if (maxRestarts !== 'unlimited' && state.restartsInARow >= maxRestarts) {
-      t.log('warn', `not restarting the child: the limit of ${maxRestarts} restarts is reached`);
+      t.log(
+        'warn',
+        `not restarting the child: the limit of ${maxRestarts} ${maxRestarts === 1 ? 'restart' : 'restarts'} is reached`,
+      );
       return 'finish';
     }
   }

@@ -26,7 +26,11 @@ export function peersToLookAtAgain(state: State): string[] {
 export function endsSeen({ policy, origin, peers }: State): string[] {
   if (!policy.hasRounds) return [];
   const own = Object.values(peers).flatMap(({ peer, ends }) => (peer.end ?? ends.at(-1))?.id ?? []);
-  const nameIn = (id: string): string | undefined => id.split('@')[0];
-  const inherited = (origin.earlierEnds ?? []).filter((old) => !own.some((id) => nameIn(id) === nameIn(old)));
-  return [...own, ...inherited];
+  return withInherited(own, origin.earlierEnds ?? []);
+}
+
+/** Of two ids that are the same up to the @, and so about one peer, our own is the later. */
+export function withInherited(own: readonly string[], inherited: readonly string[]): string[] {
+  const subjectOf = (id: string): string | undefined => id.split('@')[0];
+  return [...own, ...inherited.filter((old) => !own.some((id) => subjectOf(id) === subjectOf(old)))];
 }

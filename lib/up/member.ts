@@ -3,12 +3,12 @@ import { type Config, loadConfig } from '../config/config.js';
 import type { Environment } from '../config/environment.js';
 import { OPTION_NAMES, variableOf } from '../config/options.js';
 import type { Dependents } from '../config/policy.js';
-import { SIGNALS } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
+import { LOST_EXIT_CODE } from '../graveyard/format/peer.js';
 import { Runs } from '../graveyard/format/runs.js';
 import { readTombstone } from '../graveyard/read/read-tombstone.js';
 import { UsageError } from '../log/errors.js';
-import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
+import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Event } from '../machine/events.js';
 import { type Member, type Members, type MemberSpec, withVariables } from '../process/members.js';
 import { Wrapper } from '../wrapper/wrapper.js';
@@ -127,6 +127,6 @@ export class GroupProcess {
       return { name, code: code || WRAPPER_FAILED, reason: undefined, because: [] };
     const { Died, ExitCode = WRAPPER_FAILED, Reason, Because: because = [] } = tombstone;
     if (Died) return { name, code: code ?? ExitCode, reason: Reason, because };
-    return { name, code: code ?? killedBy(SIGNALS.SIGKILL), reason: 'Lost', because };
+    return { name, code: code ?? LOST_EXIT_CODE, reason: 'Lost', because };
   }
 }

@@ -5,7 +5,7 @@ import { splitArguments } from '../../lib/config/arguments.js';
 import { loadConfig } from '../../lib/config/config.js';
 import { parseDependency, parseReadyProbe, splitDependencies } from '../../lib/config/dependencies.js';
 import { OPTION_NAMES } from '../../lib/config/options.js';
-import { probeKey } from '../../lib/config/probe-key.js';
+import { probeKey } from '../../lib/config/conditions.js';
 import { parseSignal } from '../../lib/config/signals.js';
 import { hideSecrets } from '../../lib/config/targets.js';
 import { BadValue, parseDuration, splitList } from '../../lib/config/values.js';

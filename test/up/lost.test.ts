@@ -1,17 +1,9 @@
-import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
 import { childrenOf, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
+import { hasEnded } from '../fixtures/programs.js';
 
 const roles = { keystones: 'job', sidecars: 'side' };
-
-const isRunning = (pid) => {
-  try {
-    return !/\) Z /.test(readFileSync(`/proc/${pid}/stat`, 'utf8'));
-  } catch {
-    return false;
-  }
-};
 
 t.test('a keystone whose init is killed releases the sidecars', needs(needsInit, needsNamespaces), async (t) => {
   const up = startUp(t, { ...roles, processes: { side: server('side'), job: { command: sh('kill -KILL $PPID') } } });
@@ -50,7 +42,7 @@ t.test('with the supervisor gone too, the processes die with up', needs(needsIni
   const [supervisor] = childrenOf(init);
   process.kill(init, 'SIGSTOP');
   for (const pid of [supervisor, init]) process.kill(pid, 'SIGKILL');
-  await until(() => !childrenOf(up.pid).some(isRunning));
+  await until(() => childrenOf(up.pid).every(hasEnded));
   t.notOk(up.ended);
 });
 
@@ -63,7 +55,7 @@ t.test('the processes stop when up is killed', needsNamespaces, async (t) => {
   const up = startUp(t, { ...roles, processes: { side: quiet('side'), job: quiet('job'), deaf } }, { under });
   await Promise.all([up.prints('job  | up'), up.prints('deaf | up')]);
   process.kill(childrenOf(up.pid)[0], 'SIGKILL');
-  await until(() => up.read('order').split('stop').length === 3 && !childrenOf(up.pid).some(isRunning));
+  await until(() => up.read('order').split('stop').length === 3 && childrenOf(up.pid).every(hasEnded));
   t.match(up.read('order'), 'stop job');
   t.match(up.read('order'), 'stop side');
 });

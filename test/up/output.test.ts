@@ -2,11 +2,11 @@ import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
 import { needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
+import { needsLinux } from '../fixtures/programs.js';
 
 const quiet = (command) => ({ command, 'log-level': 'silent' });
 const one = (script) => ({ processes: { a: quiet(sh(script)) } });
 const redirected = (redirection) => ({ under: (command) => sh(`exec "$@" ${redirection}`, 'sh', ...command) });
-const linuxOnly = { skip: process.platform !== 'linux' && 'it takes Linux' };
 const counting = (count) => Array.from({ length: count }, (_, index) => String(index + 1));
 
 t.test('each line has its prefix, on the stream that it was written to', async (t) => {
@@ -41,7 +41,7 @@ t.test('a huge line and bytes that are no text pass unchanged', async (t) => {
   t.ok(readFileSync(up.path('out')).equals(expected));
 });
 
-t.test('a process can open /dev/stdout', needs(linuxOnly, needsInit.skip ? needsProgram('mkfifo') : {}), async (t) => {
+t.test('a process can open /dev/stdout', needs(needsLinux, needsInit.skip ? needsProgram('mkfifo') : {}), async (t) => {
   t.equal((await startUp(t, one('echo reopened >/dev/stdout')).done).stdout, 'a | reopened\n');
 });
 
@@ -107,7 +107,7 @@ for (const [title, orphan] of [
   });
 }
 
-t.test('output that cannot be written is no success', linuxOnly, async (t) => {
+t.test('output that cannot be written is no success', needsLinux, async (t) => {
   t.match(await startUp(t, one('echo result'), redirected('>/dev/full')).done, {
     code: 125,
     stderr: /cannot write output \(ENOSPC\)/,
@@ -130,7 +130,7 @@ t.test('with both readers stalled, probes still run and the group still ends', n
   t.equal(await up.code, 0);
 });
 
-t.test('raw output is what the process wrote, on the very descriptors of up', linuxOnly, async (t) => {
+t.test('raw output is what the process wrote, on the very descriptors of up', needsLinux, async (t) => {
   const processes = {
     a: quiet(sh('printf "no end"; readlink /proc/$$/fd/2 >&2')),
     b: { ...quiet('true'), output: 'prefix' },
@@ -193,7 +193,7 @@ t.test('the log options of up are the defaults of its processes', async (t) => {
 
 t.test(
   'prefixes are coloured on a terminal, but not under NO_COLOR',
-  needs(linuxOnly, needsProgram('script')),
+  needs(needsLinux, needsProgram('script')),
   async (t) => {
     const under = (command) => ['script', '-qec', command.join(' '), '/dev/null'];
     const show = async (env) =>

@@ -1,18 +1,11 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
-import { supervisorOf } from '../fixtures/peers.js';
+import { loseSupervisor } from '../fixtures/peers.js';
 import { childrenOf, epitaph, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
-import { hasEnded } from '../fixtures/programs.js';
 
 t.jobs = 2;
 const test = (title, body) => t.test(title, needs(needsInit, needsNamespaces), body);
-
-async function lose(up, signal = 'SIGKILL') {
-  const pid = await until(() => supervisorOf(up));
-  process.kill(pid, signal);
-  await until(() => hasEnded(pid));
-}
 
 test('a group has one supervisor, and one init for each process', async (t) => {
   const up = startUp(t, { processes: { a: server('a'), b: server('b') } });
@@ -30,7 +23,7 @@ for (const signal of ['SIGKILL', 'SIGSTOP']) {
     const up = startUp(t, { setup: 'step', keystones: 'job', sidecars: 'side', processes });
     await up.prints('before');
     up.touch('up.yaml');
-    await lose(up, signal);
+    await loseSupervisor(up, signal);
     up.touch('go');
     t.equal(await up.code, 3, up.stderr);
     t.same(linesOf('job', up.stdout), ['before', 'after']);
@@ -48,10 +41,10 @@ test('a TERM that comes while there is no supervisor reaches each process once, 
   });
   const up = startUp(t, { processes: { db: counting('db'), app: { ...counting('app'), 'birth-deps': 'db' } } });
   await Promise.all([up.prints('app | up'), up.prints('db  | up')]);
-  await lose(up);
+  await loseSupervisor(up);
   up.signal('SIGTERM');
   await up.logs('holding it');
-  await lose(up);
+  await loseSupervisor(up);
   up.touch('drained');
   t.equal(await up.code, 0);
   t.equal(up.read('order'), 'term app\nterm db\n');
@@ -89,7 +82,7 @@ test('half of a file from a pipe is not run', async (t) => {
   const up = startUp(t, '', { under });
   // More than a pipe holds, so the supervisor has begun to read.
   await new Promise((resolve) => up.process.stdin.write(`keystones: a\n${'#\n'.repeat(300_000)}`, resolve));
-  await lose(up);
+  await loseSupervisor(up);
   up.process.stdin.end('processes: {a: {command: echo ran}}\n');
   t.match(await up.done, { code: 125, stdout: /^$/, stderr: 'nothing was started' });
 });
@@ -103,7 +96,7 @@ test('the output of a process that has ended waits in its pipe for the next supe
   up.touch('go');
   await up.logs('fill]: the child exited');
   t.equal(childrenOf(up.pid).length, 3, 'both inits still hold their pipes');
-  await lose(up);
+  await loseSupervisor(up);
   up.process.stdout.resume();
   t.match(await up.done, { code: 0, stderr: 'some output may be lost' });
 });

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { get, type IncomingMessage } from 'node:http';
 import { hostname } from 'node:os';
-import { withoutBrackets } from '../../config/hosts.js';
+import { endpointOf, hostAndPort } from '../../config/hosts.js';
 import { errorCause } from '../../log/errors.js';
 import { connectTcp } from '../../io/connect.js';
 import { startTls } from '../../io/tls.js';
@@ -42,7 +42,7 @@ export async function locatePod({ env, namespace, podName }: ProbeContext): Prom
     throw new SetupError('not in Kubernetes', 'k8s:// works only in a pod, and KUBERNETES_SERVICE_HOST is not set');
   }
   return {
-    server: `https://${host.includes(':') ? `[${host}]` : host}:${port || 443}`,
+    server: `https://${hostAndPort(host, Number(port || 443))}`,
     namespace: namespace ?? (await readAccountFile('namespace')).toString().trim(),
     // The hostname is not the pod's name in an indexed Job, on the host's network or when the name is long.
     name: podName ?? identityOf(await readToken())?.pod?.name ?? hostname(),
@@ -70,8 +70,8 @@ export async function requestPods(
 /** One request on a connection of its own, with no proxy. Resolves at the head of the response. */
 async function sendRequest(url: URL, token: string, signal: AbortSignal): Promise<IncomingMessage> {
   const ca = await readAccountFile('ca.crt');
-  const host = withoutBrackets(url.hostname);
-  const connection = await startTls(await connectTcp(host, Number(url.port || 443), signal), host, { ca });
+  const { host, port } = endpointOf(url);
+  const connection = await startTls(await connectTcp(host, port, signal), host, { ca });
   return new Promise((resolve, reject) => {
     get({
       createConnection: () => connection,

@@ -1,4 +1,5 @@
 import { readlinkSync } from 'node:fs';
+import { attempt } from '../../io/attempt.js';
 import { numberedEntries } from '../tree/procfs.js';
 
 /**
@@ -8,17 +9,9 @@ import { numberedEntries } from '../tree/procfs.js';
 export function inheritedDescriptors(): number[] {
   const open = numberedEntries('/proc/self/fd')
     .filter((fd) => fd > 2)
-    .map((fd) => ({ fd, target: targetOf(fd) }));
+    .map((fd) => ({ fd, target: attempt(() => readlinkSync(`/proc/self/fd/${fd}`)) ?? '' }));
   const isNodes = (target: string): boolean =>
     target.startsWith('anon_inode:') ||
     (target.startsWith('pipe:') && open.filter((other) => other.target === target).length > 1);
   return open.filter(({ target }) => target !== '' && !isNodes(target)).map(({ fd }) => fd);
-}
-
-function targetOf(fd: number): string {
-  try {
-    return readlinkSync(`/proc/self/fd/${fd}`);
-  } catch {
-    return '';
-  }
 }

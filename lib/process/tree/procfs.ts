@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { attempt } from '../../io/attempt.js';
 import { IS_EXECUTABLE } from '../../io/form.js';
 
 export interface ProcessStatus {
@@ -87,17 +88,9 @@ export function withDescendants(roots: readonly number[], childrenOf = childList
 }
 
 export function numberedEntries(directory: string): number[] {
-  try {
-    return readdirSync(directory).map(Number).filter(Number.isInteger);
-  } catch {
-    return [];
-  }
+  return attempt(() => readdirSync(directory).map(Number).filter(Number.isInteger)) ?? [];
 }
 
 export function readProc(path: string): string {
-  try {
-    return readFileSync(path, 'utf8');
-  } catch {
-    return '';
-  }
+  return attempt(() => readFileSync(path, 'utf8')) ?? '';
 }
