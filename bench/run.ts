@@ -21,6 +21,7 @@ import type { Results, Section, Settings } from './section.js';
 import { signal } from './signal.js';
 import { start } from './start.js';
 import { epitaph, NAMED, otherInits, pinnedNode, RELEASED, type Wrapper } from './subjects.js';
+import { up } from './up.js';
 
 const SECTIONS: Record<string, Section> = {
   start: { summary: 'Wrapping a command that does nothing', measure: start },
@@ -30,6 +31,7 @@ const SECTIONS: Record<string, Section> = {
   memory: { summary: 'Memory while the child runs', measure: memory },
   idle: { summary: 'Wake-ups and growth while nothing happens', measure: idle, inBackground: true },
   crowd: { summary: 'One wrapper among a hundred', measure: crowd },
+  up: { summary: 'A group of processes, beside supervisord and s6', measure: up },
   file: { summary: 'The size of the executable', measure: file },
   inject: { summary: 'Rewriting a large manifest', measure: inject },
   cold: { summary: 'The smallest memory limit. Needs ENGINES.', measure: cold, whyNot: whyNoMachine },

@@ -1,8 +1,8 @@
 export const MIB = 2 ** 20;
 
-export interface Row {
+export interface Row<Sample = number> {
   subject: string;
-  samples: number[];
+  samples: Sample[];
 }
 
 /** Several ways of doing one thing, and what each took. */
@@ -14,16 +14,19 @@ export interface Figure {
   baseline: string;
 }
 
-export interface Contender {
+export interface Contender<Sample = number> {
   subject: string;
-  measure: () => Promise<number> | number;
+  measure: () => Promise<Sample> | Sample;
   /** A slow one sits out some rounds. */
   every?: number;
 }
 
 /** Each round measures every contender, starting one further along, so that no drift of the machine favours one. */
-export async function interleave(rounds: number, contenders: readonly Contender[]): Promise<Row[]> {
-  const rows = contenders.map((it) => ({ ...it, samples: [] as number[] }));
+export async function interleave<Sample = number>(
+  rounds: number,
+  contenders: readonly Contender<Sample>[],
+): Promise<Row<Sample>[]> {
+  const rows = contenders.map((it) => ({ ...it, samples: [] as Sample[] }));
   for (let round = 0; round < rounds; round++) {
     const turn = round % rows.length;
     for (const row of [...rows.slice(turn), ...rows.slice(0, turn)]) {

@@ -12,26 +12,45 @@ export interface Usage {
   cpuMs: number;
 }
 
-const read = (path: string): string => readFileSync(`/proc/${path}`, 'utf8');
+export const readProc = (path: string): string => readFileSync(`/proc/${path}`, 'utf8');
+const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
+
+export function childrenOf(pid: number): number[] {
+  return readProc(`${pid}/task/${pid}/children`).split(' ').filter(Boolean).map(Number);
+}
+
+/** As paths under /proc. */
+export function threadsOf(pids: readonly number[]): string[] {
+  return pids.flatMap((pid) => readdirSync(`/proc/${pid}/task`).map((thread) => `${pid}/task/${thread}`));
+}
+
+export function sumField(paths: readonly (number | string)[], name: string, file = 'status'): number {
+  return sum(
+    paths.map((path) => Number(new RegExp(`^${name}:\\s*(\\d+)`, 'm').exec(readProc(`${path}/${file}`))?.[1])),
+  );
+}
+
+export function privateMiBOf(pids: readonly number[]): number {
+  return (sumField(pids, 'RssAnon') + sumField(pids, 'RssShmem')) / 1024;
+}
+
+export function cpuMsOf(pids: readonly number[]): number {
+  return sum(threadsOf(pids).map((thread) => parseInt(readProc(`${thread}/schedstat`)))) / 1e6;
+}
 
 /** The released version's has another name, and is known by running the same file as its init. */
 export function supervisorOf({ process: { pid = 0 } }: Subject): number | undefined {
   const program = (id: number): string => readlinkSync(`/proc/${id}/exe`);
-  const children = read(`${pid}/task/${pid}/children`).split(' ').filter(Boolean).map(Number);
-  return children.find((child) => read(`${child}/comm`) === 'supervisor\n' || program(child) === program(pid));
+  return childrenOf(pid).find((it) => readProc(`${it}/comm`) === 'supervisor\n' || program(it) === program(pid));
 }
 
 /** Summed over the wrapper's own processes and their threads, and not over the child's. */
 export function usageOf(subject: Subject): Usage {
-  const processes = [subject.process.pid, supervisorOf(subject)].filter((id) => id !== undefined).map(String);
-  const threads = processes.flatMap((id) => readdirSync(`/proc/${id}/task`).map((thread) => `${id}/task/${thread}`));
-  const sum = (values: number[]): number => values.reduce((total, value) => total + value, 0);
-  const field = (paths: string[], name: string): number =>
-    sum(paths.map((path) => Number(new RegExp(`^${name}:\\s*(\\d+)`, 'm').exec(read(`${path}/status`))?.[1])));
+  const pids = [subject.process.pid, supervisorOf(subject)].filter((id) => id !== undefined);
   return {
-    privateMiB: (field(processes, 'RssAnon') + field(processes, 'RssShmem')) / 1024,
-    residentMiB: field(processes, 'VmRSS') / 1024,
-    wakeUps: field(threads, 'voluntary_ctxt_switches'),
-    cpuMs: sum(threads.map((thread) => parseInt(read(`${thread}/schedstat`)))) / 1e6,
+    privateMiB: privateMiBOf(pids),
+    residentMiB: sumField(pids, 'VmRSS') / 1024,
+    wakeUps: sumField(threadsOf(pids), 'voluntary_ctxt_switches'),
+    cpuMs: cpuMsOf(pids),
   };
 }
