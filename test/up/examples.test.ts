@@ -1,9 +1,10 @@
-import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { spawnSync } from 'node:child_process';
+import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { freePort } from '../../scripts/free-port.js';
 import { linesOf, startUp } from '../fixtures/group.js';
-import { createPod, root } from '../fixtures/pod.js';
+import { createPod, epitaph, needs, needsNamespaces, needsProgram, pidNamespace, root } from '../fixtures/pod.js';
 
 const example = (name) => readFileSync(join(root, 'examples/up', name), 'utf8');
 const [postgres] = existsSync('/usr/lib/postgresql') ? readdirSync('/usr/lib/postgresql') : [];
@@ -18,12 +19,68 @@ t.test('PostgreSQL', { skip: !postgres && "Debian's postgresql is not installed"
   const port = await freePort();
 
   const pod = createPod(t);
-  const epitaph = pod.openToAll();
+  const copy = pod.openToAll();
   writeFileSync(join(pod.dir, 'up.yaml'), example('postgres.yaml').replace('54329', port));
   const env = { PATH: `/usr/lib/postgresql/${postgres}/bin:${process.env.PATH}`, TMPDIR: pod.dir };
   const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
-  const { code, stdout, stderr } = await pod.spawn([...epitaph, 'up', 'up.yaml'], { env, ...user }).done;
+  const { code, stdout, stderr } = await pod.spawn([...copy, 'up', 'up.yaml'], { env, ...user }).done;
   t.equal(code, 0, stderr);
   t.same(linesOf('tests', stdout), ['total 42']);
   t.match(stderr, /^db +\| .*database system is shut down/m);
 });
+
+const namespaces = [...pidNamespace, '--net'];
+const needsNetwork = {
+  skip:
+    spawnSync(namespaces[0], [...namespaces.slice(1), 'true']).status !== 0 && 'this host gives no network namespace',
+};
+
+/** A shell is PID 1 and outlives `up`, or the end of the namespace would clean up for it. */
+const JOB = `
+  ip link set lo up
+  "$@"
+  code=$?
+  ps -e -o stat=,comm= >processes
+  ss --listening --tcp --no-header >ports
+  exit $code`;
+
+for (const { title, change = ['server.mjs', '', ''], code, prints } of [
+  { title: 'the tests pass', code: 0, prints: /pass 2$/m },
+  { title: 'a test fails', change: ['server.mjs', 'Welcome', 'Go away'], code: 1, prints: /fail 1$/m },
+  { title: 'the tests exit 7', change: ['package.json', 'test.mjs', 'test.mjs; exit 7'], code: 7, prints: /pass 2$/m },
+]) {
+  const programs = ['npm', 'ip', 'ss', 'ps'].map(needsProgram);
+  t.test(
+    `a dev server: ${title}, and nothing is left`,
+    needs(needsNamespaces, needsNetwork, ...programs),
+    async (t) => {
+      const pod = createPod(t);
+      const path = (name) => join(pod.dir, name);
+      const read = (name) => readFileSync(path(name), 'utf8');
+      cpSync(join(root, 'examples/dev-server'), path('site'), { recursive: true });
+      const [file, from, to] = change;
+      writeFileSync(path(`site/${file}`), read(`site/${file}`).replace(from, to));
+      mkdirSync(path('tmp'));
+      const env = {
+        EPITAPH_GRAVEYARD: undefined,
+        TMPDIR: path('tmp'),
+        HOME: pod.dir,
+        // npm would keep its compiled code in TMPDIR, and look for a newer npm.
+        NODE_DISABLE_COMPILE_CACHE: '1',
+        npm_config_update_notifier: 'false',
+      };
+
+      const job = await pod.spawn([...namespaces, 'sh', '-c', JOB, 'sh', ...epitaph, 'up', 'site/up.yaml'], { env })
+        .done;
+      t.equal(job.code, code, job.stderr);
+      t.match(linesOf('server', job.stdout).join('\n'), 'listening on http://localhost:3000');
+      t.match(linesOf('tests', job.stdout).join('\n'), prints);
+      const running = [...read('processes').matchAll(/^[^Z\s]\S* +(.*)$/gm)].map(([, name]) => name);
+      t.same(running, ['sh', 'ps'], 'no process');
+      t.equal(read('ports'), '', 'no port');
+      t.match(job.stderr, `the graveyard is ${path('tmp')}/`);
+      t.same(readdirSync(path('tmp')), [], 'no directory');
+      t.same(readdirSync(path('site')), readdirSync(join(root, 'examples/dev-server')));
+    },
+  );
+}
