@@ -57,7 +57,7 @@ for (const { title, change = ['server.mjs', '', ''], code, prints } of [
       const pod = createPod(t);
       const path = (name) => join(pod.dir, name);
       const read = (name) => readFileSync(path(name), 'utf8');
-      cpSync(join(root, 'examples/dev-server'), path('site'), { recursive: true });
+      cpSync(join(root, 'examples/up/ci'), path('site'), { recursive: true });
       const [file, from, to] = change;
       writeFileSync(path(`site/${file}`), read(`site/${file}`).replace(from, to));
       mkdirSync(path('tmp'));
@@ -80,7 +80,7 @@ for (const { title, change = ['server.mjs', '', ''], code, prints } of [
       t.equal(read('ports'), '', 'no port');
       t.match(job.stderr, `the graveyard is ${path('tmp')}/`);
       t.same(readdirSync(path('tmp')), [], 'no directory');
-      t.same(readdirSync(path('site')), readdirSync(join(root, 'examples/dev-server')));
+      t.same(readdirSync(path('site')), readdirSync(join(root, 'examples/up/ci')));
     },
   );
 }

@@ -1,7 +1,7 @@
-# yaml-language-server: $schema=../../schema/up.schema.json
+# yaml-language-server: $schema=../../../schema/up.schema.json
 #
 # Starts a dev server, runs the tests against it, and exits with their code. There is nothing to install.
-#   epitaph up examples/dev-server/up.yaml
+#   epitaph up examples/up/ci/up.yaml
 expand: true
 env:
   PORT: ${PORT:-3000}

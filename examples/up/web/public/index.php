@@ -1,0 +1,3 @@
+<?php
+header('Content-Type: text/plain');
+echo 'Hello from PHP ', PHP_VERSION, "\n";
