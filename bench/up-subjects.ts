@@ -41,8 +41,10 @@ const supervisord: Manager = (directory, scripts) => {
     ...[`[program:${nameOf(script)}]`, `command=${script}`, 'autorestart=true'],
     ...['stdout', 'stderr'].flatMap((it) => [`${it}_logfile=/dev/${it}`, `${it}_logfile_maxbytes=0`]),
   ]);
+  // Outside a group it stops them one by one, which may take a second each.
+  const group = ['[group:all]', `programs=${scripts.map(nameOf).join()}`];
   const file = join(directory, 'supervisord.conf');
-  writeFileSync(file, [...own, `pidfile=${directory}/pid`, ...programs, ''].join('\n'));
+  writeFileSync(file, [...own, `pidfile=${directory}/pid`, ...programs, ...group, ''].join('\n'));
   return ['/usr/bin/supervisord', '--configuration', file];
 };
 
