@@ -4,7 +4,7 @@ import type { Command } from 'commander';
 import { readSource, type Source } from '../documents/source.js';
 import type { OwnExecutable } from '../inject/compose/delivery.js';
 import { isComposeFile } from '../inject/compose/recognise.js';
-import type { InjectOptions } from '../inject/kubernetes/options.js';
+import type { InjectOptions } from '../inject/options.js';
 import { UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
 import { PARTS_DIRECTORY } from '../process/init/payload.js';

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
-import type { InjectOptions } from '../inject/kubernetes/options.js';
-import { noSettings, parseCommandFlag, parseItems, SETTING_NAMES, SETTINGS } from '../inject/kubernetes/settings.js';
+import type { InjectOptions } from '../inject/options.js';
+import { noSettings, parseCommandFlag, parseItems, SETTING_NAMES, SETTINGS } from '../inject/settings.js';
 import { readValue } from './command.js';
 
 /** Adds the planner's options to a subcommand. The returned function gives them, once the command is parsed. */

@@ -1,7 +1,7 @@
 import { Document, isScalar, visit } from 'yaml';
 import type { Environment } from '../../config/environment.js';
 import { printable } from '../../log/text.js';
-import { type InjectOptions, openImageLookup } from '../kubernetes/options.js';
+import { type InjectOptions, openImageLookup } from '../options.js';
 import type { OwnExecutable } from './delivery.js';
 import { readImages } from './images.js';
 import { type ComposeInput, loadProject } from './load.js';

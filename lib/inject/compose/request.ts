@@ -5,7 +5,7 @@ import { BadValue, isName } from '../../config/values.js';
 import { UsageError } from '../../log/errors.js';
 import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import { type InjectSettings, isSettingName, parseItems, SETTING_NAMES, SETTINGS } from '../kubernetes/settings.js';
+import { type InjectSettings, isSettingName, parseItems, SETTING_NAMES, SETTINGS } from '../settings.js';
 import { OWN_OPTIONS, readExtension } from './extension.js';
 import { hasVariable, literal, plain, type Project } from './model.js';
 import { type Service, servicesOf, type Warn } from './service.js';

@@ -2,11 +2,11 @@ import { findGroupProblem } from '../../config/group.js';
 import { isName } from '../../config/values.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
+import type { SettingName } from '../settings.js';
 import { hasCommand } from './command.js';
 import { deliveryOf } from './delivery.js';
 import { type Field, nameOf, type Warn } from './field.js';
 import type { Request } from './request.js';
-import type { SettingName } from './settings.js';
 import type { Container, Workload } from './workloads.js';
 import type { PlannedWrapper } from './wrap-options.js';
 

@@ -2,10 +2,10 @@
 import { posix } from 'node:path';
 import { Bare, FALSE, type Mapping, TRUE } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
+import { PREFIX } from './annotations.js';
 import { type Field, nameOf, type Warn } from './field.js';
 import type { Request } from './request.js';
 import { installerResources, warnOfStorageLimits } from './resources.js';
-import { PREFIX } from './settings.js';
 import type { Container, Workload } from './workloads.js';
 
 /** A path that no image is likely to use, and that lies under no other mount. */

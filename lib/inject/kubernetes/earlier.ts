@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Flags, splitArguments } from '../../config/arguments.js';
 import type { OptionName } from '../../config/options.js';
+import { isSettingName } from '../settings.js';
 import { wordsOf } from './command.js';
 import {
   deliveryOf,
@@ -13,7 +14,6 @@ import {
 } from './delivery.js';
 import { type Field, nameOf } from './field.js';
 import type { Request } from './request.js';
-import { isSettingName } from './settings.js';
 import type { Container, Workload } from './workloads.js';
 import type { PlannedWrapper } from './wrap-options.js';
 

@@ -1,3 +1,5 @@
+import { badValue } from '../../config/settings.js';
+import { BadValue } from '../../config/values.js';
 import { type Data, toData } from '../../documents/data.js';
 import type { Path } from '../../documents/edits.js';
 import type { Value } from '../../documents/value.js';
@@ -96,4 +98,14 @@ export class Field {
 
 export function nameOf(item: Field): string {
   return item.get('name').text();
+}
+
+/** Reads a value that a manifest gives, and refuses a bad one at its place. */
+export function readField<Result>(value: Field, text: string, parse: (text: string) => Result): Result {
+  try {
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof BadValue)) throw error;
+    return value.refuse(badValue(String(value.step), text, error.message));
+  }
 }

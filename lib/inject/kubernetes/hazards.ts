@@ -1,7 +1,7 @@
 // What a pod may say that makes it run differently under wrappers, and that inject cannot make up for.
 import { leavesOf } from '../../config/conditions.js';
+import { PREFIX } from './annotations.js';
 import type { Warn } from './field.js';
-import { PREFIX } from './settings.js';
 import type { Workload } from './workloads.js';
 import type { PlannedWrapper } from './wrap-options.js';
 

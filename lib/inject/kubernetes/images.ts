@@ -1,19 +1,13 @@
 import type { Edit } from '../../documents/edits.js';
 import { Failure } from '../../log/errors.js';
-import type { ImageConfig, ImageResolver } from '../images/registry.js';
+import type { ImageConfig } from '../images/registry.js';
+import type { ImageLookup } from '../options.js';
 import { givenCommand, hasCommand } from './command.js';
 import type { Warn } from './field.js';
 import type { Member } from './member.js';
 import { platformOf } from './platform.js';
 import type { Request } from './request.js';
 import type { Workload } from './workloads.js';
-
-/** How to ask registries. Without it, nothing touches the network. */
-export interface ImageLookup {
-  resolve: ImageResolver;
-  /** Whether to write the digest that was read into the manifest. */
-  pin: boolean;
-}
 
 export interface ImageFacts {
   config: ImageConfig;

@@ -7,14 +7,14 @@ import { breathe } from '../../io/breathe.js';
 import { UsageError } from '../../log/errors.js';
 import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
+import { checkOptions, type ImageLookup, type InjectOptions, openImageLookup } from '../options.js';
+import type { InjectSettings } from '../settings.js';
+import { PREFIX } from './annotations.js';
 import { noSuchContainer } from './checks.js';
 import { Field, type Warn } from './field.js';
-import type { ImageLookup } from './images.js';
-import { checkOptions, type InjectOptions, openImageLookup } from './options.js';
 import { planPod } from './pod.js';
 import { requestFor } from './request.js';
 import { addResults, readFunctionConfig, type Result } from './resource-list.js';
-import { type InjectSettings, PREFIX } from './settings.js';
 import {
   findAnnotations,
   findWorkloads,

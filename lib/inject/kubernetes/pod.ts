@@ -1,13 +1,14 @@
 import { reachableFrom } from '../../config/cycles.js';
 import { awaitsEnd, peerNames } from '../../config/dependencies.js';
 import type { Edit } from '../../documents/edits.js';
+import type { ImageLookup } from '../options.js';
 import { checkGraph, checkNames, warnOfUnusedAnnotations } from './checks.js';
 import { checkProgram, hasCommand, missingCommand, warnOfBareWords } from './command.js';
 import { executableOf, mountVolumes, planDelivery, type Volumes } from './delivery.js';
 import { checkSameSettings, type EarlierPass, findEarlierPass } from './earlier.js';
 import type { Warn } from './field.js';
 import { warnOfHazards } from './hazards.js';
-import { type ImageLookup, lookUpImages } from './images.js';
+import { lookUpImages } from './images.js';
 import { readMember } from './member.js';
 import { refuseOtherPlatforms } from './platform.js';
 import { placePresets, warnOfClosedEndpoints } from './presets.js';

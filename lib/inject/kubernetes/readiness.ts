@@ -1,8 +1,8 @@
+import { PREFIX } from './annotations.js';
 import { wordsOf } from './command.js';
 import { type Field, nameOf, type Warn } from './field.js';
 import { declaredPorts, localPortOf, translateProbe } from './handlers.js';
 import type { Member } from './member.js';
-import { PREFIX } from './settings.js';
 import type { Container } from './workloads.js';
 
 /** The `--ready` that says what the container's startup probe says, or else its readiness probe. */

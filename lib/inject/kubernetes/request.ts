@@ -1,18 +1,17 @@
 import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS } from '../../config/options.js';
 import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import { type Field, nameOf, type Warn } from './field.js';
 import {
   type InjectSettings,
   isSettingName,
   parseItems,
   parseWords,
-  PREFIX,
-  readField,
   SETTING_NAMES,
   type SettingName,
   SETTINGS,
-} from './settings.js';
+} from '../settings.js';
+import { ourAnnotations, PREFIX } from './annotations.js';
+import { type Field, nameOf, readField, type Warn } from './field.js';
 import type { Workload } from './workloads.js';
 
 /** Each container is compared with every other. */
@@ -84,12 +83,6 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
     annotationOf,
     whereIs,
   };
-}
-
-function ourAnnotations(object: Field): Field[] {
-  const annotations = object.get('metadata', 'annotations');
-  const keys = annotations.keys().filter((key) => key.startsWith(PREFIX));
-  return keys.map((key) => annotations.get(key));
 }
 
 function readAnnotations(

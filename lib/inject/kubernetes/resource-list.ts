@@ -4,9 +4,9 @@ import type { Mapping } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import type { Field } from './field.js';
-import type { InjectOptions } from './options.js';
-import { isSettingName, parseItems, parseWords, readField, SETTING_NAMES, SETTINGS } from './settings.js';
+import type { InjectOptions } from '../options.js';
+import { isSettingName, parseItems, parseWords, SETTING_NAMES, SETTINGS } from '../settings.js';
+import { type Field, readField } from './field.js';
 
 const COMMAND = 'command.';
 const KEYS = [...SETTING_NAMES, 'resolve-images', 'no-pin', 'registry-mirror', `${COMMAND}CONTAINER`];

@@ -4,10 +4,10 @@ import { BadValue } from '../../config/values.js';
 import type { Edit } from '../../documents/edits.js';
 import { quoted } from '../../log/text.js';
 import type { ImageConfig } from '../images/registry.js';
+import { PREFIX } from './annotations.js';
 import type { Warn } from './field.js';
 import { translateHook } from './handlers.js';
 import type { Member } from './member.js';
-import { PREFIX } from './settings.js';
 import type { Container, Workload } from './workloads.js';
 
 const DEFAULT_GRACE_SECONDS = 30;

@@ -1,6 +1,6 @@
 import { quoted } from '../../log/text.js';
+import { PREFIX } from './annotations.js';
 import { type Field, nameOf } from './field.js';
-import { PREFIX } from './settings.js';
 
 export interface Container {
   name: string;

@@ -1,11 +1,7 @@
-import { type Option, OPTIONS } from '../../config/options.js';
-import { badValue } from '../../config/settings.js';
-import { BadValue, isName, splitLines, splitList } from '../../config/values.js';
-import { splitWords } from '../../config/words.js';
-import type { Field } from './field.js';
+import { type Option, OPTIONS } from '../config/options.js';
+import { BadValue, isName, splitLines, splitList } from '../config/values.js';
+import { splitWords } from '../config/words.js';
 
-/** Of our annotations. */
-export const PREFIX = 'epitaph/';
 const PULL_POLICIES = ['Always', 'IfNotPresent', 'Never'];
 const DELIVERIES = ['copy', 'image-volume'];
 
@@ -16,7 +12,7 @@ const single = (placeholder: string, parse: (text: string) => string, help: stri
   help,
 });
 
-/** Each is a flag, and an annotation on the pod template. */
+/** Each is a flag, an annotation on a pod template, and a key of a compose project's x-epitaph. */
 export const SETTINGS = {
   image: single('IMAGE', parseImage, 'The epitaph image, from which pods get the executable.'),
   'image-pull-policy': single('POLICY', oneOf(PULL_POLICIES), PULL_POLICIES.join(', ')),
@@ -63,16 +59,6 @@ export function parseWords(command: string): string[] {
   const words = splitWords(command);
   if (!words[0]) throw new BadValue('a command');
   return words;
-}
-
-/** Reads a value that a manifest gives, and refuses a bad one at its line. */
-export function readField<Result>(value: Field, text: string, parse: (text: string) => Result): Result {
-  try {
-    return parse(text);
-  } catch (error) {
-    if (!(error instanceof BadValue)) throw error;
-    return value.refuse(badValue(String(value.step), text, error.message));
-  }
 }
 
 function parseImage(text: string): string {

@@ -1,6 +1,6 @@
-import type { Environment } from '../../config/environment.js';
-import { UsageError } from '../../log/errors.js';
-import type { ImageLookup } from './images.js';
+import type { Environment } from '../config/environment.js';
+import { UsageError } from '../log/errors.js';
+import type { ImageResolver } from './images/registry.js';
 import type { InjectSettings } from './settings.js';
 
 /** All that a command line, or a function's config, says. */
@@ -9,6 +9,13 @@ export interface InjectOptions {
   resolveImages: boolean;
   pin: boolean;
   mirrors: string[];
+}
+
+/** How to ask registries. Without it, nothing touches the network. */
+export interface ImageLookup {
+  resolve: ImageResolver;
+  /** Whether to write the digest that was read into the manifest. */
+  pin: boolean;
 }
 
 export function checkOptions({ settings, resolveImages, pin, mirrors }: InjectOptions): void {
@@ -29,6 +36,6 @@ export function checkOptions({ settings, resolveImages, pin, mirrors }: InjectOp
 
 export async function openImageLookup(options: InjectOptions, env: Environment): Promise<ImageLookup | undefined> {
   if (!options.resolveImages) return undefined;
-  const { createResolver } = await import('../images/registry.js');
+  const { createResolver } = await import('./images/registry.js');
   return { resolve: createResolver({ env, mirrors: options.mirrors }), pin: options.pin };
 }
