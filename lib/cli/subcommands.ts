@@ -9,7 +9,7 @@ interface Subcommand {
 interface SubcommandEntry {
   summary: string;
   load: () => Promise<Subcommand>;
-  /** It computes and exits, so time matters more than memory. */
+  /** It computes, and shares no app's memory limit, so time matters more than memory. */
   needsSpeed?: true;
   /** An earlier release would have wrapped a program of this name, so one on the PATH comes first. */
   yields?: true;
@@ -39,4 +39,13 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
     },
   ],
   ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js') }],
+  [
+    'webhook',
+    {
+      summary: 'Inject pods as Kubernetes creates them.',
+      load: () => import('./webhook.js'),
+      needsSpeed: true,
+      yields: true,
+    },
+  ],
 ]);

@@ -178,20 +178,20 @@ t.test('a look-up ends at its deadline, or when its last caller leaves', async (
   const { host } = await mockRegistry(t, { 'app:1': root }, { intercept });
   const [resolve, first, second] = [resolver(), new AbortController(), new AbortController()];
 
-  const left = resolve(`${host}/app:2`, {}, first.signal);
+  const left = resolve(`${host}/app:2`, {}, { signal: first.signal });
   await until(() => held.length === 1);
   first.abort();
   await t.rejects(left, /cancelled/);
   await until(() => held[0].destroyed);
 
-  const [leaves, stays] = [resolve(`${host}/app:1`, {}, second.signal), resolve(`${host}/app:1`, {})];
+  const [leaves, stays] = [resolve(`${host}/app:1`, {}, { signal: second.signal }), resolve(`${host}/app:1`, {})];
   await until(() => held.length === 2);
   second.abort();
   await t.rejects(leaves, /cancelled/);
   held[1].end(root.bytes);
   t.strictSame((await stays).config, CONFIG);
 
-  await t.rejects(resolver({ timeoutMs: 100 })(`${host}/app:1`, {}), /timed out after 100ms/);
+  await t.rejects(resolver()(`${host}/app:1`, {}, { timeoutMs: 100 }), /timed out after 100ms/);
 });
 
 t.test('a redirect is followed five times, and only to HTTP', async (t) => {

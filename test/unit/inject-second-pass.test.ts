@@ -54,6 +54,13 @@ t.test("another injector's changes to a wrapped container stay", async (t) => {
   t.strictSame(await injected(pod), pod);
 });
 
+t.test('a second pass with another --executable is refused', async (t) => {
+  const at = (path) => ({ ...settings, executable: [path] });
+  const { text } = await inject(JSON.stringify(podWith()), at('/bin/epitaph'));
+  t.equal((await inject(text, at('/bin/epitaph'))).text, text);
+  for (const other of [at('/opt/epitaph'), settings]) await t.rejects(inject(text, other), /already injected/);
+});
+
 t.test('a pod that would take all memory or time does not', async (t) => {
   const env = Array.from({ length: 60 }, (_, n) => ({ name: `V${n + 1}`, value: n > 0 ? `$(V${n})$(V${n})` : 'x' }));
   t.equal(optionOf((await injected(podWith({ job: { env } }))).spec.containers[0], 'name'), 'job');

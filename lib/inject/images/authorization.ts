@@ -1,6 +1,6 @@
 import * as v from 'valibot';
+import { readJson } from '../json.js';
 import type { Credentials } from './credentials.js';
-import { readJson } from './json.js';
 import { type Answer, namedUrl, type Request, type Transport } from './transport.js';
 
 /** A scheme, or NAME=VALUE. */

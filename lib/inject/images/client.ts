@@ -70,7 +70,8 @@ export class RegistryClient {
     const first = await send(grant?.authorization);
     if (!isRefusal(first)) return first;
 
-    if (grant) this.#grants.forget(key, grant);
+    // Another caller may have got a newer one meanwhile.
+    if (this.#grants.peek(key) === grant) this.#grants.forget(key);
     const credentials = await this.#credentials.get(registry, SECRET_TTL_MS, signal, (shared) =>
       findCredentials(registry, this.env, shared),
     );

@@ -6,7 +6,7 @@ import { withDeadline } from '../../io/deadline.js';
 import { interruption } from '../../io/interruption.js';
 import { spawn } from '../../io/spawn.js';
 import { errorCause, errorCode } from '../../log/errors.js';
-import { readJson } from './json.js';
+import { readJson } from '../json.js';
 import { DOCKER_HUB, registryOf } from './reference.js';
 
 /** What `docker login` files Docker Hub under. */
@@ -35,7 +35,7 @@ export type Credentials =
 
 /** Asks the registry's own helper, else the general one, and then looks in the file itself. */
 export async function findCredentials(registry: string, env: Environment, signal: AbortSignal): Promise<Credentials> {
-  const found = await readConfig(env);
+  const found = await readDockerConfig(env);
   if (!found) return { type: 'none' };
   const { path, config } = found;
   const [key, auth] = entryFor(registry, config.auths) ?? [];
@@ -45,7 +45,7 @@ export async function findCredentials(registry: string, env: Environment, signal
   return fromHelper.type === 'none' && auth ? (fromFile(auth, path) ?? fromHelper) : fromHelper;
 }
 
-async function readConfig(
+export async function readDockerConfig(
   env: Environment,
 ): Promise<{ path: string; config: v.InferOutput<typeof DockerConfig> } | undefined> {
   const directory = env.DOCKER_CONFIG || (env.HOME && join(env.HOME, '.docker'));

@@ -1,6 +1,6 @@
 // The JSON of images, which is the same for our purposes in Docker's format and the OCI's.
 import * as v from 'valibot';
-import { readJson } from './json.js';
+import { readJson } from '../json.js';
 import { DIGEST } from './reference.js';
 
 export const MANIFEST_TYPES = [

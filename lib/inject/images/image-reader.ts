@@ -3,7 +3,7 @@ import type { RegistryClient } from './client.js';
 import { type Endpoint, endpointsFor, type Mirror } from './endpoints.js';
 import { type Build, type Manifest, parseBuild, parseManifest } from './formats.js';
 import { type Platform, suits } from './platforms.js';
-import type { Reference } from './reference.js';
+import { DIGEST, type Reference } from './reference.js';
 import { SharedCache } from './shared-cache.js';
 
 const MAX_MANIFESTS = 64;
@@ -24,6 +24,8 @@ export class ImageReader {
     private readonly client: RegistryClient,
     private readonly mirrors: readonly Mirror[],
     cacheBytes: number,
+    /** 0 is for good. What a digest names never changes. */
+    private readonly tagTtlMs: number,
   ) {
     this.#manifests = new SharedCache(Math.ceil(cacheBytes / 2));
     this.#builds = new SharedCache(Math.ceil(cacheBytes / 2));
@@ -42,15 +44,17 @@ export class ImageReader {
     throw new Error([...new Set(causes)].join('; then '));
   }
 
+  forgetTag(reference: Reference): void {
+    this.#manifests.forget(keyOf(reference, reference.tag));
+  }
+
   async #readFrom(endpoint: Endpoint, reference: Reference, wanted: Platform, signal: AbortSignal): Promise<Image> {
-    // A key leaves the server out, so that a mirror that failed is not asked again for what the registry then gave.
-    const keyOf = (name: string): string => `${reference.registry}/${reference.repository} ${name}`;
     const manifestOf = (name: string): Promise<Manifest> =>
-      this.#manifests.get(keyOf(name), 0, signal, async (shared) =>
+      this.#manifests.get(keyOf(reference, name), DIGEST.test(name) ? 0 : this.tagTtlMs, signal, async (shared) =>
         parseManifest(await this.client.read(endpoint, 'manifests', name, shared)),
       );
     const buildOf = (digest: string): Promise<Build> =>
-      this.#builds.get(keyOf(digest), 0, signal, async (shared) =>
+      this.#builds.get(keyOf(reference, digest), 0, signal, async (shared) =>
         parseBuild((await this.client.read(endpoint, 'blobs', digest, shared)).bytes),
       );
 
@@ -74,4 +78,9 @@ export class ImageReader {
     // An image with no index is pulled by a node of any architecture.
     return { digest: manifest.digest, builds: builds.filter(({ platform }) => suits(platform, { os: wanted.os })) };
   }
+}
+
+/** It leaves the server out, so that a mirror that failed is not asked again for what the registry then gave. */
+function keyOf({ registry, repository }: Reference, name: string): string {
+  return `${registry}/${repository} ${name}`;
 }

@@ -49,9 +49,8 @@ export class SharedCache<Value extends object> {
     return this.#known.get(key);
   }
 
-  /** Unless another caller has already put a newer value in its place. */
-  forget(key: string, value: Value): void {
-    if (this.peek(key) === value) this.#known.delete(key);
+  forget(key: string): void {
+    this.#known.delete(key);
   }
 
   #begin(key: string, ttl: number, work: (signal: AbortSignal) => Promise<Value>): Pending<Value> {

@@ -38,10 +38,14 @@ export function checkNames(workload: Workload, request: Request): Container {
   return keystone ?? spec.refuse(`${title} has no keystone: name one`);
 }
 
-export function noSuchContainer(name: string, role: 'keystones' | 'sidecars', { title, containers }: Workload): string {
+export function noSuchContainer(
+  name: string,
+  role: 'keystones' | 'sidecars',
+  { title, containers, advice }: Workload,
+): string {
   const names = containers.map((container) => container.name);
   const fix = names.length > 0 ? suggestOneOf(name, names) : ': it has none at all';
-  const hint = role === 'sidecars' ? ' A sidecar that a mesh adds later needs --preset' : '';
+  const hint = role === 'sidecars' ? ` A sidecar that a mesh adds later needs ${advice.preset}` : '';
   return `${title} has no container named ${quoted(name)}${fix}${hint}`;
 }
 

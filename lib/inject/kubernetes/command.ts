@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { Bare } from '../../documents/data.js';
 import type { ImageConfig } from '../images/registry.js';
+import type { Advice } from './advice.js';
 import type { Warn } from './field.js';
 import type { Request } from './request.js';
 import { escapeReferences } from './variables.js';
@@ -22,16 +23,21 @@ export function givenCommand({ name }: Container, { containerOptions, commands }
 }
 
 /** The words that the image would have put before `args`, which it no longer does once the wrapper is the `command`. */
-export function missingCommand(container: Container, request: Request, image: ImageConfig | undefined): string[] {
+export function missingCommand(
+  container: Container,
+  request: Request,
+  image: ImageConfig | undefined,
+  advice: Advice,
+): string[] {
   const { name, value } = container;
   if (hasCommand(container)) return [];
   const hasArgs = value.get('args').items().length > 0;
-  const fix = `add command:, or give --command '${name}=PROGRAM ARG...'`;
+  const fix = `add command:, or ${advice.command(name)}`;
   const words = givenCommand(container, request) ?? (image && imageCommand(image, hasArgs));
   if (!words) {
     const needed = hasArgs ? 'ENTRYPOINT' : 'ENTRYPOINT and CMD';
     return value.refuse(
-      `${name} has no command, and its image's ${needed} cannot be known from here: give --resolve-images to ask its registry, or ${fix}`,
+      `${name} has no command, and its image's ${needed} cannot be known from here: ${advice.resolveImages} to ask its registry, or ${fix}`,
     );
   }
   if (words.length === 0 && !hasArgs) value.refuse(`${name} has no command, and its image has none either: ${fix}`);
@@ -40,18 +46,18 @@ export function missingCommand(container: Container, request: Request, image: Im
 }
 
 /** `missing` is what `missingCommand` gave. */
-export function checkProgram(container: Container, missing: readonly string[], warn: Warn): void {
+export function checkProgram(container: Container, missing: readonly string[], advice: Advice, warn: Warn): void {
   const { name, value } = container;
   const [program = ''] = [...missing, ...wordsOf(container)];
   const base = posix.basename(program);
   if (base === 'epitaph' || base === 'kubexit') {
     const fix = hasCommand(container) ? 'take that out of its command' : 'give it a command without that';
-    value.get('command').refuse(`${name} already runs under ${base}: ${fix}, or give --skip ${name}`);
+    value.get('command').refuse(`${name} already runs under ${base}: ${fix}, or ${advice.skip(name)}`);
   }
   if (/^\/((usr\/)?sbin\/)?init$/.test(program) || base === 'systemd') {
     warn(
       value.get('command'),
-      `${name} runs ${program}, and systemd and s6-overlay work only as PID 1, which the wrapper will be: if it is one of them, give --skip ${name}`,
+      `${name} runs ${program}, and systemd and s6-overlay work only as PID 1, which the wrapper will be: if it is one of them, ${advice.skip(name)}`,
     );
   }
 }

@@ -14,6 +14,7 @@ import {
 } from './delivery.js';
 import { type Field, nameOf } from './field.js';
 import type { Request } from './request.js';
+import { escapeReferences } from './variables.js';
 import type { Container, Workload } from './workloads.js';
 import type { PlannedWrapper } from './wrap-options.js';
 
@@ -36,49 +37,52 @@ const NEWER: readonly OptionName[] = ['platform-restart', 'release-on'];
 export interface EarlierPass {
   /** By container. */
   flags: ReadonlyMap<string, Flags>;
+  executable: string;
   volumes: Volumes;
   isOlderVersion: boolean;
 }
 
-export function findEarlierPass({ containers }: Workload, request: Request): EarlierPass | undefined {
+export function findEarlierPass({ containers }: Workload): EarlierPass | undefined {
   const wrapped = containers.flatMap((container) => {
     const words = wordsOf(container);
     // Not always first: another injector may have put a launcher of its own in front.
     const start = words.findIndex(
       (word, index) =>
-        (word === MOUNTED_EXECUTABLE || word === executableOf(request)) &&
-        words[index + 1] === `--name=${container.name}`,
+        words[index + 1] === `--name=${container.name}` &&
+        (word === MOUNTED_EXECUTABLE || words[index + 2]?.startsWith('--keystones=')),
     );
-    return start < 0 ? [] : [{ container, flags: splitArguments(words.slice(start + 1)).flags }];
+    const executable = words[start];
+    return executable ? [{ container, executable, flags: splitArguments(words.slice(start + 1)).flags }] : [];
   });
-  const volumes = wrapped[0] && volumesOf(wrapped[0].container);
+  const [first] = wrapped;
+  const volumes = first && volumesOf(first.container);
   if (!volumes) return undefined;
   return {
     flags: new Map(wrapped.map(({ container, flags }) => [container.name, flags])),
+    executable: first.executable,
     volumes,
     isOlderVersion: wrapped.every(({ flags }) => !flags['platform-restart']),
   };
 }
 
-/** A second pass changes no wrapper, so it must not seem to have applied other settings. */
-export function checkSameSettings(
+/** Where the pod differs from what is asked. A second pass changes no wrapper, and must not seem to have done so. */
+export function findConflict(
   earlier: EarlierPass,
   wrappers: readonly PlannedWrapper[],
   workload: Workload,
   request: Request,
-): void {
-  const conflict = (where: Field): void =>
-    where.refuse(`${workload.title} is already injected, with other settings: inject the original manifest instead`);
+): Field | undefined {
   const { delivery, image } = findDelivery(workload, earlier.volumes);
-  if (delivery !== deliveryOf(request)) return conflict(workload.spec.get('volumes'));
-  if (image && request.image.some((wanted) => wanted !== image.text())) return conflict(image);
+  if (delivery !== deliveryOf(request)) return workload.spec.get('volumes');
+  if (image && request.image.some((wanted) => wanted !== image.text())) return image;
 
+  const isSameFile = earlier.executable === escapeReferences(executableOf(request));
   const differing = workload.containers.find(({ name }) => {
     const present = earlier.flags.get(name);
     const wrapper = wrappers.find(({ member }) => member.name === name);
-    return present && (!wrapper || !agrees(present, wrapper, request, earlier));
+    return present && !(isSameFile && wrapper && agrees(present, wrapper, request, earlier));
   });
-  if (differing) conflict(differing.value.get('command'));
+  return differing?.value.get('command');
 }
 
 function agrees(present: Flags, { member, args }: PlannedWrapper, request: Request, earlier: EarlierPass): boolean {

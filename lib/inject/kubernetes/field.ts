@@ -1,64 +1,32 @@
 import { badValue } from '../../config/settings.js';
 import { BadValue } from '../../config/values.js';
-import { type Data, toData } from '../../documents/data.js';
+import type { Data } from '../../documents/data.js';
 import type { Path } from '../../documents/edits.js';
-import type { Value } from '../../documents/value.js';
-import { quoted } from '../../log/text.js';
+import { UsageError } from '../../log/errors.js';
 
 export type Warn = (where: Field, message: string) => void;
 
-/** A place in a Kubernetes object. What is absent is empty. */
-export class Field {
+/** A place in a Kubernetes object, whether that came as text or as parsed JSON. What is absent is empty. */
+export abstract class Field {
   constructor(
-    private readonly value: Value,
-    readonly parent?: Field,
+    readonly parent: Field | undefined,
     /** Its key or index in the parent. */
-    readonly step: string | number = '',
+    readonly step: string | number,
   ) {}
 
   /** How a message says where this is. */
-  get place(): string {
-    return this.value.place;
-  }
-
-  get isEmpty(): boolean {
-    return this.value.isEmpty;
-  }
-
-  get isList(): boolean {
-    return this.value.isList;
-  }
-
-  get isMapping(): boolean {
-    return this.value.isMapping;
-  }
-
-  text(): string {
-    return this.value.text();
-  }
-
-  items(): Field[] {
-    return [...this.eachItem()];
-  }
-
+  abstract readonly place: string;
+  abstract readonly isEmpty: boolean;
+  abstract readonly isList: boolean;
+  abstract readonly isMapping: boolean;
+  abstract text(): string;
   /** For a list that may be long: an item, and all that was read through it, is let go before the next. */
-  *eachItem(): Iterable<Field> {
-    let index = 0;
-    for (const item of this.value.eachItem()) yield new Field(item, this, index++);
-  }
-
-  keys(): string[] {
-    return [...this.value.allEntries().keys()];
-  }
-
+  abstract eachItem(): Iterable<Field>;
+  abstract keys(): string[];
   /** Every value of a mapping, with no complaint about a repeated key. For what is only searched. */
-  values(): Field[] {
-    return [...this.value.allEntries().values()].map(({ name, value }) => new Field(value, this, name));
-  }
-
-  toData(): Data {
-    return toData(this.value);
-  }
+  abstract values(): Field[];
+  abstract toData(): Data;
+  protected abstract child(key: string): Field;
 
   get path(): Path {
     return this.parent ? [...this.parent.path, this.step] : [];
@@ -66,6 +34,10 @@ export class Field {
 
   get(...keys: string[]): Field {
     return keys.reduce((parent: Field, key) => parent.child(key), this);
+  }
+
+  items(): Field[] {
+    return [...this.eachItem()];
   }
 
   optionalText(): string | undefined {
@@ -83,16 +55,7 @@ export class Field {
   }
 
   refuse(message: string): never {
-    return this.value.refuse(message);
-  }
-
-  /** Refuses a key that kubectl and the YAML standard would read differently. */
-  private child(key: string): Field {
-    const entry = this.value.allEntries().get(key);
-    if (entry?.contested) {
-      entry.key.refuse(`kubectl lets the << after ${quoted(key)} override it: move << above the other keys`);
-    }
-    return new Field(this.value.get(key), this, key);
+    throw new UsageError(`${this.place}: ${message}`);
   }
 }
 

@@ -16,7 +16,10 @@ export function warnOfHazards(workload: Workload, wrappers: readonly PlannedWrap
   }
   const runtime = spec.get('runtimeClassName');
   if (/wasm|spin/.test(runtime.text())) {
-    warn(runtime, `a WebAssembly runtime cannot run epitaph: if ${runtime.text()} is one, leave ${workload.title} out`);
+    warn(
+      runtime,
+      `a WebAssembly runtime cannot run epitaph: if ${runtime.text()} is one, ${workload.advice.leaveOut(workload.title)}`,
+    );
   }
   for (const wrapper of wrappers) {
     warnOfConfinement(wrapper, workload, warn);
@@ -25,12 +28,15 @@ export function warnOfHazards(workload: Workload, wrappers: readonly PlannedWrap
   }
 }
 
-function warnOfConfinement({ member: { name, value } }: PlannedWrapper, { spec }: Workload, warn: Warn): void {
+function warnOfConfinement({ member: { name, value } }: PlannedWrapper, { spec, advice }: Workload, warn: Warn): void {
   const own = value.get('securityContext');
   for (const key of ['seccompProfile', 'appArmorProfile']) {
     const profile = own.get(key).isEmpty ? spec.get('securityContext', key) : own.get(key);
     if (profile.get('type').text() !== 'Localhost') continue;
-    warn(profile, `this ${key} will confine the wrapper too: allow what RuntimeDefault allows, or give --skip`);
+    warn(
+      profile,
+      `this ${key} will confine the wrapper too: allow what RuntimeDefault allows, or ${advice.skip('NAME')}`,
+    );
   }
   const level = own.get('seLinuxOptions', 'level');
   if (!level.isEmpty && level.text() !== spec.get('securityContext', 'seLinuxOptions', 'level').text()) {

@@ -28,7 +28,11 @@ export async function lookUpImages(
     !member.sourceOf('stop-signal') && member.value.get('lifecycle', 'stopSignal').isEmpty;
   const wanted = members.filter((member) => needsCommand(member) || needsSignal(member));
   const results = await Promise.allSettled(
-    wanted.map(async ({ value }) => resolve(value.get('image').text(), platform)),
+    wanted.map(async ({ value }) =>
+      resolve(value.get('image').text(), platform, {
+        isAlwaysPulled: value.get('imagePullPolicy').text() === 'Always',
+      }),
+    ),
   );
 
   const facts = new Map<string, ImageFacts>();
@@ -42,7 +46,7 @@ export async function lookUpImages(
       if (pins && member.value.get('imagePullPolicy').text() === 'Never') {
         warn(
           image,
-          `${member.name} is never pulled, and will not start if the node's image lacks this digest: give --no-pin`,
+          `${member.name} is never pulled, and will not start if the node's image lacks this digest: ${workload.advice.noPin}`,
         );
       }
       facts.set(member.name, { config, edits: pins ? [{ op: 'set', path: image.path, value: pinned }] : [] });
@@ -50,7 +54,11 @@ export async function lookUpImages(
     }
     const error: unknown = result?.reason;
     if (!(error instanceof Failure)) throw error;
-    if (needsCommand(member)) image.refuse(`${member.name} has no command: ${error.message}`);
+    if (needsCommand(member)) {
+      image.refuse(
+        `${member.name} has no command: ${error.message}. To do without it, ${workload.advice.command(member.name)}`,
+      );
+    }
     warn(image, `${member.name} will be stopped with TERM, since its STOPSIGNAL could not be read: ${error.message}`);
   });
   return facts;

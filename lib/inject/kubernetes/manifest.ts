@@ -9,9 +9,11 @@ import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { checkOptions, type ImageLookup, type InjectOptions, openImageLookup } from '../options.js';
 import type { InjectSettings } from '../settings.js';
+import { ADVICE_FOR_INJECT } from './advice.js';
 import { PREFIX } from './annotations.js';
 import { noSuchContainer } from './checks.js';
-import { Field, type Warn } from './field.js';
+import { DocumentField } from './document-field.js';
+import type { Field, Warn } from './field.js';
 import { planPod } from './pod.js';
 import { requestFor } from './request.js';
 import { addResults, readFunctionConfig, type Result } from './resource-list.js';
@@ -43,7 +45,7 @@ export async function injectManifest(source: Source, options: InjectOptions, env
   let [text, done, sawList] = [source.bom, 0, false];
 
   for await (const document of readDocuments(source)) {
-    const root = new Field(document.root);
+    const root = new DocumentField(document.root);
     let edits: Edit[];
     if (isResourceList(root)) {
       sawList = true;
@@ -129,7 +131,7 @@ class Injection {
       if (!this.warnings.has(line)) this.results.push({ message, object: object.value });
       this.warnings.add(line);
     };
-    const workloads = findWorkloads(object, annotations);
+    const workloads = findWorkloads(object, annotations, ADVICE_FOR_INJECT);
     const edits: Edit[] = [];
     for (const workload of workloads) {
       for (const { name } of workload.containers) this.names.add(name);
@@ -138,7 +140,11 @@ class Injection {
       if (!request) continue;
       this.wasAsked = true;
       if (!request.annotationOf('keystones')) this.firstWithRoles ??= workload;
-      edits.push(...(await planPod(workload, request, { images: this.images, warn })));
+      const onConflict = (where: Field): never =>
+        where.refuse(
+          `${workload.title} is already injected, with other settings: inject the original manifest instead`,
+        );
+      edits.push(...(await planPod(workload, request, { images: this.images, warn, onConflict })));
     }
 
     const used = new Set(workloads.map(({ template }) => template.path.join('/')));

@@ -10,15 +10,15 @@ export function platformOf({ spec }: Workload): Platform {
   return { os: 'linux', ...(architecture && { architecture }) };
 }
 
-export function refuseOtherPlatforms({ spec, title, containers }: Workload): void {
+export function refuseOtherPlatforms({ spec, title, containers, advice }: Workload): void {
   const system = [spec.get('os', 'name'), chosenLabel(spec, 'os')].find((name) => name?.text() === 'windows');
   const hostProcess = [spec, ...containers.map(({ value }) => value)]
     .map((owner) => owner.get('securityContext', 'windowsOptions', 'hostProcess'))
     .find((flag) => flag.text() === 'true');
-  (system ?? hostProcess)?.refuse(`epitaph runs on Linux only: leave ${title} out`);
+  (system ?? hostProcess)?.refuse(`epitaph runs on Linux only: ${advice.leaveOut(title)}`);
   const architecture = chosenLabel(spec, 'arch');
   if (architecture && !ARCHITECTURES.includes(architecture.text())) {
-    architecture.refuse(`epitaph runs on ${ARCHITECTURES.join(' and ')} only: leave ${title} out`);
+    architecture.refuse(`epitaph runs on ${ARCHITECTURES.join(' and ')} only: ${advice.leaveOut(title)}`);
   }
 }
 

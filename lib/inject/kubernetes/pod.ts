@@ -5,8 +5,8 @@ import type { ImageLookup } from '../options.js';
 import { checkGraph, checkNames, warnOfUnusedAnnotations } from './checks.js';
 import { checkProgram, hasCommand, missingCommand, warnOfBareWords } from './command.js';
 import { executableOf, mountVolumes, planDelivery, type Volumes } from './delivery.js';
-import { checkSameSettings, type EarlierPass, findEarlierPass } from './earlier.js';
-import type { Warn } from './field.js';
+import { type EarlierPass, findConflict, findEarlierPass } from './earlier.js';
+import type { Field, Warn } from './field.js';
 import { warnOfHazards } from './hazards.js';
 import { lookUpImages } from './images.js';
 import { readMember } from './member.js';
@@ -23,6 +23,8 @@ import { type PlannedWrapper, planWrapper, type PodFacts } from './wrap-options.
 export interface PlanContext {
   images?: ImageLookup | undefined;
   warn: Warn;
+  /** Told where a pod that is already injected differs from what is asked. If it returns, the earlier wrappers stay. */
+  onConflict: (where: Field) => void;
 }
 
 /** All that has to change in one pod. Throws a `UsageError` at the first thing that would not work. */
@@ -30,7 +32,7 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   const { warn } = context;
   refuseOtherPlatforms(workload);
   const keystone = checkNames(workload, request);
-  const earlier = findEarlierPass(workload, request);
+  const earlier = findEarlierPass(workload);
   const pod = await gatherFacts(workload, request, earlier, context);
   const isNew = ({ name }: Container): boolean => !earlier?.flags.has(name);
   // A wrapper that is already there is planned only to be compared, and has had its warnings.
@@ -39,7 +41,8 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   const added = wrappers.filter(({ member }) => isNew(member));
   checkGraph(wrappers);
 
-  if (earlier) checkSameSettings(earlier, wrappers, workload, request);
+  const conflict = earlier && findConflict(earlier, wrappers, workload, request);
+  if (conflict) context.onConflict(conflict);
   if (earlier?.isOlderVersion && added.length === 0) return [];
   const { volumes, edits } = earlier ? { ...earlier, edits: [] } : planDelivery(workload, keystone, request, warn);
   if (!earlier) {
@@ -105,12 +108,12 @@ function wrapContainer(
   wrapper: PlannedWrapper,
   wrappers: readonly PlannedWrapper[],
   volumes: Volumes,
-  { request, images, warn }: PodFacts,
+  { workload: { advice }, request, images, warn }: PodFacts,
 ): Edit[] {
   const { member, args, settings, policy } = wrapper;
   const image = images.get(member.name);
-  const missing = missingCommand(member, request, image?.config);
-  checkProgram(member, missing, warn);
+  const missing = missingCommand(member, request, image?.config, advice);
+  checkProgram(member, missing, advice, warn);
   warnOfBareWords(member, warn);
   if (mayWaitLong(wrapper, wrappers)) warnOfEarlyHook(member, warn);
   const words = [escapeReferences(executableOf(request)), ...args, '--', ...missing];

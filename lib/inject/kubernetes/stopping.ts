@@ -55,12 +55,12 @@ export function stopSignalOf({ name, value }: Member, image: ImageConfig | undef
   }
 }
 
-export function warnOfUnreadSignal({ name, value }: Member, warn: Warn): void {
+export function warnOfUnreadSignal({ name, value }: Member, { advice }: Workload, warn: Warn): void {
   const image = value.get('image');
   if (!IMAGE_WITH_SIGNAL.test(image.text()) || !value.get('lifecycle', 'stopSignal').isEmpty) return;
   warn(
     image,
-    `the image of ${name} has a STOPSIGNAL, which is not held as TERM is: give --resolve-images, or annotate ${PREFIX}stop-signal.${name}`,
+    `the image of ${name} has a STOPSIGNAL, which is not held as TERM is: ${advice.resolveImages}, or annotate ${PREFIX}stop-signal.${name}`,
   );
 }
 

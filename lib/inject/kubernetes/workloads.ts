@@ -1,4 +1,5 @@
 import { quoted } from '../../log/text.js';
+import type { Advice } from './advice.js';
 import { PREFIX } from './annotations.js';
 import { type Field, nameOf } from './field.js';
 
@@ -19,6 +20,7 @@ export interface Workload {
   template: Field;
   spec: Field;
   containers: Container[];
+  advice: Advice;
 }
 
 const TEMPLATE = ['spec', 'template'];
@@ -57,24 +59,24 @@ export function isResourceList(value: Field): boolean {
 }
 
 /** The pod template of a built-in workload, or the annotated ones of any other kind. */
-export function findWorkloads(object: KubernetesObject, annotations: readonly Field[]): Workload[] {
-  const { value, kind } = object;
+export function findWorkloads(object: KubernetesObject, annotations: readonly Field[], advice: Advice): Workload[] {
+  const { value } = object;
   const steps = isBuiltIn(value) ? templateSteps(object) : undefined;
   if (steps) {
     const owners = steps.map((_, depth) => value.get(...steps.slice(0, depth).flat()));
-    return [{ ...workloadAt(value.get(...steps.flat()), object), owners }];
+    return [{ ...workloadAt(value.get(...steps.flat()), object, advice), owners }];
   }
   const templates = new Set(annotations.flatMap((annotation) => templateOf(annotation) ?? []));
-  return [...templates].map((template) => ({ ...workloadAt(template, { value, kind }), isCustom: true }));
+  return [...templates].map((template) => ({ ...workloadAt(template, object, advice), isCustom: true }));
 }
 
-function workloadAt(template: Field, { value: object, kind }: KubernetesObject): Workload {
+function workloadAt(template: Field, { value: object, kind }: KubernetesObject, advice: Advice): Workload {
   const spec = template.get('spec');
   const name = object.get('metadata', 'name').optionalText() ?? object.get('metadata', 'generateName').optionalText();
   const items = spec.get('containers').items();
   const containers = items.map((value) => ({ name: nameOf(value), value }));
   const title = name === undefined ? kind : `${kind} ${quoted(name)}`;
-  return { title, kind, isCustom: false, owners: [], template, spec, containers };
+  return { title, kind, isCustom: false, owners: [], template, spec, containers, advice };
 }
 
 /** Every value, however deep, that is meant as an annotation of ours. Roles count even among labels. */

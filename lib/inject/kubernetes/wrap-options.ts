@@ -115,7 +115,7 @@ function deriveStopping(member: Member, { policy }: Config, pod: PodFacts, deriv
   const { workload, warn } = pod;
   const image = pod.images.get(member.name)?.config;
   derive('stop-signal', () => {
-    if (!image && policy.role === 'sidecar') warnOfUnreadSignal(member, warn);
+    if (!image && policy.role === 'sidecar') warnOfUnreadSignal(member, workload, warn);
     return stopSignalOf(member, image, warn);
   });
   if (policy.hold.length > 0) {

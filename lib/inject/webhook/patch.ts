@@ -1,0 +1,36 @@
+import { type Data, jsonText } from '../../documents/data.js';
+import { byStep, type Edit, itemsAt, ownEdits, withEdits } from '../../documents/edits.js';
+import type { Field } from '../kubernetes/field.js';
+
+type Operation = { op: 'add'; path: string; value: Data } | { op: 'move'; from: string; path: string };
+
+/** The text of a JSON Patch (RFC 6902) that makes these edits. */
+export function jsonPatch(root: Field, edits: readonly Edit[]): string {
+  return jsonText(operationsAt(root, '', edits), '');
+}
+
+/** What lies within a list's items comes first, while the indexes are still the original ones. */
+function operationsAt(field: Field, path: string, edits: readonly Edit[]): Operation[] {
+  const add = (at: string, value: Data): Operation => ({ op: 'add', path: at, value });
+  // To add a member that exists is to replace it.
+  if (field.isEmpty || ownEdits('set', edits).length > 0) return [add(path, withEdits(undefined, edits))];
+  const items = field.isList ? field.items() : undefined;
+  return [
+    ...[...byStep(edits)].flatMap(([step, deeper]) => {
+      const escaped = step.replaceAll('~', '~0').replaceAll('/', '~1');
+      return operationsAt(items?.[Number(step)] ?? field.get(step), `${path}/${escaped}`, deeper);
+    }),
+    ...ownEdits('reorder', edits).flatMap(({ order }) => movesOf(path, order)),
+    ...itemsAt('start', edits).map((item, index) => add(`${path}/${index}`, item)),
+    ...itemsAt('end', edits).map((item) => add(`${path}/-`, item)),
+  ];
+}
+
+function movesOf(path: string, order: readonly number[]): Operation[] {
+  const current = order.map((_, index) => index);
+  return order.flatMap((wanted, to) => {
+    const from = current.indexOf(wanted);
+    current.splice(to, 0, ...current.splice(from, 1));
+    return from === to ? [] : [{ op: 'move', from: `${path}/${from}`, path: `${path}/${to}` }];
+  });
+}

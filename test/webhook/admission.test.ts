@@ -1,0 +1,137 @@
+import t from 'tap';
+import { CASES, podOf } from '../fixtures/inject-cases.js';
+import { inject, optionOf, variables } from '../fixtures/manifests.js';
+import { podWith, skip, startWebhook } from './fixtures/webhook.js';
+
+const { admit, running } = skip ? {} : await startWebhook(t, ['--log-level=debug']);
+const NO_ROLES = { keystones: [], sidecars: [] };
+const injected = async (pod, settings = NO_ROLES) => JSON.parse((await inject(JSON.stringify(pod), settings)).text);
+const jobOf = ({ metadata, spec }, own) => ({
+  apiVersion: 'batch/v1',
+  kind: 'Job',
+  metadata: { name: 'report', ...own },
+  spec: { template: { metadata, spec } },
+});
+const small = { resources: { limits: { memory: '8Mi' } } };
+
+async function isUntouched(t, object, more) {
+  const { response } = await admit(object, more);
+  t.strictSame(response, { uid: response.uid, allowed: true });
+}
+
+for (const [title, details] of Object.entries(CASES)) {
+  t.test(`as inject does: ${title}`, { skip }, async (t) => {
+    const pod = podOf(details, 'p', 'busybox');
+    const { response, object } = await admit(pod);
+    t.has(response, { allowed: true, patchType: 'JSONPatch' });
+    t.strictSame(object, await injected(pod));
+    t.has((await admit(object)).response, { allowed: true, patch: undefined }, 'a second call changes nothing');
+  });
+}
+
+t.test('flags are what an annotated pod does not say, and reach no other', { skip }, async (t) => {
+  const flags = ['--keystones=job', '--sidecars=proxy', '--command=proxy=serve -v', '--birth-timeout=1m'];
+  const webhook = await startWebhook(t, flags);
+  const plain = { ...podWith({ proxy: { command: undefined } }), metadata: { name: 'p', annotations: { a: 'b' } } };
+  t.equal((await webhook.admit(plain)).response.patch, undefined);
+  plain.metadata.annotations['epitaph/birth-timeout'] = '2m';
+  const [job, proxy] = (await webhook.admit(plain)).object.spec.containers;
+  t.strictSame([optionOf(job, 'birth-timeout'), proxy.command.slice(-2)], ['2m', ['serve', '-v']]);
+});
+
+t.test('what did not ask, or cannot be changed, is allowed untouched', { skip }, async (t) => {
+  const pod = podWith();
+  await isUntouched(t, { ...pod, metadata: { name: 'p' } });
+  await isUntouched(t, { kind: 'Pod', spec: { containers: Array.from({ length: 200 }, () => ({ name: 'same' })) } });
+  await isUntouched(t, { ...pod, metadata: { annotations: { 'epitaph/keystones': '' } } });
+  await isUntouched(t, pod, { operation: 'UPDATE' });
+  await isUntouched(t, pod, { operation: 'DELETE', object: null });
+  await isUntouched(t, pod, { subResource: 'ephemeralcontainers' });
+  await isUntouched(t, { ...pod, kind: 'ConfigMap' });
+  const { response } = await admit(podWith({}, { 'kubernetes.io/config.mirror': 'abc' }));
+  t.match(response, { allowed: true, patch: undefined, warnings: [/static pod/] });
+});
+
+t.test('a dry run gets the same answer', { skip }, async (t) => {
+  t.strictSame((await admit(podWith(), { dryRun: true })).object, await injected(podWith()));
+  await running.logs('injected Pod shop/report-*, in a dry run\n');
+});
+
+t.test('a denial names the field, and a fix that the owner of a pod can make', { skip }, async (t) => {
+  for (const [pod, message] of [
+    [podWith({ job: { command: undefined } }), /^spec.containers\[0\]: job has no .* annotate epitaph\/command.job: /],
+    [podWith({}, { 'epitaph/sidecars': 'prxy' }), /Pod "report-" has .* did you mean proxy\? .* needs epitaph\/preset/],
+    [podWith({}, { 'epitaph/keystone': 'job' }), /did you mean epitaph\/keystones/],
+    [podWith({ proxy: { command: ['/kubexit', 'a'] } }), /annotate epitaph\/skip: proxy/],
+    [podWith({ os: { name: 'windows' } }), /remove the epitaph\/ annotations/],
+    [podWith({ job: { command: 5 } }), /command: this must be a list/],
+  ]) {
+    t.match((await admit(pod)).response, { allowed: false, patch: undefined, status: { code: 400, message } });
+  }
+});
+
+t.test('warnings fit what the API server passes on', { skip }, async (t) => {
+  const { response } = await admit(podWith({ proxy: small, job: { env: variables({ 'EPITAPH_\x1b\n': '1' }) } }));
+  t.match(response.warnings, [/EPITAPH_\\u001b/, /^epitaph: spec.containers\[1\].resources.limits.memory: the memory/]);
+  t.notMatch(response.warnings.join(), /\p{Cc}/u);
+
+  const more = Array.from({ length: 100 }, (_, n) => ({ name: `c${n}`, command: ['x'], ...small }));
+  const { warnings } = (await admit(podWith({ more }))).response;
+  t.ok(warnings.join('').length < 4096);
+  t.match(warnings.at(-1), `and ${100 - (warnings.length - 1)} more`);
+});
+
+t.test("a workload is never changed or denied, and gets its pods' messages as warnings", { skip }, async (t) => {
+  const warningsOf = async (job, more) => {
+    const { response } = await admit(job, more);
+    t.has(response, { allowed: true, patch: undefined });
+    return response.warnings;
+  };
+  await isUntouched(t, jobOf(podWith()));
+  t.match(await warningsOf(jobOf(podWith({ proxy: small })), { operation: 'UPDATE' }), [/spec.template.spec.*8Mi/]);
+  t.match(await warningsOf(jobOf(podWith({}, { 'epitaph/sidecars': 'prxy' }))), [/cannot be injected: .*mean proxy/]);
+  const { metadata, spec } = podWith();
+  t.match(await warningsOf(jobOf({ spec }, metadata)), [/move it to the annotations of the pod template/]);
+});
+
+t.test('called again, it wraps what another injector added, and restores the order', { skip }, async (t) => {
+  const pod = podWith(
+    { job: { lifecycle: { postStart: { exec: { command: ['x'] } } } } },
+    { 'epitaph/preset': 'istio' },
+  );
+  // The creator has a volume of this name too, so ours gets another.
+  pod.spec.volumes = [{ name: 'graveyard', emptyDir: {} }];
+  pod.metadata.managedFields = [{ fieldsV1: { 'f:spec': { 'f:volumes': { 'k:{"name":"graveyard"}': {} } } } }];
+  const once = (await admit(pod)).object;
+  const [proxy, job] = once.spec.containers;
+  const containers = [{ name: 'agent', command: ['watch'] }, job, proxy, { name: 'istio-proxy' }];
+  const changed = { ...once, spec: { ...once.spec, containers } };
+  const twice = (await admit(changed)).object;
+  t.strictSame(twice, await injected(changed));
+  t.strictSame(twice.spec.containers.slice(1), [proxy, { name: 'istio-proxy' }, job]);
+  t.equal(optionOf(twice.spec.containers[0], 'name'), 'agent');
+
+  twice.metadata.annotations['epitaph/image'] = 'other:2';
+  t.match((await admit(twice)).response, { allowed: true, patch: undefined, warnings: [/the first ones stay/] });
+});
+
+t.test('what inject has wrapped is left alone, whatever its flags were', { skip }, async (t) => {
+  const pod = podWith({ more: [{ name: 'no-command' }] });
+  for (const settings of [{ image: ['other:2'] }, { executable: ['/bin/epitaph'] }]) {
+    const done = await injected(pod, { ...NO_ROLES, skip: ['no-command'], ...settings });
+    await isUntouched(t, jobOf(done));
+    done.metadata.managedFields = [{ fieldsV1: { 'f:spec': { 'f:volumes': { 'k:{"name":"graveyard"}': {} } } } }];
+    await isUntouched(t, done);
+  }
+});
+
+t.test("the log has no pod's variables or commands, even where a denial quotes them", { skip }, async (t) => {
+  const env = variables({ PASSWORD: 'hunter2', EPITAPH_GRACE_PERIOD: '$(PASSWORD)', EPITAPH_HUNTER2: '1' });
+  const pod = podWith({ job: { env, command: ['work', 'hunter2'] } });
+  t.match((await admit(pod)).response.status.message, 'hunter2');
+  env.splice(1, 1);
+  pod.metadata.name = 'last';
+  t.match((await admit(pod)).response.warnings, [/HUNTER2/]);
+  await running.logs(/denied Pod shop\/report-\*\n.*injected Pod shop\/last, with 1 warning\n/);
+  t.notMatch(running.stderr, /hunter2/i);
+});
