@@ -8,6 +8,9 @@ import { quoted } from '../../log/text.js';
 import { type Field, nameOf } from './field.js';
 import { expandInProbe } from './variables.js';
 
+/** Linux starts no program with an argument of over 128 KiB. */
+const MAX_OPTION_BYTES = 128_000;
+
 export const HANDLER_KINDS = ['exec', 'httpGet', 'tcpSocket', 'grpc'];
 
 /** The text of an option, or why there can be none. */
@@ -83,6 +86,7 @@ function urlOf(handler: Field, address: string, ...settings: string[]): string {
 }
 
 function checked(text: string, parse: (text: string) => unknown): Translation {
+  if (Buffer.byteLength(text) > MAX_OPTION_BYTES) return { lost: 'it is too long to be an argument of the wrapper' };
   try {
     parse(text);
     return { text };

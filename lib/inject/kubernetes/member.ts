@@ -23,9 +23,7 @@ export interface Member extends Container {
 
 export function readMember(container: Container, request: Request): Member {
   const variables = readVariables(container.value);
-  const known = [...variables.values()]
-    .filter(({ name }) => /^(EPITAPH|KUBEXIT)_/.test(name))
-    .map(({ name, text }) => [name, text] as const);
+  const known = [...variables.values()].map(({ name, text }) => [name, text] as const);
   const env: Environment = { ...Object.fromEntries(known), KUBERNETES_SERVICE_HOST: 'any' };
   const givenFlags: Flags = { name: [container.name], keystones: request.keystones, sidecars: request.sidecars };
   refuseOwnRoles(givenFlags, variables);

@@ -1,6 +1,7 @@
 import { type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
 import { type Field, nameOf } from './field.js';
 
+const OURS = /^(EPITAPH|KUBEXIT)_/;
 const REFERENCE = /\$(?:\$|\(([^)]*)\))/g;
 /** Forty variables that each name the last one twice would fill any memory. */
 const MAX_EXPANDED_LENGTH = 2 ** 20;
@@ -14,11 +15,13 @@ export interface Variable {
   where: Field;
 }
 
-/** A container's `env`, as its process will get it. */
+/** Those of a container's `env` that its wrapper reads, as it will get them. */
 export function readVariables(container: Field): Map<string, Variable> {
   const variables = new Map<string, Variable>();
+  const all = container.get('env').items();
+  if (!all.some((where) => OURS.test(nameOf(where)))) return variables;
   const lookUp = bounded((name) => variables.get(name)?.text);
-  for (const where of container.get('env').items()) {
+  for (const where of all) {
     let known = where.get('valueFrom').isEmpty;
     const text = expand(where.get('value').optionalText() ?? '', (name) => {
       const earlier = lookUp(name);
@@ -27,7 +30,7 @@ export function readVariables(container: Field): Map<string, Variable> {
     });
     variables.set(nameOf(where), { name: nameOf(where), text: known ? text : undefined, where });
   }
-  return variables;
+  return new Map([...variables].filter(([name]) => OURS.test(name)));
 }
 
 /** In a probe, the kubelet expands each variable to its `value` as written, which is nothing if it has a `valueFrom`. */
@@ -40,6 +43,7 @@ export function expandInProbe(words: readonly string[], container: Field): strin
 
 /** The variable by which a container sets a wrap option for itself. */
 export function variableFor(option: OptionName, variables: ReadonlyMap<string, Variable>): Variable | undefined {
+  if (variables.size === 0) return undefined;
   const { kubexit }: Option = OPTIONS[option];
   return [variableOf(option), ...(kubexit ? [variableOf(option, 'KUBEXIT')] : [])]
     .map((name) => variables.get(name))
@@ -48,9 +52,12 @@ export function variableFor(option: OptionName, variables: ReadonlyMap<string, V
 
 /** As the kubelet does: `$(NAME)` is replaced if it is known and kept if not, and `$$` is `$`. */
 export function expand(text: string, lookUp: LookUp): string {
-  return text.replace(REFERENCE, (reference, name?: string) =>
-    name === undefined ? '$' : (lookUp(name) ?? reference),
-  );
+  // After the last bracket, each `$(` would send the pattern to the end of the text in vain.
+  const end = text.lastIndexOf(')') + 1;
+  const expanded = text
+    .slice(0, end)
+    .replace(REFERENCE, (reference, name?: string) => (name === undefined ? '$' : (lookUp(name) ?? reference)));
+  return expanded + text.slice(end).replaceAll('$$', '$');
 }
 
 /** What the kubelet expands to exactly this text. */

@@ -1,14 +1,19 @@
 import { Bare, type Data } from '../../documents/data.js';
 import { Field } from '../kubernetes/field.js';
+import { MAX_ITEMS, Stopwatch, TOO_LARGE } from './limits.js';
 
 /** A place in parsed JSON, which messages name by its path. */
 export class JsonField extends Field {
+  private readonly stopwatch: Stopwatch;
+
   constructor(
     private readonly json: unknown,
-    parent?: Field,
+    parent?: JsonField,
     step: string | number = '',
   ) {
     super(parent, step);
+    this.stopwatch = parent?.stopwatch ?? new Stopwatch();
+    this.stopwatch.countRead(this);
   }
 
   /** Such as spec.containers[0].command. */
@@ -36,8 +41,9 @@ export class JsonField extends Field {
   }
 
   eachItem(): Field[] {
-    if (Array.isArray(this.json)) return this.json.map((item, index) => new JsonField(item, this, index));
-    return this.isEmpty ? [] : this.refuse('this must be a list');
+    if (!Array.isArray(this.json)) return this.isEmpty ? [] : this.refuse('this must be a list');
+    if (this.json.length > MAX_ITEMS) this.refuse(`this has more than ${MAX_ITEMS} items: ${TOO_LARGE}`);
+    return this.json.map((item, index) => new JsonField(item, this, index));
   }
 
   keys(): string[] {

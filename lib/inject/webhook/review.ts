@@ -21,7 +21,11 @@ const ReviewJson = v.object({
     subResource: text,
     namespace: text,
     dryRun: v.nullish(v.boolean()),
-    object: v.nullish(v.looseObject({ metadata: v.nullish(v.looseObject({ name: text, generateName: text })) })),
+    object: v.nullish(
+      v.looseObject({
+        metadata: v.nullish(v.looseObject({ name: v.nullish(v.string()), generateName: v.nullish(v.string()) })),
+      }),
+    ),
   }),
 });
 
@@ -75,8 +79,8 @@ function logVerdict(
   { patch, refusal, warnings }: Verdict,
   log: Log,
 ): void {
-  const { name, generateName = '' } = object?.metadata ?? {};
-  const subject = `${kind.kind} ${namespace}/${name || `${generateName}*`}`.slice(0, 400);
+  const { name, generateName } = object?.metadata ?? {};
+  const subject = `${kind.kind} ${namespace}/${name || `${generateName ?? ''}*`}`.slice(0, 400);
   const action = refusal !== undefined ? 'denied' : patch ? 'injected' : 'did not change';
   const notes = [
     ...(warnings.length > 0 ? [`with ${warnings.length} warning${warnings.length > 1 ? 's' : ''}`] : []),

@@ -10,6 +10,7 @@ import { findWorkloads, type Workload } from '../kubernetes/workloads.js';
 import type { ImageLookup } from '../options.js';
 import type { InjectSettings } from '../settings.js';
 import { JsonField } from './json-field.js';
+import { checkSettingsLength } from './limits.js';
 import { jsonPatch } from './patch.js';
 
 const MIRROR = 'kubernetes.io/config.mirror';
@@ -38,8 +39,11 @@ export async function judge(kind: string, object: unknown, { settings, images }:
   const onConflict = (where: Field): void =>
     warn(where, 'the settings changed after this was injected, and the first ones stay');
   try {
+    // Planning has limits that a pod which did not ask must never meet.
+    if (isPod && ourAnnotations(root).length === 0) return { warnings: [] };
     const [workload] = findWorkloads({ value: root, kind }, [], ADVICE_FOR_WEBHOOK);
     if (!workload || !asks(workload, warn)) return { warnings: [...warnings] };
+    checkSettingsLength(workload);
     const request = requestFor(workload, settings, warn);
     const edits = request ? await planPod(workload, request, { images, warn, onConflict }) : [];
     return { warnings: [...warnings], ...(isPod && edits.length > 0 && { patch: jsonPatch(root, edits) }) };
