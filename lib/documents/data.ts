@@ -5,6 +5,14 @@ import { NULL, type Value } from './value.js';
 /** A scalar that may be a number, a boolean or null. It is written back as it was read, so every parser reads it as before. */
 export class Bare {
   constructor(readonly source: string) {}
+
+  toJSON(): unknown {
+    try {
+      return JSON.parse(this.source);
+    } catch {
+      return this.source;
+    }
+  }
 }
 
 export type Data = string | Bare | Data[] | Mapping;
@@ -65,25 +73,12 @@ export function blockItems(items: readonly Data[]): string[] {
   });
 }
 
-/** One line if `indent` is empty. */
-export function jsonText(data: Data, indent: string): string {
-  return JSON.stringify(data, (_key, item: unknown) => (item instanceof Bare ? bareJson(item) : item), indent);
-}
-
 export function isMapping(data: Data | undefined): data is Mapping {
   return typeof data === 'object' && !Array.isArray(data) && !(data instanceof Bare);
 }
 
 function flowPairs(mapping: Mapping): string[] {
   return Object.entries(mapping).map(([key, item]) => `${flowYaml(key)}: ${flowYaml(item)}`);
-}
-
-export function bareJson({ source }: Bare): unknown {
-  try {
-    return JSON.parse(source);
-  } catch {
-    return source;
-  }
 }
 
 /** A string to YAML 1.1 and 1.2 alike, in a block or between brackets. */

@@ -1,5 +1,5 @@
 import { isCollection, isMap, isPair, isScalar, isSeq, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
-import { blockItems, type Data, flowYaml, isMapping, jsonText } from './data.js';
+import { blockItems, type Data, flowYaml, isMapping } from './data.js';
 import type { Document } from './parse.js';
 import type { ParsedPair } from './value.js';
 
@@ -104,7 +104,7 @@ export class Splicer {
   /** Only JSON is spread over lines, and only where its neighbours have lines of their own at `indent`. */
   #inline(data: Data, indent?: string): string {
     if (this.#jsonIndent === undefined) return flowYaml(data);
-    return jsonText(data, indent === undefined ? '' : this.#jsonIndent).replaceAll('\n', `\n${indent}`);
+    return JSON.stringify(data, null, indent === undefined ? '' : this.#jsonIndent).replaceAll('\n', `\n${indent}`);
   }
 
   #splice(start: number, text: string, end = start): void {

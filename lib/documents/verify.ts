@@ -1,7 +1,7 @@
 import { isAlias, isMap, isScalar, type ParsedNode } from 'yaml';
 import { breathe } from '../io/breathe.js';
 import { UsageError } from '../log/errors.js';
-import { Bare, bareJson, type Data, foldedNode, toData } from './data.js';
+import { Bare, type Data, foldedNode, toData } from './data.js';
 import { readDocuments } from './parse.js';
 import { quickRead } from './quick-read.js';
 import { Value } from './value.js';
@@ -70,7 +70,7 @@ function isSame(expected: Data, found: unknown): boolean {
   if (expected instanceof Bare) {
     return found instanceof Bare
       ? found.source === expected.source
-      : typeof found !== 'string' && found === bareJson(expected);
+      : typeof found !== 'string' && found === expected.toJSON();
   }
   return hasShapeOf(expected, found) && Object.entries(expected).every(([key, item]) => isSame(item, found[key]));
 }

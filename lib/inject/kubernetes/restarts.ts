@@ -29,12 +29,12 @@ export function podRestartPolicy(workload: Workload, warn: Warn): RestartPolicy 
 }
 
 /** The exit codes after which the kubelet starts a container again. */
-export function retriedCodes({ value }: Container, pod: RestartPolicy): number[] {
+export function retriedCodes({ value }: Container, pod: RestartPolicy): readonly number[] {
   const policy = value.get('restartPolicy').optionalText() ?? pod;
+  if (policy === 'Always') return EXIT_CODES;
   const rules = value.get('restartPolicyRules').items().map(codesOf);
-  return EXIT_CODES.filter(
-    (code) => policy === 'Always' || (policy === 'OnFailure' && code !== 0) || rules.some((matches) => matches(code)),
-  );
+  if (policy === 'OnFailure') rules.unshift((code) => code !== 0);
+  return rules.length > 0 ? EXIT_CODES.filter((code) => rules.some((matches) => matches(code))) : [];
 }
 
 /** `wantsList`: under `--release-on exit`, only a list of codes keeps an end that is retried from releasing anyone. */

@@ -84,8 +84,9 @@ export function planWrapper(member: Member, pod: PodFacts): PlannedWrapper {
 
   const { settings, policy, problems } = wrapperConfig(flags, env);
   for (const { option, message } of problems) (member.sourceOf(option) ?? request.whereIs('sidecars')).refuse(message);
-  for (const { variable, message } of unknownVariables(env))
+  for (const { variable, message } of variables.size > 0 ? unknownVariables(env) : []) {
     warn(variables.get(variable)?.where ?? member.value, message);
+  }
   return { member, args: argsOf(flags), settings, policy, presets, edits };
 }
 

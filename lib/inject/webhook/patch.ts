@@ -1,4 +1,4 @@
-import { type Data, jsonText } from '../../documents/data.js';
+import type { Data } from '../../documents/data.js';
 import { byStep, type Edit, itemsAt, ownEdits, withEdits } from '../../documents/edits.js';
 import type { Field } from '../kubernetes/field.js';
 
@@ -6,7 +6,7 @@ type Operation = { op: 'add'; path: string; value: Data } | { op: 'move'; from: 
 
 /** The text of a JSON Patch (RFC 6902) that makes these edits. */
 export function jsonPatch(root: Field, edits: readonly Edit[]): string {
-  return jsonText(operationsAt(root, '', edits), '');
+  return JSON.stringify(operationsAt(root, '', edits));
 }
 
 /** What lies within a list's items comes first, while the indexes are still the original ones. */
