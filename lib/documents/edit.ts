@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isAlias, isMap, isSeq, type ParsedNode, visit as walk, type YAMLMap } from 'yaml';
-import { UsageError } from '../log/errors.js';
 import { type Data, toData } from './data.js';
 import { byStep, type Edit, itemsAt, ownEdits, withEdits } from './edits.js';
-import { type Document, readDocuments } from './parse.js';
+import type { Document } from './parse.js';
 import { reorderItems } from './reorder.js';
 import { Splicer } from './splicer.js';
 import { isMergeKey, Value } from './value.js';
-import { readsAs, toDataInSteps } from './verify.js';
+import { readsAs, reread, toDataInSteps } from './verify.js';
 
 /** What an anchor is marked with when the text around it is replaced, so that its aliases are written out. */
 const REMOVED: readonly Edit[] = [{ op: 'set', path: [], value: [] }];
@@ -19,8 +18,7 @@ export async function editDocument(document: Document, edits: readonly Edit[]): 
   const reorders = edits.filter((edit) => edit.op === 'reorder');
   let text = splice(document, edits, 'leave');
   if (reorders.length > 0) {
-    const spliced = await reread(text);
-    if (spliced) text = reorderItems(spliced, reorders);
+    text = (await reread(text, (spliced) => reorderItems(spliced, reorders))) ?? text;
     // An item may have moved above an anchor that it uses.
     if (await readsAs(text, expected)) return text;
     text = splice(document, edits, 'rewrite');
@@ -89,16 +87,4 @@ function splice(document: Document, edits: readonly Edit[], reorderedLists: 'lea
 
   visit(root.written, edits);
   return splicer.result();
-}
-
-/** Undefined unless the text is one sound document. */
-async function reread(text: string): Promise<Document | undefined> {
-  try {
-    const documents: Document[] = [];
-    for await (const one of readDocuments({ name: 'output', text, bom: '' }, { isOutput: true })) documents.push(one);
-    return documents.length === 1 ? documents[0] : undefined;
-  } catch (error) {
-    if (error instanceof UsageError) return undefined;
-    throw error;
-  }
 }

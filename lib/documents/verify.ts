@@ -2,35 +2,42 @@ import { isAlias, isMap, isScalar, type ParsedNode } from 'yaml';
 import { breathe } from '../io/breathe.js';
 import { UsageError } from '../log/errors.js';
 import { Bare, type Data, foldedNode, toData } from './data.js';
-import { readDocuments } from './parse.js';
+import { type Document, type ParseOptions, readDocuments } from './parse.js';
 import { quickRead } from './quick-read.js';
 import { Value } from './value.js';
 
 /** A List has its items this far down, and each of them is small enough to deal with in one go. */
 const ITEM_DEPTH = 2;
+const OUTPUT = { name: 'output', text: '', bom: '' };
 
 /** Whether the text is one sound document that holds just this data. */
 export async function readsAs(text: string, expected: Data): Promise<boolean> {
   if (await isSameInSteps(expected, await quickRead(text))) return true;
   // The quick reader knows no tags, and no alias from one piece of a List to another.
-  const documents = await reread(text);
-  return documents.length === 1 && isSameInSteps(expected, documents[0]);
+  return (await reread(text, async ({ root }) => isSameInSteps(expected, await toDataInSteps(root)), fold)) ?? false;
 }
 
-async function reread(text: string): Promise<Data[]> {
-  const source = { name: 'output', text, bom: '' };
-  const origin = { source, base: 0, targets: new Map<ParsedNode, ParsedNode>() };
-  const keep = (item: ParsedNode): ParsedNode =>
-    isSelfContained(item) ? foldedNode(toData(new Value(item, origin, 'an item')), item.range) : item;
-  const documents: Data[] = [];
+/** What `read` makes of our own output. Undefined unless that is one sound document. */
+export async function reread<Result>(
+  text: string,
+  read: (document: Document) => Result | Promise<Result>,
+  keep?: ParseOptions['keep'],
+): Promise<Result | undefined> {
   try {
-    for await (const { root } of readDocuments(source, { isOutput: true, keep }))
-      documents.push(await toDataInSteps(root));
-    return documents;
+    const documents: Document[] = [];
+    for await (const one of readDocuments({ ...OUTPUT, text }, { isOutput: true, keep })) documents.push(one);
+    const [only, second] = documents;
+    return only && !second ? await read(only) : undefined;
   } catch (error) {
-    if (error instanceof UsageError) return [];
+    if (error instanceof UsageError) return undefined;
     throw error;
   }
+}
+
+/** An item of a long list takes far less memory as data than as nodes. */
+function fold(item: ParsedNode): ParsedNode {
+  if (!isSelfContained(item)) return item;
+  return foldedNode(toData(new Value(item, { source: OUTPUT, base: 0, targets: new Map() }, 'an item')), item.range);
 }
 
 function isSelfContained(node: ParsedNode | null): boolean {
