@@ -1,11 +1,9 @@
 import { posix } from 'node:path';
 import { joinWords } from '../../config/words.js';
+import { mayNeedPid1 } from '../own-init.js';
 import type { Image } from './images.js';
 import { hasVariable, literal, type ServiceModel, type Words } from './model.js';
 import type { Service, Warn } from './service.js';
-
-/** Those of s6-overlay and systemd, which refuse to run under another init. */
-const OWN_INITS = /^(\/init|(\/usr)?\/sbin\/init|.*\/systemd)$/;
 
 /**
  * Setting `entrypoint` drops both of the image's, so they are said again, each in its own key: `compose run app sh`
@@ -29,7 +27,7 @@ export function wrapCommand(
   const words = own ?? given?.map(literal) ?? fromImage('entrypoint');
   const [program = ''] = words;
   if (posix.basename(program) === 'epitaph') return {};
-  if (OWN_INITS.test(program))
+  if (mayNeedPid1(program))
     warn(`${name} starts with ${program}, which may have to be PID 1: if so, give --skip ${name}`);
 
   // Docker takes the image's CMD for an empty command too, and for an empty entrypoint.

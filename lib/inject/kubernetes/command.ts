@@ -1,6 +1,7 @@
 import { posix } from 'node:path';
 import { Bare } from '../../documents/data.js';
 import type { ImageConfig } from '../images/registry.js';
+import { mayNeedPid1 } from '../own-init.js';
 import type { Advice } from './advice.js';
 import type { Warn } from './field.js';
 import type { Request } from './request.js';
@@ -54,7 +55,7 @@ export function checkProgram(container: Container, missing: readonly string[], a
     const fix = hasCommand(container) ? 'take that out of its command' : 'give it a command without that';
     value.get('command').refuse(`${name} already runs under ${base}: ${fix}, or ${advice.skip(name)}`);
   }
-  if (/^\/((usr\/)?sbin\/)?init$/.test(program) || base === 'systemd') {
+  if (mayNeedPid1(program)) {
     warn(
       value.get('command'),
       `${name} runs ${program}, and systemd and s6-overlay work only as PID 1, which the wrapper will be: if it is one of them, ${advice.skip(name)}`,
