@@ -1,4 +1,5 @@
 import type { Environment } from '../../config/environment.js';
+import { Limiter } from '../../io/limiter.js';
 import { Failure, UsageError } from '../../log/errors.js';
 import { parseBuild } from '../images/formats.js';
 import type { ImageConfig, ImageResolver } from '../images/registry.js';
@@ -24,12 +25,7 @@ export async function readImages(
   resolve: ImageResolver | undefined,
 ): Promise<Images> {
   const referenceOf = ({ name, resolved }: Service): string => resolved.image ?? `${project.resolved.name}-${name}`;
-  const local = new Map<string, Image | string | undefined>();
-  const queue = new Set(services.map(referenceOf)).values();
-  const work = async (): Promise<void> => {
-    for (const reference of queue) local.set(reference, await inspect(reference, env));
-  };
-  await Promise.all(Array.from({ length: AT_ONCE }, work));
+  const local = await inspectAll(new Set(services.map(referenceOf)), env);
 
   const absent = services.filter((service) => local.get(referenceOf(service)) === undefined);
   const namesOf = (isBuilt: boolean): string =>
@@ -52,7 +48,18 @@ export async function readImages(
 }
 
 /** Undefined if Docker does not have it. */
-async function inspect(reference: string, env: Environment): Promise<Image | string | undefined> {
+type LocalImage = Image | string | undefined;
+
+async function inspectAll(references: Iterable<string>, env: Environment): Promise<Map<string, LocalImage>> {
+  const limiter = new Limiter(AT_ONCE);
+  const inTurn = (reference: string): Promise<[string, LocalImage]> =>
+    new Promise((resolve, reject) => {
+      limiter.add(() => inspect(reference, env).then((image) => resolve([reference, image]), reject));
+    });
+  return new Map(await Promise.all([...references].map(inTurn)));
+}
+
+async function inspect(reference: string, env: Environment): Promise<LocalImage> {
   const answer = await docker(['image', 'inspect', '--format={{json .Config}}', '--', reference], env);
   if (!answer.ok)
     return /no such image|not known/i.test(answer.error) ? undefined : `Docker says "${answer.error}": start it`;

@@ -4,8 +4,8 @@ import * as v from 'valibot';
 import type { Environment } from '../../config/environment.js';
 import { withDeadline } from '../../io/deadline.js';
 import { interruption } from '../../io/interruption.js';
-import { spawn } from '../../io/spawn.js';
 import { errorCause, errorCode } from '../../log/errors.js';
+import { askProgram } from '../ask-program.js';
 import { readJson } from '../json.js';
 import { DOCKER_HUB, registryOf } from './reference.js';
 
@@ -94,44 +94,28 @@ async function askHelper(helper: string, server: string, env: Environment, signa
   const failed = (problem: string): Credentials => ({ type: 'none', problem: `${from} ${problem}` });
   if (!/^[\w.-]+$/.test(helper)) return failed('is not the name of a program');
   const unwanted = AbortSignal.any([signal, interruption.signal]);
-  const result = await withDeadline(HELPER_TIMEOUT_MS, unwanted, (over) => runHelper(from, server, env, over));
+  const result = await withDeadline(HELPER_TIMEOUT_MS, unwanted, (over) =>
+    askProgram(from, ['get'], {
+      env,
+      input: server,
+      signal: over,
+      killSignal: 'SIGKILL',
+      maxLength: MAX_HELPER_LENGTH,
+      stderr: 'ignore',
+    }),
+  );
   unwanted.throwIfAborted();
   if (!result.ok && result.timedOut) return failed(`gave no answer in ${HELPER_TIMEOUT_MS / 1000}s`);
   if (!result.ok) return failed(`could not be run (${result.error})`);
-  const { ending, output } = result.value;
-  if (ending.code === 'ENOENT') return failed('is not on the PATH');
-  if (ending.failed && output.includes('credentials not found')) return { type: 'none' };
-  if (ending.failed) return failed(`failed; to see why, run: echo ${server} | ${from} get`);
-  const answer = v.safeParse(v.pipe(v.string(), v.parseJson(), HelperAnswer), output);
+  const reply = result.value;
+  if (reply.code === 'ENOENT') return failed('is not on the PATH');
+  if (reply.failed && reply.stdout.includes('credentials not found')) return { type: 'none' };
+  if (reply.failed) return failed(`failed; to see why, run: echo ${server} | ${from} get`);
+  const answer = v.safeParse(v.pipe(v.string(), v.parseJson(), HelperAnswer), reply.stdout);
   if (!answer.success) return failed('printed something other than credentials');
   const { Username, Secret } = answer.output;
   if (!Secret) return { type: 'none' };
   return Username === '<token>'
     ? { type: 'refresh-token', token: Secret, from }
     : password(`${Username}:${Secret}`, from);
-}
-
-async function runHelper(
-  program: string,
-  server: string,
-  env: Environment,
-  signal: AbortSignal,
-): Promise<{ ending: { failed: boolean; code?: string | undefined }; output: string }> {
-  // It stays in our session, since it may ask for a passphrase on the terminal.
-  const subprocess = spawn(program, ['get'], { env, stdio: ['pipe', 'pipe', 'ignore'], detached: false });
-  const stop = (): void => {
-    subprocess.kill('SIGKILL');
-    // A process that it started may hold the pipe.
-    subprocess.stdout?.destroy();
-  };
-  signal.addEventListener('abort', stop);
-  let output = '';
-  subprocess.stdout?.setEncoding('utf8').on('data', (text: string) => {
-    output += text;
-    if (output.length > MAX_HELPER_LENGTH) stop();
-  });
-  subprocess.stdin?.end(server);
-  const ending = await subprocess;
-  signal.removeEventListener('abort', stop);
-  return { ending, output };
 }
