@@ -59,11 +59,11 @@ t.test('what an image leaves out is empty, and a HEALTHCHECK is in milliseconds'
   for (const config of [undefined, null, { Entrypoint: null, Cmd: null, Healthcheck: null }, { Entrypoint: [''] }]) {
     t.strictSame((await resolveOne(t, image(config))).config, empty);
   }
-  const Healthcheck = { Test: ['CMD-SHELL', 'true'], Interval: 5e9, Timeout: 0, Retries: 2 };
+  const Healthcheck = { Test: ['CMD-SHELL', 'true'], Interval: 5e9, StartPeriod: 0, Retries: 2 };
   t.hasStrict((await resolveOne(t, image({ Healthcheck }))).config.healthcheck, {
     test: ['CMD-SHELL', 'true'],
     intervalMs: 5000,
-    timeoutMs: undefined,
+    startPeriodMs: undefined,
     retries: 2,
   });
 });

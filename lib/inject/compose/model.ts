@@ -7,7 +7,6 @@ export interface HealthcheckModel {
   test?: Words;
   disable?: boolean;
   interval?: string;
-  timeout?: string;
   start_period?: string;
   retries?: number | string;
 }

@@ -44,14 +44,9 @@ export class Service {
     return theirs.length === 0 || (ours.length > 0 && ours.every((profile) => theirs.includes(profile)));
   }
 
-  /** Whether this part, as it was written, means the same in an override file. */
-  canCopy(read: (model: ServiceModel) => unknown): boolean {
-    return isDeepStrictEqual(read(this.restated), read(this.resolved));
-  }
-
-  /** A part as it was written, for the output. */
+  /** A part as it was written, for the output. It has to mean the same in an override file. */
   copy<Part>(key: string, read: (model: ServiceModel) => Part): Part {
-    if (this.canCopy(read)) return read(this.written);
+    if (isDeepStrictEqual(read(this.restated), read(this.resolved))) return read(this.written);
     return this.refuse(
       `its ${key} has a variable that an override file cannot see, as only an included file sets it: set it in the project's .env too`,
     );

@@ -17,13 +17,11 @@ const CONFIG_TYPES = [
 ];
 
 /** An image's HEALTHCHECK. What the image leaves to the engine's default is undefined. */
-export interface Healthcheck {
+interface Healthcheck {
   /** `['CMD', ...words]`, `['CMD-SHELL', line]` or `['NONE']`. */
   test: string[];
   intervalMs: number | undefined;
-  timeoutMs: number | undefined;
   startPeriodMs: number | undefined;
-  startIntervalMs: number | undefined;
   retries: number | undefined;
 }
 
@@ -82,9 +80,7 @@ const count = v.pipe(
 const HealthcheckJson = v.object({
   Test: words,
   Interval: count,
-  Timeout: count,
   StartPeriod: count,
-  StartInterval: count,
   Retries: count,
 });
 const ConfigJson = v.object({
@@ -133,9 +129,7 @@ function healthcheckOf(json: v.InferOutput<typeof HealthcheckJson>): Healthcheck
   return {
     test: json.Test,
     intervalMs: ms(json.Interval),
-    timeoutMs: ms(json.Timeout),
     startPeriodMs: ms(json.StartPeriod),
-    startIntervalMs: ms(json.StartInterval),
     retries: json.Retries,
   };
 }

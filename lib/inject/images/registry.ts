@@ -9,7 +9,7 @@ import { ImageReader } from './image-reader.js';
 import { commonConfig, type Platform } from './platforms.js';
 import { parseReference } from './reference.js';
 
-export type { Healthcheck, ImageConfig } from './formats.js';
+export type { ImageConfig } from './formats.js';
 export type { Platform } from './platforms.js';
 
 const TIMEOUT_MS = 60_000;

@@ -7,7 +7,7 @@ import { trustedAuthorities } from './authorities.js';
 import { isLoopback } from './reference.js';
 
 /** The size up to which the OCI asks clients to accept a manifest. */
-export const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
+const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
 const SILENCE_MS = 10_000;
 const CONNECTIONS_PER_HOST = 8;
 const MAX_REDIRECTS = 5;
