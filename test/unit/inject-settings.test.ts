@@ -160,3 +160,15 @@ t.test('warnings', async (t) => {
   t.same(await warningsOf({ command: ['sleep', '5', '5s', '1.2.3'] }), []);
   t.match(await warningsOf({ env: variables({ EPITAPH_REDY: 'x' }) }), [/did you mean EPITAPH_READY/]);
 });
+
+t.test('what Airflow and Argo add to collect results stays unwrapped, unless it is named', async (t) => {
+  const xcom = { name: 'airflow-xcom-sidecar', command: ['sh'] };
+  const more = [xcom, { name: 'wait', command: ['argoexec', 'wait'] }, { name: 'supervisor', command: ['mine'] }];
+  const wrappedIn = ({ spec }) => spec.containers.flatMap((container) => optionOf(container, 'name') ?? []);
+  t.strictSame(wrappedIn(await injectPod({ more })), ['job', 'proxy', 'supervisor']);
+  const named = await injectPod(
+    { more, annotations: { 'epitaph/stop-signal.wait': 'INT' } },
+    { sidecars: [xcom.name] },
+  );
+  t.equal(wrappedIn(named).length, 5);
+});

@@ -3,6 +3,7 @@ import { awaitsEnd, peerNames } from '../../config/dependencies.js';
 import type { Edit } from '../../documents/edits.js';
 import type { ImageLookup } from '../options.js';
 import { checkGraph, checkNames, warnOfUnusedAnnotations } from './checks.js';
+import { isCollector } from './collectors.js';
 import { checkProgram, hasCommand, missingCommand, warnOfBareWords } from './command.js';
 import { executableOf, mountVolumes, planDelivery, type Volumes } from './delivery.js';
 import { type EarlierPass, findConflict, findEarlierPass } from './earlier.js';
@@ -78,7 +79,11 @@ async function gatherFacts(
     ) &&
     !request.sidecars.includes(name) &&
     !earlier?.flags.has(name);
+  const isNamed = (name: string): boolean =>
+    [...request.keystones, ...request.sidecars].includes(name) ||
+    request.containerOptions.some(({ container }) => container === name);
   const members = workload.containers
+    .filter((container) => !isCollector(container) || isNamed(container.name) || earlier?.flags.has(container.name))
     .filter(({ name }) => !request.skip.includes(name) && !isLeftToPreset(name))
     .map((container) => readMember(container, request));
   const unwrapped = members.filter(({ name }) => !earlier?.flags.has(name));
