@@ -21,6 +21,7 @@ import type { Results, Section, Settings } from './section.js';
 import { signal } from './signal.js';
 import { start } from './start.js';
 import { epitaph, NAMED, otherInits, pinnedNode, RELEASED, type Wrapper } from './subjects.js';
+import { webhook } from './webhook.js';
 
 const SECTIONS: Record<string, Section> = {
   start: { summary: 'Wrapping a command that does nothing', measure: start },
@@ -32,6 +33,7 @@ const SECTIONS: Record<string, Section> = {
   crowd: { summary: 'One wrapper among a hundred', measure: crowd },
   file: { summary: 'The size of the executable', measure: file },
   inject: { summary: 'Rewriting a large manifest', measure: inject },
+  webhook: { summary: 'Admitting pods', measure: webhook },
   cold: { summary: 'The smallest memory limit. Needs ENGINES.', measure: cold, whyNot: whyNoMachine },
   pod: { summary: 'The cost of side-loading. Needs E2E_KUBE_CONTEXT.', measure: pod, whyNot: whyNoCluster },
   job: { summary: 'A whole Job. Needs E2E_KUBE_CONTEXT.', measure: job, whyNot: whyNoCluster },
