@@ -1,13 +1,15 @@
 import { reachableFrom } from '../../config/cycles.js';
 import { awaitsEnd, peerNames } from '../../config/dependencies.js';
 import type { Edit } from '../../documents/edits.js';
+import type { ImageLookup } from '../options.js';
 import { checkGraph, checkNames, warnOfUnusedAnnotations } from './checks.js';
+import { isCollector } from './collectors.js';
 import { checkProgram, hasCommand, missingCommand, warnOfBareWords } from './command.js';
 import { executableOf, mountVolumes, planDelivery, type Volumes } from './delivery.js';
-import { checkSameSettings, type EarlierPass, findEarlierPass } from './earlier.js';
-import type { Warn } from './field.js';
+import { type EarlierPass, findConflict, findEarlierPass } from './earlier.js';
+import type { Field, Warn } from './field.js';
 import { warnOfHazards } from './hazards.js';
-import { type ImageLookup, lookUpImages } from './images.js';
+import { lookUpImages } from './images.js';
 import { readMember } from './member.js';
 import { refuseOtherPlatforms } from './platform.js';
 import { placePresets, warnOfClosedEndpoints } from './presets.js';
@@ -22,6 +24,8 @@ import { type PlannedWrapper, planWrapper, type PodFacts } from './wrap-options.
 export interface PlanContext {
   images?: ImageLookup | undefined;
   warn: Warn;
+  /** Told where a pod that is already injected differs from what is asked. If it returns, the earlier wrappers stay. */
+  onConflict: (where: Field) => void;
 }
 
 /** All that has to change in one pod. Throws a `UsageError` at the first thing that would not work. */
@@ -29,7 +33,7 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   const { warn } = context;
   refuseOtherPlatforms(workload);
   const keystone = checkNames(workload, request);
-  const earlier = findEarlierPass(workload, request);
+  const earlier = findEarlierPass(workload);
   const pod = await gatherFacts(workload, request, earlier, context);
   const isNew = ({ name }: Container): boolean => !earlier?.flags.has(name);
   // A wrapper that is already there is planned only to be compared, and has had its warnings.
@@ -38,7 +42,8 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   const added = wrappers.filter(({ member }) => isNew(member));
   checkGraph(wrappers);
 
-  if (earlier) checkSameSettings(earlier, wrappers, workload, request);
+  const conflict = earlier && findConflict(earlier, wrappers, workload, request);
+  if (conflict) context.onConflict(conflict);
   if (earlier?.isOlderVersion && added.length === 0) return [];
   const { volumes, edits } = earlier ? { ...earlier, edits: [] } : planDelivery(workload, keystone, request, warn);
   if (!earlier) {
@@ -74,7 +79,11 @@ async function gatherFacts(
     ) &&
     !request.sidecars.includes(name) &&
     !earlier?.flags.has(name);
+  const isNamed = (name: string): boolean =>
+    [...request.keystones, ...request.sidecars].includes(name) ||
+    request.containerOptions.some(({ container }) => container === name);
   const members = workload.containers
+    .filter((container) => !isCollector(container) || isNamed(container.name) || earlier?.flags.has(container.name))
     .filter(({ name }) => !request.skip.includes(name) && !isLeftToPreset(name))
     .map((container) => readMember(container, request));
   const unwrapped = members.filter(({ name }) => !earlier?.flags.has(name));
@@ -104,12 +113,12 @@ function wrapContainer(
   wrapper: PlannedWrapper,
   wrappers: readonly PlannedWrapper[],
   volumes: Volumes,
-  { request, images, warn }: PodFacts,
+  { workload: { advice }, request, images, warn }: PodFacts,
 ): Edit[] {
   const { member, args, settings, policy } = wrapper;
   const image = images.get(member.name);
-  const missing = missingCommand(member, request, image?.config);
-  checkProgram(member, missing, warn);
+  const missing = missingCommand(member, request, image?.config, advice);
+  checkProgram(member, missing, advice, warn);
   warnOfBareWords(member, warn);
   if (mayWaitLong(wrapper, wrappers)) warnOfEarlyHook(member, warn);
   const words = [escapeReferences(executableOf(request)), ...args, '--', ...missing];

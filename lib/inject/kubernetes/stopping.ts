@@ -4,10 +4,10 @@ import { BadValue } from '../../config/values.js';
 import type { Edit } from '../../documents/edits.js';
 import { quoted } from '../../log/text.js';
 import type { ImageConfig } from '../images/registry.js';
+import { PREFIX } from './annotations.js';
 import type { Warn } from './field.js';
 import { translateHook } from './handlers.js';
 import type { Member } from './member.js';
-import { PREFIX } from './settings.js';
 import type { Container, Workload } from './workloads.js';
 
 const DEFAULT_GRACE_SECONDS = 30;
@@ -55,12 +55,12 @@ export function stopSignalOf({ name, value }: Member, image: ImageConfig | undef
   }
 }
 
-export function warnOfUnreadSignal({ name, value }: Member, warn: Warn): void {
+export function warnOfUnreadSignal({ name, value }: Member, { advice }: Workload, warn: Warn): void {
   const image = value.get('image');
   if (!IMAGE_WITH_SIGNAL.test(image.text()) || !value.get('lifecycle', 'stopSignal').isEmpty) return;
   warn(
     image,
-    `the image of ${name} has a STOPSIGNAL, which is not held as TERM is: give --resolve-images, or annotate ${PREFIX}stop-signal.${name}`,
+    `the image of ${name} has a STOPSIGNAL, which is not held as TERM is: ${advice.resolveImages}, or annotate ${PREFIX}stop-signal.${name}`,
   );
 }
 

@@ -84,8 +84,9 @@ export function planWrapper(member: Member, pod: PodFacts): PlannedWrapper {
 
   const { settings, policy, problems } = wrapperConfig(flags, env);
   for (const { option, message } of problems) (member.sourceOf(option) ?? request.whereIs('sidecars')).refuse(message);
-  for (const { variable, message } of unknownVariables(env))
+  for (const { variable, message } of variables.size > 0 ? unknownVariables(env) : []) {
     warn(variables.get(variable)?.where ?? member.value, message);
+  }
   return { member, args: argsOf(flags), settings, policy, presets, edits };
 }
 
@@ -115,7 +116,7 @@ function deriveStopping(member: Member, { policy }: Config, pod: PodFacts, deriv
   const { workload, warn } = pod;
   const image = pod.images.get(member.name)?.config;
   derive('stop-signal', () => {
-    if (!image && policy.role === 'sidecar') warnOfUnreadSignal(member, warn);
+    if (!image && policy.role === 'sidecar') warnOfUnreadSignal(member, workload, warn);
     return stopSignalOf(member, image, warn);
   });
   if (policy.hold.length > 0) {
