@@ -52,9 +52,9 @@ export function addInputArguments(command: Command): () => Promise<InjectInput> 
   };
 }
 
-function ownExecutable({ form, selfCommand }: Host): OwnExecutable | undefined {
-  if (form === 'npm') return undefined;
-  const path = realpathSync(selfCommand[0]);
+function ownExecutable(host: Host): OwnExecutable | undefined {
+  if (host.form === 'npm') return undefined;
+  const path = realpathSync(host.path);
   const parts = join(dirname(path), PARTS_DIRECTORY);
   return { path, parts: existsSync(parts) ? parts : undefined };
 }

@@ -49,7 +49,7 @@ export async function run(host: Host): Promise<number> {
     const interrupted = event.type === 'signal' && isFatalSignal(event.signal, host.ignoredSignals);
     if (interrupted && unfinished) rmSync(unfinished, { force: true });
   });
-  const parts = await readParts(host.selfCommand[0]);
+  const parts = await readParts(host.path);
   try {
     const isDirectory = destination.endsWith('/') || statSync(destination, { throwIfNoEntry: false })?.isDirectory();
     const target = isDirectory ? join(destination, 'epitaph') : destination;

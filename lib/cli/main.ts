@@ -35,7 +35,7 @@ async function run(host: Host): Promise<number> {
   if (host.form === 'executable') (entry?.needsSpeed ? growHeapSlowly : keepHeapSmall)();
   if (!entry) return wrap(host, !isKubexit);
 
-  if (word !== 'up') host.succession?.renounce();
+  if (!entry.isReplaceable) host.succession?.renounce();
   const subcommand = await entry.load();
   if (subcommand.handlesSignals) return subcommand.run(host);
   return interruptibly(host, () => subcommand.run(host));

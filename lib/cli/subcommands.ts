@@ -11,6 +11,8 @@ interface SubcommandEntry {
   load: () => Promise<Subcommand>;
   /** It computes, and shares no app's memory limit, so time matters more than memory. */
   needsSpeed?: true;
+  /** It keeps a checkpoint, so another supervisor can take over. Any other must not be run twice. */
+  isReplaceable?: true;
   /** An earlier release would have wrapped a program of this name, so one on the PATH comes first. */
   yields?: true;
 }
@@ -38,7 +40,7 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
       needsSpeed: true,
     },
   ],
-  ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js') }],
+  ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js'), isReplaceable: true }],
   [
     'webhook',
     {

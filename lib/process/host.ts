@@ -15,8 +15,8 @@ export interface Host {
   /** Signals that the caller left ignored. */
   readonly ignoredSignals: readonly number[];
   readonly pid: number;
-  /** The command that starts another epitaph. */
-  readonly selfCommand: readonly [string, ...string[]];
+  /** Where the executable is, or the npm form's script. */
+  readonly path: string;
   readonly child: Child;
   readonly succession?: Succession;
   /** For `up`. From here on the supervisor outlives an init that is killed, and calls `onKilled`. */

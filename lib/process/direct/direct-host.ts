@@ -34,7 +34,7 @@ export function openDirectHost(): Host {
     env,
     ignoredSignals: [],
     pid: process.pid,
-    selfCommand: [process.execPath, script],
+    path: script,
     child,
     openMembers: async () => new (await import('./direct-members.js')).DirectMembers(env),
     exit: (code) => process.exit(code),

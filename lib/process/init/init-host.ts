@@ -39,7 +39,7 @@ export function openInitHost(): Host {
     env: parseEnvironment(environment),
     ignoredSignals,
     pid: greeting.pid,
-    selfCommand: [path],
+    path,
     child,
     succession: child.succession,
     async openMembers(onKilled): Promise<Members> {
