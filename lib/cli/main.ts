@@ -2,9 +2,8 @@ import { errorMessage, Failure } from '../log/errors.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
 import { flushStderr } from '../log/stderr.js';
-import { growHeapSlowly } from '../process/init/working-heap.js';
-import { keepHeapSmall } from '../process/init/frugal-heap.js';
 import type { Host } from '../process/host.js';
+import { tuneHeap } from '../process/init/heap.js';
 import { interruptibly } from './interrupt.js';
 import { SUBCOMMANDS } from './subcommands.js';
 import { wrap } from './wrap.js';
@@ -32,7 +31,7 @@ async function run(host: Host): Promise<number> {
   const named = isKubexit ? undefined : SUBCOMMANDS.get(word);
   const entry = named?.yields && (await isProgram(word, host)) ? undefined : named;
   // The flags are those of the Node that we pin, and a user's own may not know them.
-  if (host.form === 'executable') (entry?.needsSpeed ? growHeapSlowly : keepHeapSmall)();
+  if (host.form === 'executable') tuneHeap(entry?.heap ?? 'small');
   if (!entry) return wrap(host, !isKubexit);
 
   if (!entry.isReplaceable) host.succession?.renounce();

@@ -1,4 +1,5 @@
 import type { Host } from '../process/host.js';
+import type { Heap } from '../process/init/heap.js';
 
 interface Subcommand {
   run(host: Host): Promise<number>;
@@ -9,8 +10,8 @@ interface Subcommand {
 interface SubcommandEntry {
   summary: string;
   load: () => Promise<Subcommand>;
-  /** It computes, and shares no app's memory limit, so time matters more than memory. */
-  needsSpeed?: true;
+  /** For one that computes, and shares no app's memory limit, so that time matters more than memory. */
+  heap?: Heap;
   /** It keeps a checkpoint, so another supervisor can take over. Any other must not be run twice. */
   isReplaceable?: true;
   /** An earlier release would have wrapped a program of this name, so one on the PATH comes first. */
@@ -37,7 +38,7 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
     {
       summary: 'Set Kubernetes manifests or compose files up to use epitaph.',
       load: () => import('./inject.js'),
-      needsSpeed: true,
+      heap: 'batch',
     },
   ],
   ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js'), isReplaceable: true }],
@@ -46,7 +47,7 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
     {
       summary: 'Inject pods as Kubernetes creates them.',
       load: () => import('./webhook.js'),
-      needsSpeed: true,
+      heap: 'server',
       yields: true,
     },
   ],
