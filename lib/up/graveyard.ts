@@ -49,9 +49,13 @@ export async function protectGraveyard(
   const { register } = new Layout(path, undefined);
   for (const directory of [path, register]) {
     attempt(() => mkdirSync(directory, PRIVATE_MODE));
-    // A link that a stranger has put in its place would lead the change of mode elsewhere.
-    if (!attempt(() => lstatSync(directory).isDirectory()))
-      throw new Failure(`the graveyard ${path} was removed, and cannot be made again: give a --graveyard that stays`);
+    // A stranger may have put a link or a directory in its place. A volume that was asked for may show another owner.
+    const stats = attempt(() => lstatSync(directory));
+    const isOurs = stats?.uid === process.geteuid?.() || (origin === 'made' && uids.length === 0);
+    if (!stats?.isDirectory() || !isOurs)
+      throw new Failure(
+        `the graveyard ${path} is not ours, or is gone: give --graveyard a directory that exists and stays`,
+      );
   }
   // Some file systems have no modes.
   attempt(() => chmodSync(path, uids.length > 0 ? STICKY | PRIVATE_MODE : PRIVATE_MODE));

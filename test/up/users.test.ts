@@ -118,3 +118,11 @@ t.test('a header-file, which root would read for the user, is refused', needsUse
     stderr: /up.yaml:5: a header-file would be read as/,
   });
 });
+
+t.test("a graveyard that has become another user's is not used", needsUsers, async (t) => {
+  const processes = {
+    take: { command: sh('chown bob "$EPITAPH_GRAVEYARD"') },
+    ann: { command: 'echo ran', user: 'ann' },
+  };
+  t.match(await startAsRoot(t, { setup: 'take', processes }).done, { code: 125, stdout: /^$/, stderr: 'is not ours' });
+});
