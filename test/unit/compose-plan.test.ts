@@ -148,6 +148,14 @@ t.test('depends_on gains the edges that the roles imply', async (t) => {
   t.notOk(optional.tests.environment.EPITAPH_SIDECARS, 'no wrapper waits for a profile that may be off');
 });
 
+t.test('a job whose keystone may be off is warned of', async (t) => {
+  const [off, warning] = [{ profiles: ['test'] }, /`up` returns only with the profile of tests/];
+  t.match(plan({ tests: off }).warnings, [warning]);
+  t.match(plan({ tests: off, lint: {} }, { flags: { keystones: ['lint', 'tests'] } }).warnings, [warning]);
+  t.strictSame(plan({ tests: off, db: off }).warnings, [], 'nothing starts without it');
+  t.strictSame(plan({ tests: off }, { flags: { 'release-on': ['never'] } }).warnings, [], 'it is no job');
+});
+
 t.test('x-epitaph gives roles and options, and flags outrank it', async (t) => {
   const services = {
     cache: { 'x-epitaph': { role: 'sidecar' }, ...needs({ db: 'healthy' }) },

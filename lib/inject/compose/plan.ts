@@ -60,8 +60,8 @@ function warnOfMemory({ name, resolved }: Service, warn: Warn): void {
   warn(`${name} is limited to ${Math.round(mebibytes)} MiB, and its wrapper counts against that: add 32 MiB`);
 }
 
-function warnOfAbsentKeystones({ request: { keystones }, releaseOn, warn }: ProjectFacts): void {
-  const optional = keystones.find((keystone) => keystones.some((other) => !other.isAlwaysWith(keystone)));
+function warnOfAbsentKeystones({ request: { keystones, wrapped }, releaseOn, warn }: ProjectFacts): void {
+  const optional = keystones.find((keystone) => wrapped.some((other) => !other.isAlwaysWith(keystone)));
   if (!optional || releaseOn === 'never') return;
   warn(`the helpers leave when all keystones have ended, so \`up\` returns only with the profile of ${optional.name}`);
 }
