@@ -54,6 +54,13 @@ t.test('large bodies share a limit, which small ones pass and which is given bac
   t.ok(await until(async () => (await webhook.ask('/mutate', REVIEW.padEnd(3 * MIB))).status === 200));
 });
 
+t.test('a body in tiny chunks counts for the memory that it takes', { skip }, async (t) => {
+  const socket = await (await startWebhook(t)).connect();
+  socket.write('POST /mutate HTTP/1.1\r\nhost: a\r\ntransfer-encoding: chunked\r\n\r\n');
+  socket.write('1\r\n \r\n'.repeat(40_000));
+  t.match(await until(() => socket.heard), /^HTTP\/1.1 429/);
+});
+
 t.test('slow clients are cut off, while others are served and an idle one is kept', { skip }, async (t) => {
   const webhook = await startWebhook(t);
   const idle = await webhook.connect();

@@ -5,6 +5,8 @@ const MAX_BYTES = 3 * MIB;
 /** Few pods are larger, and those that are not never have to wait for room. */
 const SMALL_BYTES = MIB / 8;
 const ROOM_BYTES = 16 * MIB;
+/** What a chunk takes besides its bytes. A body that comes a byte at a time would otherwise take hundreds of MiB. */
+const CHUNK_OVERHEAD = 512;
 
 /** A request that gets an HTTP error, and no review. */
 export class BadRequest extends Error {
@@ -26,13 +28,14 @@ export class Bodies {
       const tooLarge = (): void => reject(new BadRequest(413, 'the body is larger than 3 MiB'));
       if (Number(request.headers['content-length']) > MAX_BYTES) return tooLarge();
       const chunks: Buffer[] = [];
-      let length = 0;
+      let [length, cost] = [0, 0];
       const take = (chunk: Buffer): void => {
         chunks.push(chunk);
         length += chunk.length;
-        this.#held += chunk.length;
+        cost += chunk.length + CHUNK_OVERHEAD;
+        this.#held += chunk.length + CHUNK_OVERHEAD;
         if (length > MAX_BYTES) tooLarge();
-        else if (length > SMALL_BYTES && this.#held > ROOM_BYTES) {
+        else if (cost > SMALL_BYTES && this.#held > ROOM_BYTES) {
           // The API server then tries again.
           response.setHeader('retry-after', '1');
           reject(new BadRequest(429, 'too many large bodies at once'));
@@ -41,8 +44,8 @@ export class Bodies {
       };
       const letGo = (): void => {
         request.off('data', take);
-        this.#held -= length;
-        chunks.length = length = 0;
+        this.#held -= cost;
+        chunks.length = cost = 0;
       };
       response.once('close', letGo);
       request
