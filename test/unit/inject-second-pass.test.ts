@@ -61,6 +61,18 @@ t.test('a second pass with another --executable is refused', async (t) => {
   for (const other of [at('/opt/epitaph'), settings]) await t.rejects(inject(text, other), /already injected/);
 });
 
+t.test('a skipped container that was wrapped by hand is no sign of an earlier pass', async (t) => {
+  const logs = {
+    name: 'logs',
+    command: ['/bin/epitaph', '--name=logs', '--keystones=logs', '--', 'ship'],
+    volumeMounts: [{ name: 'graveyard', mountPath: '/graveyard' }],
+  };
+  const pod = podWith({ more: [logs], volumes: [{ name: 'graveyard', emptyDir: {} }] }, { 'epitaph/skip': 'logs' });
+  const once = await injected(pod);
+  t.strictSame([optionOf(once.spec.containers[0], 'name'), once.spec.containers[2]], ['job', logs]);
+  t.strictSame(await injected(once), once);
+});
+
 t.test('a pod that would take all memory or time does not', async (t) => {
   const env = Array.from({ length: 60 }, (_, n) => ({ name: `V${n + 1}`, value: n > 0 ? `$(V${n})$(V${n})` : 'x' }));
   t.equal(optionOf((await injected(podWith({ job: { env } }))).spec.containers[0], 'name'), 'job');

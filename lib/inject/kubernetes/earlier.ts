@@ -1,7 +1,7 @@
 // A pod that has been injected before. Its wrappers stay as they are, and containers that came since get their own.
 import { isDeepStrictEqual } from 'node:util';
-import { type Flags, splitArguments } from '../../config/arguments.js';
-import type { OptionName } from '../../config/options.js';
+import type { Flags } from '../../config/arguments.js';
+import { isOptionName, type OptionName } from '../../config/options.js';
 import { isSettingName } from '../settings.js';
 import { wordsOf } from './command.js';
 import {
@@ -42,17 +42,19 @@ export interface EarlierPass {
   isOlderVersion: boolean;
 }
 
-export function findEarlierPass({ containers }: Workload): EarlierPass | undefined {
+/** A container in `skip` that runs an executable of its own may have been wrapped by hand. */
+export function findEarlierPass({ containers }: Workload, skip: readonly string[] = []): EarlierPass | undefined {
   const wrapped = containers.flatMap((container) => {
     const words = wordsOf(container);
     // Not always first: another injector may have put a launcher of its own in front.
     const start = words.findIndex(
       (word, index) =>
         words[index + 1] === `--name=${container.name}` &&
-        (word === MOUNTED_EXECUTABLE || words[index + 2]?.startsWith('--keystones=')),
+        (word === MOUNTED_EXECUTABLE ||
+          (words[index + 2]?.startsWith('--keystones=') && !skip.includes(container.name))),
     );
     const executable = words[start];
-    return executable ? [{ container, executable, flags: splitArguments(words.slice(start + 1)).flags }] : [];
+    return executable ? [{ container, executable, flags: flagsIn(words.slice(start + 1)) }] : [];
   });
   const [first] = wrapped;
   const volumes = first && volumesOf(first.container);
@@ -86,7 +88,7 @@ export function findConflict(
 }
 
 function agrees(present: Flags, { member, args }: PlannedWrapper, request: Request, earlier: EarlierPass): boolean {
-  const wanted = splitArguments(args).flags;
+  const wanted = flagsIn(args);
   const isGiven = (option: OptionName): boolean =>
     option in member.givenFlags || (isSettingName(option) && request[option].length > 0);
   const mayDiffer = [...FROM_THE_ORIGINAL, ...(earlier.isOlderVersion ? NEWER : [])].filter(
@@ -94,6 +96,17 @@ function agrees(present: Flags, { member, args }: PlannedWrapper, request: Reque
   );
   const options = Object.keys({ ...present, ...wanted }) as OptionName[];
   return options.every((option) => mayDiffer.includes(option) || isDeepStrictEqual(present[option], wanted[option]));
+}
+
+/** We write each as --OPTION=VALUE. A wrapper's own parser would look for advice on every word that is no option. */
+function flagsIn(words: readonly string[]): Flags {
+  const flags: Flags = {};
+  for (const word of words) {
+    if (word === '--') break;
+    const [, option = '', value = ''] = /^--([^=]+)=(.*)$/s.exec(word) ?? [];
+    if (isOptionName(option)) (flags[option] ??= []).push(value);
+  }
+  return flags;
 }
 
 function volumesOf({ value }: Container): Volumes | undefined {

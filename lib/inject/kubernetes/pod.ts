@@ -33,7 +33,7 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   const { warn } = context;
   refuseOtherPlatforms(workload);
   const keystone = checkNames(workload, request);
-  const earlier = findEarlierPass(workload);
+  const earlier = findEarlierPass(workload, request.skip);
   const pod = await gatherFacts(workload, request, earlier, context);
   const isNew = ({ name }: Container): boolean => !earlier?.flags.has(name);
   // A wrapper that is already there is planned only to be compared, and has had its warnings.
