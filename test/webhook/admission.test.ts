@@ -73,11 +73,16 @@ t.test('a denial names the field, and a fix that the owner of a pod can make', {
 t.test('a pod that would hold up all the others is denied, unless it did not ask', { skip }, async (t) => {
   const times = (length, make) => Array.from({ length }, (_, n) => make(n));
   const doubling = times(15, (n) => ({ name: `V${n + 1}`, value: n > 0 ? `$(V${n})$(V${n})` : 'a,' }));
+  const unknownFlags = times(10_000, () => `--${'ab'.repeat(50)}`);
+  const readinessProbe = { exec: { command: ['$(V15)'.repeat(6000)] } };
   const more = times(126, (n) => ({ name: `c${n}`, command: ['x'] }));
   for (const [pod, message] of [
     [podWith({ job: { args: times(10_001, String) } }), /args: this has more than 10000 items/],
     [podWith({}, { 'epitaph/preset': 'istio,'.repeat(3000) }), /preset: .* over 16 KiB/],
     [podWith({ job: { env: [...doubling, ...variables({ EPITAPH_BIRTH_DEPS: '$(V15)' })] } }), /over 16 KiB/],
+    [podWith({ more: [{ name: 'a'.repeat(64) }] }, { 'epitaph/typo': '' }), /name: this has more than 63 characters/],
+    [podWith({ job: { command: ['/.epitaph/epitaph', '--name=job'], args: unknownFlags } }), /already runs under/],
+    [podWith({ proxy: { env: doubling, readinessProbe } }), /readinessProbe: .* over 64 KiB/],
     [podWith({ more }, { 'epitaph/preset': 'istio,'.repeat(2500) }), /over a second to plan/],
   ]) {
     t.match((await admit(pod)).response, { allowed: false, status: { message } });

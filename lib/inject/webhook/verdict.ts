@@ -10,7 +10,7 @@ import { findWorkloads, type Workload } from '../kubernetes/workloads.js';
 import type { ImageLookup } from '../options.js';
 import type { InjectSettings } from '../settings.js';
 import { JsonField } from './json-field.js';
-import { checkSettingsLength } from './limits.js';
+import { checkSize } from './limits.js';
 import { jsonPatch } from './patch.js';
 
 const MIRROR = 'kubernetes.io/config.mirror';
@@ -43,7 +43,7 @@ export async function judge(kind: string, object: unknown, { settings, images }:
     if (isPod && ourAnnotations(root).length === 0) return { warnings: [] };
     const [workload] = findWorkloads({ value: root, kind }, [], ADVICE_FOR_WEBHOOK);
     if (!workload || !asks(workload, warn)) return { warnings: [...warnings] };
-    checkSettingsLength(workload);
+    checkSize(workload);
     const request = requestFor(workload, settings, warn);
     const edits = request ? await planPod(workload, request, { images, warn, onConflict }) : [];
     return { warnings: [...warnings], ...(isPod && edits.length > 0 && { patch: jsonPatch(root, edits) }) };
