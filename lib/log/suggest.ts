@@ -8,8 +8,9 @@ export function didYouMean(given: string, known: readonly string[]): string {
   const letters = (text: string): string => [...text.toLowerCase()].sort().join('');
   // "jbo" is one slip away from "job", although the edit distance makes it two.
   const slips = (other: string): number => (letters(other) === letters(name) ? 1 : distance(name, other));
-  const [nearest] = known.filter((other) => other !== name).sort((a, b) => slips(a) - slips(b));
-  return nearest !== undefined && slips(nearest) <= Math.max(1, name.length / 3) ? `: did you mean ${nearest}?` : '';
+  const ranked = known.filter((other) => other !== name).map((other) => ({ other, count: slips(other) }));
+  const [nearest] = ranked.sort((a, b) => a.count - b.count);
+  return nearest && nearest.count <= Math.max(1, name.length / 3) ? `: did you mean ${nearest.other}?` : '';
 }
 
 /** The same, but with the whole list where none is like it. */
