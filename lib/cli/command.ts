@@ -1,12 +1,14 @@
 import { Command, CommanderError } from 'commander';
 import type { Flags } from '../config/arguments.js';
 import type { Environment } from '../config/environment.js';
-import { type Option, type OptionName, OPTIONS, type Settings, variableOf } from '../config/options.js';
-import { badValue, readSettings } from '../config/settings.js';
+import { type Option, type OptionName, OPTIONS, variableOf } from '../config/options.js';
+import { badValue, type Reading, readSettings } from '../config/settings.js';
 import { BadValue, splitList } from '../config/values.js';
 import { UsageError } from '../log/errors.js';
 import { print } from '../log/output.js';
 import type { Host } from '../process/host.js';
+
+export const LOG_OPTIONS = ['log-level', 'log-format'] as const;
 
 /** A subcommand's parser. Add its options and arguments, then give it to `parseCommand`. */
 export function createCommand(name: string, description: string, example: string): Command {
@@ -65,8 +67,9 @@ export function readList<Value>(source: string, texts: string[], parse: (text: s
 }
 
 /** Reads only these wrap options, from the flags and the environment. Throws a `UsageError` on a bad value. */
-export function readWrapOptions(flags: Flags, env: Environment, names: readonly OptionName[]): Settings {
-  const { settings, problems } = readSettings(flags, env, names);
-  if (problems[0] !== undefined) throw new UsageError(problems[0].message);
-  return settings;
+export function readWrapOptions(flags: Flags, env: Environment, names: readonly OptionName[]): Reading {
+  const reading = readSettings(flags, env, names);
+  const [problem] = reading.problems;
+  if (problem) throw new UsageError(problem.message);
+  return reading;
 }

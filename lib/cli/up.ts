@@ -1,6 +1,5 @@
 import { statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { readSettings } from '../config/settings.js';
 import { parsePath } from '../config/values.js';
 import { attempt } from '../io/attempt.js';
 import { Failure } from '../log/errors.js';
@@ -11,11 +10,9 @@ import { type GroupCheckpoint, stopsGroup } from '../up/group.js';
 import type { LogSettings } from '../up/output/group-output.js';
 import type { Plan } from '../up/plan.js';
 import { runGroup } from '../up/run-group.js';
-import { addWrapOptions, createCommand, parseCommand, readValue, readWrapOptions } from './command.js';
+import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readValue, readWrapOptions } from './command.js';
 
 export const handlesSignals = true;
-
-const LOG_OPTIONS = ['log-level', 'log-format'] as const;
 
 export function run(host: Host): Promise<number> {
   return up(host).catch((error: unknown) => {
@@ -59,8 +56,7 @@ async function up(host: Host): Promise<number> {
 }
 
 function readLogSettings(flags: LogSettings['flags'], { env }: Host): LogSettings {
-  const settings = readWrapOptions(flags, env, LOG_OPTIONS);
-  const { sources } = readSettings(flags, env, LOG_OPTIONS);
+  const { settings, sources } = readWrapOptions(flags, env, LOG_OPTIONS);
   const given = LOG_OPTIONS.filter((option) => sources[option]);
   return { ...settings, flags: Object.fromEntries(given.map((option) => [option, [settings[option]]])) };
 }

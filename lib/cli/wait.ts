@@ -7,11 +7,11 @@ import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
 import { Driver } from '../wrapper/driver.js';
 import { openWatches } from '../wrapper/watches.js';
-import { addWrapOptions, createCommand, parseCommand, readValue, readWrapOptions } from './command.js';
+import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readValue, readWrapOptions } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 import { readWaitArguments } from './wait-arguments.js';
 
-const OWN_OPTIONS = ['pod-name', 'namespace', 'log-level', 'log-format'] as const;
+const OWN_OPTIONS = ['pod-name', 'namespace', ...LOG_OPTIONS] as const;
 
 export async function run(host: Host): Promise<number> {
   const command = createCommand(
@@ -28,7 +28,7 @@ export async function run(host: Host): Promise<number> {
   const layout = await graveyard();
   const birthTimeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
   // In a container, the other variables are those of its wrapper, and are not meant for us.
-  const settings = readWrapOptions(flags(), host.env, OWN_OPTIONS);
+  const { settings } = readWrapOptions(flags(), host.env, OWN_OPTIONS);
   const log = createLog({ level: settings['log-level'], format: settings['log-format'] });
   const birth = readWaitArguments(command.args, host.args, log);
 

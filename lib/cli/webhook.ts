@@ -8,11 +8,18 @@ import { type Address, WebhookServer } from '../inject/webhook/server.js';
 import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
-import { addWrapOptions, createCommand, parseCommand, readList, readValue, readWrapOptions } from './command.js';
+import {
+  addWrapOptions,
+  createCommand,
+  LOG_OPTIONS,
+  parseCommand,
+  readList,
+  readValue,
+  readWrapOptions,
+} from './command.js';
 import { addInjectOptions } from './inject-options.js';
 
 const TAG_TTL = '1m';
-const LOG_OPTIONS = ['log-level', 'log-format'] as const;
 
 interface Flags {
   listen: string;
@@ -59,7 +66,7 @@ export async function run(host: Host): Promise<number> {
     cert: readValue('--tls-cert', flags.tlsCert, parsePath),
     key: readValue('--tls-key', flags.tlsKey, parsePath),
   };
-  const logSettings = readWrapOptions(logFlags(), host.env, LOG_OPTIONS);
+  const logSettings = readWrapOptions(logFlags(), host.env, LOG_OPTIONS).settings;
   const log = createLog({ level: logSettings['log-level'], format: logSettings['log-format'] });
 
   const server = new WebhookServer({ settings, images: await openImages(options, flags, host) }, log);

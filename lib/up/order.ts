@@ -1,4 +1,3 @@
-import { leavesOf } from '../config/conditions.js';
 import { loadConfig } from '../config/config.js';
 import { reachableFrom } from '../config/cycles.js';
 import { awaitsEnd, peerNames } from '../config/dependencies.js';
@@ -20,8 +19,7 @@ export function findDependents(plan: Plan): Map<string, Dependents> {
   const unlisted = [...configs.keys()].filter((name) => roleOf(name) === 'unlisted');
   const outlives = new Map(
     [...configs].map(([name, { policy, settings }]) => {
-      const held = policy.hold.flatMap(leavesOf);
-      const names = held.flatMap((leaf) =>
+      const names = policy.hold.flatMap((leaf) =>
         'name' in leaf ? leaf.name : leaf.kind === 'unlisted-gone' ? unlisted : [],
       );
       return [name, [...names, ...peerNames(settings['death-deps'])]];

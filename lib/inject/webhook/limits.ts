@@ -1,4 +1,5 @@
 // One thread plans every pod, and whoever may create a pod chooses its size. So a monstrous one is refused.
+import { now } from '../../io/clock.js';
 import { ourAnnotations } from '../kubernetes/annotations.js';
 import type { Field } from '../kubernetes/field.js';
 import { expandInProbe, readVariables } from '../kubernetes/variables.js';
@@ -67,8 +68,8 @@ export class Stopwatch {
   countRead(where: Field): void {
     if (++this.#reads % READS_PER_LOOK !== 0) return;
     if (!this.#stretch) queueMicrotask(() => (this.#stretch = undefined));
-    const stretch = (this.#stretch ??= { start: performance.now() });
-    if (performance.now() - stretch.start < SUSPICIOUS_MS) return;
+    const stretch = (this.#stretch ??= { start: now() });
+    if (now() - stretch.start < SUSPICIOUS_MS) return;
     if (process.cpuUsage((stretch.usage ??= process.cpuUsage())).user > MAX_PROCESSOR_MS * 1000) {
       where.refuse(`the pod takes over a second to plan: ${TOO_LARGE}`);
     }

@@ -3,6 +3,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
 import { hostAndPort } from '../../config/hosts.js';
+import { now } from '../../io/clock.js';
 import { pause } from '../../io/deadline.js';
 import { errorCause, errorMessage, Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
@@ -123,7 +124,7 @@ function withinDeadline(
 ): ImageLookup {
   const seconds = Number(/(?:^|&)timeout=(\d+)s(?:&|$)/.exec(query ?? '')?.[1]);
   const timeout = Math.min(seconds * 1000 || TIMEOUT_MS.usual, TIMEOUT_MS.longest);
-  const deadline = performance.now() + Math.max(timeout - MARGIN_MS, timeout / 2);
+  const deadline = now() + Math.max(timeout - MARGIN_MS, timeout / 2);
   const left = new AbortController();
   setMaxListeners(0, left.signal);
   response.once('close', () => left.abort('closed'));
@@ -133,7 +134,7 @@ function withinDeadline(
       resolve(reference, platform, {
         ...options,
         signal: left.signal,
-        timeoutMs: Math.max(deadline - performance.now(), 1),
+        timeoutMs: Math.max(deadline - now(), 1),
       }),
   };
 }
