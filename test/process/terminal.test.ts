@@ -124,6 +124,7 @@ t.test(
 
 t.test("after Ctrl-C, a script's background job, which ignores it, gets TERM", needsBoth, async (t) => {
   const { type } = await openShell(t);
-  await type(`$E --grace-period never -- sh -c 'sleep 999 & echo up $$; wait'\n`, /up \d+/);
+  // The job says so itself: between its fork and its first command it does not ignore Ctrl-C yet.
+  await type(`$E --grace-period never -- sh -c '{ echo up $$; exec sleep 999; } & wait'\n`, /up \d+/);
   t.match(await type(CTRL_C, /ready> /), /sent TERM .*: (sleep|sh) /);
 });
