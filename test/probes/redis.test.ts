@@ -1,11 +1,10 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { freePort } from '../../scripts/free-port.js';
 import { attempt, createSite } from '../fixtures/databases.js';
 import { needs, needsProgram, until } from '../fixtures/pod.js';
 import { awaitProbe } from '../fixtures/probing.js';
-import { createCertificate } from '../fixtures/servers.js';
+import { createCertificate, reservePort } from '../fixtures/servers.js';
 
 t.jobs = 3;
 
@@ -64,7 +63,7 @@ t.test('a replica that has no master and serves no stale data fails it, over TLS
   const { pod, address, serve, ask } = await createRedis(t);
   createCertificate(pod.dir, 'redis');
   chmodSync(join(pod.dir, 'redis.key'), 0o644);
-  const [secure, master] = [String(await freePort()), String(await freePort())];
+  const [secure, master] = [String(await reservePort(t)), String(await reservePort(t))];
   const tls = [
     '--tls-port',
     secure,

@@ -1,12 +1,11 @@
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
-import { freePort } from '../../scripts/free-port.js';
 import { withMounts } from '../fixtures/namespaces.js';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
 import { createPod, epitaph, needs, needsNamespaces } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
-import { listen, needsIpv6 } from '../fixtures/servers.js';
+import { awaitProbe, publishes } from '../fixtures/probing.js';
+import { listen, needsIpv6, reservePort } from '../fixtures/servers.js';
 
 for (const [name, host, options] of [
   ['127.0.0.1', '127.0.0.1', {}],
@@ -15,7 +14,7 @@ for (const [name, host, options] of [
   ['localhost', '::1', needsIpv6],
 ]) {
   t.test(`tcp://${name} passes once ${host} listens`, options, async (t) => {
-    const port = await freePort(host);
+    const port = await reservePort(t);
     const wrapper = awaitProbe(t, `tcp://${name}:${port}`);
     await wrapper.fails('ECONNREFUSED');
     t.equal(wrapper.stdout, '');
@@ -47,8 +46,13 @@ for (const [host, hosts] of [
 t.test('a connection to itself does not pass', needsNetwork, async (t) => {
   // With one port to choose from, every attempt connects to itself.
   const network = await createNetwork(t, 'echo 40000 40000 >/proc/sys/net/ipv4/ip_local_port_range');
-  const result = await network.start(['--birth-deps=tcp://127.0.0.1:40000', '--birth-timeout=1s', 'true']).done;
-  t.match(result, { code: 124, stderr: 'ECONNREFUSED' });
+  const start = (...flags) => network.start(['--birth-deps=tcp://127.0.0.1:40000', ...flags, 'true']);
+  const { code, stderr } = await start('--birth-timeout=1s').done;
+  t.equal(code, 124);
+  // On a busy machine that second may be over before any attempt is.
+  t.match(stderr, /timed out after 1s waiting for \S+( \(ECONNREFUSED\))?: to wait/);
+  start('--name=job', '--birth-timeout=never');
+  await t.resolves(publishes(network.pod, 'job', 'ECONNREFUSED'));
 });
 
 t.test('epitaph wait takes HOST:PORT, and says that it runs no command', async (t) => {
