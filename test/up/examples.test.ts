@@ -2,9 +2,9 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { freePort } from '../../scripts/free-port.js';
 import { linesOf, startUp } from '../fixtures/group.js';
 import { createPod, epitaph, needs, needsNamespaces, needsProgram, pidNamespace, root } from '../fixtures/pod.js';
+import { reservePort } from '../fixtures/servers.js';
 
 const example = (name) => readFileSync(join(root, 'examples/up', name), 'utf8');
 const [postgres] = existsSync('/usr/lib/postgresql') ? readdirSync('/usr/lib/postgresql') : [];
@@ -16,7 +16,7 @@ t.test('hello', async (t) => {
 });
 
 t.test('PostgreSQL', { skip: !postgres && "Debian's postgresql is not installed" }, async (t) => {
-  const port = await freePort();
+  const port = await reservePort(t);
 
   const pod = createPod(t);
   const copy = pod.openToAll();
@@ -40,6 +40,8 @@ const JOB = `
   ip link set lo up
   "$@"
   code=$?
+  # The watchdog of the npm form leaves only when up has.
+  while ps -e -o args= | grep -q '^/bin/sh -c while read -r line'; do sleep 0.02; done
   ps -e -o stat=,comm= >processes
   ss --listening --tcp --no-header >ports
   exit $code`;

@@ -53,7 +53,7 @@ t.test('the processes stop when up is killed', needsNamespaces, async (t) => {
   // Their output is closed by then, and the shell must not die of reporting on it.
   const quiet = (name) => ({ ...server(name), command: sh('exec "$@" 2>/dev/null', 'sh', ...server(name).command) });
   const up = startUp(t, { ...roles, processes: { side: quiet('side'), job: quiet('job'), deaf } }, { under });
-  await Promise.all([up.prints('job  | up'), up.prints('deaf | up')]);
+  await Promise.all([up.prints('side | up'), up.prints('job  | up'), up.prints('deaf | up')]);
   process.kill(childrenOf(up.pid)[0], 'SIGKILL');
   await until(() => up.read('order').split('stop').length === 3 && childrenOf(up.pid).every(hasEnded));
   t.match(up.read('order'), 'stop job');

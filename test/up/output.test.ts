@@ -22,7 +22,9 @@ t.test('each line has its prefix, on the stream that it was written to', async (
 });
 
 t.test('lines of several writers arrive whole and in order, with both streams in one pipe', async (t) => {
-  const up = startUp(t, { processes: { a: quiet('seq 60000'), b: quiet(sh('seq 60000 >&2')) } }, redirected('2>&1'));
+  // One write, to a pipe that holds it all (1031 is F_SETPIPE_SZ): a writer that paused in a line would have it cut.
+  const count = String.raw`perl -e 'fcntl STDOUT, 1031, 1 << 20; syswrite STDOUT, join "", map "$_\n", 1..60000'`;
+  const up = startUp(t, { processes: { a: quiet(sh(count)), b: quiet(sh(`${count} >&2`)) } }, redirected('2>&1'));
   await up.done;
   for (const name of ['a', 'b']) t.ok(linesOf(name, up.stdout).join() === counting(60000).join(), name);
 });

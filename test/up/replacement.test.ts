@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
 import { loseSupervisor } from '../fixtures/peers.js';
-import { childrenOf, epitaph, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
+import { childrenOf, epitaph, needs, needsInit, needsNamespaces } from '../fixtures/pod.js';
 
 t.jobs = 2;
 const test = (title, body) => t.test(title, needs(needsInit, needsNamespaces), body);
@@ -90,10 +90,10 @@ test('half of a file from a pipe is not run', async (t) => {
 test('the output of a process that has ended waits in its pipe for the next supervisor', async (t) => {
   // `fill` stalls the supervisor, which then takes the first piece of what `last` writes and leaves the rest.
   const last = { command: sh(`${awaitFile('go')}; head -c 100000 /dev/zero; echo; echo the end`), 'log-level': 'info' };
-  const up = startUp(t, { keystones: 'last', processes: { fill: { command: 'yes' }, last } });
+  // These lines fit in its pipe, and with their prefixes are far more than the way to the reader holds.
+  const fill = { command: sh(`yes '' | head -c 65536; touch go; exec yes`) };
+  const up = startUp(t, { keystones: 'last', processes: { fill, last } });
   up.process.stdout.pause();
-  await until(() => up.process.stdout.readableLength >= 16_384);
-  up.touch('go');
   await up.logs('fill]: the child exited');
   t.equal(childrenOf(up.pid).length, 3, 'both inits still hold their pipes');
   await loseSupervisor(up);

@@ -32,8 +32,16 @@ for (const [signal, code] of [
 t.test('a second signal stops the sidecars, and a third kills what is left', async (t) => {
   const up = startUp(t, group({ command: sh(`trap '' TERM; echo up; ${awaitFile('never')}`) }));
   await up.prints('job | up');
-  // Signals that follow each other closely count as one.
-  const insist = (message) => until(() => up.stderr.includes(message) || void up.signal('SIGTERM'));
+  // Signals within half a second count as one. Each is sent once, since a spare one could count as the next.
+  let heardAt = -Infinity;
+  const insist = async (message) => {
+    await until(() => performance.now() - heardAt > 500);
+    up.signal('SIGTERM');
+    await up.logs(message);
+    heardAt = performance.now();
+  };
+  await insist('stopping in order');
+  await Promise.all([up.logs('a]: got TERM: holding it'), up.logs('b]: got TERM: holding it')]);
   await insist('stopping all at once');
   await until(() => up.read('order').includes('stop a') && up.read('order').includes('stop b'));
   t.notOk(up.ended);
