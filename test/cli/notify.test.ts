@@ -30,6 +30,7 @@ t.test('every live wrapper that declares it runs it once, and the result is prin
   const { code, stdout } = await pod.run(['notify', 'reload']);
   t.equal(code, 0);
   t.match(stdout, /^NAME +START +END +SUCCESS +ERROR\na( +[\d:.]+Z){2} +true +-\nb .* true +-\n$/);
+  await Promise.all([a.prints('HUP'), b.prints('HUP')]);
   t.same(await Promise.all([a, b, other].map(signalsOf)), [['HUP'], ['HUP'], []]);
   await a.logs('ran notifier reload');
 });
@@ -83,6 +84,7 @@ t.test('a request to a waiting wrapper is held until it is ready, unless its cal
   t.same(await signalsOf(app), []);
   writeFileSync(ready, '');
   t.notOk((await until(held.result)).error);
+  await app.prints('HUP');
   t.same(await signalsOf(app), ['HUP']);
 });
 

@@ -43,7 +43,8 @@ t.test('stop returns when they have ended, and skips the stop delay', async (t) 
   const pod = createPod(t);
   const slow = await running(pod, 'slow', ['--stop-delay', '1h'], { exitOn: [] });
   await pod.wrap('done', [], ['false']).done;
-  await pod.wrap('waiting', ['--birth-deps', 'db'], ['true']).logs('waiting for');
+  const waiting = pod.wrap('waiting', ['--birth-deps', 'db'], ['true']);
+  await waiting.logs('waiting for');
   const stop = pod.start(['stop', 'slow', 'done', 'waiting']);
   await slow.prints('TERM');
   t.equal((await pod.run(['stop', 'slow', '--timeout', '10ms'])).code, 124);
@@ -58,6 +59,8 @@ t.test('stop returns when they have ended, and skips the stop delay', async (t) 
       ['Released', 0, undefined],
     ],
   );
+  // A wrapper removes its files after it has told of its end.
+  await waiting.done;
   t.same(readdirSync(`${pod.graveyard}/.epitaph`), []);
 });
 

@@ -1,8 +1,10 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { attempt } from '../../lib/io/attempt.js';
 import { actor, createPod, until } from '../fixtures/pod.js';
 import { publishes } from '../fixtures/probing.js';
+import { needsLinux } from '../fixtures/programs.js';
 
 const readLines = (pod, file) =>
   until(() => existsSync(join(pod.dir, file)) && readFileSync(join(pod.dir, file), 'utf8').match(/.*(?=\n)/g));
@@ -46,7 +48,7 @@ t.test('a missing command is said to be missing', async (t) => {
 
 t.test('one that hangs is killed with all that it started, and tried again', async (t) => {
   const pod = createPod(t);
-  pod.wrap('db', ['--ready', `exec:sh -c 'test -e pid && exit; sleep 100 & echo $! >pid; wait'`], actor());
+  pod.wrap('db', ['--ready', `exec:sh -c 'test -s pid && exit; sleep 100 & echo $! >pid; wait'`], actor());
   const [pid] = await readLines(pod, 'pid');
   await pod.has('db', 'Ready');
   await t.resolves(until(() => !isRunning(pid)));
@@ -86,16 +88,19 @@ t.test('epitaph wait takes it, and leaves no attempt behind', async (t) => {
   const pod = createPod(t);
   t.equal((await pod.run(['wait', 'exec:test a,b = a,b', '--timeout', '1m'])).code, 0);
   t.match(await pod.run(['wait', 'exec:false', '--timeout', '0']), { code: 124, stderr: 'exit 1' });
-  for (const [file, timeout, code] of [
-    ['timed-out', '1s', 124],
-    ['interrupted', 'never', 143],
-  ]) {
-    const wait = pod.start(['wait', `exec:sh -c 'echo $$ >${file}; exec sleep 200'`, '--timeout', timeout]);
-    const [pid] = await readLines(pod, file);
-    if (code === 143) wait.signal('SIGTERM');
-    t.equal(await wait.code, code);
-    await t.resolves(until(() => !isRunning(pid)));
-  }
+  const wait = pod.start(['wait', `exec:sh -c 'echo $$ >pid; exec sleep 200'`, '--timeout', 'never']);
+  const [pid] = await readLines(pod, 'pid');
+  wait.signal('SIGTERM');
+  t.equal(await wait.code, 143);
+  await t.resolves(until(() => !isRunning(pid)));
+});
+
+t.test('nor does it when it times out', needsLinux, async (t) => {
+  const pod = createPod(t);
+  t.equal((await pod.run(['wait', 'exec:sleep 200', '--timeout', '1s'])).code, 124);
+  // The attempt is known by its directory, since it may be killed before it could write its pid.
+  const isInPod = (pid) => attempt(() => readlinkSync(`/proc/${pid}/cwd`)) === pod.dir;
+  await t.resolves(until(() => !readdirSync('/proc').some(isInPod)));
 });
 
 t.test('as a death dependency it releases the wrapper', async (t) => {

@@ -98,7 +98,11 @@ t.test('follow goes to the same host, on any port, and keeps Host only for a rel
   );
   await awaitProbe(t, `${first.url}/#follow&header=Host:app&header=Key:k`).fails('HTTP 503');
   t.same(
-    [first.seen[1], last.seen[0]].map(({ url, headers }) => [headers.host, url, headers.key]),
+    [first.seen.find(({ url }) => url !== '/'), last.seen[0]].map(({ url, headers }) => [
+      headers.host,
+      url,
+      headers.key,
+    ]),
     [
       ['app', '/next?a=1', 'k'],
       [new URL(last.url).host, '/last', 'k'],

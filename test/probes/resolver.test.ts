@@ -19,7 +19,7 @@ t.test('a resolver that never answers holds up neither other probes nor a TERM',
   const flags = ['--name=job', '--birth-timeout=never', `--birth-deps=${probes},file://${network.pod.dir}/flag`];
   const wrapper = network.spawn(['unshare', '--mount', 'sh', '-c', USE_IT, 'sh', ...epitaph, ...flags, 'true']);
   await publishes(network.pod, 'job', 'timed out');
-  t.match(JSON.stringify(network.pod.tombstone('job')), 'ENOENT');
+  await t.resolves(publishes(network.pod, 'job', 'ENOENT'));
   wrapper.signal('SIGTERM');
   t.match(await network.pod.has('job', 'Died'), { ExitCode: 143 });
   // Node cannot exit while a lookup is in flight, so in the npm form the exit itself waits for the resolver's timeout.
