@@ -24,7 +24,8 @@ function container(name, child, options) {
 
 const pod = (job, faults = [], proxyOptions = {}) => ({
   restartPolicy: 'Never',
-  containers: [container('job', job, { VITAL_DEPS: 'proxy' }), container('proxy', {}, proxyOptions)],
+  // A proxy that warms up is ready, and lets the job start, only once it has set its trap.
+  containers: [container('job', job, { VITAL_DEPS: 'proxy' }), container('proxy', { WARM_UP: '0.001' }, proxyOptions)],
   faults: faults.map((fault) => ({ when: 'job starts', afterMs: 0, ...fault })),
 });
 const shell = (script) => ['sh', '-c', script, 'stand-in'];

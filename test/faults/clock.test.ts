@@ -59,7 +59,7 @@ t.test('a jump back does not put off the KILL', { skip }, async (t) => {
   const main = await running(pod, 'main');
   const side = await running(pod, 'side', ['--death-deps', 'main', '--grace-period', '2s'], { env, exitOn: [] });
   await finish(main);
-  await side.prints('TERM');
+  await pod.has('side', 'Stopping');
   jump('-3650d');
   t.equal(await side.code, 0);
   t.match(await pod.run(['status']), { code: 0, stdout: /side +exited +0 +Released/ });

@@ -43,7 +43,8 @@ t.test('a caller can neither stop a wrapper by the socket alone, nor choose what
 t.test('a crowd of idle connections makes nobody think that the wrapper is lost', async (t) => {
   const pod = createPod(t);
   const main = await running(pod, 'main');
-  for (let count = 0; count < 600; count++) await once(dial(t, pod, 'main'), 'connect');
+  // Each is answered or turned away before the next, or they could fill the backlog.
+  for (let count = 0; count < 600; count++) await once(dial(t, pod, 'main'), 'readable');
   const side = await running(pod, 'side', ['--birth-deps', 'main', '--death-deps', 'main']);
   t.same(await signalsOf(side), []);
   await main.destroy();

@@ -36,7 +36,7 @@ t.test('a copy of a keystone is a keystone, even one that comes later or is kill
   const proxy = await running(pod, 'proxy', [...roles, ...DEBUG]);
   const first = await running(pod, 'worker', [...roles, ...REPLICAS]);
   const second = await running(pod, 'worker', [...roles, ...REPLICAS]);
-  t.match(second.stderr, 'this copy is worker.2');
+  t.ok(await second.logs('this copy is worker.2'));
   await finish(first);
   t.same([await holds(pod, 'exited'), await signalsOf(proxy)], [false, []]);
   await second.destroy();
@@ -63,7 +63,7 @@ t.test('a wrapper that is really named worker.2 is no copy', async (t) => {
   const pod = createPod(t);
   await running(pod, 'worker.2');
   const pair = [await running(pod, 'worker', REPLICAS), await running(pod, 'worker', REPLICAS)];
-  t.match(pair[1].stderr, 'this copy is worker.3');
+  t.ok(await pair[1].logs('this copy is worker.3'));
   for (const copy of pair) await finish(copy);
   t.ok(await holds(pod, 'succeeded'));
 });

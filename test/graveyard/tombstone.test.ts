@@ -26,10 +26,14 @@ t.test('a tombstone is flat YAML that everyone can read, and all else is hidden'
 
 t.test('a reader never sees half a tombstone', async (t) => {
   const pod = createPod(t);
-  const app = pod.wrap('app', ['--restart', 'always', '--max-restarts', '3'], ['true']);
+  const app = pod.wrap('app', ['--restart', 'always', '--max-restarts', '3'], ['sh', '-c', 'read line']);
   await pod.has('app', 'Format');
   const seen = new Set();
-  for (let text = ''; !text.includes('Died'); seen.add(text)) text = readFileSync(join(pod.graveyard, 'app'), 'utf8');
+  for (let text = ''; !text.includes('Died'); seen.add(text)) {
+    text = readFileSync(join(pod.graveyard, 'app'), 'utf8');
+    // Each version lets one child end, so that the wrapper cannot be over before it is read.
+    if (!seen.has(text)) app.tell('');
+  }
   t.ok(seen.size > 2);
   t.same(
     [...seen].filter((text) => !/^Format: 1\n[^]*Appeared: [^]*\n$/.test(text)),
@@ -112,6 +116,8 @@ t.test('a name that a live wrapper holds is refused, and that wrapper is left al
 t.test('of wrappers that start together under one name, one gets it', async (t) => {
   const pod = createPod(t);
   await (await running(pod, 'app')).destroy();
+  // Its supervisor holds the name for a moment longer.
+  await pod.run(['wait', 'app:exited']);
   const rivals = Array.from({ length: 6 }, () => pod.wrap('app', [], ['cat']));
   const refused = new Set();
   await new Promise((resolve) => {

@@ -1,6 +1,8 @@
 import { mkdirSync, renameSync, rmdirSync, writeFileSync } from 'node:fs';
+import { constants } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
+import { sendSignal } from '../../lib/io/send-signal.js';
 import { endOf, finish, loseSupervisor, pair, running, signalsOf, supervisorOf } from '../fixtures/peers.js';
 import {
   childrenOf,
@@ -12,7 +14,7 @@ import {
   needsProgram,
   until,
 } from '../fixtures/pod.js';
-import { hasEnded } from '../fixtures/programs.js';
+import { hasEnded, stateOf } from '../fixtures/programs.js';
 
 t.jobs = 3;
 const test = (title, body, ...options) => t.test(title, needs(needsInit, ...options), body);
@@ -41,6 +43,8 @@ test('one that is killed again and again is warned of once, and no signal or exi
   const app = await running(pod, 'app');
   await loseSupervisor(app);
   await app.logs('warning');
+  // Until the init has read the new one's greeting, it takes the warning for still to be given.
+  await until(() => stateOf(app.pid) === 'S');
   for (let round = 0; round < 5; round++) await loseSupervisor(app);
   app.signal('SIGTERM');
   t.equal(await app.code, 143);
@@ -64,12 +68,13 @@ test('a held TERM stays held, and one that comes in between is held too', async 
 
 test('a deadline is not put off by one new supervisor after another', async (t) => {
   const { pod, main, side } = await pair(t, ['--death-deps', 'main', '--grace-period', '3s'], { exitOn: [] });
+  const [, child] = childrenOf(side.pid);
   await finish(main);
   await side.prints('TERM');
-  const [, child] = childrenOf(side.pid);
   await until(() => {
     const supervisor = supervisorOf(side);
-    if (supervisor && !hasEnded(child)) process.kill(supervisor, 'SIGKILL');
+    // It may be the one that the last round killed, and be gone by now.
+    if (supervisor && !hasEnded(child)) sendSignal(supervisor, constants.signals.SIGKILL);
     return hasEnded(child);
   });
   t.match(await side.done, { code: 0, stdout: /^up\nTERM\n$/ });

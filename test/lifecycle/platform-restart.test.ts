@@ -34,6 +34,8 @@ for (const [restart, code, flags, waits] of [
 t.test('a wrapper that is killed counts as failed', async (t) => {
   const pod = createPod(t);
   await (await running(pod, 'db', ['--platform-restart', 'on-failure'])).destroy();
+  // Its supervisor holds the lifeline open for a moment longer.
+  await pod.run(['wait', 'db:exited']);
   const { code, stderr } = await pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', '1ms'], ['true']).done;
   t.equal(code, 124);
   t.match(stderr, 'raise --birth-timeout on app');

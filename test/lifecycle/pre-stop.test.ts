@@ -1,3 +1,5 @@
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import { between, endOf, endpoint, finish, pair, SERVES, signalsOf } from '../fixtures/peers.js';
 import { actor, createPod } from '../fixtures/pod.js';
@@ -56,11 +58,12 @@ t.test('--stop-signal none leaves stopping to --pre-stop', async (t) => {
 
 t.test('an outside TERM runs --pre-stop, is passed on, and brings no KILL of ours', async (t) => {
   const pod = createPod(t);
-  const app = pod.wrap('app', ['--grace-period', '0s', '--pre-stop', 'exec:echo hook'], actor());
+  const app = pod.wrap('app', ['--grace-period', '0s', '--pre-stop', `exec:sh -c 'echo hook; : >hooked'`], actor());
   await app.prints('up');
   app.signal('SIGTERM');
   await app.prints('TERM');
-  t.match(app.stderr, /^hook$/m);
+  t.ok(existsSync(join(pod.dir, 'hooked')), 'the hook came first');
+  t.ok(await app.logs(/^hook$/m));
   t.same(await signalsOf(app), ['TERM']);
   t.equal(await finish(app, 4), 4);
   t.same(endOf(pod, 'app'), ['Terminated', 4, 4]);

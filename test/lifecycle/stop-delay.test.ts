@@ -65,7 +65,8 @@ t.test('a vital dependency ends a stop delay', async (t) => {
 t.test('epitaph stop shortens the deadline of a stop that is under way', async (t) => {
   const { pod, main, side } = await pair(t, [...SERVES, '--stop-delay', '1h', '--grace-period', '1s'], { exitOn: [] });
   side.signal('SIGTERM');
-  await side.prints('TERM');
+  // The init passes it on before the supervisor has heard of it.
+  await Promise.all([side.prints('TERM'), pod.has('side', 'Stopping')]);
   await finish(main);
   await side.logs('already stopping');
   t.equal((await pod.run(['stop', 'side', '--timeout', '60s'])).code, 0);

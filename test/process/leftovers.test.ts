@@ -74,7 +74,8 @@ t.test("a script's background job is no filter, whatever it is fed and however b
 });
 
 t.test('a leftover that did not hear the signal to its group gets TERM', needs(needsTools), async (t) => {
-  const child = 'trap "exit 0" WINCH; sleep 999 & kill -TERM $PPID; wait';
+  // The job sends the TERM itself: between its fork and its first command it still catches WINCH.
+  const child = 'trap "exit 0" WINCH; { kill -TERM $PPID; exec sleep 999; } & wait';
   const { shell } = scenario(t, `$E --signal-scope group --stop-signal WINCH --grace-period never -- sh -c '${child}'`);
   t.match(await shell.done, { code: 0, stderr: 'sent TERM to what' });
 });

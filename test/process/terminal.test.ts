@@ -1,8 +1,17 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
-import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
+import {
+  childrenOf,
+  createPod,
+  epitaph,
+  needs,
+  needsInit,
+  needsNamespaces,
+  needsProgram,
+  until,
+} from '../fixtures/pod.js';
+import { needsCompiler, program, signalsIn, stateOf } from '../fixtures/programs.js';
 
 const needsTerminal = needs(needsCompiler, needsNamespaces, needsProgram('script'), needsProgram('bash'));
 const needsBoth = needs(needsTerminal, needsInit);
@@ -27,12 +36,18 @@ async function openShell(t) {
     );
     return shell.stdout.slice(start);
   };
-  return { pod, shell, type };
+  const wrapper = () => childrenOf(childrenOf(shell.pid)[0])[0];
+  /** For a command that prints "up PID". Until the init is at rest, it takes a Ctrl-C for one that came before the fork. */
+  const start = async (line) => {
+    await type(line, /up \d+/);
+    await until(() => stateOf(wrapper()) === 'S');
+  };
+  return { pod, shell, type, wrapper, start };
 }
 
 t.test('Ctrl-C reaches the child exactly once', needsTerminal, async (t) => {
-  const { shell, type } = await openShell(t);
-  await type('$E -- $LISTEN 3\n', /up \d+/);
+  const { shell, type, start } = await openShell(t);
+  await start('$E -- $LISTEN 3\n');
   for (let presses = 0; presses < 5; presses++) await type(CTRL_C, /got 2/);
   await type(CTRL_BACKSLASH, /ready> /);
   t.strictSame(signalsIn(shell.stdout), [2, 2, 2, 2, 2, 3]);
@@ -51,10 +66,12 @@ t.test('an INT from kill is forwarded, on a terminal too', needsBoth, async (t) 
 });
 
 t.test('the child reads the terminal, and Ctrl-Z and fg work', needsTerminal, async (t) => {
-  const { type } = await openShell(t);
+  const { type, wrapper } = await openShell(t);
   await type(`$E -- sh -c 'echo up $$; while read line; do echo "read <$line>"; done; exit 7'\n`, /up \d+/);
   for (const word of ['one', 'two']) {
     t.match(await type(CTRL_Z, /ready> /), 'Stopped');
+    // The npm form may stop before its child does, which would then read the f of fg.
+    await until(() => childrenOf(wrapper()).some((pid) => stateOf(pid) === 'T'));
     await type('fg\n', /exit 7/);
     await type(`${word}\n`, new RegExp(`read <${word}>`));
   }
@@ -74,10 +91,12 @@ t.test('a background job that reads the terminal is stopped', needsTerminal, asy
 });
 
 t.test('Ctrl-Z and Ctrl-C work while it waits for a dependency', needsTerminal, async (t) => {
-  const { pod, type } = await openShell(t);
+  const { pod, type, wrapper } = await openShell(t);
   await type('$E --name app --birth-deps absent -- true\n', /absent[^]*absent/);
   t.match(await type(CTRL_Z, /ready> /), 'Stopped');
   await type('fg\n', /absent/);
+  // bash names the job, then gives it the terminal, and then continues it.
+  await until(() => stateOf(wrapper()) !== 'T');
   await type(CTRL_C, /ready> /);
   t.match(pod.tombstone('app'), { ExitCode: 130, Reason: 'NeverStarted' });
 });
@@ -112,12 +131,12 @@ t.test(
   'after Ctrl-C, an app whose launcher has left drains undisturbed',
   needs(needsBoth, needsProgram('python3')),
   async (t) => {
-    const { type } = await openShell(t);
+    const { type, start } = await openShell(t);
     // The app outlasts the 2 s that leftovers get when there is no stop, and a TERM would end it.
     const app = `trap "sleep 3; echo drained $$; exit" INT; echo up $$; while :; do sleep 0.05; done`;
     await type(`APP='${app}'\n`, /ready> /);
     const launcher = `python3 -c 'import subprocess, sys; subprocess.Popen(sys.argv[1:]).wait()'`;
-    await type(`$E -- ${launcher} sh -c "$APP"\n`, /up \d+/);
+    await start(`$E -- ${launcher} sh -c "$APP"\n`);
     t.match(await type(CTRL_C, /ready> /), /drained \d+/);
   },
 );
