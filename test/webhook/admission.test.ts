@@ -75,7 +75,8 @@ t.test('a pod that would hold up all the others is denied, unless it did not ask
   const doubling = times(15, (n) => ({ name: `V${n + 1}`, value: n > 0 ? `$(V${n})$(V${n})` : 'a,' }));
   const unknownFlags = times(10_000, () => `--${'ab'.repeat(50)}`);
   const readinessProbe = { exec: { command: ['$(V15)'.repeat(6000)] } };
-  const more = times(126, (n) => ({ name: `c${n}`, command: ['x'] }));
+  // Each preset is sought in each image's name. That would take a minute, so no machine is done within the limit.
+  const more = times(126, (n) => ({ name: `c${n}`, command: ['x'], image: `${'a'.repeat(250)}/x` }));
   for (const [pod, message] of [
     [podWith({ job: { args: times(10_001, String) } }), /args: this has more than 10000 items/],
     [podWith({}, { 'epitaph/preset': 'istio,'.repeat(3000) }), /preset: .* over 16 KiB/],
