@@ -1,9 +1,8 @@
 // Credentials and TLS, through the built program, whose own environment is not the user's.
-import { mkdirSync, renameSync, writeFileSync } from 'node:fs';
+import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
-import { freePort } from '../../scripts/free-port.js';
 import { podYaml, ROLES } from '../fixtures/manifests.js';
 import { createPod, needsProgram, until } from '../fixtures/pod.js';
 import { hasEnded } from '../fixtures/programs.js';
@@ -64,14 +63,18 @@ function writeHelper(pod, name, script) {
   return { PATH: `${pod.dir}:${process.env.PATH}` };
 }
 
+// Made first, since it blocks this process, and with it the mock registries of any test that is running.
+const certificates = createPod(t).dir;
+const tls = createCertificate(certificates, 'registry');
+
 t.jobs = 2;
 
 t.test('docker-registry, with a password', needsProgram('docker-registry'), async (t) => {
   const pod = createPod(t);
-  const host = `127.0.0.1:${await freePort()}`;
   writeFileSync(join(pod.dir, 'htpasswd'), 'me:$2y$04$dKy/GJm2T0U/.IgoIhsSkOBAlt/SuWD3hhJx8MuVdUm2chOn1Rin.\n');
-  pod.spawn(registryCommand(pod.dir, host, { auth: { htpasswd: { realm: 'test', path: join(pod.dir, 'htpasswd') } } }));
-  await until(() => fetch(`http://${host}/v2/`).catch(() => false));
+  const htpasswd = { realm: 'test', path: join(pod.dir, 'htpasswd') };
+  const registry = pod.spawn(registryCommand(pod.dir, '127.0.0.1:0', { auth: { htpasswd } }));
+  const [, host] = await until(() => /listening on (127\.0\.0\.1:\d+)\D/.exec(registry.stderr));
   const oci = index([image(APP), image(APP, { platform: 'linux/arm64' }), attestation()]);
   const docker = index([image(APP, { types: DOCKER })], DOCKER);
   await push(`http://${host}`, 'app:oci', oci, { authorization: basic(LOGIN) });
@@ -165,12 +168,10 @@ t.test('TERM ends a look-up, and the helper with it', async (t) => {
 
 t.test('a certificate is verified, against the authorities that the user names', async (t) => {
   const pod = createPod(t);
-  const directory = join(pod.dir, 'certificates');
-  mkdirSync(directory);
-  const { host, port } = await mockRegistry(t, images, { tls: createCertificate(directory, 'registry') });
-  const trust = { SSL_CERT_FILE: join(directory, 'registry.crt') };
+  const { host, port } = await mockRegistry(t, images, { tls });
+  const trust = { SSL_CERT_FILE: join(certificates, 'registry.crt') };
   t.match(await inject(pod, `${host}/team/app:1`, {}), /is not trusted .*SSL_CERT_FILE/);
   t.match(await inject(pod, `${host}/team/app:1`, trust), READ);
-  t.match(await inject(pod, `${host}/team/app:1`, { SSL_CERT_DIR: directory }), READ);
+  t.match(await inject(pod, `${host}/team/app:1`, { SSL_CERT_DIR: certificates }), READ);
   t.match(await inject(pod, `localhost:${port}/team/app:1`, trust), /is for another name/);
 });

@@ -4,9 +4,8 @@ import { join } from 'node:path';
 import t from 'tap';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
 import { createPod, needs, until } from '../fixtures/pod.js';
-import { createCertificate } from '../fixtures/servers.js';
 import { reviewOf } from './fixtures/client.js';
-import { FLAGS, podWith, postHead, skip, startWebhook } from './fixtures/webhook.js';
+import { FLAGS, podWith, postHead, skip, startWebhook, withCertificate } from './fixtures/webhook.js';
 
 const MIB = 2 ** 20;
 const REVIEW = JSON.stringify(reviewOf(podWith()));
@@ -124,7 +123,7 @@ t.test(
   needs({ skip }, needsNetwork),
   async (t) => {
     const { pod, start } = await createNetwork(t);
-    createCertificate(pod.dir, 'tls');
+    withCertificate(pod);
     const args = ['webhook', ...FLAGS.filter((flag) => !flag.startsWith('--listen'))];
     await start(args).logs(/listening on (\[::\]|0.0.0.0):8443/);
     t.match(await start(args).done, { code: 125, stderr: /error: cannot listen on :8443 \(EADDRINUSE\)/ });
