@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { createPrivateKey } from 'node:crypto';
 import { mkdirSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -36,9 +37,11 @@ t.test('a Secret that the kubelet swaps is taken up, again and again, and no req
   for (const name of ['tls.crt', 'tls.key']) symlinkSync(`..data/${name}`, path(name));
   const webhook = await startWebhook(t, [], { pod });
   t.equal(await servedBy(webhook), 'one');
+  // A swap of both files is read twice. The next keeps the key, since it may fall between the two files of that reading.
+  const renewal = ['req', '-x509', '-key', join(pairs.dir, 'two.key'), '-days', '1', '-subj', '/CN=renewed'];
   for (const [version, pair, name] of [
     [2, two, 'two'],
-    [3, one, 'one'],
+    [3, { ...two, cert: execFileSync('openssl', renewal) }, 'renewed'],
   ]) {
     publish(version, pair);
     await until(async () => (await webhook.admit(podWith())) && (await servedBy(webhook)) === name);
