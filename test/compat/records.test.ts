@@ -34,7 +34,7 @@ async function fillGraveyard(t, version) {
   wrap('misspelt', ['--death-deps', 'jbo']);
   wrap('retried', ['--restart', 'on-failure'], sh('mkdir once && exit 1; touch twice; read code'));
   const [stopping, lost] = await Promise.all([
-    pod.running(version, 'stopping', [], IGNORES_TERM),
+    pod.running(version, 'stopping', ['--grace-period', 'never'], IGNORES_TERM),
     pod.running(version, 'lost'),
   ]);
   await Promise.all([pod.has('stopping', 'Ready'), pod.has('lost', 'Ready')]);
