@@ -13,9 +13,9 @@ const JOB = {
 // Nothing in a container can kill its PID 1, so there the wrapper runs under a shell.
 const KILL = {
   job: `${HELPERS}; epitaph -- sleep 1000 & cd /graveyard; await grep -q ^Ready job; await test -e .listening
-    echo "killed at $(hundredths)"; kill -KILL $!`,
+    kill -KILL $!; say_time killed`,
   helper: `exec /work/epitaph --death-deps job -- sh -c '${HELPERS}
-    trap "echo signalled at \\$(hundredths); exit" TERM; touch /graveyard/.listening; sleep 1000 & wait'`,
+    trap "say_time signalled; exit" TERM; touch /graveyard/.listening; sleep 1000 & wait'`,
 };
 
 const argumentsOf = (containers) => Object.entries(containers).map(([name, script]) => `${name}=${script}`);
