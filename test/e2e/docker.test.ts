@@ -27,7 +27,8 @@ t.test('a paused keystone is not taken for lost', { skip }, async (t) => {
   // Only time can show that nothing happens: a silent heartbeat alone would mean lost after 30 s.
   await run('docker', ['exec', project.container('redis'), 'sleep', '40']);
   await run('docker', ['unpause', project.container('client')]);
-  await run('docker', ['exec', project.container('client'), 'touch', '/tmp/go']);
+  // The container may end before this command has.
+  await attempt('docker', ['exec', project.container('client'), 'touch', '/tmp/go']);
   t.match(await up.done, { output: 'PONG' });
   t.same(await project.codes(), { redis: 0, client: 0 });
 });

@@ -33,6 +33,9 @@ t.test('nginx is reloaded once for each change of its ConfigMap, and outlives a 
 
   await edit('version 1', 'version 3');
   await serves('version 3');
-  t.equal((await log()).match(/changed: ran signal:HUP/g).length, 3);
+  // The line is written after the signal, and has further to go than nginx's answer.
+  const reloads = async () => (await log()).split('changed: ran signal:HUP').length - 1;
+  await eventually('the third reload to be logged', async () => (await reloads()) >= 3);
+  t.equal(await reloads(), 3);
   t.match(await namespace.pods('app=web'), [{ status: { containerStatuses: [{ restartCount: 0 }] } }]);
 });

@@ -1,5 +1,8 @@
 // examples/up/web: nginx and php-fpm under `up`, as a container's entry point.
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
+import { createPod } from '../fixtures/pod.js';
 import { startDocker } from './fixtures/background.js';
 import { attempt, eventually, example, run, uniqueName } from './fixtures/engines.js';
 import { tagOf } from './fixtures/images.js';
@@ -11,8 +14,13 @@ const { skip } = await needsDocker('epitaph', 'nginx-php');
 
 const IMAGE = 'localhost/example/web:1';
 if (!skip) {
+  const { dir } = createPod(t);
+  const file = join(dir, 'up.yaml');
+  cpSync(example('up/web'), dir, { recursive: true });
+  // By default php waits 8 s for nginx, which the docker commands of `drains` can use up on a busy machine.
+  writeFileSync(file, readFileSync(file, 'utf8').replace(/^ {2}php:$/m, '$&\n    hold-timeout: 1m'));
   const base = `BASE_IMAGE=${tagOf('nginx-php')}`;
-  await run('docker', ['buildx', 'build', '--load', '--build-arg', base, '--tag', IMAGE, example('up/web')]);
+  await run('docker', ['buildx', 'build', '--load', '--build-arg', base, '--tag', IMAGE, dir]);
 }
 
 const SITE = 'http://127.0.0.1:8080';
@@ -45,6 +53,9 @@ async function startWeb(t, ...flags) {
       const rows = stdout.split('\n').map((line) => line.trim().split(/ +/));
       return rows.filter(([, , comm]) => comm === program).map(([pid, user]) => ({ pid, user }));
     },
+    /** The first worker answers a probe while the others are still to be forked. */
+    hasAllWorkers: () =>
+      eventually("php-fpm's workers", async () => (await web.logs()).includes('ready to handle connections')),
     becomes: (health) =>
       eventually(`the container to be ${health}`, async () => {
         const { stdout } = await run('docker', ['inspect', '--format={{json .State}}', name]);
@@ -78,7 +89,7 @@ async function drains(t, web) {
 
 t.test('a frozen php-fpm makes the container unhealthy, and is restarted', { skip }, async (t) => {
   const web = await startWeb(t, '--env=HEALTH_INTERVAL=500ms');
-  await web.becomes('healthy');
+  await Promise.all([web.becomes('healthy'), web.hasAllWorkers()]);
   const frozen = (await web.processes('php-fpm')).map(({ pid }) => pid);
   await web.exec('kill', '-STOP', ...frozen);
   await web.becomes('unhealthy');
@@ -118,6 +129,8 @@ for (const [how, flags] of Object.entries(STARTS)) {
       const again = { state: 'ready', restarts: 1 };
       t.match(await web.status(user), { php: again, nginx: again });
 
+      // nginx opens its port before it handles HUP, which until then would kill it.
+      await succeeds('wait', SITE);
       const answers = JSON.parse(await succeeds('notify', 'reload', '--json'));
       t.same(answers.map(({ name }) => name).sort(), ['nginx', 'php']);
       await eventually('php-fpm to reload', async () => (await web.logs()).includes('Reloading in progress'));
@@ -132,7 +145,7 @@ for (const [how, flags] of Object.entries(STARTS)) {
     const web = await startWeb(t, ...flags);
     await web.exec('epitaph', 'wait', 'nginx');
     const servers = async () => [await web.processes('nginx'), await web.processes('php-fpm')];
-    await web.get('/');
+    await Promise.all([web.get('/'), web.hasAllWorkers()]);
     const before = await servers();
     await web.exec('pkill', '-9', 'supervisor');
     await eventually('a new supervisor', async () => (await web.logs()).includes('the supervisor was killed'));
