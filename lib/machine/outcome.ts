@@ -6,7 +6,8 @@ import type { Cause, Ending, Outcome } from './state.js';
 export function outcomeWithoutChild({ role }: Policy, cause: Cause): Outcome {
   const message = `the child was not started: ${cause.why}`;
   if (cause.kind === 'absent') return { reason: 'NeverStarted', exitCode: TIMED_OUT, message };
-  if (role === 'keystone') return { reason: 'Interrupted', exitCode: WRAPPER_FAILED, message };
+  if (role === 'keystone')
+    return { reason: 'Interrupted', exitCode: WRAPPER_FAILED, message, isPlanned: cause.isPlanned };
   if (isRelease(cause)) return { reason: 'Released', exitCode: 0, message };
   return { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message };
 }
@@ -48,12 +49,13 @@ export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: nu
     exitCode: ownCode || childExitCode || WRAPPER_FAILED,
     childExitCode,
     message: `the child was interrupted: ${cause.why}`,
+    isPlanned: cause.isPlanned,
   };
 }
 
 /** Whether the wrapper failed or gave up, as opposed to passing on how its child ended. */
-export function isOwnFailure({ reason, exitCode }: Outcome): boolean {
-  return reason === 'Interrupted' || (reason === 'NeverStarted' && exitCode <= NOT_FOUND);
+export function isOwnFailure({ reason, exitCode, isPlanned }: Outcome): boolean {
+  return (reason === 'Interrupted' && !isPlanned) || (reason === 'NeverStarted' && exitCode <= NOT_FOUND);
 }
 
 function isRelease({ kind }: Cause): boolean {

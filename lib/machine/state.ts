@@ -16,6 +16,8 @@ export interface Cause {
   /** The ids of the ends that were acted on, and the wrappers that led to them. */
   ends?: readonly string[];
   because?: readonly string[];
+  /** The user asked for this in advance, as with `stop-when: any`, so a keystone that it cuts short logs no error. */
+  isPlanned?: boolean;
 }
 
 export type SignalEvent = Extract<ProcessEvent, { type: 'signal' }>;
@@ -48,6 +50,8 @@ export interface Outcome {
   message?: string | undefined;
   /** The wrappers that it gave up waiting for, and those that they were waiting for. */
   because?: readonly string[];
+  /** As its cause is. */
+  isPlanned?: boolean | undefined;
 }
 
 /** For its birth dependencies. The child has never run. */

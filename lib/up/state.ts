@@ -84,7 +84,7 @@ export function orderFor(name: string, plan: Plan, state: GroupState, dependents
   if (dependents?.onRelease.some((dependent) => !endOf(dependent, state))) return undefined;
   return {
     type: 'stop',
-    cause: { kind: 'request', why: `${decider} has ended, and stop-when is any`, because: [decider] },
+    cause: { kind: 'request', why: `${decider} has ended, and stop-when is any`, because: [decider], isPlanned: true },
   };
 }
 

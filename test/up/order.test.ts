@@ -74,6 +74,8 @@ for (const code of [0, 3]) {
       });
       t.equal(await drain(up), code);
       t.same(stops(up), ['broker', 'coordinator', 'store']);
+      t.match(up.stderr, /broker\]: exiting with \d+: the child was interrupted: job has ended/);
+      t.notMatch(up.stderr, 'error:');
     },
   );
 }
