@@ -146,6 +146,20 @@ t.test('what inject has wrapped is left alone, whatever its flags were', { skip 
   }
 });
 
+t.test('a pod that comes half wrapped is left alone, with a warning that names the rest', { skip }, async (t) => {
+  const pod = podWith();
+  const half = await injected(pod);
+  half.spec.containers = half.spec.containers.map((container) =>
+    container.name === 'proxy' ? pod.spec.containers.find(({ name }) => name === 'proxy') : container,
+  );
+  half.metadata.managedFields = [{ fieldsV1: { 'f:spec': { 'f:volumes': { 'k:{"name":"graveyard"}': {} } } } }];
+  for (const object of [half, jobOf(half)]) {
+    const { response } = await admit(object);
+    t.match(response, { allowed: true, patch: undefined, warnings: [/sidecars.*: proxy stays unwrapped/] });
+    t.equal(response.warnings.length, 1);
+  }
+});
+
 t.test("the log has no pod's variables or commands, even where a denial quotes them", { skip }, async (t) => {
   const env = variables({ PASSWORD: 'hunter2', EPITAPH_GRACE_PERIOD: '$(PASSWORD)', EPITAPH_HUNTER2: '1' });
   const pod = podWith({ job: { env, command: ['work', 'hunter2'] } });

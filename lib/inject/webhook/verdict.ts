@@ -1,8 +1,9 @@
 // What the planner of `inject` makes of one object that the API server is about to store.
+import { splitList } from '../../config/values.js';
 import { Failure } from '../../log/errors.js';
 import { ADVICE_FOR_WEBHOOK } from '../kubernetes/advice.js';
-import { ourAnnotations } from '../kubernetes/annotations.js';
-import { findEarlierPass } from '../kubernetes/earlier.js';
+import { ourAnnotations, PREFIX } from '../kubernetes/annotations.js';
+import { type EarlierPass, findEarlierPass } from '../kubernetes/earlier.js';
 import type { Field, Warn } from '../kubernetes/field.js';
 import { planPod } from '../kubernetes/pod.js';
 import { requestFor } from '../kubernetes/request.js';
@@ -56,7 +57,12 @@ export async function judge(kind: string, object: unknown, { settings, images }:
 
 function asks(workload: Workload, warn: Warn): boolean {
   const { template, owners } = workload;
-  if ([template, ...owners].flatMap(ourAnnotations).length === 0 || cameInjected(workload)) return false;
+  if ([template, ...owners].flatMap(ourAnnotations).length === 0) return false;
+  const earlier = findEarlierPass(workload);
+  if (earlier && cameInjected(workload, earlier)) {
+    warnOfUnwrapped(workload, earlier, warn);
+    return false;
+  }
   const mirror = template.get('metadata', 'annotations', MIRROR);
   if (!mirror.isEmpty) warn(mirror, 'the kubelet runs a static pod from its file: put that through epitaph inject');
   return mirror.isEmpty;
@@ -66,11 +72,21 @@ function asks(workload: Workload, warn: Warn): boolean {
  * `inject` may have been given flags that we do not know, such as --skip, so what it made is left alone. A pod that we
  * are shown a second time looks the same, but `managedFields`, which lists what its creator sent, lacks our graveyard.
  */
-function cameInjected(workload: Workload): boolean {
-  const earlier = findEarlierPass(workload);
-  if (!earlier) return false;
+function cameInjected(workload: Workload, earlier: EarlierPass): boolean {
   if (workload.kind !== 'Pod') return true;
   const graveyard = `k:${JSON.stringify({ name: earlier.volumes.graveyard })}`;
   const managers = workload.template.get('metadata', 'managedFields').items();
   return managers.some((manager) => !manager.get('fieldsV1', 'f:spec', 'f:volumes', graveyard).isEmpty);
+}
+
+/** A pod in which one container was wrapped by hand can look injected, while its sidecar would never leave. */
+function warnOfUnwrapped({ template, containers }: Workload, earlier: EarlierPass, warn: Warn): void {
+  for (const role of ['keystones', 'sidecars']) {
+    const annotation = template.get('metadata', 'annotations', PREFIX + role);
+    const named = new Set(splitList(annotation.text()));
+    for (const { name } of containers.filter(({ name }) => named.has(name) && !earlier.flags.has(name))) {
+      const fix = 'wrap it too, or take the other wrappers out';
+      warn(annotation, `${name} stays unwrapped, since a pod that comes with wrappers is left as it is: ${fix}`);
+    }
+  }
 }
