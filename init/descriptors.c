@@ -15,15 +15,15 @@ bool descriptor_pair(int ends[2], int flags) {
          (ends[0] = above_stdio(ends[0])) >= 0 && (ends[1] = above_stdio(ends[1])) >= 0;
 }
 
-// It goes with the byte 1, which no message holds. False if the other side has left.
-bool descriptor_send(int socket, int fd) {
+// It goes with the byte 1, which no message holds. If the other side has left, nothing happens.
+void descriptor_send(int socket, int fd) {
   union control control = {0};
   control.header = (struct cmsghdr){.cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
   memcpy(CMSG_DATA(&control.header), &fd, sizeof fd);
   struct iovec data = {"\1", 1};
   struct msghdr message = {.msg_iov = &data, .msg_iovlen = 1, .msg_control = &control, .msg_controllen = sizeof control};
-  if (sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0) return true;
-  if (socket < 0 || errno == EPIPE || errno == ECONNRESET) return false;
+  if (sendmsg(socket, &message, MSG_NOSIGNAL | MSG_DONTWAIT) > 0) return;
+  if (socket < 0 || errno == EPIPE || errno == ECONNRESET) return;
   fail("cannot pass a descriptor on: %s; raise the limit on open files (ulimit -n)", strerror(errno));
 }
 

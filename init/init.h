@@ -50,7 +50,7 @@ extern bool on_terminal;
 
 // descriptors.c
 bool descriptor_pair(int ends[2], int flags);
-bool descriptor_send(int socket, int fd);
+void descriptor_send(int socket, int fd);
 ssize_t descriptor_receive(int socket, char *bytes, size_t size, int *fd);
 
 // link.c

@@ -5,6 +5,10 @@ import type { RunAs, User } from '../io/user.js';
 import type { Child } from './child.js';
 import type { Succession } from './succession.js';
 
+/** In the order of `enum input` in init/init.h. */
+export const STDIN_MODES = ['none', 'open', 'inherit'] as const;
+export type StdinMode = (typeof STDIN_MODES)[number];
+
 /** How one process of a group is run. */
 export interface MemberSpec {
   /** Its place in the group, which is the same for every supervisor. */
@@ -14,7 +18,7 @@ export interface MemberSpec {
   variables: Environment;
   cwd: string | undefined;
   user: User | undefined;
-  stdin: 'none' | 'open' | 'inherit';
+  stdin: StdinMode;
   /** Its stdout and stderr come to us. Otherwise they are our own. */
   isPiped: boolean;
   stopSignal: number | 'none';

@@ -1,5 +1,6 @@
 import type { Flags } from '../config/arguments.js';
 import type { User } from '../io/user.js';
+import type { StdinMode } from '../process/members.js';
 
 /** The name under which `up` itself is in the graveyard. */
 export const OWN_NAME = 'epitaph-up';
@@ -15,7 +16,7 @@ export interface ProcessPlan {
   cwd: string | undefined;
   /** Only where that is not who runs `up`. */
   user: User | undefined;
-  stdin: 'none' | 'open' | 'inherit';
+  stdin: StdinMode;
   output: OutputStyle;
   /** Its own wrap options, with no name and no roles. */
   flags: Flags;

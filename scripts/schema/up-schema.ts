@@ -1,5 +1,6 @@
 import { type Option, OPTIONS } from '../../lib/config/options.js';
-import { EXTENSION_KEY, OUTPUT_STYLES, PROCESS_OPTIONS, STDIN_MODES, STOP_RULES } from '../../lib/up/file/keys.js';
+import { STDIN_MODES } from '../../lib/process/members.js';
+import { EXTENSION_KEY, OUTPUT_STYLES, PROCESS_OPTIONS, STOP_RULES } from '../../lib/up/file/keys.js';
 import { OWN_NAME } from '../../lib/up/plan.js';
 
 type Schema = Record<string, unknown>;

@@ -3,14 +3,11 @@ import { SIGNALS } from '../../config/signals.js';
 import { spawn } from '../../io/spawn.js';
 import type { User } from '../../io/user.js';
 import { Failure } from '../../log/errors.js';
-import type { Member, MemberListener, Members, MemberSpec } from '../members.js';
+import { type Member, type MemberListener, type Members, type MemberSpec, STDIN_MODES } from '../members.js';
 import { hasOwnProcfs } from '../tree/procfs.js';
 import { parseCheckpoint } from './greeting.js';
 import { InitChild } from './init-child.js';
 import { DROPPED, hex, InitLink } from './init-link.js';
-
-/** In the order of `enum input` in init/init.h. */
-const INPUTS = ['none', 'open', 'inherit'];
 
 /** Each process has an init of its own, which the group's init forks: see init/group.c. */
 export class InitMembers implements Members {
@@ -23,7 +20,7 @@ export class InitMembers implements Members {
   ) {}
 
   create({ index, stdin, isPiped }: MemberSpec): void {
-    this.group.succession.queue([`member ${index} ${INPUTS.indexOf(stdin)} ${Number(isPiped)}`]);
+    this.group.succession.queue([`member ${index} ${STDIN_MODES.indexOf(stdin)} ${Number(isPiped)}`]);
   }
 
   async open(spec: MemberSpec, listener: MemberListener): Promise<Member | undefined> {

@@ -18,7 +18,6 @@ export const PROCESS_KEYS = ['command', 'env', 'env-file', 'cwd', 'user', 'stdin
 export const EXTENSION_KEY = /^x-/;
 
 export const STOP_RULES = ['all', 'any'] as const;
-export const STDIN_MODES = ['none', 'open', 'inherit'] as const;
 export const OUTPUT_STYLES = ['prefix', 'raw', 'json'] as const;
 
 /** The wrap options that one process cannot set, each with what to do instead. */
