@@ -92,3 +92,11 @@ t.test("another program on a process's port is named, and the process's failure 
   t.match(failed.stderr, 'error: web failed while another program had');
   t.match(await startUp(t, group(`touch stays; ${awaitFile('never')}`)).done, { code: 0, stderr: warning });
 });
+
+t.test('a taken port is found although the look at it is held up', needsProgram('strace'), async (t) => {
+  const port = await listen(t, createServer());
+  const heldUp = ['strace', '-f', '-o', '/dev/null', '-e', 'inject=connect:delay_exit=300ms'];
+  const processes = { web: { command: 'true', ready: `tcp://localhost:${port}` } };
+  const { stderr } = await startUp(t, { processes }, { under: (command) => [...heldUp, ...command] }).done;
+  t.match(stderr, `warning: another program already listens on localhost:${port}`);
+});
