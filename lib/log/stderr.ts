@@ -2,7 +2,8 @@ import { constants, fstatSync, openSync, writeSync } from 'node:fs';
 import { writeAll } from './output.js';
 
 const MAX_QUEUED_BYTES = 256 * 1024;
-const FLUSH_PATIENCE_MS = 500;
+/** How long an exit waits for the last lines. The thread that writes them may be held up even if the reader is not. */
+export const FLUSH_PATIENCE_MS = 2000;
 
 interface Target {
   fd: number;

@@ -2,8 +2,9 @@ import { execFileSync } from 'node:child_process';
 import { closeSync, constants, openSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { sh, startUp } from '../fixtures/group.js';
 import { DEBUG, endOf, finish, running } from '../fixtures/peers.js';
-import { actor, createPod, epitaph, needsInit } from '../fixtures/pod.js';
+import { actor, createPod, epitaph, needs, needsInit, needsProgram } from '../fixtures/pod.js';
 
 const SIDE = [...epitaph, '--name', 'side', '--death-deps', 'main', '--post-stop', 'exec:seq 200000', ...DEBUG];
 
@@ -52,4 +53,14 @@ t.test('stderr is a socket that fills up', needsInit, async (t) => {
   const side = pod.spawn([...SIDE, ...actor('TERM=143')]);
   side.process.stderr.pause();
   await assertUnhindered(t, pod, side);
+});
+
+t.test('the last line is waited for when its write is held up', needs(needsInit, needsProgram('strace')), async (t) => {
+  const heldUp = 'exec strace -f -o /dev/null -P "$(readlink /proc/$$/fd/2)" -e inject=write:delay_enter=600ms "$@"';
+  const under = (command) => sh(heldUp, 'sh', ...command);
+  const [wrapper, up] = await Promise.all([
+    createPod(t).spawn(under([...epitaph, '--name', 'app', '--log-level', 'error', 'no-such-program'])).done,
+    startUp(t, { processes: { app: { command: 'no-such-program' } } }, { under, args: ['--log-level', 'error'] }).done,
+  ]);
+  for (const result of [wrapper, up]) t.match(result, { code: 127, stderr: 'cannot run "no-such-program"' });
 });

@@ -6,7 +6,7 @@ import { deferred } from '../../io/deferred.js';
 import { pause } from '../../io/deadline.js';
 import { type Colour, painterFor } from '../../log/colour.js';
 import { createLog, type Log } from '../../log/logger.js';
-import { writeStderr } from '../../log/stderr.js';
+import { FLUSH_PATIENCE_MS, writeStderr } from '../../log/stderr.js';
 import type { Host } from '../../process/host.js';
 import type { Plan, ProcessPlan } from '../plan.js';
 import { asJson, bytesOf, type Format, prefixed } from './formats.js';
@@ -15,7 +15,6 @@ import { openSinks, type Sink } from './sink.js';
 
 /** How long a reader that has stopped reading can keep a signalled `up` alive, once its processes have ended. */
 const READER_PATIENCE_MS = 2000;
-const LOG_PATIENCE_MS = 500;
 /** No red, which would look like a failure. */
 const PALETTE: Colour[] = ['cyan', 'yellow', 'green', 'magenta', 'blue'];
 
@@ -120,7 +119,7 @@ export class GroupOutput {
 
   async flushLogs(): Promise<void> {
     while (this.#backlog) await new Promise(setImmediate);
-    await Promise.race([this.#sinks[1]?.idle, pause(LOG_PATIENCE_MS, undefined)]);
+    await Promise.race([this.#sinks[1]?.idle, pause(FLUSH_PATIENCE_MS, undefined)]);
   }
 
   #await(writing: Promise<unknown>): void {
