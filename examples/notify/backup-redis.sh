@@ -5,7 +5,7 @@ work=$(mktemp -d)
 cd "$work"
 mkdir live
 export EPITAPH_GRAVEYARD="$work/graveyard"
-trap 'epitaph stop writer; epitaph stop db; rm -r "$work"' EXIT
+trap 'epitaph stop writer; epitaph stop db; rm -rf "$work"' EXIT
 
 redis='redis-server --port 0 --loglevel warning --appendonly yes --appendfsync always --auto-aof-rewrite-percentage 0'
 count() { redis-cli -s "$1.sock" get orders; }

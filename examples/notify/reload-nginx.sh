@@ -3,7 +3,7 @@
 set -eu
 work=$(mktemp -d)
 export EPITAPH_GRAVEYARD="$work/graveyard"
-trap 'epitaph stop proxy; rm -r "$work"' EXIT
+trap 'epitaph stop proxy; rm -rf "$work"' EXIT
 
 configure() {
   cat >"$work/nginx.conf" <<END
