@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:net';
 import { isFatalSignal, SIGNALS } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
@@ -38,7 +39,8 @@ export class Group {
   /** For each process that is launched, resolves once it has ended and its output is being emptied. */
   readonly #lives: Promise<void>[] = [];
   readonly #over = deferred();
-  readonly #hurried = deferred();
+  /** Aborted once the group has been told to stop. */
+  readonly #hurry = new AbortController();
   /** What happens while the name is being claimed. */
   #early: [GroupEvent, number | undefined][] | undefined = [];
 
@@ -47,6 +49,8 @@ export class Group {
     private readonly context: GroupContext,
     private readonly host: Host,
   ) {
+    // Every process's look at its ports listens to it.
+    setMaxListeners(0, this.#hurry.signal);
     const dependents = findDependents(context.plan);
     this.#processes = new Map(
       context.plan.processes.map((planned) => [
@@ -79,7 +83,7 @@ export class Group {
 
     await this.#over.promise;
     await Promise.all(this.#lives);
-    await output.drain(this.#hurried.promise);
+    await output.drain(this.#hurry.signal);
     await Promise.all([...this.#processes.values()].map((process) => process.dismiss()));
     // What hooks have left running, and the orphans of an init that was killed.
     host.child.killStrays();
@@ -107,7 +111,7 @@ export class Group {
       const order = orderFor(name, plan, state, process.dependents);
       if (order) process.tell(order);
     }
-    if (state.signals || state.abortion) this.#hurried.resolve();
+    if (state.signals || state.abortion) this.#hurry.abort();
     if (isOver(state)) this.#over.resolve();
   }
 
@@ -146,7 +150,7 @@ export class Group {
     const checked = Promise.all([
       restored,
       ...processes.map(async ({ planned: { name }, config }) => {
-        const address = await findTakenPort(config.policy.ready);
+        const address = await findTakenPort(config.policy.ready, this.#hurry.signal);
         if (address) this.take({ type: 'port-taken', name, address });
       }),
     ]);

@@ -8,14 +8,14 @@ const THIS_HOST = /^(localhost\.?|127\.[\d.]+|0\.0\.0\.0|::1?)$/i;
 const PATIENCE_MS = 5000;
 
 /** The first address on this host that one of the probes asks, and at which something listens already. */
-export async function findTakenPort(probes: readonly Probe[]): Promise<string | undefined> {
+export async function findTakenPort(probes: readonly Probe[], abort: AbortSignal): Promise<string | undefined> {
   const endpoints = probes.flatMap((probe) =>
     probe.kind === 'http' ? endpointOf(new URL(probe.url)) : 'port' in probe ? probe : [],
   );
   const looks = endpoints
     .filter(({ host }) => THIS_HOST.test(host))
     .map(async ({ host, port }) => {
-      const { ok } = await withDeadline(PATIENCE_MS, undefined, (signal) => connectTcp(host, port, signal));
+      const { ok } = await withDeadline(PATIENCE_MS, abort, (signal) => connectTcp(host, port, signal));
       return ok ? hostAndPort(host, port) : undefined;
     });
   return (await Promise.all(looks)).find((address) => address !== undefined);

@@ -2,7 +2,7 @@ import { readdirSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import t from 'tap';
 import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
-import { epitaph, needs, needsNamespaces, needsProgram } from '../fixtures/pod.js';
+import { createPod, epitaph, needs, needsNamespaces, needsProgram } from '../fixtures/pod.js';
 import { listen } from '../fixtures/servers.js';
 
 const asContainer = (program = 'sh') => needs(needsNamespaces, needsProgram('nsenter'), needsProgram(program));
@@ -99,4 +99,27 @@ t.test('a taken port is found although the look at it is held up', needsProgram(
   const processes = { web: { command: 'true', ready: `tcp://localhost:${port}` } };
   const { stderr } = await startUp(t, { processes }, { under: (command) => [...heldUp, ...command] }).done;
   t.match(stderr, `warning: another program already listens on localhost:${port}`);
+});
+
+t.test('a signal ends the look at a port that neither answers nor refuses', needsProgram('python3'), async (t) => {
+  // Its own connection fills its backlog, until it is told to accept.
+  const hung = createPod(t).spawn([
+    'python3',
+    '-uc',
+    `import socket
+server = socket.create_server(('127.0.0.1', 0), backlog=0)
+filler = socket.create_connection(server.getsockname())
+print(server.getsockname()[1])
+input()
+while True: server.accept()`,
+  ]);
+  await hung.prints('\n');
+  const up = startUp(t, {
+    processes: { web: { command: 'echo ran', ready: `tcp://127.0.0.1:${hung.stdout.trim()}` } },
+  });
+  await up.logs('starting web');
+  up.signal('SIGTERM');
+  await up.logs('got TERM');
+  hung.tell('');
+  t.notMatch((await up.done).stderr, 'another program', 'a look that went on would now have got through');
 });

@@ -1,3 +1,4 @@
+import { once } from 'node:events';
 import { fstatSync } from 'node:fs';
 import type { Readable } from 'node:stream';
 import type { Flags } from '../../config/arguments.js';
@@ -110,8 +111,9 @@ export class GroupOutput {
     );
   }
 
-  /** Resolves when the processes' output is written, or soon after `hurried` if its reader is too slow. */
-  async drain(hurried: Promise<void>): Promise<void> {
+  /** Resolves when the processes' output is written, or soon after `hurry` if its reader is too slow. */
+  async drain(hurry: AbortSignal): Promise<void> {
+    const hurried: Promise<unknown> = hurry.aborted ? Promise.resolve() : once(hurry, 'abort');
     const gaveUp = hurried.then(() => pause(READER_PATIENCE_MS, undefined)).then(() => true);
     if (await Promise.race([Promise.all(this.#pending).then(() => false), gaveUp]))
       this.log('warn', 'the last of the output is lost: its reader is too slow');
