@@ -155,7 +155,7 @@ t.test('a pod that comes half wrapped is left alone, with a warning that names t
   half.metadata.managedFields = [{ fieldsV1: { 'f:spec': { 'f:volumes': { 'k:{"name":"graveyard"}': {} } } } }];
   for (const object of [half, jobOf(half)]) {
     const { response } = await admit(object);
-    t.match(response, { allowed: true, patch: undefined, warnings: [/sidecars.*: proxy stays unwrapped/] });
+    t.match(response, { allowed: true, patch: undefined, warnings: [/sidecars.*: no wrapper was seen on proxy/] });
     t.equal(response.warnings.length, 1);
   }
 });

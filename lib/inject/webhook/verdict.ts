@@ -85,8 +85,8 @@ function warnOfUnwrapped({ template, containers }: Workload, earlier: EarlierPas
     const annotation = template.get('metadata', 'annotations', PREFIX + role);
     const named = new Set(splitList(annotation.text()));
     for (const { name } of containers.filter(({ name }) => named.has(name) && !earlier.flags.has(name))) {
-      const fix = 'wrap it too, or take the other wrappers out';
-      warn(annotation, `${name} stays unwrapped, since a pod that comes with wrappers is left as it is: ${fix}`);
+      const fix = 'if it has none, wrap it too, or take the other wrappers out';
+      warn(annotation, `no wrapper was seen on ${name}, and a pod that comes with wrappers is left as it is: ${fix}`);
     }
   }
 }
