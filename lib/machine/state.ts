@@ -50,7 +50,7 @@ export interface Outcome {
   message?: string | undefined;
   /** The wrappers that it gave up waiting for, and those that they were waiting for. */
   because?: readonly string[];
-  /** As its cause is. */
+  /** Copied from the cause: the stop was asked for, so it is no error. */
   isPlanned?: boolean | undefined;
 }
 

@@ -43,7 +43,7 @@ test('one that is killed again and again is warned of once, and no signal or exi
   const app = await running(pod, 'app');
   await loseSupervisor(app);
   await app.logs('warning');
-  // Until the init has read the new one's greeting, it takes the warning for still to be given.
+  // If this one were killed before the init had read its greeting, the next would warn again.
   await until(() => stateOf(app.pid) === 'S');
   for (let round = 0; round < 5; round++) await loseSupervisor(app);
   app.signal('SIGTERM');

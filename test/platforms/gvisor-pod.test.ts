@@ -13,7 +13,7 @@ const JOB = {
 // Nothing in a container can kill its PID 1, so there the wrapper runs under a shell.
 const KILL = {
   job: `${HELPERS}; epitaph -- sleep 1000 & cd /graveyard; await grep -q ^Ready job; await test -e .listening
-    kill -KILL $!; say_time killed`,
+    say_time killed; kill -KILL $!`,
   helper: `exec /work/epitaph --death-deps job -- sh -c '${HELPERS}
     trap "say_time signalled; exit" TERM; touch /graveyard/.listening; sleep 1000 & wait'`,
 };

@@ -97,9 +97,12 @@ t.test('epitaph wait takes it, and leaves no attempt behind', async (t) => {
 
 t.test('nor does it when it times out', needsLinux, async (t) => {
   const pod = createPod(t);
-  t.equal((await pod.run(['wait', 'exec:sleep 200', '--timeout', '1s'])).code, 124);
   // The attempt is known by its directory, since it may be killed before it could write its pid.
   const isInPod = (pid) => attempt(() => readlinkSync(`/proc/${pid}/cwd`)) === pod.dir;
+  const known = pod.spawn(['sleep', '200']);
+  t.ok(isInPod(known.pid), 'one that was left would be found');
+  await known.destroy();
+  t.match(await pod.run(['wait', 'exec:sleep 200', '--timeout', '1s']), { code: 124, stderr: 'exec:sleep' });
   await t.resolves(until(() => !readdirSync('/proc').some(isInPod)));
 });
 

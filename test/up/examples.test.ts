@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync
 import { join } from 'node:path';
 import t from 'tap';
 import { linesOf, startUp } from '../fixtures/group.js';
-import { createPod, epitaph, needs, needsNamespaces, needsProgram, pidNamespace, root } from '../fixtures/pod.js';
+import { createPod, epitaph, form, needs, needsNamespaces, needsProgram, pidNamespace, root } from '../fixtures/pod.js';
 import { reservePort } from '../fixtures/servers.js';
 
 const example = (name) => readFileSync(join(root, 'examples/up', name), 'utf8');
@@ -40,9 +40,7 @@ const JOB = `
   ip link set lo up
   "$@"
   code=$?
-  # The watchdog of the npm form leaves only when up has.
-  while ps -e -o args= | grep -q '^/bin/sh -c while read -r line'; do sleep 0.02; done
-  ps -e -o stat=,comm= >processes
+  ps -e -o stat=,args= >processes
   ss --listening --tcp --no-header >ports
   exit $code`;
 
@@ -77,7 +75,10 @@ for (const { title, change = ['server.mjs', '', ''], code, prints } of [
       t.equal(job.code, code, job.stderr);
       t.match(linesOf('server', job.stdout).join('\n'), 'listening on http://localhost:3000');
       t.match(linesOf('tests', job.stdout).join('\n'), prints);
-      const running = [...read('processes').matchAll(/^[^Z\s]\S* +(.*)$/gm)].map(([, name]) => name);
+      // The watchdog of the npm form leaves only after up has. As it goes, ps may show it as [sh].
+      const running = [...read('processes').matchAll(/^[^Z\s]\S* +(.*)$/gm)]
+        .filter(([, args]) => form !== 'npm' || !/^(\/bin\/sh -c while read|\[sh\]$)/.test(args))
+        .map(([, args]) => args.split(' ')[0]);
       t.same(running, ['sh', 'ps'], 'no process');
       t.equal(read('ports'), '', 'no port');
       t.match(job.stderr, `the graveyard is ${path('tmp')}/`);

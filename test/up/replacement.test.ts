@@ -90,7 +90,7 @@ test('half of a file from a pipe is not run', async (t) => {
 test('the output of a process that has ended waits in its pipe for the next supervisor', async (t) => {
   // `fill` stalls the supervisor, which then takes the first piece of what `last` writes and leaves the rest.
   const last = { command: sh(`${awaitFile('go')}; head -c 100000 /dev/zero; echo; echo the end`), 'log-level': 'info' };
-  // These lines fit in its pipe, and with their prefixes are far more than the way to the reader holds.
+  // 64 KiB of empty lines fit in its pipe, but with their prefixes they overfill our paused stdout.
   const fill = { command: sh(`yes '' | head -c 65536; touch go; exec yes`) };
   const up = startUp(t, { keystones: 'last', processes: { fill, last } });
   up.process.stdout.pause();
