@@ -2,11 +2,11 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { isFatalSignal } from '../config/signals.js';
 import { errorCause, errorCode, Failure, UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
 import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '../process/init/payload.js';
 import { createCommand, parseCommand } from './command.js';
+import { onFatalSignal } from './interrupt.js';
 
 /** Everyone may run it: the container that installs it is rarely the one that uses it. */
 const MODE = 0o755;
@@ -45,9 +45,8 @@ export async function run(host: Host): Promise<number> {
     throw new UsageError(`--unpacked cannot use ${JSON.stringify(destination)}: choose a path with no ":", ";" or "$"`);
   }
 
-  host.child.subscribe((event) => {
-    const interrupted = event.type === 'signal' && isFatalSignal(event.signal, host.ignoredSignals);
-    if (interrupted && unfinished) rmSync(unfinished, { force: true });
+  onFatalSignal(host, () => {
+    if (unfinished) rmSync(unfinished, { force: true });
   });
   const parts = await readParts(host.path);
   try {

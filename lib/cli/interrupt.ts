@@ -7,6 +7,13 @@ import { killedBy } from '../log/exit-codes.js';
 import { closeOutput } from '../log/output.js';
 import type { Host } from '../process/host.js';
 
+/** For each TERM, INT, HUP or QUIT, unless our caller had it ignored, as `nohup` does. */
+export function onFatalSignal({ child, ignoredSignals }: Host, listener: (signal: number) => void): void {
+  child.subscribe((event) => {
+    if (event.type === 'signal' && isFatalSignal(event.signal, ignoredSignals)) listener(event.signal);
+  });
+}
+
 /**
  * Runs a subcommand until it ends, or until TERM, INT, HUP or QUIT. Output that has begun is finished first, unless its
  * reader has stopped.
@@ -14,10 +21,10 @@ import type { Host } from '../process/host.js';
 export function interruptibly(host: Host, run: () => Promise<number>): Promise<number> {
   return new Promise((resolve, reject) => {
     let isInterrupted = false;
-    host.child.subscribe((event) => {
+    onFatalSignal(host, (signal) => {
       // A second signal changes nothing: `timeout` sends two, one to the process and one to its group.
-      if (isInterrupted || event.type !== 'signal' || !isFatalSignal(event.signal, host.ignoredSignals)) return;
-      const code = killedBy(event.signal);
+      if (isInterrupted) return;
+      const code = killedBy(signal);
       const leave = (isWhole: boolean): void =>
         isWhole ? resolve(code) : reject(new Failure('interrupted while printing: do not use the output', code));
       void closeOutput().then(async (isWhole) => {
@@ -26,7 +33,7 @@ export function interruptibly(host: Host, run: () => Promise<number>): Promise<n
       });
       isInterrupted = true;
       interruption.abort();
-      if (host.form === 'npm') process.once('exit', () => dieIfBlocked(event.signal));
+      if (host.form === 'npm') process.once('exit', () => dieIfBlocked(signal));
     });
     const result = run();
     const settle = (): void => void (isInterrupted || result.then(resolve, reject));

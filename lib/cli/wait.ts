@@ -1,5 +1,4 @@
 import { loadConfig } from '../config/config.js';
-import { isFatalSignal } from '../config/signals.js';
 import { parseDuration } from '../config/values.js';
 import { now } from '../io/clock.js';
 import { createLog } from '../log/logger.js';
@@ -9,6 +8,7 @@ import { Driver } from '../wrapper/driver.js';
 import { openWatches } from '../wrapper/watches.js';
 import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readValue, readWrapOptions } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
+import { onFatalSignal } from './interrupt.js';
 import { readWaitArguments } from './wait-arguments.js';
 
 const OWN_OPTIONS = ['pod-name', 'namespace', ...LOG_OPTIONS] as const;
@@ -50,9 +50,7 @@ export async function run(host: Host): Promise<number> {
   return new Promise((exit) => {
     const watches = openWatches({ layout, log, probes }, (event) => driver.dispatch(event));
     // An exec: probe has a process group of its own, and would outlive us.
-    host.child.subscribe((event) => {
-      if (event.type === 'signal' && isFatalSignal(event.signal, host.ignoredSignals)) watches.probes.watch(new Map());
-    });
+    onFatalSignal(host, () => watches.probes.watch(new Map()));
     const driver: Driver = new Driver(initialState(policy, { ignoredSignals: [] }, now()), {
       ...watches,
       child: { start: () => exit(0) },

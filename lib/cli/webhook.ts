@@ -1,5 +1,5 @@
 import { withoutBrackets } from '../config/hosts.js';
-import { isFatalSignal, signalName, SIGNALS } from '../config/signals.js';
+import { signalName, SIGNALS } from '../config/signals.js';
 import { BadValue, parseDuration, parseInterval, parsePath } from '../config/values.js';
 import { registryOf } from '../inject/images/reference.js';
 import { checkOptions, type ImageLookup, type InjectOptions } from '../inject/options.js';
@@ -18,6 +18,7 @@ import {
   readWrapOptions,
 } from './command.js';
 import { addInjectOptions } from './inject-options.js';
+import { onFatalSignal } from './interrupt.js';
 
 const TAG_TTL = '1m';
 
@@ -74,7 +75,7 @@ export async function run(host: Host): Promise<number> {
   await followCertificate(files, (pair) => server.useCertificate(pair), log, stopped.signal);
   await server.listen(address);
 
-  const signal = await fatalSignal(host);
+  const signal = await new Promise<number>((resolve) => onFatalSignal(host, resolve));
   log('info', `got ${signalName(signal)}: finishing the requests that still come`);
   // Only TERM comes from Kubernetes, and nobody wants to wait after a Ctrl-C.
   await server.drain(signal === SIGNALS.SIGTERM ? drainDelay : 0);
@@ -99,14 +100,6 @@ async function openImages(
   const tagTtlMs = Math.ceil(readValue('--tag-ttl', tagTtl ?? TAG_TTL, parseInterval));
   const { openRegistries } = await import('../inject/webhook/registries.js');
   return openRegistries(options, { allowedRegistries, tagTtlMs }, env);
-}
-
-function fatalSignal({ child, ignoredSignals }: Host): Promise<number> {
-  return new Promise((resolve) => {
-    child.subscribe((event) => {
-      if (event.type === 'signal' && isFatalSignal(event.signal, ignoredSignals)) resolve(event.signal);
-    });
-  });
 }
 
 function parseAddress(text: string): Address {
