@@ -1,10 +1,18 @@
 import { chmodSync, existsSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { attempt } from '../../lib/io/attempt.js';
 import { withMounts, withNoInotify } from '../fixtures/namespaces.js';
 import { bury, DEBUG, endOf, finish, pair, running, signalsOf } from '../fixtures/peers.js';
-import { actor, createPod, epitaph, needs, needsNamespaces, needsRoot, until } from '../fixtures/pod.js';
+import {
+  actor,
+  createPod,
+  epitaph,
+  needs,
+  needsNamespaces,
+  needsRoot,
+  removeDirectory,
+  until,
+} from '../fixtures/pod.js';
 
 t.jobs = 3;
 
@@ -70,12 +78,9 @@ t.test('a keystone that finds the graveyard full still releases its sidecar', ne
   t.equal((await pod.run(['wait', 'job:succeeded', '--timeout', '0'], { env })).code, 0, 'until it runs again');
 });
 
-/** A heartbeat may put a file back half way through. */
-const deleteGraveyard = (pod) => until(() => attempt(() => rmSync(pod.graveyard, { recursive: true }) ?? true));
-
 t.test('the graveyard is deleted just before the end', async (t) => {
   const { pod, main, side } = await pair(t, ['--death-deps', 'main:succeeded']);
-  await deleteGraveyard(pod);
+  await removeDirectory(pod.graveyard);
   t.equal(await finish(main), 0);
   t.equal(await side.code, 0);
   t.same(endOf(pod, 'main'), ['Exited', 0, 0]);
@@ -85,7 +90,7 @@ t.test('the graveyard is deleted and made again', async (t) => {
   const { pod, main, side } = await pair(t, ['--death-deps', 'main']);
   const waiter = pod.wrap('waiter', ['--birth-deps', 'newcomer:succeeded', '--birth-timeout', 'never'], ['true']);
   await waiter.logs('waiting for');
-  await deleteGraveyard(pod);
+  await removeDirectory(pod.graveyard);
   await pod.wrap('newcomer', [], ['true']).done;
   t.equal(await waiter.code, 0, 'a waiter finds what is written to the new one');
   await pod.has('main', 'Born');

@@ -8,13 +8,14 @@ import {
   childrenOf,
   createPod,
   epitaph,
+  hasEnded,
   needs,
   needsInit,
   needsNamespaces,
   needsProgram,
+  stateOf,
   until,
 } from '../fixtures/pod.js';
-import { hasEnded, stateOf } from '../fixtures/programs.js';
 
 t.jobs = 3;
 const test = (title, body, ...options) => t.test(title, needs(needsInit, ...options), body);

@@ -4,15 +4,16 @@ import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
 import { podYaml, ROLES } from '../fixtures/manifests.js';
-import { createPod, needsProgram, until } from '../fixtures/pod.js';
-import { hasEnded } from '../fixtures/programs.js';
+import { createPod, hasEnded, needsProgram, until } from '../fixtures/pod.js';
 import {
   attestation,
   basic,
   DOCKER,
   dockerConfig,
+  HTPASSWD,
   image,
   index,
+  LOGIN,
   mockRegistry,
   mockServer,
   push,
@@ -22,7 +23,6 @@ import { createCertificate } from '../fixtures/servers.js';
 
 const APP = { Entrypoint: ['/app'], Cmd: ['--serve'] };
 const images = { 'team/app:1': image(APP) };
-const LOGIN = 'me:s3cret';
 const auth = Buffer.from(LOGIN).toString('base64');
 
 function startInject(pod, name, env, flags = []) {
@@ -71,7 +71,7 @@ t.jobs = 2;
 
 t.test('docker-registry, with a password', needsProgram('docker-registry'), async (t) => {
   const pod = createPod(t);
-  writeFileSync(join(pod.dir, 'htpasswd'), 'me:$2y$04$dKy/GJm2T0U/.IgoIhsSkOBAlt/SuWD3hhJx8MuVdUm2chOn1Rin.\n');
+  writeFileSync(join(pod.dir, 'htpasswd'), HTPASSWD);
   const htpasswd = { realm: 'test', path: join(pod.dir, 'htpasswd') };
   const registry = pod.spawn(registryCommand(pod.dir, '127.0.0.1:0', { auth: { htpasswd } }));
   const [, host] = await until(() => /listening on (127\.0\.0\.1:\d+)\D/.exec(registry.stderr));

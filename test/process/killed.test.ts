@@ -1,7 +1,17 @@
 import { chmodSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { childrenOf, createPod, needs, needsInit, needsProgram, needsRoot, until } from '../fixtures/pod.js';
-import { hasEnded, needsCompiler, program, signalsIn, stateOf } from '../fixtures/programs.js';
+import {
+  childrenOf,
+  createPod,
+  hasEnded,
+  needs,
+  needsInit,
+  needsProgram,
+  needsRoot,
+  stateOf,
+  until,
+} from '../fixtures/pod.js';
+import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
 
 const needsBoth = needs(needsInit, needsCompiler);
 

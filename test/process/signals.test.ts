@@ -1,8 +1,18 @@
 import { readFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import t from 'tap';
-import { childrenOf, createPod, epitaph, form, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
-import { needsCompiler, program, signalsIn, stateOf } from '../fixtures/programs.js';
+import {
+  childrenOf,
+  createPod,
+  epitaph,
+  form,
+  needs,
+  needsInit,
+  needsNamespaces,
+  stateOf,
+  until,
+} from '../fixtures/pod.js';
+import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
 
 const { SIGKILL, SIGSTOP, SIGCHLD, SIGPIPE, SIGXFSZ, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTERM, SIGUSR1 } =
   constants.signals;

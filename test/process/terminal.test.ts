@@ -9,9 +9,10 @@ import {
   needsInit,
   needsNamespaces,
   needsProgram,
+  stateOf,
   until,
 } from '../fixtures/pod.js';
-import { needsCompiler, program, signalsIn, stateOf } from '../fixtures/programs.js';
+import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
 
 const needsTerminal = needs(needsCompiler, needsNamespaces, needsProgram('script'), needsProgram('bash'));
 const needsBoth = needs(needsTerminal, needsInit);

@@ -1,7 +1,6 @@
 import t from 'tap';
 import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
-import { childrenOf, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
-import { hasEnded } from '../fixtures/programs.js';
+import { childrenOf, hasEnded, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
 
 const roles = { keystones: 'job', sidecars: 'side' };
 
