@@ -3,9 +3,7 @@ import { promisify } from 'node:util';
 import { gzip } from 'node:zlib';
 import { MIB, rounded } from './samples.js';
 import { atMost, type Results, type Settings } from './section.js';
-import { NAMED, otherInits, RELEASED, type Wrapper } from './subjects.js';
-
-const FILE_NAMES: Record<string, string> = { [NAMED]: 'epitaph', [RELEASED]: 'released epitaph' };
+import { NAMED, otherInits, type Wrapper } from './subjects.js';
 
 export async function file({ wrappers }: Settings): Promise<Results> {
   const files = [...wrappers, ...otherInits.map(([subject, [path]]): Wrapper => [subject, path])];
@@ -17,7 +15,7 @@ export async function file({ wrappers }: Settings): Promise<Results> {
   );
   const ours = sizes.find(({ subject }) => subject === NAMED);
   const rows = sizes.map(({ subject, plain, zipped }) => [
-    FILE_NAMES[subject] ?? subject,
+    subject === NAMED ? 'epitaph' : subject,
     rounded(plain),
     rounded(zipped),
   ]);

@@ -5,7 +5,7 @@ import { freePort } from '../scripts/free-port.js';
 import { type Figure, interleave, percentile, medianOf, ratio, samplesOf } from './samples.js';
 import { atMost, type Results, type Settings } from './section.js';
 import { settle, Stage, type Subject, timeReaction } from './stage.js';
-import { epitaph, helper, NAMED, RELEASED, WORKER } from './subjects.js';
+import { epitaph, helper, NAMED, WORKER } from './subjects.js';
 
 export const EXIT_TO_SIGNAL = "A child exits, until its dependent's child has the signal";
 
@@ -17,7 +17,6 @@ export async function handoff(settings: Settings): Promise<Results> {
   return {
     tables: [exit, kill, port],
     targets: [
-      atMost(`${exitReaches}, against the released wrapper`, ratio(exit, NAMED, RELEASED), 1),
       atMost(`${exitReaches}, against kubexit`, ratio(exit, NAMED, 'kubexit'), 1),
       atMost(exitReaches, medianOf(exit, NAMED), 5, 'ms'),
       atMost(`${exitReaches}, at p99`, percentile(samplesOf(exit, NAMED), 99), 20, 'ms'),

@@ -2,10 +2,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { setTimeout as pause } from 'node:timers/promises';
-import { type Contender, type Figure, interleave, medianOf, ratio } from './samples.js';
+import { type Contender, type Figure, interleave, medianOf } from './samples.js';
 import { atMost, type Results, type Settings } from './section.js';
 import { Stage, type Subject } from './stage.js';
-import { epitaph, helper, inits, NAMED, NODE, pinnedNode, PLAIN, RELEASED } from './subjects.js';
+import { epitaph, helper, inits, NAMED, NODE, pinnedNode, PLAIN } from './subjects.js';
 import { SETTLE_MS, usageOf } from './usage.js';
 
 export const PRIVATE_MEMORY = 'Private memory while the child runs';
@@ -43,7 +43,6 @@ export async function memory({ scaled, wrappers }: Settings): Promise<Results> {
     targets: [
       atMost('Private memory of a plain init', medianOf(own, PLAIN), 0.3, 'MiB'),
       atMost('Private memory of a named wrapper', medianOf(own, NAMED), 11.5, 'MiB'),
-      atMost('Private memory, against the released wrapper', ratio(own, NAMED, RELEASED), 1),
     ],
   };
 }

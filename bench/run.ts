@@ -3,7 +3,6 @@ import { existsSync } from 'node:fs';
 import { cpus, loadavg, release } from 'node:os';
 import { resolve } from 'node:path';
 import { Argument, Command } from 'commander';
-import { buildRelease, whyNoRelease } from '../scripts/released.js';
 import { whyNoCluster } from '../test/e2e/fixtures/engines.js';
 import { cold, whyNoMachine } from './cold.js';
 import { crowd } from './crowd.js';
@@ -20,7 +19,7 @@ import { formatMarkdown, tabulate } from './report.js';
 import type { Results, Section, Settings } from './section.js';
 import { signal } from './signal.js';
 import { start } from './start.js';
-import { epitaph, NAMED, otherInits, pinnedNode, RELEASED, type Wrapper } from './subjects.js';
+import { epitaph, NAMED, otherInits, pinnedNode, type Wrapper } from './subjects.js';
 import { up } from './up.js';
 import { webhook } from './webhook.js';
 
@@ -44,7 +43,7 @@ const sections = Object.entries(SECTIONS);
 const names = Object.keys(SECTIONS);
 
 const command = new Command('npm run bench --')
-  .description('Measures dist/epitaph beside its peers and the released version.')
+  .description('Measures dist/epitaph beside its peers.')
   .addArgument(new Argument('[SECTION...]', 'By default, those that need no engine.').choices([...names, 'all']))
   .option('--kubexit <PATH>', 'A kubexit binary to measure as well.', (path) => resolve(path))
   .option('--quick', 'A tenth of the samples and of the idle time.')
@@ -57,11 +56,8 @@ if (kubexit !== undefined && !existsSync(kubexit)) command.error(`--kubexit: the
 
 const leaveOut = (what: string, why: string): void => console.log(`Left out ${what}: ${why}.\n`);
 
-async function findWrappers(): Promise<Wrapper[]> {
+function findWrappers(): Wrapper[] {
   const wrappers: Wrapper[] = [[NAMED, epitaph]];
-  const noRelease = whyNoRelease();
-  if (noRelease) leaveOut('the released version', noRelease);
-  else wrappers.push([RELEASED, (await buildRelease()).executable]);
   if (kubexit === undefined) leaveOut('kubexit', '--kubexit was not given');
   else wrappers.push(['kubexit', kubexit]);
   if (!otherInits.some(([subject]) => subject === 'tini')) leaveOut('tini', 'it is not in /usr/bin');
@@ -77,7 +73,7 @@ function describeMachine(): string {
 
 const settings: Settings = {
   scaled: (count) => (quick ? Math.ceil(count / 10) : count),
-  wrappers: await findWrappers(),
+  wrappers: findWrappers(),
 };
 const verdicts: string[][] = [];
 

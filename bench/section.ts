@@ -5,7 +5,7 @@ import type { Wrapper } from './subjects.js';
 export interface Settings {
   /** Fewer under --quick. */
   scaled: (count: number) => number;
-  /** Those that take a name and a death dependency: this tree, the released version and kubexit. */
+  /** Those that take a name and a death dependency: epitaph and kubexit. */
   wrappers: Wrapper[];
 }
 

@@ -11,7 +11,6 @@ export const pinnedNode = (): string => join(nodePackage(process.arch), 'bin/nod
 /** The names of rows. The benchmark's page defines them. */
 export const NAMED = 'named wrapper';
 export const PLAIN = 'plain init';
-export const RELEASED = 'released wrapper';
 export const NODE = 'bare Node';
 
 /** A name for a row, and the file to run. */

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { readdirSync, readFileSync } from 'node:fs';
 import type { Subject } from './stage.js';
 
 /** How long after its child has started a wrapper is measured. */
@@ -38,10 +38,8 @@ export function cpuMsOf(pids: readonly number[]): number {
   return sum(threadsOf(pids).map((thread) => parseInt(readProc(`${thread}/schedstat`)))) / 1e6;
 }
 
-/** The released version's has another name, and is known by running the same file as its init. */
 export function supervisorOf({ process: { pid = 0 } }: Subject): number | undefined {
-  const program = (id: number): string => readlinkSync(`/proc/${id}/exe`);
-  return childrenOf(pid).find((it) => readProc(`${it}/comm`) === 'supervisor\n' || program(it) === program(pid));
+  return childrenOf(pid).find((it) => readProc(`${it}/comm`) === 'supervisor\n');
 }
 
 /** Summed over the wrapper's own processes and their threads, and not over the child's. */
