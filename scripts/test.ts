@@ -32,7 +32,7 @@ function runsOf(file: string): TestRun[] {
 }
 
 const runs = findTests('test', process.argv.slice(2))
-  .filter((file) => !/^test\/(e2e|packaging|compat|mutations|platforms)\//.test(file))
+  .filter((file) => !/^test\/(e2e|packaging|mutations|platforms)\//.test(file))
   .sort((a, b) => Number(LONG_WAITS.test(b)) - Number(LONG_WAITS.test(a)))
   .flatMap(runsOf);
 // Most tests wait more than they compute.

@@ -28,8 +28,7 @@ async function run(host: Host): Promise<number> {
   // kubexit has no flags and no subcommands, so under its name every argument is the command's.
   const isKubexit = host.programName === 'kubexit';
   const [word = ''] = host.args;
-  const named = isKubexit ? undefined : SUBCOMMANDS.get(word);
-  const entry = named?.yields && (await isProgram(word, host)) ? undefined : named;
+  const entry = isKubexit ? undefined : SUBCOMMANDS.get(word);
   // The flags are those of the Node that we pin, and a user's own may not know them.
   if (host.form === 'executable') tuneHeap(entry?.heap ?? 'small');
   if (!entry) return wrap(host, !isKubexit);
@@ -38,11 +37,4 @@ async function run(host: Host): Promise<number> {
   const subcommand = await entry.load();
   if (subcommand.handlesSignals) return subcommand.run(host);
   return interruptibly(host, () => subcommand.run(host));
-}
-
-async function isProgram(name: string, { env, succession }: Host): Promise<boolean> {
-  // The last supervisor found one, whatever has become of it since.
-  if (succession?.checkpoint) return true;
-  const { default: which } = await import('which');
-  return which.sync(name, { path: env.PATH ?? '/bin:/usr/bin', nothrow: true }) !== null;
 }

@@ -14,8 +14,6 @@ interface SubcommandEntry {
   heap?: Heap;
   /** It keeps a checkpoint, so another supervisor can take over. Any other must not be run twice. */
   isReplaceable?: true;
-  /** An earlier release would have wrapped a program of this name, so one on the PATH comes first. */
-  yields?: true;
 }
 
 /** Each is loaded only when it is run. */
@@ -25,11 +23,7 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
   ['stop', { summary: 'Stop wrappers, and wait for their ends.', load: () => import('./stop.js') }],
   [
     'restart',
-    {
-      summary: 'Restart the children of wrappers, and wait until they are ready.',
-      load: () => import('./restart.js'),
-      yields: true,
-    },
+    { summary: 'Restart the children of wrappers, and wait until they are ready.', load: () => import('./restart.js') },
   ],
   ['notify', { summary: 'Ask wrappers to run an action that they declare.', load: () => import('./notify.js') }],
   ['install', { summary: 'Copy the executable, in an image that has no cp.', load: () => import('./install.js') }],
@@ -44,11 +38,6 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
   ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js'), isReplaceable: true }],
   [
     'webhook',
-    {
-      summary: 'Inject pods as Kubernetes creates them.',
-      load: () => import('./webhook.js'),
-      heap: 'server',
-      yields: true,
-    },
+    { summary: 'Inject pods as Kubernetes creates them.', load: () => import('./webhook.js'), heap: 'server' },
   ],
 ]);

@@ -1,6 +1,11 @@
+import type { Command } from 'commander';
 import { loadConfig } from '../config/config.js';
+import { parseDependency, splitDependencies } from '../config/dependencies.js';
+import { hideSecrets } from '../config/targets.js';
 import { parseDuration } from '../config/values.js';
+import { joinWords } from '../config/words.js';
 import { now } from '../io/clock.js';
+import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
@@ -9,7 +14,6 @@ import { openWatches } from '../wrapper/watches.js';
 import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readValue, readWrapOptions } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 import { onFatalSignal } from './interrupt.js';
-import { readWaitArguments } from './wait-arguments.js';
 
 const OWN_OPTIONS = ['pod-name', 'namespace', ...LOG_OPTIONS] as const;
 
@@ -24,13 +28,17 @@ export async function run(host: Host): Promise<number> {
   const graveyard = addGraveyardOptions(command, host.env);
   const flags = addWrapOptions(command, ...OWN_OPTIONS);
   if (!(await parseCommand(command, host))) return 0;
+  refuseCommand(command, host.args);
 
   const layout = await graveyard();
   const birthTimeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
   // In a container, the other variables are those of its wrapper, and are not meant for us.
   const { settings } = readWrapOptions(flags(), host.env, OWN_OPTIONS);
   const log = createLog({ level: settings['log-level'], format: settings['log-format'] });
-  const birth = readWaitArguments(command.args, host.args, log);
+  const items = command.args.flatMap(splitDependencies);
+  const birth = (items.length > 0 ? items : ['']).map((item) =>
+    readValue('wait', item, (text) => parseDependency(text, 'ready')),
+  );
 
   // A wait is the life of a wrapper up to the moment at which it would start its child.
   const policy = {
@@ -59,4 +67,19 @@ export async function run(host: Host): Promise<number> {
     });
     driver.dispatch({ type: 'begin' });
   });
+}
+
+/** wait-for-it and wait4x run what follows `--`, so their users write it here too. */
+function refuseCommand(command: Command, args: readonly string[]): void {
+  const [program, ...programArgs] = args.includes('--') ? args.slice(args.indexOf('--') + 1) : [];
+  const dependencies = command.args.slice(0, -1 - programArgs.length).flatMap(splitDependencies);
+  if (program === undefined || dependencies.length === 0) return;
+  const { timeout } = command.opts<{ timeout: string }>();
+  // The arguments of a command may hold secrets.
+  const flags = [
+    ...dependencies.flatMap((item) => ['--birth-deps', hideSecrets(item.replace(/^(exec:\s*\S+)\s.*/is, '$1 ...'))]),
+    ...(command.getOptionValueSource('timeout') === 'cli' ? ['--birth-timeout', timeout] : []),
+  ];
+  const words = ['epitaph', ...flags, '--', program, ...(programArgs.length > 0 ? ['...'] : [])];
+  throw new UsageError(`wait runs no command. To wait and then run one, write: ${joinWords(words)}`);
 }

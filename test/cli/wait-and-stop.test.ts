@@ -27,6 +27,26 @@ t.test('wait gives 124, 125, 2 and 143', async (t) => {
   t.equal(await waiter.code, 143);
 });
 
+t.test('wait runs no command, and gives the one that does, with no secret in it', async (t) => {
+  const pod = createPod(t);
+  for (const [args, right] of [
+    [['db:5432', '--', 'app'], '--birth-deps db:5432 -- app'],
+    [
+      ['a,b', '--timeout', '1m', '--', './app', '--key', 'sesame'],
+      '--birth-deps a --birth-deps b --birth-timeout 1m -- ./app ...',
+    ],
+    [
+      ['redis://:sesame@cache', 'exec:check sesame', '--', 'app', '--', 'x'],
+      "--birth-deps 'redis://***@cache' --birth-deps 'exec:check ...' -- app ...",
+    ],
+  ]) {
+    const { code, stderr } = await pod.run(['wait', ...args]);
+    t.equal(code, 2);
+    t.equal(stderr, `epitaph: error: wait runs no command. To wait and then run one, write: epitaph ${right}\n`);
+  }
+  t.equal((await pod.run(['wait', '--', `file://${pod.dir}`, 'exec:true'])).code, 0, 'a -- before all is only that');
+});
+
 t.test("as a health check, wait pays no heed to its container's other variables", async (t) => {
   const pod = createPod(t);
   await running(pod, 'app');

@@ -1,6 +1,4 @@
-import { writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
-import { join } from 'node:path';
 import t from 'tap';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
 import { createPod, needs, until } from '../fixtures/pod.js';
@@ -145,11 +143,4 @@ t.test('misuse is one line, and exit 2', async (t) => {
     const { code, stderr } = await pod.run(['webhook', ...args]);
     t.match({ code, stderr, lines: stderr.split('\n').length - 1 }, { code: 2, stderr: message, lines: 1 });
   }
-});
-
-t.test('a program named webhook is wrapped, as it always was', async (t) => {
-  const pod = createPod(t);
-  writeFileSync(join(pod.dir, 'webhook'), '#!/bin/sh\necho "mine $*"; exit 6\n', { mode: 0o755 });
-  const env = { PATH: `${process.env.PATH}:${pod.dir}` };
-  t.match(await pod.run(['webhook', '-hooks', 'a.json'], { env }), { code: 6, stdout: 'mine -hooks a.json' });
 });

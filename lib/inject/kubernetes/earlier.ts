@@ -31,15 +31,12 @@ const FROM_THE_ORIGINAL: readonly OptionName[] = [
   'restart',
   'max-restarts',
 ];
-/** Version 0.1.0 did not derive the first, and derived the second from the pod's policy alone. */
-const NEWER: readonly OptionName[] = ['platform-restart', 'release-on'];
 
 export interface EarlierPass {
   /** By container. */
   flags: ReadonlyMap<string, Flags>;
   executable: string;
   volumes: Volumes;
-  isOlderVersion: boolean;
 }
 
 /** A container in `skip` that runs an executable of its own may have been wrapped by hand. */
@@ -63,7 +60,6 @@ export function findEarlierPass({ containers }: Workload, skip: readonly string[
     flags: new Map(wrapped.map(({ container, flags }) => [container.name, flags])),
     executable: first.executable,
     volumes,
-    isOlderVersion: wrapped.every(({ flags }) => !flags['platform-restart']),
   };
 }
 
@@ -82,18 +78,16 @@ export function findConflict(
   const differing = workload.containers.find(({ name }) => {
     const present = earlier.flags.get(name);
     const wrapper = wrappers.find(({ member }) => member.name === name);
-    return present && !(isSameFile && wrapper && agrees(present, wrapper, request, earlier));
+    return present && !(isSameFile && wrapper && agrees(present, wrapper, request));
   });
   return differing?.value.get('command');
 }
 
-function agrees(present: Flags, { member, args }: PlannedWrapper, request: Request, earlier: EarlierPass): boolean {
+function agrees(present: Flags, { member, args }: PlannedWrapper, request: Request): boolean {
   const wanted = flagsIn(args);
   const isGiven = (option: OptionName): boolean =>
     option in member.givenFlags || (isSettingName(option) && request[option].length > 0);
-  const mayDiffer = [...FROM_THE_ORIGINAL, ...(earlier.isOlderVersion ? NEWER : [])].filter(
-    (option) => !isGiven(option),
-  );
+  const mayDiffer = FROM_THE_ORIGINAL.filter((option) => !isGiven(option));
   const options = Object.keys({ ...present, ...wanted }) as OptionName[];
   return options.every((option) => mayDiffer.includes(option) || isDeepStrictEqual(present[option], wanted[option]));
 }

@@ -44,7 +44,6 @@ export async function planPod(workload: Workload, request: Request, context: Pla
 
   const conflict = earlier && findConflict(earlier, wrappers, workload, request);
   if (conflict) context.onConflict(conflict);
-  if (earlier?.isOlderVersion && added.length === 0) return [];
   const { volumes, edits } = earlier ? { ...earlier, edits: [] } : planDelivery(workload, keystone, request, warn);
   if (!earlier) {
     warnOfUnusedAnnotations(wrappers, workload, request, warn);
