@@ -5,6 +5,7 @@ import type { ExecTarget } from '../config/targets.js';
 import { errorCode } from '../log/errors.js';
 import type { CommandSessions } from './command-sessions.js';
 import { hasSpareDescriptors } from './descriptors.js';
+import { holdDirectory } from './held-directory.js';
 import { sendSignal } from './send-signal.js';
 import { spawn } from './spawn.js';
 import type { RunAs } from './user.js';
@@ -25,6 +26,8 @@ export interface CommandContext {
 export interface CommandOptions extends CommandContext {
   /** Gets stdout and stderr. Without it they are discarded. */
   onOutput?: (bytes: Uint8Array) => void;
+  /** A descriptor of ours to be its stderr instead. */
+  stderr?: number | undefined;
   /** What becomes of processes that outlive a command which has ended by itself. */
   leftovers: 'kill' | 'keep';
 }
@@ -32,7 +35,7 @@ export interface CommandOptions extends CommandContext {
 /** Runs a command in a process group of its own, which an abort kills. Rejects unless it exits 0. */
 export async function runCommand(
   { argv }: ExecTarget,
-  { env, sessions, cwd, runAs, onOutput, leftovers }: CommandOptions,
+  { env, sessions, cwd, runAs, onOutput, stderr, leftovers }: CommandOptions,
   signal: AbortSignal,
 ): Promise<void> {
   signal.throwIfAborted();
@@ -42,9 +45,9 @@ export async function runCommand(
   const [file = '', ...args] = [...(runAs?.prefix ?? []), ...argv];
   const subprocess = spawn(file, args, {
     env,
-    cwd,
+    cwd: cwd && holdDirectory(cwd),
     ...runAs?.options,
-    stdio: ['ignore', output, output],
+    stdio: ['ignore', output, stderr ?? output],
     detached: true,
   });
   const { pid } = subprocess;

@@ -8,6 +8,7 @@ export interface SpawnOptions {
   stdio: readonly ('ignore' | 'inherit' | 'pipe' | number)[];
   /** Whether it leads a session of its own. */
   detached: boolean;
+  /** Without it the program inherits ours, which need have no path: see `inheritedDirectory` in the build. */
   cwd?: string | undefined;
   argv0?: string;
   uid?: number;

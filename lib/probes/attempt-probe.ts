@@ -4,7 +4,7 @@ import type { ContainerProbe, Probe } from '../config/dependencies.js';
 import type { Duration } from '../config/values.js';
 import { connectTcp, connectUnix } from '../io/connect.js';
 import { type TimedResult, withDeadline } from '../io/deadline.js';
-import { type CommandContext, runCommand } from '../io/run-command.js';
+import type { CommandContext } from '../io/run-command.js';
 import { shareInFlight } from '../io/share.js';
 
 /** Every probe but `k8s://`, which is told of changes. */
@@ -32,7 +32,7 @@ async function check(probe: PolledProbe, context: CommandContext, signal: AbortS
     case 'file':
       return fileExists(probe.path);
     case 'exec':
-      return runCommand(probe, { ...context, leftovers: 'kill' }, signal);
+      return (await import('./exec.js')).check(probe, context, signal);
     case 'http':
       return (await import('./http.js')).check(probe, signal, context.cwd);
     case 'grpc':

@@ -18,7 +18,7 @@ export async function checkHealth(
     probes.map(async (probe) => {
       const result = await attemptProbe(probe, context, Math.max(interval, LEAST_TIMEOUT_MS), abort);
       // A busy app may have used up the pids, which does not make it unhealthy.
-      return result.ok || /^could not start \((EAGAIN|EMFILE|ENOMEM)/.test(result.error)
+      return result.ok || /^(EMFILE$|could not start \((EAGAIN|EMFILE|ENOMEM))/.test(result.error)
         ? undefined
         : `${probe.label}: ${result.error}`;
     }),

@@ -2,6 +2,7 @@ import { createReadStream } from 'node:fs';
 import { resolve } from 'node:path';
 import type { Header } from '../config/http-settings.js';
 import type { HttpTarget } from '../config/targets.js';
+import { holdDirectory } from '../io/held-directory.js';
 import type { Reply } from '../io/http-message.js';
 import { isHost, sendRequest } from '../io/http.js';
 import { shareInFlight } from '../io/share.js';
@@ -72,10 +73,10 @@ function resolveLocation(location: string, base: URL): URL {
   return new URL(text, base);
 }
 
-async function headersOf({ headers = {}, settings }: HttpTarget, cwd = '.'): Promise<Header[]> {
+async function headersOf({ headers = {}, settings }: HttpTarget, cwd?: string): Promise<Header[]> {
   const fromFiles = (settings.headerFiles ?? []).map(async ([name, path]): Promise<Header> => {
     try {
-      return [name, await readValue(resolve(cwd, path))];
+      return [name, await readValue(cwd ? resolve(holdDirectory(cwd), path) : path)];
     } catch (error) {
       throw new Error(`cannot read the header-file of ${name} (${errorCause(error)})`, { cause: error });
     }

@@ -48,7 +48,7 @@ export async function bundle(form: Form, project = root, entry = 'bin/epitaph.ts
   const { outputFiles, metafile } = await build({
     ...options,
     entryPoints: [{ in: entry, out: 'main' }, ...libraryEntries(imports)],
-    plugins: [lazyLibraries(imports), lazyImports(imports, join(project, entry)), versionOnly],
+    plugins: [lazyLibraries(imports), lazyImports(imports, join(project, entry)), versionOnly, inheritedDirectory],
   });
 
   const chunks = await Promise.all(
@@ -102,5 +102,18 @@ const versionOnly: Plugin = {
       const { version } = JSON.parse(readFileSync(path, 'utf8')) as { version: string };
       return { contents: JSON.stringify({ version }), loader: 'json' };
     });
+  },
+};
+
+/**
+ * execa has every program enter the path of our working directory, and no option turns that off. That fails if the
+ * directory was renamed or removed, has a name that is not UTF-8, or is closed to our user. Inheriting it never fails.
+ */
+const inheritedDirectory: Plugin = {
+  name: 'inherited-directory',
+  setup(plugin) {
+    plugin.onLoad({ filter: /\/execa\/lib\/arguments\/cwd\.js$/ }, () => ({
+      contents: 'export const normalizeCwd = (cwd) => cwd, fixCwdError = (message) => message;',
+    }));
   },
 };

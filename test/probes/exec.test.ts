@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { attempt } from '../../lib/io/attempt.js';
-import { actor, createPod, until } from '../fixtures/pod.js';
+import { actor, createPod, epitaph, needsRoot, until } from '../fixtures/pod.js';
 import { publishes } from '../fixtures/probing.js';
 import { needsLinux } from '../fixtures/programs.js';
 
@@ -21,7 +21,7 @@ function isRunning(pid) {
 t.test('ready once the command exits 0', async (t) => {
   const pod = createPod(t);
   const wrapper = pod.wrap('db', ['--ready', 'exec:sh -c "echo noise; echo noise >&2; test -e flag"'], actor());
-  await publishes(pod, 'db', 'exit 1');
+  await publishes(pod, 'db', 'exit 1: noise');
   t.notOk(pod.tombstone('db').Ready);
   writeFileSync(join(pod.dir, 'flag'), '');
   await pod.has('db', 'Ready');
@@ -112,4 +112,63 @@ t.test('as a death dependency it releases the wrapper', async (t) => {
   await wrapper.prints('up');
   writeFileSync(join(pod.dir, 'done'), '');
   t.equal(await wrapper.code, 0);
+});
+
+t.test('the last line of its stderr is shown by status and at the timeout', async (t) => {
+  const pod = createPod(t);
+  const probe = `exec:sh -c 'echo first >&2; echo no such table >/dev/stderr; echo >&2; echo out; exit 2'`;
+  pod.wrap('db', ['--ready', probe], actor());
+  await publishes(pod, 'db', 'exit 2');
+  t.match((await pod.run(['status'])).stdout, 'exit 2: no such table');
+  t.match(await pod.run(['wait', probe, '--timeout', '0']), { code: 124, stderr: '(exit 2: no such table)' });
+});
+
+t.test('that line is short, escaped and free of passwords, however much came before it', async (t) => {
+  const pod = createPod(t);
+  const script = String.raw`seq 500000; printf '\033[2J redis://:secret@db %0500d' 0; exit 1`;
+  writeFileSync(join(pod.dir, 'check'), `exec >&2; ${script}`);
+  pod.wrap('db', ['--ready', 'exec:sh check'], actor());
+  await publishes(pod, 'db', 'exit 1');
+  t.strictSame(pod.tombstone('db').LastErrors, [`exec:sh: exit 1: \\u001b[2J redis://***@db ${'0'.repeat(180)}...`]);
+});
+
+/** The probe passes only once the child has done `change`. */
+async function runsAfter(t, pod, { enter, change = 'true', command = epitaph }) {
+  const flags = ['--ready', `exec:test -e ${pod.dir}/changed`, '--post-stop', 'exec:echo hook ran', '--name', 'app'];
+  const child = ['sh', '-c', `${change} && : >${pod.dir}/changed && read line`];
+  const wrapper = pod.spawn(['sh', '-c', `${enter} && exec "$@"`, 'sh', ...command, ...flags, '--', ...child]);
+  await pod.has('app', 'Ready');
+  wrapper.tell('');
+  t.match(await wrapper.done, { code: 0, stderr: 'hook ran' });
+}
+
+for (const [title, scene] of Object.entries({
+  'is renamed': { enter: 'mkdir a && cd a', change: 'mv ../a ../b' },
+  'is removed': { enter: 'mkdir a && cd a', change: 'rmdir ../a' },
+  'was removed before the start': { enter: 'mkdir a && cd a && rmdir ../a' },
+  'has a Latin-1 name': { enter: String.raw`a=$(printf 'caf\351') && mkdir $a && cd $a`, change: 'rmdir ../caf*' },
+})) {
+  t.test(`probes and hooks run when the working directory ${title}`, { ...needsLinux }, (t) =>
+    runsAfter(t, createPod(t), scene),
+  );
+}
+
+for (const directory of ['closed', 'closed/open']) {
+  t.test(`they run in ${directory}, which the user cannot enter`, { ...needsRoot }, (t) => {
+    const pod = createPod(t);
+    const command = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups', ...pod.openToAll()];
+    return runsAfter(t, pod, { enter: `mkdir -p closed/open && chmod 700 closed && cd ${directory}`, command });
+  });
+}
+
+t.test("in a group, they follow a process's cwd when it is renamed", needsLinux, async (t) => {
+  const pod = createPod(t);
+  mkdirSync(join(pod.dir, 'a'));
+  const app = { command: ['sleep', '1000'], cwd: 'a', ready: 'exec:sh -c "touch tried; test -e flag"' };
+  writeFileSync(join(pod.dir, 'group.yaml'), JSON.stringify({ processes: { app } }));
+  pod.start(['up', 'group.yaml', '--graveyard', pod.graveyard]);
+  await until(() => existsSync(join(pod.dir, 'a/tried')));
+  renameSync(join(pod.dir, 'a'), join(pod.dir, 'b'));
+  writeFileSync(join(pod.dir, 'b/flag'), '');
+  t.equal((await pod.run(['wait', 'app', '--timeout', '1m'])).code, 0);
 });

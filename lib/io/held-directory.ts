@@ -1,0 +1,17 @@
+import { closeSync, constants, existsSync, openSync } from 'node:fs';
+import { attempt } from './attempt.js';
+
+const held = new Map<string, number>();
+
+/**
+ * Returns a path to the directory that was last seen at `path`, even if it has been renamed or removed since. A process
+ * stays in its directory, so its probes and hooks must still find it.
+ */
+export function holdDirectory(path: string): string {
+  const last = held.get(path);
+  const fd = attempt(() => openSync(path, constants.O_DIRECTORY));
+  if (fd === undefined) return last !== undefined && existsSync('/proc/self/fd') ? `/proc/self/fd/${last}` : path;
+  if (last !== undefined) closeSync(last);
+  held.set(path, fd);
+  return path;
+}

@@ -1,0 +1,62 @@
+import { closeSync, fchmodSync, fstatSync, ftruncateSync, openSync, readSync, unlinkSync } from 'node:fs';
+import { printable, redactUrls } from '../log/text.js';
+import { attempt } from './attempt.js';
+
+/** The first is in memory, and can be written to in a container whose root cannot. */
+const DIRECTORIES = ['/dev/shm', '/tmp'];
+const KEPT_BYTES = 16 * 1024;
+const TRIM_EVERY_MS = 20;
+const LONGEST_LINE = 200;
+
+/**
+ * A file with no name, for an output of which only the end matters. What Node calls a pipe is a socket, and a command
+ * that has one for its stderr cannot open /dev/stderr.
+ */
+export class ScratchOutput {
+  #trimmed = '';
+  readonly #timer = setInterval(() => attempt(() => this.#trim()), TRIM_EVERY_MS).unref();
+
+  private constructor(readonly fd: number) {}
+
+  /** Undefined if there is nowhere to write. */
+  static open(): ScratchOutput | undefined {
+    for (const directory of DIRECTORIES) {
+      const path = `${directory}/.epitaph-${Math.random().toString(36).slice(2)}`;
+      const fd = attempt(() => openSync(path, 'ax+', 0o600));
+      if (fd === undefined) continue;
+      attempt(() => unlinkSync(path));
+      // A command that runs as another user must be able to open it again.
+      attempt(() => fchmodSync(fd, 0o622));
+      return new ScratchOutput(fd);
+    }
+    return undefined;
+  }
+
+  /** The last line that is not blank, made safe to publish. */
+  lastLine(): string {
+    const line =
+      (this.#trimmed + this.#tail())
+        .trimEnd()
+        .split(/[\r\n]/)
+        .at(-1) ?? '';
+    const characters = [...redactUrls(line.trim().replaceAll('\t', ' '))];
+    return printable(characters.slice(0, LONGEST_LINE).join('')) + (characters.length > LONGEST_LINE ? '...' : '');
+  }
+
+  close(): void {
+    clearInterval(this.#timer);
+    closeSync(this.fd);
+  }
+
+  #tail(): string {
+    const bytes = Buffer.alloc(KEPT_BYTES);
+    const start = Math.max(fstatSync(this.fd).size - KEPT_BYTES, 0);
+    return bytes.toString('utf8', 0, readSync(this.fd, bytes, 0, KEPT_BYTES, start));
+  }
+
+  #trim(): void {
+    if (fstatSync(this.fd).size < 64 * KEPT_BYTES) return;
+    this.#trimmed = this.#tail();
+    ftruncateSync(this.fd);
+  }
+}
