@@ -19,6 +19,11 @@ export function isEntryPoint(pid: number): boolean {
   return pid === 1 || session === 1 || (statusOf(session)?.parent === 1 && statusOf(1)?.name === 'dumb-init');
 }
 
+/** Whether the signal that stops the container reaches this process. An init passes it on, and a shell does not. */
+export function getsStopSignal(pid: number): boolean {
+  return pid === 1 || (isEntryPoint(pid) && /init|tini|catatonit|epitaph/.test(statusOf(1)?.name ?? ''));
+}
+
 export function announceGroup(pid: number, graveyard: string, env: Environment): void {
   withdrawGroup(pid, env);
   if (isEntryPoint(pid)) linksOf(pid, env).some((link) => attempt(() => symlinkSync(graveyard, link) ?? true));

@@ -11,7 +11,7 @@ import { SLACK_MS } from '../machine/standing-orders.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import type { StandingOrders } from '../process/succession.js';
-import { announceGroup } from './entry-point.js';
+import { announceGroup, getsStopSignal } from './entry-point.js';
 import { type Graveyard, protectGraveyard } from './graveyard.js';
 import { checkDescriptors } from './limits.js';
 import { type GroupContext, GroupProcess } from './member.js';
@@ -19,7 +19,6 @@ import { findDependents } from './order.js';
 import type { Plan } from './plan.js';
 import { joinGraveyard } from './presence.js';
 import { endOf, type GroupEvent, type GroupState, isOver, orderFor, stepGroup } from './state.js';
-import { findTakenPort } from './taken-ports.js';
 import { verdictOf } from './verdict.js';
 
 const LAST_SIGNAL = 64;
@@ -36,6 +35,8 @@ export interface GroupCheckpoint {
 export class Group {
   readonly #processes: Map<string, GroupProcess>;
   readonly #orders: StandingOrders;
+  /** The signals that count as TERM, since the image may have one of them as its STOPSIGNAL. */
+  readonly #likeTerm: (number | 'none')[];
   /** For each process that is launched, resolves once it has ended and its output is being emptied. */
   readonly #lives: Promise<void>[] = [];
   readonly #over = deferred();
@@ -58,8 +59,9 @@ export class Group {
         new GroupProcess(planned, dependents.get(planned.name), context),
       ]),
     );
+    this.#likeTerm = getsStopSignal(host.pid) ? [...this.#processes.values()].map(({ spec }) => spec.stopSignal) : [];
     const rules = Array.from({ length: LAST_SIGNAL }, (_, index) => index + 1).map((signal) =>
-      stopsGroup(signal, host) ? { signal, as: SIGNALS.SIGTERM, patience: SLACK_MS } : { signal, as: 0, patience: 0 },
+      this.#meaningOf(signal) ? { signal, as: SIGNALS.SIGTERM, patience: SLACK_MS } : { signal, as: 0, patience: 0 },
     );
     this.#orders = { rules, toGroup: false, mayExitZero: false };
   }
@@ -67,7 +69,7 @@ export class Group {
   async run(): Promise<number> {
     const { host, context } = this;
     const { plan, graveyard, output } = context;
-    const { launched } = this.checkpoint.state;
+    const { launched, isChecking } = this.checkpoint.state;
     const { warning } = host.succession ?? {};
     const isCopying = plan.processes.some((process) => process.output !== 'raw');
     if (warning) output.log('warn', warning + (isCopying ? ', but some output may be lost' : ''));
@@ -76,7 +78,9 @@ export class Group {
     const leave = await this.#join();
     announceGroup(host.pid, graveyard, host.env);
     if (launched.length === 0) output.log('info', `the graveyard is ${graveyard}`);
-    for (const process of this.#named(launched)) this.#live(process, Promise.resolve());
+    const unended = launched.filter((name) => !endOf(name, this.checkpoint.state));
+    const checked = isChecking ? this.#checkPorts(this.#named(unended)) : Promise.resolve();
+    for (const process of this.#named(launched)) this.#live(process, checked);
     const early = this.#early ?? [];
     this.#early = undefined;
     for (const [event, report] of [...early, [{ type: 'look' }] as const]) this.take(event, report);
@@ -87,8 +91,8 @@ export class Group {
     await Promise.all([...this.#processes.values()].map((process) => process.dismiss()));
     // What hooks have left running, and the orphans of an init that was killed.
     host.child.killStrays();
-    const { code, log } = verdictOf(plan, this.checkpoint.state);
-    if (log) output.log(...log);
+    const { code, lines } = verdictOf(plan, this.checkpoint.state);
+    for (const line of lines) output.log(...line);
     leave(code);
     return code;
   }
@@ -116,10 +120,17 @@ export class Group {
   }
 
   #hear(event: ProcessEvent): void {
-    // A late one is no news from outside: the init has done what we were too slow to.
-    if (event.type === 'signal' && stopsGroup(event.signal, this.host) && !event.relay?.isLate)
-      this.take({ type: 'signal', signal: event.signal, at: event.at ?? now() }, event.report);
-    else this.take({ type: 'look' }, event.report);
+    // The init reports a late signal when it has passed one on for us. A terminal sends WINCH when it is resized.
+    const isRequest =
+      event.type === 'signal' && !event.relay?.isLate && !(event.signal === SIGNALS.SIGWINCH && event.reachedChild);
+    const signal = isRequest && this.#meaningOf(event.signal);
+    this.take(signal ? { type: 'signal', signal, at: event.at ?? now() } : { type: 'look' }, event.report);
+  }
+
+  /** What a signal that stops the group counts as. */
+  #meaningOf(signal: number): number | undefined {
+    if (this.#likeTerm.includes(signal)) return SIGNALS.SIGTERM;
+    return stopsGroup(signal, this.host) ? signal : undefined;
   }
 
   #join(): Promise<(exitCode: number) => void> {
@@ -146,15 +157,14 @@ export class Group {
     // A step may have emptied /tmp.
     const restored =
       state.ends.length > 0 && protectGraveyard(graveyard, { ...this.context, host: this.host, log: () => undefined });
-    // Before any of them runs, since one may well be asked through another.
-    const checked = Promise.all([
-      restored,
-      ...processes.map(async ({ planned: { name }, config }) => {
-        const address = await findTakenPort(config.policy.ready, this.#hurry.signal);
-        if (address) this.take({ type: 'port-taken', name, address });
-      }),
-    ]);
-    for (const process of processes) this.#live(process, checked);
+    const prepared = Promise.all([restored, this.#checkPorts(processes)]);
+    for (const process of processes) this.#live(process, prepared);
+  }
+
+  /** This comes before any of them runs, since one may well be asked through another. */
+  async #checkPorts(processes: readonly GroupProcess[]): Promise<void> {
+    const looks = processes.map((process) => process.findTakenPorts(this.host.child.sessions, this.#hurry.signal));
+    this.take({ type: 'checked', taken: (await Promise.all(looks)).flat() });
   }
 
   /** One that ended under the last supervisor may still have output to copy. */

@@ -7,6 +7,7 @@ import { Layout } from '../graveyard/format/layout.js';
 import { LOST_EXIT_CODE } from '../graveyard/format/peer.js';
 import { Runs } from '../graveyard/format/runs.js';
 import { readTombstone } from '../graveyard/read/read-tombstone.js';
+import type { CommandSessions } from '../io/command-sessions.js';
 import { UsageError } from '../log/errors.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Event } from '../machine/events.js';
@@ -14,7 +15,8 @@ import { type Member, type Members, type MemberSpec, withVariables } from '../pr
 import { Wrapper } from '../wrapper/wrapper.js';
 import type { GroupOutput, ProcessOutput } from './output/group-output.js';
 import { flagsOf, type Plan, type ProcessPlan } from './plan.js';
-import type { ProcessEnd } from './state.js';
+import type { ProcessEnd, TakenPort } from './state.js';
+import { findTakenPort } from './taken-ports.js';
 
 const OUTER_OPTIONS = new Set(OPTION_NAMES.map((option) => variableOf(option)));
 
@@ -62,6 +64,13 @@ export class GroupProcess {
     const { stopSignal, gracePeriod } = this.config.policy;
     this.spec = { index, command, variables, cwd, user, stdin, isPiped: output !== 'raw', stopSignal, gracePeriod };
     this.#output = group.output.openFor(planned, this.config.settings);
+  }
+
+  async findTakenPorts(sessions: CommandSessions, abort: AbortSignal): Promise<TakenPort[]> {
+    const { name, cwd } = this.planned;
+    const context = { env: this.#env, sessions, cwd };
+    const looks = this.config.policy.ready.map((probe) => findTakenPort(name, probe, context, abort));
+    return (await Promise.all(looks)).flat();
   }
 
   /** Links up with its init, and begins to copy its output. */
@@ -125,8 +134,8 @@ export class GroupProcess {
     const { tombstone } = await readTombstone(layout.tombstone(name));
     if (!tombstone || !new Runs(layout).includes(tombstone))
       return { name, code: code || WRAPPER_FAILED, reason: undefined, because: [] };
-    const { Died, ExitCode = WRAPPER_FAILED, Reason, Because: because = [] } = tombstone;
-    if (Died) return { name, code: code ?? ExitCode, reason: Reason, because };
+    const { Died, ExitCode = WRAPPER_FAILED, Reason, Because: because = [], Restarts: restarts } = tombstone;
+    if (Died) return { name, code: code ?? ExitCode, reason: Reason, because, restarts };
     return { name, code: code ?? LOST_EXIT_CODE, reason: 'Lost', because };
   }
 }

@@ -2,6 +2,7 @@
 // I/O and reads no clock, and its state is plain data.
 import type { Dependents } from '../config/policy.js';
 import { signalName } from '../config/signals.js';
+import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { LogLevel } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
 import type { Plan } from './plan.js';
@@ -18,6 +19,14 @@ export interface ProcessEnd {
   reason: string | undefined;
   /** The processes whose ends led to this one. */
   because: readonly string[];
+  restarts?: number | undefined;
+}
+
+/** Another program listened where a `ready` probe asks, before the process had started. */
+export interface TakenPort {
+  name: string;
+  probe: string;
+  passes: boolean;
 }
 
 export interface GroupState {
@@ -30,8 +39,9 @@ export interface GroupState {
   abortion: string | undefined;
   /** With `stop-when: any`, the keystone whose end stops the group. */
   decider: string | undefined;
-  /** By process: an address of its `ready` probe at which a stranger listened before it started. */
-  takenPorts: readonly [name: string, address: string][];
+  /** The processes that were launched last do not start until their ports have been checked. */
+  isChecking: boolean;
+  takenPorts: readonly TakenPort[];
   isOutputLost: boolean;
 }
 
@@ -41,7 +51,7 @@ export type GroupEvent =
   | { type: 'signal'; signal: number; at: number }
   | { type: 'ended'; end: ProcessEnd }
   | { type: 'abort'; why: string }
-  | { type: 'port-taken'; name: string; address: string }
+  | { type: 'checked'; taken: TakenPort[] }
   | { type: 'output-lost' };
 
 export type GroupEffect =
@@ -53,6 +63,7 @@ export const INITIAL_GROUP: GroupState = {
   signals: undefined,
   abortion: undefined,
   decider: undefined,
+  isChecking: false,
   takenPorts: [],
   isOutputLost: false,
 };
@@ -61,8 +72,9 @@ export function stepGroup(plan: Plan, before: GroupState, event: GroupEvent): [G
   const effects: GroupEffect[] = [];
   const state = { ...before, ...take(plan, before, event, effects) };
   const names = nextToLaunch(plan, state);
-  if (names.length > 0) effects.push({ type: 'launch', names });
-  return [{ ...state, launched: [...state.launched, ...names] }, effects];
+  if (names.length === 0) return [state, effects];
+  effects.push({ type: 'launch', names });
+  return [{ ...state, launched: [...state.launched, ...names], isChecking: true }, effects];
 }
 
 /** Call it after a step, which has launched whatever was left to. */
@@ -121,12 +133,17 @@ function take(plan: Plan, state: GroupState, event: GroupEvent, effects: GroupEf
     }
     case 'abort':
       return abort(event.why);
-    case 'port-taken':
-      log(
-        'warn',
-        `another program already listens on ${event.address}, and will pass for ${event.name} being ready: stop it, or change the port`,
-      );
-      return { takenPorts: [...state.takenPorts, [event.name, event.address]] };
+    case 'checked': {
+      const checked = { isChecking: false, takenPorts: [...state.takenPorts, ...event.taken] };
+      if (event.taken.some(({ passes }) => passes)) {
+        const unstarted = state.launched.filter((name) => !endOf(name, state));
+        const ends = unstarted.map((name) => ({ name, code: WRAPPER_FAILED, reason: 'NeverStarted', because: [] }));
+        return { ...checked, ends: [...state.ends, ...ends] };
+      }
+      for (const { name, probe } of event.taken)
+        log('warn', `another program already listens at ${probe}, and may pass for ${name} being ready`);
+      return checked;
+    }
     case 'output-lost':
       return { isOutputLost: true };
   }

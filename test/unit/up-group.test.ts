@@ -88,7 +88,7 @@ t.test('a group always ends, starts nothing twice, and exits 0 only if its work 
     const { code } = verdictOf(plan, state);
     codes.add(code);
     const succeeded = (name) => state.ends.some((end) => end.name === name && end.code === 0);
-    const work = [...plan.setup, ...workersOf(plan)];
+    const work = plan.processes.map(({ name }) => name).filter((name) => !plan.sidecars.includes(name));
     const stepsCameFirst = started.slice(0, plan.setup.length).every((name, index) => name === plan.setup[index]);
     return (
       isOver(state) &&

@@ -25,9 +25,38 @@ t.test('the code is that of the keystone that failed first, and the others run o
 t.test("a sidecar's failure is not the group's, unless a keystone needs it", async (t) => {
   const side = { command: sh(`${awaitFile('started')}; exit 9`), 'post-stop': 'exec:touch gone' };
   const job = { command: sh(`trap 'exit 0' TERM; touch started; ${awaitFile('gone')}`) };
-  t.equal(await startUp(t, { keystones: 'job', sidecars: 'side', processes: { side, job } }).code, 0);
+  t.match(await startUp(t, { keystones: 'job', sidecars: 'side', processes: { side, job } }).done, {
+    code: 0,
+    stderr: /warning: the sidecar side failed with code 9\n$/,
+  });
   const needy = { command: sh(`trap 'exit 0' TERM; touch started; ${awaitFile('never')}`), 'vital-deps': 'side' };
   t.equal(await startUp(t, { keystones: 'job', sidecars: 'side', processes: { side, job: needy } }).code, 125);
+});
+
+t.test('the closing lines name a sidecar that was restarted', async (t) => {
+  const side = { command: sh('mkdir crashed && exit 1; touch back; exec sleep 999'), restart: 'on-failure' };
+  const processes = { side, job: { command: sh(awaitFile('back')) } };
+  t.match(await startUp(t, { keystones: 'job', sidecars: 'side', processes }).done, {
+    code: 0,
+    stderr: /warning: the sidecar side was restarted once\n$/,
+  });
+});
+
+t.test('a process with no role fails the group, unless a keystone does or it was stopped', async (t) => {
+  const run = (other, code) => {
+    const job = { command: sh(`exit ${code}`), 'birth-deps': `other:${other.ready ? 'ready' : 'exited'}` };
+    return startUp(t, { keystones: 'job', processes: { other, job } });
+  };
+  const failing = { command: sh('exit 7') };
+  t.match(await run(failing, 0).done, { code: 7, stderr: 'other failed with code 7' });
+  t.equal(await run(failing, 3).code, 3);
+  t.equal(await run({ ...failing, forgive: 'always' }, 0).code, 0);
+  t.equal(await run(server('other', 'exit 7'), 0).code, 0);
+
+  const up = startUp(t, { keystones: 'job', processes: { other: server('other', 'exit 7'), job: server('job') } });
+  await Promise.all([up.prints('other | up'), up.prints('job   | up')]);
+  up.signal('SIGTERM');
+  t.equal(await up.code, 0);
 });
 
 t.test('a sidecar that cannot start fails the keystone', async (t) => {

@@ -1,5 +1,6 @@
-import { readdirSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import t from 'tap';
 import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
 import { createPod, epitaph, needs, needsNamespaces, needsProgram } from '../fixtures/pod.js';
@@ -69,28 +70,40 @@ t.test('--graveyard is private, is kept, holds one group at a time, and forgets 
   t.notMatch(second.stdout, 'tested');
 });
 
-t.test("another program on a process's port is named, and the process's failure then fails the group", async (t) => {
+t.test('a ready probe that passes before its process has started is refused', async (t) => {
+  const answer = () => createServer((_, response) => response.end());
+  const port = await listen(t, answer());
+  const socket = join(createPod(t).dir, 'socket');
+  const onSocket = answer().listen(socket);
+  t.teardown(() => onSocket.close());
+  for (const ready of [`http://localhost:${port}/`, `tcp://127.0.0.1:${port}`, `unix://${socket}`]) {
+    const processes = { web: { command: 'echo ran', ready }, tests: { command: 'echo ran' } };
+    const { code, stdout, stderr } = await startUp(t, { keystones: 'tests', processes }).done;
+    t.strictSame([code, stdout], [125, '']);
+    t.match(stderr, `error: the ready probe ${ready} passes before web has started`);
+  }
+});
+
+t.test('a proxy that fails the probe until the process is up is only named, unless the process fails', async (t) => {
+  let up;
   const port = await listen(
     t,
-    createServer((_, response) => response.end()),
+    createServer((_, response) => response.writeHead(existsSync(up.path('web.up')) ? 200 : 502).end()),
   );
-  const group = (web) => ({
-    keystones: 'tests',
-    sidecars: 'web',
-    processes: {
+  const run = (web) => {
+    const processes = {
       web: {
-        command: sh(`${awaitFile('started')}; ${web}`),
-        ready: `http://localhost:${port}/`,
+        command: sh(`touch web.up; ${awaitFile('started')}; ${web}`),
+        ready: [`http://localhost:${port}/`, 'exec:true'],
         'post-stop': 'exec:touch gone',
       },
       tests: { command: sh(`touch started; until [ -e gone -o -e stays ]; do sleep 0.02; done`) },
-    },
-  });
-  const warning = `warning: another program already listens on localhost:${port}`;
-  const failed = await startUp(t, group('exit 1')).done;
-  t.match(failed, { code: 125, stderr: warning });
-  t.match(failed.stderr, 'error: web failed while another program had');
-  t.match(await startUp(t, group(`touch stays; ${awaitFile('never')}`)).done, { code: 0, stderr: warning });
+    };
+    return (up = startUp(t, { keystones: 'tests', sidecars: 'web', processes })).done;
+  };
+  const warning = `warning: another program already listens at http://localhost:${port}`;
+  t.match(await run(`touch stays; ${awaitFile('never')}`), { code: 0, stderr: warning });
+  t.match(await run('exit 1'), { code: 125, stderr: 'error: web failed while another program listened' });
 });
 
 t.test('a taken port is found although the look at it is held up', needsProgram('strace'), async (t) => {
@@ -98,7 +111,7 @@ t.test('a taken port is found although the look at it is held up', needsProgram(
   const heldUp = ['strace', '-f', '-o', '/dev/null', '-e', 'inject=connect:delay_exit=300ms'];
   const processes = { web: { command: 'true', ready: `tcp://localhost:${port}` } };
   const { stderr } = await startUp(t, { processes }, { under: (command) => [...heldUp, ...command] }).done;
-  t.match(stderr, `warning: another program already listens on localhost:${port}`);
+  t.match(stderr, 'passes before web has started');
 });
 
 t.test('a signal ends the look at a port that neither answers nor refuses', needsProgram('python3'), async (t) => {
@@ -121,5 +134,5 @@ while True: server.accept()`,
   up.signal('SIGTERM');
   await up.logs('got TERM');
   hung.tell('');
-  t.notMatch((await up.done).stderr, 'another program', 'a look that went on would now have got through');
+  t.notMatch((await up.done).stderr, 'passes before', 'a look that went on would now have got through');
 });

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
 import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
-import { until } from '../fixtures/pod.js';
+import { needsNamespaces, until } from '../fixtures/pod.js';
 
 const group = (job) => ({
   keystones: ['job'],
@@ -26,6 +26,17 @@ for (const [signal, code] of [
     t.equal(up.read('order'), 'start a\nstart b\nstart job\nstop job\nstop b\nstop a\n');
     t.same(readdirSync(up.tmp), []);
     t.notMatch(up.stderr, 'failed');
+  });
+}
+
+for (const signal of ['WINCH', 'QUIT']) {
+  t.test(`as PID 1, ${signal} is like TERM if it is the stop signal of a process`, needsNamespaces, async (t) => {
+    const web = { command: sh(`trap 'exit 0' ${signal}; echo up; ${awaitFile('never')}`), 'stop-signal': signal };
+    const up = startUp(t, { processes: { web, other: server('other') } });
+    await Promise.all([up.prints('web   | up'), up.prints('other | up')]);
+    up.signal(`SIG${signal}`);
+    t.equal(await up.code, 0);
+    t.equal(up.read('order'), 'start other\nstop other\n');
   });
 }
 
