@@ -14,7 +14,7 @@ if (!hasExecutable) console.log('dist/epitaph was not built here, so only the np
 const BOTH_PATHS = /^test\/process\/(descendants|inheritance|leftovers|signals|start-failure|terminal)\./;
 /** These need the init, or are slow and test nothing in which the forms differ. */
 const EXECUTABLE_ONLY =
-  /^test\/(init\/|chaos\/|up\/replacement|inject\/(images|large)|probes\/(postgres|mysql|redis|memory)|faults\/memory|lifecycle\/health-memory|process\/(images|transparency)|cli\/notify-examples)/;
+  /^test\/(init\/|chaos\/|released\/|up\/replacement|inject\/(images|large)|probes\/(postgres|mysql|redis|memory)|faults\/memory|lifecycle\/health-memory|process\/(images|transparency)|cli\/notify-examples)/;
 /** Only the npm form takes LD_PRELOAD. */
 const NPM_ONLY = /^test\/faults\/clock/;
 /** These wait out real timeouts, so they begin first. */
