@@ -22,6 +22,8 @@ export interface Request {
   goal: string;
   /** True once it is done, or why it never will be. `asked` is the tombstone as it was when we came. */
   progress(tracker: PeerTracker, asked: Tombstone): boolean | string;
+  /** Whether the request named a child that had already been replaced. It is then made once more. */
+  wasMissed?(tombstone: Tombstone, asked: Tombstone): boolean;
   path(files: InstanceFiles, asked: Tombstone): string;
 }
 
@@ -48,20 +50,23 @@ export async function runRequest(host: Host, request: Request): Promise<number> 
   const watch = new PeerWatch({ layout, log, changed: () => check() });
   watch.follow(names);
   await watch.resync();
-  for (const tracker of watch.addressees(names)) {
+  const send = (tracker: PeerTracker, isRepeat: boolean): void => {
     const result = ask(request, tracker, layout);
     if (typeof result === 'string') fail(tracker, result);
-    else if (result) pending.set(tracker, result);
-  }
+    else if (result) pending.set(tracker, { ...result, isRepeat });
+  };
+  for (const tracker of watch.addressees(names)) send(tracker, false);
 
   const done = new Promise<void>((resolve) => {
     check = (): void => {
-      for (const [tracker, { asked, path }] of pending) {
+      for (const [tracker, { asked, path, isRepeat }] of pending) {
         const progress = request.progress(tracker, asked);
-        if (progress === false) continue;
-        if (progress !== true) fail(tracker, progress);
+        const wasMissed = !isRepeat && tracker.tombstone && request.wasMissed?.(tracker.tombstone, asked);
+        if (progress === false && !wasMissed) continue;
         pending.delete(tracker);
         removeFiles(path);
+        if (typeof progress === 'string') fail(tracker, progress);
+        else if (wasMissed) send(tracker, true);
       }
       if (pending.size === 0) resolve();
     };
@@ -78,6 +83,7 @@ export async function runRequest(host: Host, request: Request): Promise<number> 
 interface Pending {
   asked: Tombstone;
   path: string;
+  isRepeat?: boolean;
 }
 
 /** The request that is under way, why there can be none, or nothing if none is needed. */

@@ -12,9 +12,11 @@ export function run(host: Host): Promise<number> {
     progress({ name, peer, tombstone }, asked) {
       if (name === OWN_NAME) return 'it is up itself: name the processes to restart';
       if (peer?.end || !tombstone || tombstone.Instance !== asked.Instance) return 'its wrapper has ended';
-      if (!asked.Accepts?.includes('restart')) return 'its wrapper is kubexit, or an epitaph from before restarts';
       return childrenOf(tombstone) > childrenOf(asked) && peer?.state === 'ready';
     },
+    // A fork is published a moment after it, or by the next supervisor, so the child that appears may be older than we are.
+    wasMissed: (tombstone, asked) =>
+      childrenOf(tombstone) === childrenOf(asked) + 1 && Date.parse(tombstone.Born ?? '') < performance.timeOrigin,
     path: (files, asked) => files.restartRequest(childrenOf(asked)),
   });
 }

@@ -13,6 +13,8 @@ import type { Duration } from './values.js';
 export interface Policy {
   name: string | undefined;
   role: Role | undefined;
+  /** It is a sidecar or has death dependencies, and so exists for the sake of others. */
+  isHelper: boolean;
   /** No option was given, so it logs nothing while all is well. */
   isPlain: boolean;
   birth: Dependency[];
@@ -24,8 +26,6 @@ export interface Policy {
   platformRestart: Settings['platform-restart'];
   /** The guess at whether the platform starts an ended peer again, for a peer that does not say. */
   expectsRetries: boolean;
-  /** Outside a pod, a graveyard may be used for one round of work after another while a database stays up. */
-  hasRounds: boolean;
   /** The keystones and the sidecars. */
   members: string[];
   /** For a keystone that exits only once its sidecars have. */
@@ -88,6 +88,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
   return {
     name: settings.name,
     role: plan?.role,
+    isHelper: plan?.role === 'sidecar' || deathDeps.length > 0,
     isPlain: Object.keys(sources).every((option) => option === 'graveyard'),
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
     birthTimeout: settings['birth-timeout'],
@@ -96,7 +97,6 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     onBirthTimeout: settings['on-birth-timeout'],
     platformRestart: settings['platform-restart'],
     expectsRetries: settings['release-on'] !== 'exit',
-    hasRounds: !inKubernetes(env),
     members: [...settings.keystones, ...settings.sidecars],
     ready: settings.ready,
     health:

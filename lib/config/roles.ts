@@ -1,3 +1,4 @@
+import { formatDuration } from '../log/text.js';
 import { type Condition, gone, type Leaf } from './conditions.js';
 import { awaitsEnd, type Dependency, peerDependency } from './dependencies.js';
 import type { Settings } from './options.js';
@@ -48,17 +49,13 @@ export function planRole(settings: Settings, dependents: readonly string[] = [])
 
 export function roleProblems(reading: Reading): Problem[] {
   const { settings, spell } = reading;
-  const { name, keystones, sidecars } = settings;
+  const { name, keystones, sidecars, linger } = settings;
   if (keystones.length === 0) {
-    if (sidecars.length === 0) return [];
-    return [
-      conflict(
-        reading,
-        'sidecars',
-        sidecars.join(','),
-        `${spell('keystones')} as well, to say whom the sidecars serve`,
-      ),
-    ];
+    const expected = `${spell('keystones')} as well, to say whom the sidecars serve`;
+    if (sidecars.length > 0) return [conflict(reading, 'sidecars', sidecars.join(','), expected)];
+    if (linger === 0) return [];
+    const roles = `${spell('keystones')} and ${spell('sidecars')} as well, since it is a keystone's wait for its sidecars`;
+    return [conflict(reading, 'linger', linger === 'never' ? linger : formatDuration(linger), roles)];
   }
   if (name === undefined) {
     const expected = '--name as well, by which this wrapper finds its role';

@@ -40,7 +40,7 @@ export function causeOf(state: State, condition: Condition, kind: 'death' | 'vit
   const containerEnds = met.filter(isProbe).flatMap((probe) => containerEndId(state, probe) ?? []);
   const reasons = met
     .filter(({ kind }) => kind !== 'gone' && kind !== 'unlisted-gone')
-    .map((leaf) => tell(state, leaf));
+    .map((leaf) => tell(state, leaf, kind));
   return {
     kind,
     why: `${kind === 'vital' ? 'a vital dependency has ended: ' : ''}${[...new Set(reasons)].join(', ')}`,
@@ -53,6 +53,16 @@ export function causeOf(state: State, condition: Condition, kind: 'death' | 'vit
 export function hasEnded(state: State, dependency: Dependency): boolean {
   if (dependency.kind === 'peer') return peerNamed(state, dependency.name)?.end !== undefined;
   return probeStatus(state, dependency, 'birth')?.impossible === true;
+}
+
+/** Whether the peer's last end is older than this wrapper, and the peer has not started again. */
+export function hasOnlyOldEnd(state: State, name: string): boolean {
+  const { peer, oldEnd } = recordOf(state, name) ?? {};
+  return peer?.state === 'earlier-run' || (oldEnd !== undefined && oldEnd === peer?.end?.id);
+}
+
+export function restsOnOldEnd({ peers }: State, { ends = [] }: Cause): boolean {
+  return Object.values(peers).some(({ oldEnd }) => oldEnd !== undefined && ends.includes(oldEnd));
 }
 
 export function absentPeers(state: State, condition: Condition): string[] {
@@ -101,14 +111,17 @@ function condition(state: State, name: string): string {
   // `compose restart app` ends the app, and so releases its database for good.
   const advice = 'to keep it up while a keystone is restarted, give it --release-on never';
   if (peer?.wasReleasedByRole) return `it was released when its keystones ended: start it again, or ${advice}`;
+  if (hasOnlyOldEnd(state, name)) {
+    const when = peer?.end ? `it ${describeEnd(peer.end)} before this wrapper started` : 'it ended in an earlier run';
+    return `${when}: to count that end give both one --run-id, or let compose wait with service_completed_successfully`;
+  }
   if (peer?.end) return `it ${describeEnd(peer.end)}`;
   if (peer?.healthError) return `it is unhealthy: ${peer.healthError}`;
-  if (peer?.state === 'earlier-run') return 'its tombstone is of an earlier run: to count it, give both one --run-id';
   return hasAppeared(peer) ? `it is ${peer?.state}` : 'it has not appeared';
 }
 
-function tell(state: State, leaf: Leaf): string {
-  const end = endsMeeting(state, leaf, 'birth').at(-1);
+function tell(state: State, leaf: Leaf, use: Use): string {
+  const end = endsMeeting(state, leaf, use).at(-1);
   return end && 'name' in leaf ? `${leaf.name} ${describeEnd(end)}` : `${leaf.label} is met`;
 }
 
@@ -121,16 +134,17 @@ function isNow(peer: Peer | undefined, condition: PeerCondition): boolean {
   return peer?.state === 'started' && condition === 'started';
 }
 
-export function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
+function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
   if (leaf.kind !== 'peer' && leaf.kind !== 'exit-zero') return [];
   const meets = leaf.kind === 'peer' ? END_MEETS[leaf.condition] : (end: PeerEnd): boolean => end.exitCode === 0;
   // A restarted proxy must still leave for `job:succeeded`, even if its last wrapper already did: the job will never
   // end again.
   const isFinal = use === 'death' && (leaf.kind === 'exit-zero' || leaf.condition === 'succeeded');
   const counts = (end: PeerEnd): boolean => meets(end) && !(end.isRetried && leaf.kind === 'peer' && leaf.skipsRetried);
-  return (recordOf(state, leaf.name)?.ends ?? []).filter(
-    (end) => counts(end) && (isFinal || !isSpent(state, end, use)),
-  );
+  const { ends = [], oldEnd } = recordOf(state, leaf.name) ?? {};
+  // Yesterday's migration must not start today's tests.
+  const recent = use === 'birth' ? ends.filter(({ id }) => id !== oldEnd) : ends;
+  return recent.filter((end) => counts(end) && (isFinal || !isSpent(state, end, use)));
 }
 
 const END_MEETS: Record<PeerCondition, (end: PeerEnd) => boolean> = {

@@ -54,6 +54,6 @@ export type Effect =
 export interface Time {
   /** Monotonic milliseconds, for every decision. */
   now: number;
-  /** The wall clock, which is only ever published. */
+  /** The wall clock, for tombstones. */
   date: number;
 }

@@ -1,7 +1,6 @@
 import { hasSucceeded, type Peer, type PeerEnd } from '../graveyard/format/peer.js';
 import type { ProbeStatus } from '../probes/probe.js';
 import { describeEnd, recordOf } from './conditions.js';
-import { isFromEarlierRound } from './rounds.js';
 import type { Life } from './state.js';
 import type { Transition } from './transition.js';
 
@@ -14,8 +13,10 @@ export function observePeer(t: Transition, life: Life, { peer }: { peer: Peer })
   // has ended and been restarted between two of our looks.
   const visible = [before && peer.previous, peer.end].filter((end) => end !== undefined);
   const known = [before?.peer.previous, before?.peer.end, ...(before?.ends ?? [])].map((end) => end?.id);
-  // The peer is running again, or has: what it did in an earlier round no longer counts.
-  let ends = (before?.ends ?? []).filter((end) => end.id === peer.end?.id || !isFromEarlierRound(state, end));
+  // Only the first look can find an old end: we saw every later one come.
+  const oldEnd = before ? before.oldEnd : peer.end && isOld(t, peer.end) ? peer.end.id : undefined;
+  // An old end is forgotten once the peer runs again.
+  let ends = (before?.ends ?? []).filter(({ id }) => id === peer.end?.id || id !== oldEnd);
   // The first copy had succeeded before the second appeared, so the name has not ended after all.
   if ((peer.copies ?? 1) > (before?.peer.copies ?? 1)) ends = [];
   for (const end of visible) {
@@ -23,7 +24,7 @@ export function observePeer(t: Transition, life: Life, { peer }: { peer: Peer })
     if (isNew || end === peer.end) ends = [...ends.filter((old) => kindOf(old) !== kindOf(end)), end];
     if (isNew && runsHooks) t.emit({ type: 'peer-ended', name: peer.name, end });
   }
-  state.peers = { ...state.peers, [peer.name]: { peer, ends } };
+  state.peers = { ...state.peers, [peer.name]: { peer, ends, oldEnd } };
   t.log('debug', `${peer.name} ${peer.end ? describeEnd(peer.end) : `is ${peer.state}`}`);
 }
 
@@ -39,6 +40,11 @@ export function observeProbe(
 
 export function observeResync({ state }: Transition): void {
   state.isResyncing = false;
+}
+
+/** A lost peer has no time of death, and a time in the future comes from a clock that has been set back since. */
+function isOld({ state: { origin }, time }: Transition, { diedAt = 0 }: PeerEnd): boolean {
+  return origin.startedAt !== undefined && (diedAt <= origin.startedAt || diedAt > time.date);
 }
 
 /** Ends of one kind meet the same conditions, so one of each is enough, however often a peer restarts. */

@@ -1,15 +1,19 @@
 import type { Policy } from '../config/policy.js';
 import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
-import type { Cause, Ending, Outcome } from './state.js';
+import { restsOnOldEnd } from './conditions.js';
+import type { Cause, Ending, Outcome, State } from './state.js';
 
 /** For a wrapper whose child has never run. */
-export function outcomeWithoutChild({ role }: Policy, cause: Cause): Outcome {
+export function outcomeWithoutChild(state: State, cause: Cause): Outcome {
+  const { role, isHelper } = state.policy;
   const message = `the child was not started: ${cause.why}`;
   if (cause.kind === 'absent') return { reason: 'NeverStarted', exitCode: TIMED_OUT, message };
   if (role === 'keystone')
     return { reason: 'Interrupted', exitCode: WRAPPER_FAILED, message, isPlanned: cause.isPlanned };
-  if (isRelease(cause)) return { reason: 'Released', exitCode: 0, message };
-  return { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message };
+  if (!isRelease(cause)) return { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message };
+  if (isHelper || !restsOnOldEnd(state, cause)) return { reason: 'Released', exitCode: 0, message };
+  const fix = 'list it in --keystones if it is work, or in --sidecars if it is a helper';
+  return { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message: `${message} before this wrapper came: ${fix}` };
 }
 
 /**

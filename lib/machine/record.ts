@@ -3,7 +3,6 @@ import type { Policy } from '../config/policy.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import { BAD_USAGE } from '../log/exit-codes.js';
 import { awaitedPeers, probeStatus, unmet, type Use } from './conditions.js';
-import { endsSeen, withInherited } from './rounds.js';
 import { causesOf, isStopping, outcomeOf, type State } from './state.js';
 
 /** What the tombstone says of this state. */
@@ -28,7 +27,6 @@ export function recordOfState(state: State): Tombstone {
     Message: outcome ? outcome.message : cause?.why,
     Because: cause?.because ? [...new Set(causesOf(life).flatMap(({ because = [] }) => because))] : outcome?.because,
     ActedOn: actedOn(state),
-    Saw: endsSeen(state),
     Reason: outcome?.reason,
     ChildExitCode: outcome?.childExitCode,
     ExitCode: outcome?.exitCode,
@@ -42,7 +40,6 @@ export function recordOfPolicy({ role, death, vital, platformRestart, members }:
   return {
     Role: role,
     Members: members,
-    Accepts: ['restart'],
     PlatformRestart: platformRestart,
     Serves: serves.map(({ label }) => label),
     Needs: vital.map(({ label }) => label),
@@ -66,7 +63,9 @@ function actedOn({ life, origin }: State): string[] {
   const own = causesOf(life)
     .filter(({ kind }) => kind === 'vital' || exitedWithZero)
     .flatMap(({ kind, ends = [] }) => ends.map((id) => `${kind}:${id}`));
-  return withInherited(own, origin.predecessor?.actedOn ?? []);
+  // Two ids that are the same up to the @ are about one peer, and our own is the later.
+  const subjects = own.map((id) => id.split('@')[0]);
+  return [...own, ...(origin.predecessor?.actedOn ?? []).filter((id) => !subjects.includes(id.split('@')[0]))];
 }
 
 function time(date: number | undefined): string | undefined {

@@ -27,7 +27,7 @@ export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at
   state.starts++;
   state.probes = Object.fromEntries(Object.entries(state.probes).filter(([key]) => !key.startsWith('ready ')));
   state.dates = {};
-  t.stamp('born');
+  t.stamp('born', at);
   t.logRoutine(state.starts > 1 ? 'restarted the child' : 'started the child');
   t.events.push(...deferred);
 }

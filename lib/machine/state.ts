@@ -62,8 +62,6 @@ export interface Waiting {
   timeout: { is: 'running'; at: Deadline } | { is: 'paused'; left: number };
   remindAt: Deadline;
   hasAnnounced: boolean;
-  /** It has said that it looks again before it trusts an end from an earlier round. */
-  isLookingAgain: boolean;
   /** Signals to give to the child once there is one. */
   deferred: readonly SignalEvent[];
 }
@@ -182,8 +180,11 @@ export type Life = Waiting | Starting | Running | Sweeping | Backoff | Finishing
 export interface Origin {
   /** The last wrapper of this name in this run. A lost one has no code. */
   predecessor?: { exitCode?: number | undefined; actedOn: readonly string[] } | undefined;
-  /** The ids of ends that may be from an earlier round, such as those that the last wrapper of this name saw. */
-  earlierEnds?: readonly string[] | undefined;
+  /**
+   * When its process began, on the wall clock. An end from before then is old. In a declared run, which is a pod, an `up`
+   * or a `--run-id`, this is undefined and no end is old.
+   */
+  startedAt?: number | undefined;
   ignoredSignals: readonly number[];
 }
 
@@ -199,8 +200,8 @@ export interface State {
   restartsInARow: number;
   /** How often the wrapper has had TERM, INT or QUIT, and when it last did. */
   stopSignals: { count: number; at: number };
-  /** `ends`: the latest end of each kind that this wrapper has seen. */
-  peers: Readonly<Record<string, { peer: Peer; ends: readonly PeerEnd[] }>>;
+  /** `ends`: the latest end of each kind that this wrapper has seen. `oldEnd`: the id of the one that is old. */
+  peers: Readonly<Record<string, { peer: Peer; ends: readonly PeerEnd[]; oldEnd?: string | undefined }>>;
   probes: Readonly<Record<string, ProbeStatus>>;
   /** A resync, which reads every peer afresh, has been asked for and not yet answered. */
   isResyncing: boolean;

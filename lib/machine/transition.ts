@@ -15,7 +15,7 @@ export class Transition {
   constructor(
     state: State,
     event: Event,
-    private readonly time: Time,
+    readonly time: Time,
   ) {
     this.state = { ...state, life: { ...state.life }, now: time.now };
     this.events = [event];
@@ -48,9 +48,10 @@ export class Transition {
     return (deadline ?? Infinity) <= this.state.now;
   }
 
-  /** Records the first time that something happened. */
-  stamp(date: keyof State['dates']): void {
-    this.state.dates = { ...this.state.dates, [date]: this.state.dates[date] ?? this.time.date };
+  /** Records the first time that something happened. `at` is on the monotonic clock. */
+  stamp(date: keyof State['dates'], at = this.state.now): void {
+    const { dates, now } = this.state;
+    this.state.dates = { ...dates, [date]: dates[date] ?? this.time.date - (now - at) };
   }
 
   /**

@@ -1,15 +1,23 @@
-import { awaitsEnd, type Dependency } from '../config/dependencies.js';
+import { awaitsEnd, type Dependency, peerNames } from '../config/dependencies.js';
 import type { Policy } from '../config/policy.js';
 import { isFatalSignal, signalName } from '../config/signals.js';
 import { isAlive } from '../graveyard/format/peer.js';
 import { killedBy, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
 import { formatDuration } from '../log/text.js';
 import { deathCause, failureCause } from './causes.js';
-import { awaitedPeers, explain, hasEnded, peerNamed, probeStatus, unmet } from './conditions.js';
+import {
+  awaitedPeers,
+  explain,
+  hasEnded,
+  hasOnlyOldEnd,
+  peerNamed,
+  probeStatus,
+  restsOnOldEnd,
+  unmet,
+} from './conditions.js';
 import { finish } from './finishing.js';
 import { outcomeWithoutChild } from './outcome.js';
 import { countStopSignal, patienceOf, REMINDER_MS } from './patience.js';
-import { isFromEarlierRound, peersToLookAtAgain } from './rounds.js';
 import { defer, startChild } from './starting.js';
 import type { Cause, Origin, SignalEvent, State, StopEvent, Waiting } from './state.js';
 import { endProbes } from './subscriptions.js';
@@ -27,7 +35,6 @@ export function initialState(policy: Policy, origin: Origin, now: number): State
       timeout: { is: 'running', at: deadlineAfter(policy.birthTimeout, now) },
       remindAt: now + REMINDER_MS,
       hasAnnounced: false,
-      isLookingAgain: false,
       deferred: [],
     },
     now,
@@ -67,28 +74,15 @@ export function stopWhileWaiting(t: Transition, _life: Waiting, { cause }: StopE
 export function advanceWaiting(t: Transition, life: Waiting): void {
   const missing = unmet(t.state, t.state.policy.birth, 'birth');
   runBirthClock(t, life, missing);
-  const doubted = peersToLookAtAgain(t.state).join(', ');
-  if (doubted && !t.isDue(life.firstLookBy)) return lookAgain(t, life, doubted);
   const decision = decide(t, life, missing);
-  if (decision && doubted && t.isResynced)
-    t.log('info', `${doubted} has not started again, so its end in an earlier round counts`);
   if (!decision) remind(t, life, missing);
   else if (t.isResynced) decision();
   // Also with no peers: a TERM that is already queued is then handled before the child starts.
   else t.requestResync();
 }
 
-function lookAgain(t: Transition, life: Waiting, names: string): void {
-  if (!life.isLookingAgain)
-    t.log(
-      'info',
-      `${names} ended in an earlier round: waiting ${formatDuration(FIRST_LOOK_MS)} to see if it starts again`,
-    );
-  life.isLookingAgain = true;
-}
-
 function callOffStart(t: Transition, cause: Cause): void {
-  finish(t, outcomeWithoutChild(t.state.policy, cause), [cause]);
+  finish(t, outcomeWithoutChild(t.state, cause), [cause]);
 }
 
 /** In order of precedence. A death dependency overrides all that follows, but with a stop delay it lets a start happen. */
@@ -102,7 +96,9 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
   const release = death && ((): void => callOffStart(t, death));
   if (release && policy.stopDelay === 0) return release;
   const failure = failureCause(t);
-  if (failure) return release ?? (() => callOffStart(t, failure));
+  // A database that ended yesterday may be about to start again, and that is what we wait for.
+  const isTooEarly = failure && missing.length > 0 && restsOnOldEnd(state, failure);
+  if (failure && !isTooEarly) return release ?? (() => callOffStart(t, failure));
   if (missing.length === 0) return () => startChild(t, life);
 
   // The app times out while the proxy is between restarts. The proxy comes back with `--vital-deps app`, sees that
@@ -133,14 +129,12 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
 /** The peer's own word counts. Without it, we guess that a platform which retries us, or our keystones, retries it too. */
 function comesBack(state: State, dependency: Dependency): boolean {
   const { policy, origin } = state;
-  const peer = dependency.kind === 'peer' ? peerNamed(state, dependency.name) : undefined;
-  // Whatever the peer's platform does, the user may be about to start it for this round.
-  if (isFromEarlierRound(state, peer?.end)) return true;
-  // The last wrapper of our name saw this peer end too, and it has ended anew since: this is a new round, not a retry.
-  const wasRetried =
-    origin.predecessor !== undefined &&
-    !(policy.hasRounds && origin.earlierEnds?.some((id) => id.startsWith(`${peer?.name}@`)));
-  const told = peer?.willRestart;
+  const name = dependency.kind === 'peer' ? dependency.name : undefined;
+  // Whatever the peer's platform does, the user may be about to start it again.
+  if (name !== undefined && hasOnlyOldEnd(state, name)) return true;
+  // Outside a declared run, a second wrapper of our name is as likely the user's next try as the platform's.
+  const wasRetried = origin.predecessor !== undefined && origin.startedAt === undefined;
+  const told = name === undefined ? undefined : peerNamed(state, name)?.willRestart;
   return told ?? (policy.expectsRetries || wasRetried);
 }
 
@@ -169,7 +163,9 @@ function remind(t: Transition, life: Waiting, missing: Dependency[]): void {
   if (missing.length === 0 || t.state.isResyncing) return;
   if (!life.hasAnnounced) {
     life.hasAnnounced = true;
-    t.log('info', `waiting for ${missing.map(({ label }) => label).join(', ')}`);
+    const old = peerNames(missing).filter((name) => hasOnlyOldEnd(t.state, name));
+    const note = old.length > 0 ? ` (${old.join(', ')} ended before this wrapper started, which does not count)` : '';
+    t.log('info', `waiting for ${missing.map(({ label }) => label).join(', ')}${note}`);
   } else if (t.isDue(life.remindAt)) {
     life.remindAt = t.after(REMINDER_MS);
     t.log('info', `still waiting for ${listed(t.state, missing)}`);

@@ -45,6 +45,8 @@ export interface WrapperOptions {
   commandIndex: number;
   env: Environment;
   ignoredSignals: readonly number[];
+  /** When the wrapper's own process began, on the monotonic clock. */
+  startedAt?: number;
   log: Log;
   succession?: Succession | undefined;
   /** A bad option. The wrapper does nothing but leave its tombstone and run `--post-stop`. */
@@ -123,6 +125,16 @@ export class Wrapper {
     else this.early.push(event);
   };
 
+  /** In a pod, an `up` or a `--run-id`, all that the graveyard holds belongs together. */
+  private get isDeclaredRun(): boolean {
+    const { config, env, member } = this.options;
+    return config.settings['run-id'] !== undefined || inKubernetes(env) || member !== undefined;
+  }
+
+  private startDate(): number {
+    return Date.now() - (now() - (this.options.startedAt ?? now() - process.uptime() * 1000));
+  }
+
   private restart(why: string): void {
     this.dispatch({ type: 'stop', cause: { kind: 'restart', why } });
   }
@@ -146,20 +158,22 @@ export class Wrapper {
   }
 
   private claimOptions(): ClaimOptions | undefined {
-    const { config, env, log, failure, member } = this.options;
-    const { name, notifier, 'run-id': runId } = config.settings;
+    const { config, log, failure } = this.options;
+    const { name, notifier } = config.settings;
     if (name === undefined || !config.hasUsableGraveyard) return undefined;
     return {
       name,
       layout: this.layout,
-      guessesRuns: runId === undefined && !inKubernetes(env) && !member,
+      guessesRuns: !this.isDeclaredRun,
       members: config.policy.members.includes(name) ? config.policy.members : [],
       about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {
         stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),
-        restart: (isRequested) =>
-          isRequested((this.driver?.state ?? this.keeper?.inherited?.state)?.starts ?? 0) &&
-          this.restart('epitaph restart asked for it'),
+        restart: (isRequested) => {
+          const state = this.driver?.state ?? this.keeper?.inherited?.state;
+          if (state?.life.phase === 'running' && isRequested(state.starts))
+            this.restart('epitaph restart asked for it');
+        },
         notify: (notifierName, abandoned) => this.actions.notifiers.request(notifierName, abandoned),
       },
       log: failure ? (): void => undefined : log,
@@ -182,11 +196,8 @@ export class Wrapper {
       exitCode: before.Died ? before.ExitCode : undefined,
       actedOn: before.ActedOn ?? [],
     };
-    const state = initialState(
-      config.policy,
-      { ignoredSignals, predecessor, earlierEnds: claimed?.earlierEnds },
-      now(),
-    );
+    const origin = { ignoredSignals, predecessor, startedAt: this.isDeclaredRun ? undefined : this.startDate() };
+    const state = initialState(config.policy, origin, now());
     if (succession?.isLate) return this.drive(alreadyStarting(state), { type: 'resumed' }, claimed);
     if (!failure) return this.drive(state, { type: 'begin' }, claimed);
     const cause = { kind: 'failure', exitCode: failure.exitCode, why: failure.message } as const;

@@ -66,15 +66,6 @@ t.test('it takes write access to the graveyard', needs(needsNamespaces), async (
   t.same(await signalsOf(app), []);
 });
 
-t.test('a program named restart is wrapped, as it always was', async (t) => {
-  const pod = createPod(t);
-  writeFileSync(join(pod.dir, 'restart'), '#!/bin/sh\necho "mine $*"; exit 6\n', { mode: 0o755 });
-  t.match(await pod.run(['restart', 'app'], { env: { PATH: `${process.env.PATH}:${pod.dir}` } }), {
-    code: 6,
-    stdout: 'mine app',
-  });
-});
-
 t.test('what is left of --pre-stop does not reach the next child', async (t) => {
   const pod = createPod(t);
   const hooks = ['signal:TERM', 'sleep:1h', 'signal:KILL'].flatMap((action) => ['--pre-stop', action]);

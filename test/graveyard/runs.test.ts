@@ -47,11 +47,11 @@ t.test('wrappers that start together agree on one run, every time', async (t) =>
 
 t.test('a restart beside a live member stays in the run', async (t) => {
   const pod = createPod(t);
-  await pod.wrap('migrate', [], ['true']).done;
   await running(pod, 'db');
   for (const attempt of [1, 2]) {
-    t.equal(await pod.wrap('app', ['--birth-deps', 'migrate:succeeded'], ['true']).code, 0, `attempt ${attempt}`);
+    t.equal(await pod.wrap('app', ['--birth-deps', 'db'], ['true']).code, 0, `attempt ${attempt}`);
   }
+  t.equal(pod.tombstone('app').Run, 1);
 });
 
 t.test('a wait that times out on an earlier run names --run-id', async (t) => {

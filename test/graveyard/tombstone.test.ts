@@ -3,7 +3,7 @@ import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync }
 import { join } from 'node:path';
 import t from 'tap';
 import { bury, DEBUG, endOf, finish, freeze, readOnly, running, signalsOf } from '../fixtures/peers.js';
-import { createPod, epitaph, fixture, needsNamespaces } from '../fixtures/pod.js';
+import { createPod, epitaph, needsNamespaces } from '../fixtures/pod.js';
 
 const DIED = 'Died: "2026-12-25T06:11:09.16098273Z"\nExitCode: 0\n';
 
@@ -92,12 +92,6 @@ t.test('any flat YAML will do, and unknown keys are ignored', async (t) => {
     "\ufeff---\r\nDied: 2026-03-01T10:00:09Z # by hand\r\nExitCode:   0\r\nColour: 'blue'\r\nFormat: 7\r\n",
   );
   t.equal((await pod.run(['wait', 'main:succeeded', '--timeout', '0'])).code, 0);
-});
-
-t.test('tombstones of every released format are read whole', async (t) => {
-  const graveyard = fixture('samples/graveyard-1');
-  const { stdout } = await createPod(t).run(['status', '--json', '--graveyard', graveyard]);
-  t.has(JSON.parse(stdout), JSON.parse(readFileSync(`${graveyard}.json`, 'utf8')));
 });
 
 t.test('a name that a live wrapper holds is refused, and that wrapper is left alone', async (t) => {

@@ -10,6 +10,8 @@ export interface PeerEnd {
   /** Tells this end from every other. */
   id: string;
   reason: string;
+  /** On the wall clock. Absent for one that was lost. */
+  diedAt?: number;
   /** Absent if the tombstone does not say. */
   exitCode?: number | undefined;
   childExitCode?: number | undefined;
@@ -120,7 +122,7 @@ function endOf(name: string, tombstone: Tombstone): PeerEnd {
     because: tombstone.Because ?? [],
     isRetried: isListedForRetry(tombstone.PlatformRestart, Died ? ExitCode : LOST_EXIT_CODE) || undefined,
     ...(Died
-      ? { reason: Reason, exitCode: ExitCode, childExitCode: ChildExitCode }
+      ? { reason: Reason, diedAt: Date.parse(Died), exitCode: ExitCode, childExitCode: ChildExitCode }
       : { reason: 'Lost', exitCode: LOST_EXIT_CODE }),
   };
 }

@@ -3,7 +3,7 @@
 import { lstatSync, readlinkSync, symlinkSync, unlinkSync } from 'node:fs';
 import { attempt } from '../../io/attempt.js';
 import { WRAPPER_FAILED } from '../../log/exit-codes.js';
-import { type Layout, modifiedAt } from './layout.js';
+import type { Layout } from './layout.js';
 import { FORMAT, type Tombstone } from './tombstone.js';
 
 const NOT_GIVEN = 'unknown';
@@ -17,10 +17,10 @@ export function clearUnwritten(layout: Layout, name: string): void {
   if (markedAt(layout, name) !== undefined) attempt(() => unlinkSync(layout.unwritten(name)));
 }
 
-/** The tombstone that the link stands for. Older versions do not remove the link, so a newer tombstone wins. */
+/** The tombstone that the link stands for. */
 export function readUnwritten(layout: Layout, name: string): Tombstone | undefined {
   const failedAt = markedAt(layout, name);
-  if (failedAt === undefined || (modifiedAt(layout.tombstone(name)) ?? 0) > failedAt) return undefined;
+  if (failedAt === undefined) return undefined;
   const target = attempt(() => readlinkSync(layout.unwritten(name)));
   return {
     Format: FORMAT,

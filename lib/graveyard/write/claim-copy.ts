@@ -23,8 +23,6 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
   }
   const copies = [...earlier].filter(([, { CopyOf }]) => CopyOf === shared);
   const own = copies.filter(([name, tombstone]) => isRetriedHere(name, tombstone)).map(([name]) => name);
-  // What any copy has seen may be from an earlier round, whichever place this one gets.
-  const seen = copies.flatMap(([, { Died, Saw = [] }]) => (Died ? Saw : []));
 
   for (const name of new Set([...own, ...places])) {
     const { tombstone } = await readTombstone(layout.tombstone(name));
@@ -35,7 +33,7 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
       const guessesRuns = options.guessesRuns && (name === shared || own.includes(name));
       const claimed = await claimName({ ...options, name, about, guessesRuns });
       if (name !== shared) log('info', `${shared} has copies: this copy is ${name}`);
-      return { ...claimed, earlierEnds: [...claimed.earlierEnds, ...seen] };
+      return claimed;
     } catch (error) {
       if (!(error instanceof NameHeld)) throw error;
       options.checkInterrupt();

@@ -5,7 +5,7 @@ import { type Claimed, type ClaimOptions, instanceOf, NameHeld, openWriter } fro
 import { createHeartbeat, filesOf, type Registration } from './tombstone-writer.js';
 import { removeFiles } from '../format/layout.js';
 import { bootId, HEARTBEAT_MS } from '../format/liveness.js';
-import { describePeer, isAlive, previousFields } from '../format/peer.js';
+import { isAlive, previousFields } from '../format/peer.js';
 import { PeerWatch } from '../read/peer-watch.js';
 import { readTombstone } from '../read/read-tombstone.js';
 import { Runs } from '../format/runs.js';
@@ -41,8 +41,7 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   const { tombstone: before } = await readTombstone(layout.tombstone(name));
   const ranInThisRun = before !== undefined && runs.includes(before, run);
   if (before && !before.Died && (await anyAlive([name], claim))) throw held(claim);
-  const strangersEnds = claim.guessesRuns ? await endsOfOtherGroups(claim, runs, run) : [];
-  if (claim.guessesRuns && (ranInThisRun || strangersEnds.length > 0)) {
+  if (claim.guessesRuns && (ranInThisRun || (await haveRolesChanged(claim, runs, run)))) {
     const others = layout.members().filter((member) => member !== name);
     // a and b start together, and a opens run 2 first. That a is alive must not make b stay in run 1.
     if (!(await anyAlive(others, claim, run))) runs.openAfter(run);
@@ -61,7 +60,6 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
       BootId: bootId(),
       Appeared: new Date().toISOString(),
       ActedOn: predecessor?.ActedOn,
-      Saw: predecessor?.Saw,
       ...(predecessor && previousFields(predecessor)),
       ...claim.about,
     };
@@ -70,7 +68,7 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
     if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
     for (let old = Math.max(first - 1, 1); old < generation; old++) removeFiles(...filesOf(layout.instance(name, old)));
     if (before && !predecessor) log('debug', `the last ${name} was of an earlier run: this is run ${runs.current()}`);
-    return { name, writer, predecessor, earlierEnds: [...(predecessor?.Saw ?? []), ...strangersEnds] };
+    return { name, writer, predecessor };
   } catch (error) {
     giveUp(registration);
     throw error;
@@ -78,19 +76,16 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
 }
 
 /** A wrapper that ended without knowing of this one is from an `up` with other roles. */
-async function endsOfOtherGroups(
+async function haveRolesChanged(
   { name, members = [], layout }: ClaimOptions,
   runs: Runs,
   run: number,
-): Promise<string[]> {
-  const ids: string[] = [];
+): Promise<boolean> {
   for (const member of members.filter((other) => other !== name)) {
     const { tombstone } = await readTombstone(layout.tombstone(member));
-    const isStranger = tombstone?.Members?.includes(name) === false && runs.includes(tombstone, run);
-    const end = isStranger && tombstone.Died ? describePeer(member, tombstone, false).end : undefined;
-    if (end) ids.push(end.id);
+    if (tombstone?.Died && tombstone.Members?.includes(name) === false && runs.includes(tombstone, run)) return true;
   }
-  return ids;
+  return false;
 }
 
 /** Binding a socket is exclusive, so of two wrappers that start together under one name, one gets it. */

@@ -19,7 +19,7 @@ export interface ClaimOptions {
   handlers: Pick<RequestHandlers, 'notify'> & {
     stop(): void;
     /** `isRequested` says whether a restart of the nth child has been asked for. */
-    restart?(isRequested: (child: number) => boolean): unknown;
+    restart?(isRequested: (child: number) => boolean): void;
   };
   log: Log;
   /** Called during any long wait, which it can end by throwing. */
@@ -42,8 +42,6 @@ export interface Claimed {
   writer: TombstoneWriter;
   /** The last wrapper of this name, if that was in this run. */
   predecessor: Tombstone | undefined;
-  /** The ids of ends in this run that may be from an earlier round of it. */
-  earlierEnds: readonly string[];
 }
 
 /** A live wrapper has the name. Nothing of its was touched. */
@@ -64,12 +62,11 @@ export function instanceOf(
   generation: number,
 ): { files: InstanceFiles; lifeline: LifelineServer; checkRequests: () => void } {
   const files = layout.instance(name, generation);
-  const takeRestart = (child: number): boolean => {
-    const isRequested = existsSync(files.restartRequest(child));
-    removeFiles(files.restartRequest(child));
-    return isRequested;
+  // A request stays until the next child runs, so that a new supervisor finds it too.
+  const isRequested = (child: number): boolean => {
+    removeFiles(files.restartRequest(child - 1));
+    return existsSync(files.restartRequest(child));
   };
-  const checkRequests = (): void =>
-    existsSync(files.stopRequest) ? handlers.stop() : void handlers.restart?.(takeRestart);
+  const checkRequests = (): void => (existsSync(files.stopRequest) ? handlers.stop() : handlers.restart?.(isRequested));
   return { files, checkRequests, lifeline: new LifelineServer({ ...handlers, checkRequests }) };
 }

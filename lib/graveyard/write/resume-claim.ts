@@ -28,5 +28,5 @@ export async function resumeClaim(
   );
   // The request may have been read, and lost.
   checkRequests();
-  return { name, writer, predecessor: saved.predecessor, earlierEnds: saved.predecessor?.Saw ?? [], ended };
+  return { name, writer, predecessor: saved.predecessor, ended };
 }
