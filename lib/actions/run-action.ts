@@ -2,11 +2,12 @@ import type { Action } from '../config/actions.js';
 import type { Duration } from '../config/values.js';
 import { LONGEST_TIMER_MS } from '../io/clock.js';
 import { pause, withDeadline } from '../io/deadline.js';
-import { type CommandContext, runCommand } from '../io/run-command.js';
+import { type CommandContext, type CommandOutput, runCommand } from '../io/run-command.js';
+import { stderrForCommands } from '../log/stderr.js';
 
 export interface ActionContext extends CommandContext {
-  /** Gets what commands print. Handed our own stderr, libuv would change flags of it that the child shares. */
-  onOutput: (bytes: Uint8Array) => void;
+  /** Gets what commands print, in place of our stderr. */
+  onOutput?: CommandOutput | undefined;
   timeout: Duration;
   abort?: AbortSignal;
   /** False when no child is running. */
@@ -30,7 +31,11 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
       if (!context.signalChild(action.signal)) throw new Error('no child is running');
       return { ok: true };
     case 'exec':
-      await runCommand(action, { ...context, leftovers: 'keep' }, signal);
+      await runCommand(
+        action,
+        { ...context, onOutput: context.onOutput ?? stderrForCommands(), leftovers: 'keep' },
+        signal,
+      );
       return { ok: true };
     case 'restart':
       context.restartChild();
@@ -40,11 +45,7 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
       return { ok: true };
     case 'http': {
       const { callHttp } = await import('../probes/http.js');
-      const { status, error } = await callHttp(
-        action,
-        { method: 'POST', highestStatus: 299, cwd: context.cwd },
-        signal,
-      );
+      const { status, error } = await callHttp(action, { ...context, method: 'POST', highestStatus: 299 }, signal);
       return error === undefined ? { ok: true } : { ok: false, timedOut: false, error, status };
     }
   }

@@ -4,14 +4,18 @@ import { SIGNALS } from '../config/signals.js';
 import type { ExecTarget } from '../config/targets.js';
 import { errorCode } from '../log/errors.js';
 import type { CommandSessions } from './command-sessions.js';
+import { pause } from './deadline.js';
 import { hasSpareDescriptors } from './descriptors.js';
 import { holdDirectory } from './held-directory.js';
 import { sendSignal } from './send-signal.js';
 import { spawn } from './spawn.js';
 import type { RunAs } from './user.js';
 
-/** How long after a command's exit its pipes may stay open before we go on. A process that it left behind holds them. */
-const OUTPUT_PATIENCE_MS = 50;
+/** How often a command's pipes are read after its exit before we go on. A process that it left behind may hold them. */
+const READS_AFTER_EXIT = 50;
+
+/** A descriptor of ours that a command writes to, or a function that resolves once it has written these bytes. */
+export type CommandOutput = number | ((bytes: Uint8Array) => unknown);
 
 /** Where and as whom a wrapper's hooks and probes run. */
 export interface CommandContext {
@@ -25,7 +29,7 @@ export interface CommandContext {
 
 export interface CommandOptions extends CommandContext {
   /** Gets stdout and stderr. Without it they are discarded. */
-  onOutput?: (bytes: Uint8Array) => void;
+  onOutput?: CommandOutput;
   /** A descriptor of ours to be its stderr instead. */
   stderr?: number | undefined;
   /** What becomes of processes that outlive a command which has ended by itself. */
@@ -39,9 +43,10 @@ export async function runCommand(
   signal: AbortSignal,
 ): Promise<void> {
   signal.throwIfAborted();
+  const copy = typeof onOutput === 'function' ? onOutput : undefined;
   // Out of descriptors, execa throws where nobody can catch it.
-  if (!hasSpareDescriptors(onOutput ? 7 : 3)) throw new Error('could not start (EMFILE): raise ulimit -n');
-  const output = onOutput ? 'pipe' : 'ignore';
+  if (!hasSpareDescriptors(copy ? 7 : 3)) throw new Error('could not start (EMFILE): raise ulimit -n');
+  const output = typeof onOutput === 'function' ? 'pipe' : (onOutput ?? 'ignore');
   const [file = '', ...args] = [...(runAs?.prefix ?? []), ...argv];
   const subprocess = spawn(file, args, {
     env,
@@ -57,20 +62,24 @@ export async function runCommand(
   const killGroup = (): void => void sendSignal(-pid, SIGNALS.SIGKILL);
   signal.addEventListener('abort', killGroup);
   const pipes = [subprocess.stdout, subprocess.stderr].flatMap((pipe) => (pipe as Socket | null) ?? []);
-  if (onOutput) for (const pipe of pipes) pipe.on('data', onOutput);
+  const writes: unknown[] = [];
+  const copies = pipes.map(async (pipe, place) => {
+    for await (const bytes of pipe) await (writes[place] = copy?.(bytes as Buffer));
+  });
+  let isCopied = false;
+  const copied = Promise.allSettled(copies).then(() => (isCopied = true));
 
   const failure = await new Promise<string | undefined>((resolve) => {
     subprocess.once('exit', (code, endedBy) => {
       sessions.note(pid, false);
       if (leftovers === 'keep') signal.removeEventListener('abort', killGroup);
-      const result = code === 0 ? undefined : endedBy ? `killed by ${endedBy}` : `exit ${code}`;
-      const patience = setTimeout(resolve, OUTPUT_PATIENCE_MS, result);
-      subprocess.once('close', () => {
-        clearTimeout(patience);
-        resolve(result);
-      });
+      resolve(code === 0 ? undefined : endedBy ? `killed by ${endedBy}` : `exit ${code}`);
     });
   });
+  for (let reads = 0; reads < READS_AFTER_EXIT && !isCopied; reads++) {
+    await Promise.race([copied, pause(1, undefined)]);
+    await Promise.all(writes);
+  }
   for (const pipe of pipes) pipe.unref();
   if (failure) throw new Error(failure);
 }

@@ -11,6 +11,7 @@ interface Target {
 }
 
 let target: Target | undefined;
+let forCommands: number | typeof copyToStderr | undefined;
 let queue: Uint8Array[] = [];
 let queuedBytes = 0;
 let draining: Promise<void> | undefined;
@@ -32,6 +33,27 @@ export async function flushStderr(): Promise<void> {
   let timer: NodeJS.Timeout | undefined;
   await Promise.race([draining, new Promise((resolve) => (timer = setTimeout(resolve, FLUSH_PATIENCE_MS)))]);
   clearTimeout(timer);
+}
+
+/**
+ * Where hooks print. libuv makes a command's stderr blocking, which the child must not notice, so a pipe is opened
+ * afresh. What cannot be, such as a socket, gets a copy of the output.
+ */
+export function stderrForCommands(): number | typeof copyToStderr {
+  if (forCommands !== undefined) return forCommands;
+  const { fd, neverBlocks } = openTarget();
+  return (forCommands = neverBlocks ? fd : copyToStderr);
+}
+
+/** Waits for the reader, and so drops nothing. */
+async function copyToStderr(bytes: Uint8Array): Promise<void> {
+  await drained();
+  writeStderr(bytes);
+  await drained();
+}
+
+async function drained(): Promise<void> {
+  while (draining) await draining;
 }
 
 async function drain(fd: number): Promise<void> {

@@ -7,6 +7,8 @@ import { DEBUG, endOf, finish, running } from '../fixtures/peers.js';
 import { actor, createPod, epitaph, needs, needsInit, needsProgram } from '../fixtures/pod.js';
 
 const SIDE = [...epitaph, '--name', 'side', '--death-deps', 'main', '--post-stop', 'exec:seq 200000', ...DEBUG];
+// The hook waits for a reader that has stalled, until its time is up.
+SIDE.push('--action-timeout', '1s');
 
 /** Signals are forwarded, the stop happens, and the wrapper exits. */
 async function assertUnhindered(t, pod, side) {
