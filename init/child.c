@@ -58,7 +58,7 @@ static void report_failure(struct failure failure) {
 }
 
 // Everything that the child inherits is still as the caller left it: the init changes only what `become` puts back.
-void child_spawn(char **command, bool is_last) {
+void child_spawn(char **command) {
   int errors[2];
   if (pipe2(errors, O_CLOEXEC) < 0) return report_failure((struct failure){.error = errno});
   pid_t init = getpid(), pid = fork();
@@ -74,7 +74,7 @@ void child_spawn(char **command, bool is_last) {
   child_pid = last_pid = pid;
   child_stopped = false;
   link_report("started %d %" PRId64, pid, now_ms());
-  if (is_last) pipes_let_go();
+  interrupt_forget();
 }
 
 // Returns the error number for the child itself. A signal to a group succeeds if it reaches any member.
@@ -93,10 +93,10 @@ void child_changed(int status) {
     child_pid = 0;
     child_code = WIFEXITED(status) ? WEXITSTATUS(status) : KILLED_BY(WTERMSIG(status));
     link_report("exited %d", child_code);
-  } else if (on_terminal && child_stopped) {
-    link_report("stopped %d", WSTOPSIG(status));
-  } else if (on_terminal) {
-    link_report("continued");
+    interrupt_note(WIFSIGNALED(status) && WTERMSIG(status) == SIGINT, false);
+  } else if (on_terminal && link_has_room()) {
+    if (child_stopped) link_report("stopped %d", WSTOPSIG(status));
+    else link_report("continued");
   }
 }
 

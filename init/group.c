@@ -33,28 +33,29 @@ bool group_fork(size_t index, struct membership *membership) {
   if (!has_child) has_child = mmap(NULL, MAX_MEMBERS, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (has_child == MAP_FAILED || index >= MAX_MEMBERS) fail("there is no room for more processes; run fewer");
   int ends[2] = {-1, -1};
-  pid_t pid = descriptor_pair(ends, SOCK_NONBLOCK) ? fork() : -1;
+  bool has_room = buffer_reserve(&members, members.size + sizeof(struct member));
+  pid_t pid = has_room && descriptor_pair(ends, SOCK_NONBLOCK) ? fork() : -1;
   if (pid == 0) {
     members.size = 0;
     *membership = (struct membership){ends[1], has_child + index};
     return true;
   }
-  if (pid < 0) {
-    complain("cannot start the init of a process: %s; raise the limit on processes (pids) or open files", strerror(errno));
+  if (pid < 0 || !buffer_add(&members, &(struct member){pid, ends[0], index}, sizeof(struct member))) {
+    complain("cannot start the init of a process: %s; raise the limit on processes (pids), memory or open files", strerror(errno));
     close(ends[0]);
-  } else {
-    buffer_add(&members, &(struct member){pid, ends[0], index}, sizeof(struct member));
+  } else if (last_signal) {
     // The supervisor asked for it before it heard that we had passed a TERM on.
-    if (last_signal) kill(pid, last_signal);
+    kill(pid, last_signal);
   }
   close(ends[1]);
   return false;
 }
 
 // The link to a member that has ended is closed from the start.
-void group_attach(size_t index) {
+void group_attach(size_t index, pid_t supervisor) {
   int ends[2];
   if (!descriptor_pair(ends, SOCK_NONBLOCK)) fail("cannot link up a process: %s; raise the limit on open files (ulimit -n)", strerror(errno));
+  link_set_supervisor(ends[0], supervisor);
   FOR_EACH(member) {
     if (member->index == index) descriptor_send(member->door, ends[0]);
   }

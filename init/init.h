@@ -15,6 +15,7 @@
 #define LAST_SIGNAL 64
 #define NEVER INT64_MAX
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define CHECKED __attribute__((warn_unused_result))
 #define PRINTS __attribute__((format(printf, 1, 2)))
 
 // support.c
@@ -22,7 +23,9 @@ struct buffer {
   char *bytes;
   size_t size, capacity;
 };
-void buffer_add(struct buffer *buffer, const void *bytes, size_t size);
+// Both are false, and change nothing, when memory has run out. That must never end an init whose child runs.
+bool buffer_reserve(struct buffer *buffer, size_t total) CHECKED;
+bool buffer_add(struct buffer *buffer, const void *bytes, size_t size) CHECKED;
 void buffer_drop(struct buffer *buffer, size_t size);
 void complain(const char *format, ...) PRINTS;
 _Noreturn void fail(const char *format, ...) PRINTS;
@@ -38,10 +41,18 @@ int signals_next(bool *from_kernel);
 void signals_forget_caller(void);
 void signals_restore_for_child(void);
 void signals_prepare_for_supervisor(void);
-void signals_stop_self(int signal);
+void signals_raise(int signal);
 void signals_reap_within(pid_t pid, int milliseconds);
 extern int signals_fd;
 extern uint64_t signals_ignored_by_caller;
+
+// interrupt.c
+void interrupt_forget(void);
+void interrupt_note(bool unanswered, bool typed);
+_Noreturn void interrupt_or_exit(int code, bool has_had_child);
+
+// inheritance.c
+void inheritance_let_go(bool of_directory);
 
 // terminal.c
 void terminal_find(void);
@@ -55,10 +66,12 @@ ssize_t descriptor_receive(int socket, char *bytes, size_t size, int *fd);
 
 // link.c
 void link_reset(void);
+void link_set_supervisor(int fd, pid_t supervisor);
 void link_open(int fd, const struct buffer *greeting);
 void link_close(void);
 void link_flush(void);
 bool link_is_behind(void);
+bool link_has_room(void);
 unsigned long link_report(const char *format, ...) PRINTS;
 void link_save(unsigned long seen, const char *text);
 void link_stop_journal(void);
@@ -68,7 +81,6 @@ extern unsigned long link_seen;
 extern bool link_has_journal, link_has_checkpoint;
 
 // pipes.c
-void pipes_let_go(void);
 void pipes_poll(pid_t pid);
 
 // user.c
@@ -83,7 +95,7 @@ void command_forget(void);
 char **command_apply(char **command, enum step *step);
 
 // child.c
-void child_spawn(char **command, bool is_last);
+void child_spawn(char **command);
 int child_signal(int signal, bool whole_group);
 void child_changed(int status);
 bool child_has_left_processes(void);
@@ -99,7 +111,7 @@ struct membership {
   volatile bool *has_child;
 };
 bool group_fork(size_t index, struct membership *membership);
-void group_attach(size_t index);
+void group_attach(size_t index, pid_t supervisor);
 void group_signal(int signal);
 void group_changed(pid_t pid, int status);
 size_t group_count(bool with_child);

@@ -21,7 +21,8 @@
 //                                          to be seen. If no supervisor can be had, a child's 0 becomes ZERO
 //   relay NUMBER AS PATIENCE DUE           the rule for one signal: see relay.c
 //   unset, set, argument, directory, user  how to run the next child: see command.c
-//   spawn INDEX LAST                       run our arguments from INDEX on. LAST: no other child will follow
+//   spawn INDEX                            run our arguments from INDEX on
+//   let-go DIRECTORY                       no child will follow: see inheritance.c. DIRECTORY: leave ours too
 //   member INDEX INPUT PIPED               fork an init for one process of a group: see group.c and member.c
 //   attach INDEX                           answered by a descriptor: a new link to that member
 //   hush                                   for a member: close the stdout and stderr that it has made
@@ -32,11 +33,17 @@
 #include "init.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
+
+#define MAX_REPORT 128
+// For the reports that cannot be left out: the answers to one batch, and the child's end.
+#define JOURNAL_SPARE (8 * MAX_REPORT)
 
 int link_fd = -1, link_kept_fd = -1;
 unsigned long link_seen;
@@ -50,19 +57,32 @@ void link_reset(void) {
   link_fd = link_kept_fd = -1;
   link_seen = reported = 0;
   link_has_checkpoint = false;
-  checkpoint = journal = outbox = inbox = (struct buffer){0};
+  checkpoint = outbox = inbox = (struct buffer){0};
+  journal.size = 0;
 }
 
+// The kernel remembers it with the socket, so a member knows it too, and forgets it when that process has gone.
+void link_set_supervisor(int fd, pid_t supervisor) { fcntl(fd, F_SETOWN, supervisor); }
+
+// Out of memory, we give up the supervisor and keep the child. The next one starts from the checkpoint and the journal.
+// It is killed first, since it would take a closed link for our death and kill the child.
+static void abandon(void) {
+  pid_t supervisor = fcntl(link_fd, F_GETOWN);
+  if (supervisor > 0) kill(supervisor, SIGKILL);
+  link_close();
+}
+
+// `greeting` is NULL if there was no memory for it.
 void link_open(int fd, const struct buffer *greeting) {
   char head[48];
   link_fd = fd;
   outbox.size = inbox.size = 0;
-  buffer_add(&outbox, greeting->bytes, greeting->size);
-  buffer_add(&outbox, head, (size_t)snprintf(head, sizeof head, "checkpoint %lu ", link_seen));
-  buffer_add(&outbox, checkpoint.bytes, checkpoint.size);
-  buffer_add(&outbox, "\n", 1);
-  buffer_add(&outbox, journal.bytes, journal.size);
-  link_flush();
+  bool is_whole = greeting && buffer_add(&outbox, greeting->bytes, greeting->size) &&
+                  buffer_add(&outbox, head, (size_t)snprintf(head, sizeof head, "checkpoint %lu ", link_seen)) &&
+                  buffer_add(&outbox, checkpoint.bytes, checkpoint.size) && buffer_add(&outbox, "\n", 1) &&
+                  buffer_add(&outbox, journal.bytes, journal.size);
+  if (is_whole) link_flush();
+  else abandon();
 }
 
 void link_close(void) {
@@ -78,20 +98,23 @@ void link_flush(void) {
 
 bool link_is_behind(void) { return outbox.size > 0; }
 
+// Ask before a report that can be left out, and before doing what must be reported.
+bool link_has_room(void) { return buffer_reserve(&journal, journal.size + JOURNAL_SPARE); }
+
 // Returns the report's number.
 unsigned long link_report(const char *format, ...) {
-  char line[128];
+  char line[MAX_REPORT];
   va_list values;
   va_start(values, format);
-  size_t length = (size_t)vsnprintf(line, sizeof line - 1, format, values);
+  if (vsnprintf(line, sizeof line, format, values) < 0) *line = '\0';
   va_end(values);
+  size_t length = strlen(line);
   line[length++] = '\n';
-  if (link_has_journal) buffer_add(&journal, line, length);
-  else link_seen++;
-  if (link_fd >= 0) {
-    buffer_add(&outbox, line, length);
-    link_flush();
-  }
+  if (!link_has_journal) link_seen++;
+  else if (!buffer_add(&journal, line, length)) return reported;
+  if (link_fd < 0) return ++reported;
+  if (buffer_add(&outbox, line, length)) link_flush();
+  else abandon();
   return ++reported;
 }
 
@@ -101,8 +124,7 @@ void link_save(unsigned long seen, const char *text) {
   buffer_drop(&journal, done);
   if (!text) return;
   checkpoint.size = 0;
-  buffer_add(&checkpoint, text, strlen(text));
-  link_has_checkpoint = true;
+  link_has_checkpoint = buffer_add(&checkpoint, text, strlen(text));
 }
 
 void link_stop_journal(void) {
@@ -124,9 +146,12 @@ bool link_receive(void (*obey)(const char *command)) {
   }
   // A long batch comes in many pieces, and the earlier ones have been searched.
   size_t from = inbox.size > 0 ? inbox.size - 1 : 0;
-  buffer_add(&inbox, bytes, (size_t)received);
+  if (!buffer_add(&inbox, bytes, (size_t)received)) return abandon(), false;
 
   for (char *last; (last = memmem(inbox.bytes + from, inbox.size - from, "\n\n", 2)); from = 0) {
+    // A checkpoint is the first line of its batch.
+    size_t first_line = (size_t)((char *)rawmemchr(inbox.bytes, '\n') - inbox.bytes);
+    if (!link_has_room() || !buffer_reserve(&checkpoint, first_line)) return abandon(), false;
     for (char *line = inbox.bytes, *end; line <= last; line = end + 1) {
       *(end = rawmemchr(line, '\n')) = '\0';
       obey(line);

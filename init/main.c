@@ -42,13 +42,15 @@ int main(int argc, char **argv) {
   terminal_find();
   relay_reset(false, 0);
   supervisor_prepare(argv);
+  if (!link_has_room()) fail("out of memory; raise the limit");
 
   char **command = plain_command(argv[0], arguments);
   catch_up(false);
   // A signal that has come already calls for a decision. So do earlier children, which are not the command's.
   bool is_plain = command && !relay_has_unseen() && !child_has_left_processes();
-  if (is_plain) child_spawn(command, true);
-  if (!child_pid) supervisor_want(is_plain);
+  if (is_plain) child_spawn(command);
+  if (child_pid) inheritance_let_go(true);
+  else supervisor_want(is_plain);
   catch_up(true);
   serve();
 }
@@ -76,6 +78,7 @@ static void take_signal(int signal, bool from_kernel, bool just_forked) {
   bool reached_child = from_kernel && !just_forked && terminal_signals_whole_group(signal) &&
                        (child_pid ? getpgid(child_pid) == getpgrp() : group_size() == 0);
   bool ends_us = (signal == SIGTERM || signal == SIGINT) && !(signals_ignored_by_caller >> (signal - 1) & 1);
+  if (ends_us && signal == SIGINT) interrupt_note(!child_pid, from_kernel);
   if (!relay_has_unseen()) unheeded.signal = 0;
   if (ends_us && !has_work_running() && !unheeded.signal) {
     unheeded.signal = signal;
@@ -101,7 +104,7 @@ static void catch_up(bool just_forked) {
   if (!child_has_news) return;
   // Only now, so that the supervisor does not take zombies for descendants that live on.
   child_changed(child_status);
-  if (!child_pid && supervisor_phase == NOT_NEEDED && !child_has_left_processes()) _exit(child_code);
+  if (!child_pid && supervisor_phase == NOT_NEEDED && !child_has_left_processes()) finish(child_code);
   if (!child_pid || (child_stopped && on_terminal)) {
     supervisor_want(true);
     supervisor_hurry();
@@ -113,6 +116,12 @@ static _Noreturn void give_up(void) {
   if (WIFEXITED(supervisor_status) && WEXITSTATUS(supervisor_status) == EXIT_WRAPPER_FAILED) fails_silently = true;
   int code = child_code == 0 ? unattended_zero : child_code;
   complain("%s", supervisor_advice());
+  // The kernel kills them when PID 1 exits, and one may be a filter with work left.
+  if (code == 0 && getpid() == 1 && child_has_left_processes()) {
+    fails_silently = false;
+    complain("the command succeeded, but what it left running is cut off, since there is no supervisor to wait for it");
+    code = EXIT_WRAPPER_FAILED;
+  }
   finish(code < 0 ? EXIT_WRAPPER_FAILED : code);
 }
 
@@ -127,7 +136,7 @@ static int64_t tend(void) {
     if (!has_work_running() && (was_refused || !link_has_journal || supervisor_strikes >= MAX_STRIKES)) give_up();
     if (group_count(false) > 0 && supervisor_strikes >= MAX_GROUP_STRIKES) give_up();
     // With nobody to follow the child's lead, the shell would never get its prompt back.
-    if (child_stopped && on_terminal && supervisor_strikes > 0 && !has_followed) signals_stop_self(SIGTSTP);
+    if (child_stopped && on_terminal && supervisor_strikes > 0 && !has_followed) signals_raise(SIGTSTP);
     has_followed = child_stopped && supervisor_strikes > 0;
   }
   int64_t next = relay_tend();
@@ -174,19 +183,21 @@ static void obey(const char *command) {
   } else if (sscanf(command, "member %zu %d %d", &index, &number, &flag) == 3) {
     add_member(index, number, flag);
   } else if (sscanf(command, "attach %zu", &index) == 1) {
-    group_attach(index);
-  } else if (sscanf(command, "spawn %zu %d", &index, &flag) == 2 && index < argument_count) {
+    group_attach(index, supervisor_pid);
+  } else if (sscanf(command, "spawn %zu", &index) == 1 && index < argument_count) {
     catch_up(false);
     if (relay_has_unseen()) link_report("stale");
-    else child_spawn(arguments + index, flag);
+    else child_spawn(arguments + index);
     command_forget();
     unheeded.signal = child_pid ? 0 : unheeded.signal;
     catch_up(true);
+  } else if (sscanf(command, "let-go %d", &flag) == 1) {
+    inheritance_let_go(flag);
   } else if (sscanf(command, "poll %d", &number) == 1) {
     pipes_poll(number);
   } else if (sscanf(command, "suspend %d", &number) == 1) {
     catch_up(false);
-    if (!child_pid || child_stopped) signals_stop_self(number);
+    if (!child_pid || child_stopped) signals_raise(number);
   } else if (strcmp(command, "hush") == 0) {
     member_hush();
   } else if (strcmp(command, "irreplaceable") == 0) {
@@ -199,5 +210,5 @@ static void obey(const char *command) {
 static _Noreturn void finish(int code) {
   child_signal(SIGKILL, false);
   supervisor_end();
-  _exit(code);
+  interrupt_or_exit(code, child_code >= 0);
 }

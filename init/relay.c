@@ -67,11 +67,13 @@ static void report(int signal, bool reached_child, int how, int error) {
 int relay_take(int signal, bool reached_child) {
   struct relay *relay = &relays[signal];
   if (relay->last_report <= link_seen) relay->unseen = relay->waits_until = 0;
-  bool is_owed = has_target() && !reached_child, at_once = is_owed && relay->patience_ms == 0;
+  // One that cannot be reported would wait for ever to be seen.
+  bool has_room = link_has_room();
+  bool is_owed = has_target() && !reached_child, at_once = is_owed && (relay->patience_ms == 0 || !has_room);
   int error = at_once ? deliver(relay->as, to_group) : 0;
   if (is_owed && !at_once && !relay->waits_until) relay->waits_until = now_ms() + relay->patience_ms;
   bool is_burst = (at_once || reached_child) && now_ms() - relay->reported_at < BURST_MS;
-  if (relay->unseen >= (is_burst ? MAX_UNSEEN_IN_BURST : MAX_UNSEEN)) return error;
+  if (relay->unseen >= (is_burst ? MAX_UNSEEN_IN_BURST : MAX_UNSEEN) || !has_room) return error;
   relay->unseen++;
   report(signal, reached_child, at_once ? AT_ONCE : NOT_RELAYED, error);
   return error;

@@ -73,8 +73,8 @@ void signals_prepare_for_supervisor(void) {
   }
 }
 
-// Returns once we are continued. The shell sees its job stopped by the same signal that stopped the child.
-void signals_stop_self(int signal) {
+// The shell sees its job stopped or ended by the same signal as the child. After a stop, it returns once we are continued.
+void signals_raise(int signal) {
   kill(getpid(), signal);
   set_mask(~BIT(signal), NULL);
   set_mask(EVERY_SIGNAL, NULL);

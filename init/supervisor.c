@@ -29,12 +29,13 @@ static struct payload payload;
 static char **own_argv;
 static bool is_late, was_killed;
 static int failures;
-static int64_t deadline, started_at, next_warning_at;
+static int64_t began_at, deadline, started_at, next_warning_at;
 // Why the last one was lost, and the same until a successor has been told.
 static enum loss loss, untold_loss;
 static int untold_status;
 
 void supervisor_prepare(char **argv) {
+  began_at = now_ms();
   own_argv = argv;
   payload_find(&payload);
 }
@@ -53,23 +54,27 @@ void supervisor_want(bool child_came_first) {
   is_late = child_came_first;
 }
 
-// hello IGNORED TERMINAL LATE LIFELINE LOSS STATUS ARGUMENTS SIZE: the ignored signals as a hexadecimal mask; whether
-// we have a controlling terminal, have started the child by ourselves and hold a lifeline; how the last supervisor was
-// lost. Then SIZE bytes of NUL-ended strings: our path, our arguments from the 0th on, and the environment.
+static bool add_string(struct buffer *strings, const char *text) { return buffer_add(strings, text, strlen(text) + 1); }
+
+// hello IGNORED TERMINAL LATE LIFELINE LOSS STATUS ARGUMENTS SIZE TIME: the ignored signals as a hexadecimal mask;
+// whether we have a controlling terminal, have started the child by ourselves and hold a lifeline; how the last
+// supervisor was lost; when we began. Then SIZE bytes of NUL-ended strings: our path, our arguments from the 0th on,
+// and the environment.
 static void greet(int fd) {
   static struct buffer strings, greeting;
   size_t count = 0;
   strings.size = greeting.size = 0;
-  buffer_add(&strings, payload.path, strlen(payload.path) + 1);
-  for (; own_argv[count]; count++) buffer_add(&strings, own_argv[count], strlen(own_argv[count]) + 1);
-  for (char **entry = environ; *entry; entry++) buffer_add(&strings, *entry, strlen(*entry) + 1);
+  bool is_whole = add_string(&strings, payload.path);
+  for (; own_argv[count]; count++) is_whole &= add_string(&strings, own_argv[count]);
+  for (char **entry = environ; *entry; entry++) is_whole &= add_string(&strings, *entry);
 
   char head[128];
-  int length = snprintf(head, sizeof head, "hello %" PRIx64 " %d %d %d %d %d %zu %zu\n", signals_ignored_by_caller,
-                        on_terminal, is_late, link_kept_fd >= 0, untold_loss, untold_status, count, strings.size);
-  buffer_add(&greeting, head, (size_t)length);
-  buffer_add(&greeting, strings.bytes, strings.size);
-  link_open(fd, &greeting);
+  int length = snprintf(head, sizeof head, "hello %" PRIx64 " %d %d %d %d %d %zu %zu %" PRId64 "\n",
+                        signals_ignored_by_caller, on_terminal, is_late, link_kept_fd >= 0, untold_loss, untold_status,
+                        count, strings.size, began_at);
+  is_whole &= buffer_add(&greeting, head, (size_t)length) && buffer_add(&greeting, strings.bytes, strings.size);
+  link_set_supervisor(fd, supervisor_pid);
+  link_open(fd, is_whole ? &greeting : NULL);
 }
 
 static int64_t doubled(int64_t base, int times, int most) { return base << (times < most ? times : most); }

@@ -51,13 +51,19 @@ _Noreturn void fail(const char *format, ...) {
   _exit(EXIT_WRAPPER_FAILED);
 }
 
-void buffer_add(struct buffer *buffer, const void *bytes, size_t size) {
-  if (buffer->size + size >= buffer->capacity) {
-    buffer->capacity = 2 * buffer->size + size + 1;
-    if (!(buffer->bytes = realloc(buffer->bytes, buffer->capacity))) fail("out of memory; raise the limit");
-  }
+bool buffer_reserve(struct buffer *buffer, size_t total) {
+  if (total < buffer->capacity) return true;
+  size_t capacity = buffer->size + total + 1;
+  char *bytes = realloc(buffer->bytes, capacity);
+  if (bytes) *buffer = (struct buffer){bytes, buffer->size, capacity};
+  return bytes != NULL;
+}
+
+bool buffer_add(struct buffer *buffer, const void *bytes, size_t size) {
+  if (!buffer_reserve(buffer, buffer->size + size)) return false;
   if (size > 0) memcpy(buffer->bytes + buffer->size, bytes, size);
   buffer->size += size;
+  return true;
 }
 
 void buffer_drop(struct buffer *buffer, size_t size) {

@@ -17,7 +17,9 @@ bool user_become(const char *ids) {
   char *rest;
   uid_t uid = (uid_t)strtoul(ids, &rest, 10);
   gid_t gid = (gid_t)strtoul(rest, &rest, 10);
-  while (*rest == ' ') buffer_add(&groups, &(gid_t){(gid_t)strtoul(rest + 1, &rest, 10)}, sizeof gid);
+  while (*rest == ' ') {
+    if (!buffer_add(&groups, &(gid_t){(gid_t)strtoul(rest + 1, &rest, 10)}, sizeof gid)) return false;
+  }
   // The kernel takes capabilities away only from root, and `up` may have them as another user.
   prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
   return setgroups(groups.size / sizeof gid, (gid_t *)groups.bytes) == 0 && setgid(gid) == 0 && setuid(uid) == 0;
@@ -29,14 +31,13 @@ static _Noreturn void run_as(const char *ids, const char *directory, char **comm
 }
 
 static void add_entry(struct buffer *list, uint16_t tag, uint16_t rights, uint32_t id) {
-  buffer_add(list, (uint16_t[]){tag, rights}, 2 * sizeof tag);
-  buffer_add(list, &id, sizeof id);
+  if (!buffer_add(list, (uint16_t[]){tag, rights}, 2 * sizeof tag) || !buffer_add(list, &id, sizeof id)) _exit(1);
 }
 
 // Opens a directory to its owner and to these users, and to nobody else.
 static _Noreturn void admit(const char *directory, char **uids) {
   struct buffer list = {0};
-  buffer_add(&list, &(uint32_t){ACL_VERSION}, sizeof(uint32_t));
+  if (!buffer_add(&list, &(uint32_t){ACL_VERSION}, sizeof(uint32_t))) _exit(1);
   add_entry(&list, ACL_OWNER, ALL, UINT32_MAX);
   for (; *uids; uids++) add_entry(&list, ACL_USER, ALL, (uint32_t)strtoul(*uids, NULL, 10));
   add_entry(&list, ACL_OWNING_GROUP, 0, UINT32_MAX);

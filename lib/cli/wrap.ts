@@ -1,5 +1,7 @@
+import { isAbsolute } from 'node:path';
 import { splitArguments, type WrapArguments } from '../config/arguments.js';
 import { loadConfig } from '../config/config.js';
+import type { Settings } from '../config/options.js';
 import { unknownVariables } from '../config/settings.js';
 import { Wrapper } from '../wrapper/wrapper.js';
 import { errorMessage, UsageError } from '../log/errors.js';
@@ -8,6 +10,8 @@ import type { Host } from '../process/host.js';
 
 const NO_COMMAND =
   'no command to run: the usage is epitaph [OPTIONS] -- COMMAND [ARG...], and --help lists the options';
+
+const PATHLESS = ['peer', 'tcp', 'signal', 'sleep'];
 
 export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   const { args, env, child, ignoredSignals, succession } = host;
@@ -23,6 +27,8 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   if (!succession?.checkpoint) for (const { message } of unknownVariables(env)) log('warn', message);
   if (host.pid === 1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
 
+  if (!usesDirectory(config.settings)) host.forgoDirectory();
+
   const failure = problem === undefined ? undefined : new UsageError(problem);
   const wrapper = new Wrapper({ config, child, commandIndex, env, ignoredSignals, log, failure, succession });
   // One bug of ours gets an orderly stop and a tombstone. A second is left to end the process.
@@ -31,4 +37,17 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
     wrapper.dispatch({ type: 'stop', cause: { kind: 'failure', why: `internal error: ${errorMessage(error)}` } });
   });
   return wrapper.run();
+}
+
+/** Whether anything may run a command or follow a relative path once the child has started. */
+function usesDirectory(settings: Settings): boolean {
+  const { graveyard, ready, health, notifier } = settings;
+  const targets = [
+    ...[...ready, ...health, ...settings['death-deps'], ...settings['vital-deps']],
+    ...[...settings['pre-stop'], ...settings['post-stop'], ...settings['on-peer-exit']],
+    ...notifier.map(({ action }) => action),
+  ];
+  return (
+    !isAbsolute(graveyard) || settings['on-change'].length > 0 || targets.some(({ kind }) => !PATHLESS.includes(kind))
+  );
 }

@@ -60,7 +60,7 @@ export interface Launch {
   commandIndex: number;
   /** Variables that the child must not inherit. */
   withheld: readonly string[];
-  /** No other child will follow, so the wrapper need not keep the pipes and sockets that it inherited. */
+  /** No other child will follow, so the wrapper lets go as soon as this one has started. */
   isLast: boolean;
 }
 
@@ -72,6 +72,8 @@ export interface Child {
   subscribe(listener: (event: ProcessEvent) => void): () => void;
   /** Answered by `child-started`, `start-refused` or `start-failed`. May be called again once all of the last child is gone. */
   start(launch: Launch): void;
+  /** No child will follow: closes the wrapper's own copies of stdin, stdout and the descriptors that it inherited. */
+  letGo?(): void;
   signal(signal: number, scope: SignalScope): void;
   /** Why a signal would not reach the child, if it would not. */
   refusal(): string | undefined;

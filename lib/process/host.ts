@@ -15,10 +15,14 @@ export interface Host {
   /** Signals that the caller left ignored. */
   readonly ignoredSignals: readonly number[];
   readonly pid: number;
+  /** When the wrapper's own process began, on the monotonic clock. It is the same for every supervisor. */
+  readonly startedAt: number;
   /** Where the executable is, or the npm form's script. */
   readonly path: string;
   readonly child: Child;
   readonly succession?: Succession;
+  /** Says that only the child needs the working directory, so the wrapper leaves it when it lets go of the rest. */
+  forgoDirectory(): void;
   /** For `up`. From here on the supervisor outlives an init that is killed, and calls `onKilled`. */
   openMembers(onKilled: () => void): Promise<Members>;
   /** Ends the process with this code. Never resolves. */

@@ -1,7 +1,17 @@
 import t from 'tap';
 import { SUBCOMMANDS } from '../../lib/cli/subcommands.js';
 import { supervisorOf } from '../fixtures/peers.js';
-import { childrenOf, createPod, epitaph, needs, needsInit, needsProgram, needsRoot, until } from '../fixtures/pod.js';
+import {
+  childrenOf,
+  createPod,
+  epitaph,
+  needs,
+  needsInit,
+  needsNamespaces,
+  needsProgram,
+  needsRoot,
+  until,
+} from '../fixtures/pod.js';
 import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
 
 const WAITS = ['sh', '-c', 'echo up; read line; exit 3'];
@@ -75,3 +85,17 @@ t.test('a TERM is not lost behind 10,000 real-time signals', needs(needsInit, ne
   await until(() => signalsIn(wrapper.stdout).length === 10_001);
   t.ok(wrapper.stderr.split('got signal 40').length < 10_000, 'since the supervisor need not hear of each');
 });
+
+t.test(
+  'with no supervisor to be had, PID 1 does not call it a success to cut leftovers off',
+  needs(needsInit, needsNamespaces),
+  async (t) => {
+    const pod = createPod(t);
+    const limited = (script, exec) =>
+      pod.spawn(['sh', '-c', `ulimit -v 1000000; ${exec}`, 'sh', ...epitaph, 'sh', '-c', script], { isolated: true })
+        .done;
+    t.match(await limited('sleep 999 &', 'exec "$@"'), { code: 125, stderr: 'what it left running is cut off' });
+    t.has(await limited('sleep 999 & exit 3', 'exec "$@"'), { code: 3 });
+    t.has(await limited('sleep 999 &', '"$@"; exit'), { code: 0 }, 'on a host they live on');
+  },
+);

@@ -95,14 +95,6 @@ t.test('flags that the child sets on a shared pipe outlast the wrapper', needsBo
   t.match(stdout, /^fd 1 .* flags 4002 /m);
 });
 
-t.test('a pipe that the child closes to say that it is ready is closed', needsInit, async (t) => {
-  const script = 'exec 4<&0; { "$@" -- sh -c "exec 3>&-; read line" 3>&1 >/dev/null <&4 & } | { cat; echo closed; }';
-  const shell = createPod(t).spawn(['sh', '-c', script, 'sh', ...epitaph]);
-  t.ok(await shell.prints('closed'));
-  shell.tell('');
-  await shell.done;
-});
-
 t.test('sockets that were addressed to the wrapper are addressed to the child', needsInit, async (t) => {
   const script = `LISTEN_PID=$$ exec "$@" -- sh -c 'test $LISTEN_PID = $$'`;
   t.equal(await createPod(t).spawn(['sh', '-c', script, 'sh', ...epitaph]).code, 0);

@@ -16,34 +16,39 @@ import { hasOwnProcfs, statusOf } from '../tree/procfs.js';
 
 const SPAWN_DESCRIPTORS = 3;
 
-interface Inheritance {
+interface Setup {
   args: readonly string[];
   env: Environment;
   onTerminal: boolean;
   options: Omit<SpawnOptions, 'env' | 'detached'>;
   onSpawn?: (subprocess: ResultPromise) => void;
+  letGo?: () => void;
 }
 
 /** A child that Node spawns itself. */
 export class DirectChild extends ChildWithDescendants {
   #lastPid: number | undefined;
 
-  constructor(private readonly inheritance: Inheritance) {
+  constructor(private readonly setup: Setup) {
     super();
   }
 
   start(launch: Launch): void {
-    const [command = '', ...args] = this.inheritance.args.slice(launch.commandIndex);
-    const { cwd } = this.inheritance.options;
+    const [command = '', ...args] = this.setup.args.slice(launch.commandIndex);
+    const { cwd } = this.setup.options;
     if (cwd !== undefined && !existsSync(cwd)) return this.events.emit(setUpFailure('directory', 'ENOENT'));
-    this.#spawn(command, args, this.#options(launch)).catch((error: unknown) => {
+    this.#spawn(command, args, launch).catch((error: unknown) => {
       this.events.emit(startFailure(command, command === '' ? 'ENOENT' : (errorCode(error) ?? 'EINVAL')));
     });
   }
 
+  letGo(): void {
+    this.setup.letGo?.();
+  }
+
   signal(signal: number, scope: SignalScope): void {
     if (scope === 'child') this.#send((pid) => trySignal(pid, signal));
-    else if (!this.inheritance.onTerminal) this.#send((pid) => this.refusal() ?? trySignal(-pid, signal));
+    else if (!this.setup.onTerminal) this.#send((pid) => this.refusal() ?? trySignal(-pid, signal));
     else this.#send((pid) => this.#signalWithDescendants(pid, signal));
   }
 
@@ -53,11 +58,11 @@ export class DirectChild extends ChildWithDescendants {
 
   protected leftoverOptions(): LeftoverOptions {
     const own = { group: this.#lastPid, session: this.#lastPid };
-    const { group, session } = (this.inheritance.onTerminal && statusOf(process.pid)) || own;
+    const { group, session } = (this.setup.onTerminal && statusOf(process.pid)) || own;
     return { tree: this.tree, wrapper: process.pid, group, session };
   }
 
-  async #spawn(command: string, args: string[], options: SpawnOptions): Promise<void> {
+  async #spawn(command: string, args: string[], launch: Launch): Promise<void> {
     const signalsSeen = this.events.signalsDelivered;
     // Load the library first, then let one whole turn of the event loop report any signal that came meanwhile.
     preloadSpawn();
@@ -66,13 +71,14 @@ export class DirectChild extends ChildWithDescendants {
 
     // Out of descriptors, execa loses the cause.
     if (!hasSpareDescriptors(SPAWN_DESCRIPTORS)) return this.events.emit(startFailure(command, 'EMFILE'));
-    const subprocess = spawn(command, args, options);
+    const subprocess = spawn(command, args, this.#options(launch));
     const { pid } = subprocess;
     if (pid === undefined) throw (await subprocess) as unknown as Error;
 
     this.pid = this.#lastPid = pid;
-    this.tree = sessionTree({ pid, ownGroup: !this.inheritance.onTerminal });
-    this.inheritance.onSpawn?.(subprocess);
+    this.tree = sessionTree({ pid, ownGroup: !this.setup.onTerminal });
+    this.setup.onSpawn?.(subprocess);
+    if (launch.isLast) this.letGo();
     this.events.emit({ type: 'child-started' });
     subprocess.once('exit', (code, signal) =>
       this.events.emit(this.noteExit(signal ? killedBy(SIGNALS[signal]) : (code ?? WRAPPER_FAILED))),
@@ -80,7 +86,7 @@ export class DirectChild extends ChildWithDescendants {
   }
 
   #options({ withheld }: Launch): SpawnOptions {
-    const { env, options, onTerminal } = this.inheritance;
+    const { env, options, onTerminal } = this.setup;
     return {
       ...options,
       env: Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.includes(name))),

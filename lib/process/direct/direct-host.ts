@@ -1,7 +1,10 @@
 import { closeSync, constants, openSync } from 'node:fs';
 import { basename } from 'node:path';
 import { SIGNALS } from '../../config/signals.js';
-import { inheritedDescriptors } from './descriptors.js';
+import { now } from '../../io/clock.js';
+import { Inheritance } from '../inheritance.js';
+import { Interruption } from './interruption.js';
+import { closableDescriptors, inheritedDescriptors } from './descriptors.js';
 import { DirectChild } from './direct-child.js';
 import type { ProcessEvents } from '../events.js';
 import type { Host } from '../host.js';
@@ -20,7 +23,21 @@ export function openDirectHost(): Host {
   const stdio = Array.from({ length: Math.max(2, ...descriptors) + 1 }, (_, fd) =>
     fd <= 2 || descriptors.includes(fd) ? 'inherit' : 'ignore',
   );
-  const child = new DirectChild({ args, env, onTerminal, options: { stdio } });
+  // As PID 1 we keep stdout, since images log to /proc/1/fd/1.
+  const inheritance = new Inheritance(closableDescriptors([0, ...(process.pid === 1 ? [] : [1])], descriptors));
+  const interruption = new Interruption();
+  const child = new DirectChild({
+    args,
+    env,
+    onTerminal,
+    options: { stdio },
+    onSpawn(subprocess): void {
+      interruption.childStarted();
+      subprocess.once('exit', (_code, signal) => interruption.childEnded(signal));
+    },
+    letGo: () => inheritance.letGo(),
+  });
+  process.on('SIGINT', () => interruption.received(onTerminal));
   reportSignals(child.events, onTerminal);
 
   for (const name of Object.keys(env)) if (name.startsWith('CHOKIDAR_')) delete process.env[name];
@@ -34,10 +51,12 @@ export function openDirectHost(): Host {
     env,
     ignoredSignals: [],
     pid: process.pid,
+    startedAt: now() - process.uptime() * 1000,
     path: script,
     child,
+    forgoDirectory: () => inheritance.forgoDirectory(),
     openMembers: async () => new (await import('./direct-members.js')).DirectMembers(env),
-    exit: (code) => process.exit(code),
+    exit: (code) => interruption.exit(code),
   };
 }
 

@@ -30,6 +30,7 @@ export interface Greeting extends Handover {
   args: string[];
   environment: string[];
   ignoredSignals: number[];
+  startedAt: number;
 }
 
 export function parseCheckpoint(line: string): Pick<Handover, 'seen' | 'checkpoint'> {
@@ -52,7 +53,7 @@ export function readGreeting(): [Greeting, string] {
   };
 
   const [head, start] = readLine(0);
-  const [, ignored, terminal, late, lifeline, loss, status, count, size] = head.split(' ');
+  const [, ignored, terminal, late, lifeline, loss, status, count, size, startedAt] = head.split(' ');
   const [saved, end] = readLine(start + Number(size));
   const [path = '', ...strings] = received.toString('utf8', start, start + Number(size) - 1).split('\0');
   const bits = [...BigInt(`0x${ignored}`).toString(2)].reverse();
@@ -62,6 +63,7 @@ export function readGreeting(): [Greeting, string] {
     args: strings.slice(0, Number(count)),
     environment: strings.slice(Number(count)),
     ignoredSignals: bits.flatMap((bit, index) => (bit === '1' ? [index + 1] : [])),
+    startedAt: Number(startedAt),
     onTerminal: terminal === '1',
     isLate: late === '1',
     pid: process.ppid,

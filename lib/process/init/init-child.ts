@@ -18,6 +18,7 @@ interface Saved {
   elders: Elders;
   pid?: number;
   isRunning?: boolean;
+  isLast?: boolean;
 }
 
 export interface Commands {
@@ -27,6 +28,8 @@ export interface Commands {
   plain?: string | undefined;
   /** What to tell the init before each start: see init/command.c. */
   settings?: () => string[];
+  /** Lets go of what this Node holds, and returns whether the init is to leave its directory. A member has none. */
+  letGo?: () => boolean;
 }
 
 /** A child that the init forks, signals and reaps for us. Its commands go out with the next checkpoint. */
@@ -59,9 +62,13 @@ export class InitChild extends ChildWithDescendants {
   start({ commandIndex, withheld, isLast }: Launch): void {
     const command = this.commands.args[commandIndex];
     if (command === undefined) return this.events.emit(startFailure('', 'ENOENT'));
-    this.#saved = { command, elders: findElders(this.init.pid) };
+    this.#saved = { command, isLast, elders: findElders(this.init.pid) };
     const settings = [...(this.commands.settings?.() ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
-    this.succession.queue([...settings, `spawn ${commandIndex} ${Number(isLast)}`]);
+    this.succession.queue([...settings, `spawn ${commandIndex}`]);
+  }
+
+  letGo(): void {
+    if (this.commands.letGo) this.succession.queue([`let-go ${Number(this.commands.letGo())}`]);
   }
 
   signal(signal: number, scope: SignalScope): void {
@@ -123,6 +130,7 @@ export class InitChild extends ChildWithDescendants {
       }
       case 'started':
         this.#track({ ...this.#saved, pid: first, isRunning: true });
+        if (this.#saved.isLast) this.letGo();
         return { type: 'child-started', at: second };
       case 'failed':
         if (second !== 0) return setUpFailure(second === 1 ? 'directory' : 'user', getSystemErrorName(-first));

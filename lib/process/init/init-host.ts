@@ -4,6 +4,7 @@ import type { Environment } from '../../config/environment.js';
 import { catchableSignals } from '../../io/send-signal.js';
 import type { Host } from '../host.js';
 import type { Members } from '../members.js';
+import { Inheritance } from '../inheritance.js';
 import { LINK_FD, readGreeting } from './greeting.js';
 import { InitChild } from './init-child.js';
 import { InitLink } from './init-link.js';
@@ -26,7 +27,8 @@ export function openInitHost(): Host {
   const [programPath = '', ...args] = greeting.args;
   const programName = basename(programPath);
   const plain = args[args[0] === '--' && programName !== 'kubexit' ? 1 : 0];
-  const child = new InitChild(link, greeting, { args, plain });
+  const inheritance = new Inheritance([0, 1]);
+  const child = new InitChild(link, greeting, { args, plain, letGo: () => inheritance.letGo() });
   let onInitKilled = (): void => {
     child.followInit('child');
     die();
@@ -39,9 +41,11 @@ export function openInitHost(): Host {
     env: parseEnvironment(environment),
     ignoredSignals,
     pid: greeting.pid,
+    startedAt: greeting.startedAt,
     path,
     child,
     succession: child.succession,
+    forgoDirectory: () => inheritance.forgoDirectory(),
     async openMembers(onKilled): Promise<Members> {
       const { InitMembers } = await import('./init-members.js');
       onInitKilled = onKilled;
