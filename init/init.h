@@ -74,6 +74,8 @@ bool link_is_behind(void);
 bool link_has_room(void);
 unsigned long link_report(const char *format, ...) PRINTS;
 void link_save(unsigned long seen, const char *text);
+void link_note(const char *text);
+void link_forget_notes(void);
 void link_stop_journal(void);
 bool link_receive(void (*obey)(const char *command));
 extern int link_fd, link_kept_fd;

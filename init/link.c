@@ -1,8 +1,8 @@
 // The socket to the supervisor, and what the next supervisor will need: the checkpoint and the journal of reports since.
 // Each message is a line of words; a flag is 0 or 1, and a time is in milliseconds on the monotonic clock.
 //
-// A supervisor is first sent a greeting (see supervisor.c and member.c), then `checkpoint SEEN TEXT`, and then the
-// reports after SEEN:
+// A supervisor is first sent a greeting (see supervisor.c and member.c), then `checkpoint SEEN TEXT`, with the notes
+// at the start of TEXT, and then the reports after SEEN:
 //   signal NUMBER REACHED HOW AS ERRNO TIME
 //                                          REACHED: a terminal gave it to the child too. HOW: 1 if we passed it on at
 //                                          once as the signal AS, and 2 if we did so because it was overdue
@@ -16,6 +16,7 @@
 // matches what was done. A descriptor that comes with one is kept for the next supervisor: it is the lifeline.
 //   hello
 //   save SEEN [TEXT]                       the first SEEN reports are dealt with, and this is the new checkpoint
+//   note TEXT | forget                     add this to the notes, which outlast a save; or drop them all
 //   irreplaceable                          keep no journal, and start no other supervisor
 //   rules GROUP PATIENCE ZERO              forget the rules. Signals go to the child or its group, after waiting so long
 //                                          to be seen. If no supervisor can be had, a child's 0 becomes ZERO
@@ -49,7 +50,7 @@ int link_fd = -1, link_kept_fd = -1;
 unsigned long link_seen;
 bool link_has_journal = true, link_has_checkpoint;
 
-static struct buffer checkpoint, journal, outbox, inbox;
+static struct buffer notes, checkpoint, journal, outbox, inbox;
 static unsigned long reported;
 
 // For a member, which has closed our descriptors and begins a history of its own.
@@ -57,7 +58,7 @@ void link_reset(void) {
   link_fd = link_kept_fd = -1;
   link_seen = reported = 0;
   link_has_checkpoint = false;
-  checkpoint = outbox = inbox = (struct buffer){0};
+  notes = checkpoint = outbox = inbox = (struct buffer){0};
   journal.size = 0;
 }
 
@@ -79,8 +80,8 @@ void link_open(int fd, const struct buffer *greeting) {
   outbox.size = inbox.size = 0;
   bool is_whole = greeting && buffer_add(&outbox, greeting->bytes, greeting->size) &&
                   buffer_add(&outbox, head, (size_t)snprintf(head, sizeof head, "checkpoint %lu ", link_seen)) &&
-                  buffer_add(&outbox, checkpoint.bytes, checkpoint.size) && buffer_add(&outbox, "\n", 1) &&
-                  buffer_add(&outbox, journal.bytes, journal.size);
+                  buffer_add(&outbox, notes.bytes, notes.size) && buffer_add(&outbox, checkpoint.bytes, checkpoint.size) &&
+                  buffer_add(&outbox, "\n", 1) && buffer_add(&outbox, journal.bytes, journal.size);
   if (is_whole) link_flush();
   else abandon();
 }
@@ -127,6 +128,12 @@ void link_save(unsigned long seen, const char *text) {
   link_has_checkpoint = buffer_add(&checkpoint, text, strlen(text));
 }
 
+void link_note(const char *text) {
+  if (!buffer_add(&notes, text, strlen(text))) abandon();
+}
+
+void link_forget_notes(void) { notes.size = 0; }
+
 void link_stop_journal(void) {
   link_save(reported, NULL);
   link_has_journal = false;
@@ -149,9 +156,10 @@ bool link_receive(void (*obey)(const char *command)) {
   if (!buffer_add(&inbox, bytes, (size_t)received)) return abandon(), false;
 
   for (char *last; (last = memmem(inbox.bytes + from, inbox.size - from, "\n\n", 2)); from = 0) {
-    // A checkpoint is the first line of its batch.
-    size_t first_line = (size_t)((char *)rawmemchr(inbox.bytes, '\n') - inbox.bytes);
-    if (!link_has_room() || !buffer_reserve(&checkpoint, first_line)) return abandon(), false;
+    // The room is made first, so that memory cannot run out half way through a batch.
+    size_t size = (size_t)(last - inbox.bytes);
+    bool has_room = link_has_room() && buffer_reserve(&checkpoint, size) && buffer_reserve(&notes, notes.size + size);
+    if (!has_room) return abandon(), false;
     for (char *line = inbox.bytes, *end; line <= last; line = end + 1) {
       *(end = rawmemchr(line, '\n')) = '\0';
       obey(line);

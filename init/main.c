@@ -170,6 +170,10 @@ static void obey(const char *command) {
   supervisor_spoke();
   if (sscanf(command, "save %lu%n", &seen, &length) == 1) {
     link_save(seen, command[length] ? command + length + 1 : NULL);
+  } else if (strncmp(command, "note ", 5) == 0) {
+    link_note(command + 5);
+  } else if (strcmp(command, "forget") == 0) {
+    link_forget_notes();
   } else if (sscanf(command, "signal %d %d", &number, &flag) == 2) {
     // A child that has already ended must be reported as that, and not as one that we signalled.
     catch_up(false);

@@ -35,6 +35,10 @@ export interface Succession {
     checkpoint: object,
     options?: { report?: number | undefined; orders?: StandingOrders; lifeline?: Server | undefined },
   ): void;
+  /** The latest note under each key, from this supervisor or an earlier one. */
+  readonly notes: ReadonlyMap<string, unknown>;
+  /** For what is too large to save at every step. It goes with the next checkpoint, and outlasts those that follow. */
+  note(key: string, value: unknown): void;
   /** For a report that changes nothing in the checkpoint. */
   passOver(report: number): void;
   /** For a subcommand, which must not be run twice. */

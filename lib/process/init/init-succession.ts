@@ -14,10 +14,13 @@ export class InitSuccession<Own> implements Succession {
   readonly isLate: boolean;
   readonly warning: string | undefined;
   readonly lifelineFd: number | undefined;
+  readonly notes: Map<string, unknown>;
   isReplaceable: boolean;
   #commands: string[] = [];
   #orders = '';
   #seen: number;
+  /** How many notes the init holds, outdated ones included. */
+  #noteCount: number;
 
   constructor(
     private readonly link: InitLink,
@@ -25,7 +28,10 @@ export class InitSuccession<Own> implements Succession {
     private readonly saveOwn: () => Own,
   ) {
     const { checkpoint, isLate, loss, lifelineFd, seen } = handover;
-    if (checkpoint !== '') [this.own, this.checkpoint] = JSON.parse(checkpoint) as [Own, unknown];
+    const saved = JSON.parse(`[${checkpoint}]`) as unknown[];
+    if (saved.length > 0) [this.own, this.checkpoint] = saved.pop() as [Own, unknown];
+    this.notes = new Map(saved as [string, unknown][]);
+    this.#noteCount = saved.length;
     this.isLate = isLate;
     this.isReplaceable = isLate || checkpoint !== '';
     this.warning = loss && `the supervisor ${explain(loss)}. A new one carries on, and the command is not affected`;
@@ -39,7 +45,16 @@ export class InitSuccession<Own> implements Succession {
 
   /** These go with the next checkpoint. */
   queue(commands: readonly string[]): void {
-    this.#commands = [...this.#commands, ...commands];
+    for (const command of commands) this.#commands.push(command);
+  }
+
+  note(key: string, value: unknown): void {
+    const command = (note: [string, unknown]): string => `note ${JSON.stringify(note)},`;
+    this.notes.set(key, value);
+    if (++this.#noteCount <= 2 * this.notes.size) return this.queue([command([key, value])]);
+    // Half of the init's notes are outdated, so they are written afresh.
+    this.#noteCount = this.notes.size;
+    this.queue(['forget', ...[...this.notes].map(command)]);
   }
 
   commit(checkpoint: object, { report, orders, lifeline }: Parameters<Succession['commit']>[1] = {}): void {
