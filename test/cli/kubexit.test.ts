@@ -1,7 +1,7 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { bury, endOf, finish, pair, running, signalsOf } from '../fixtures/peers.js';
+import { bury, endOf, finish, KUBERNETES, pair, running, signalsOf } from '../fixtures/peers.js';
 import { createPod, epitaph } from '../fixtures/pod.js';
 
 const BORN = 'Born: "2026-12-25T06:11:08.517456378Z"\n';
@@ -13,8 +13,9 @@ t.test("kubexit's tombstones: born is ready, and 0 is success", async (t) => {
   bury(pod, 'alive', BORN);
   bury(pod, 'good', SUCCEEDED);
   bury(pod, 'bad', SIGNALLED);
-  t.equal((await pod.run(['--birth-deps', 'alive,good:succeeded,bad:failed', 'true'])).code, 0);
-  t.equal((await pod.run(['--birth-deps', 'bad:succeeded', 'true'])).code, 125);
+  const inPod = { env: KUBERNETES };
+  t.equal((await pod.run(['--birth-deps', 'alive,good:succeeded,bad:failed', 'true'], inPod)).code, 0);
+  t.equal((await pod.run(['--birth-deps', 'bad:succeeded', 'true'], inPod)).code, 125);
   t.equal((await pod.run(['--birth-deps', 'alive:exited', '--birth-timeout', '0', 'true'])).code, 124, 'never lost');
 });
 

@@ -34,6 +34,7 @@ t.test('a bad value gets exit 2 and one line, and leaves a tombstone', async (t)
     [['--on-change', '/etc/app'], {}, /PATH=ACTION/],
     [['--sidecars', 'proxy'], {}, /--keystones as well/],
     [['--keystones', 'job', '--sidecars', 'job'], {}, /each name once/],
+    [['--linger', '5s'], {}, /--linger.*--keystones/],
     [['--keystones', 'job', '--birth-deps', 'job:succeeded'], {}, /released before it ran/],
     [['--preset', 'isito'], {}, /one of istio/],
     [['--deth-deps', 'main'], {}, /unknown option "--deth-deps": did you mean --death-deps/],

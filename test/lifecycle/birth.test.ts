@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { DEBUG, endOf, finish, running } from '../fixtures/peers.js';
+import { DEBUG, endOf, finish, KUBERNETES, running } from '../fixtures/peers.js';
 import { actor, createPod } from '../fixtures/pod.js';
 
 t.jobs = 4;
@@ -30,7 +30,7 @@ t.test('ready waits for every --ready probe, and started does not', async (t) =>
   t.ok(pod.tombstone('patient').Born >= pod.tombstone('db').Ready);
 });
 
-t.test('each condition on a peer that has ended either holds or fails the wait at once', async (t) => {
+t.test('in a pod, each condition on a peer that has ended either holds or fails the wait at once', async (t) => {
   const pod = createPod(t);
   await pod.wrap('good', [], ['true']).done;
   await pod.wrap('bad', [], ['false']).done;
@@ -46,7 +46,9 @@ t.test('each condition on a peer that has ended either holds or fails the wait a
   };
   for (const [name, codes] of Object.entries(expected)) {
     for (const [condition, code] of Object.entries(codes)) {
-      const result = await pod.run(['--birth-deps', `${name}:${condition}`, '--birth-timeout', 'never', ...RAN]);
+      const result = await pod.run(['--birth-deps', `${name}:${condition}`, '--birth-timeout', 'never', ...RAN], {
+        env: KUBERNETES,
+      });
       t.same([result.code, result.stdout], [code, code === 0 ? 'ran\n' : ''], `${name}:${condition}`);
     }
   }

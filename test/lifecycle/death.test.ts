@@ -58,7 +58,7 @@ t.test('--forgive always hides a crash from the platform, but not from peers', a
   const { pod, side } = await pair(t, [...SERVES, '--forgive', 'always']);
   t.equal(await finish(side, 3), 0);
   t.same(endOf(pod, 'side'), ['Exited', 0, 3]);
-  t.equal((await pod.run(['--birth-deps', 'side:succeeded', 'true'])).code, 125);
+  t.equal((await pod.run(['wait', 'side:succeeded'])).code, 125);
 });
 
 for (const [how, code, expected] of [

@@ -41,7 +41,7 @@ t.test('with report it is not ready until a check passes, and status and wait sa
   const { pod, app, fall, recover } = await checked(t, ['--on-unhealthy', 'report']);
   t.equal((await pod.run(['wait', 'app', '--timeout', '0'])).code, 0);
   fall();
-  t.equal((await pod.has('app', 'Unhealthy')).Ready, undefined, 'which is all that an older reader looks at');
+  t.equal((await pod.has('app', 'Unhealthy')).Ready, undefined, 'which is all that a reader looks at');
   t.match(await pod.run(['wait', 'app', '--timeout', '0']), { code: 124, stderr: /it is unhealthy: .*ENOENT/ });
   t.match((await pod.run(['status'])).stdout, /app +unhealthy[^]*app is unhealthy: file:.*ENOENT/);
   t.match(JSON.parse((await pod.run(['status', '--json'])).stdout), [{ state: 'started', healthError: /ENOENT/ }]);

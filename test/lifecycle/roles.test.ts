@@ -104,7 +104,7 @@ t.test('a later sidecar that never appeared is not waited for', async (t) => {
 });
 
 t.test('an uploader that runs after the job is a second keystone', async (t) => {
-  const variables = { EPITAPH_KEYSTONES: 'job,upload', EPITAPH_SIDECARS: 'proxy' };
+  const variables = { ...KUBERNETES, EPITAPH_KEYSTONES: 'job,upload', EPITAPH_SIDECARS: 'proxy' };
   const { pod, env, proxy, job } = await startAll(t, ['proxy', 'job'], variables);
   await finish(job);
   const upload = await running(pod, 'upload', ['--birth-deps', 'job:succeeded'], { env });
@@ -134,7 +134,7 @@ t.test('an unlisted worker may wait for one keystone while another is at work', 
   const roles = ['--keystones', 'migrate,app'];
   const app = await running(pod, 'app', roles);
   await pod.wrap('migrate', roles, ['true']).done;
-  const worker = await running(pod, 'worker', [...roles, '--birth-deps', 'migrate:succeeded']);
+  const worker = await running(pod, 'worker', [...roles, '--birth-deps', 'migrate:succeeded'], { env: KUBERNETES });
   await finish(app);
   t.equal(await worker.code, 0);
   const late = await pod.wrap('late', [...roles, '--birth-deps', 'migrate:succeeded,app:exited'], ['true']).done;
