@@ -4,8 +4,14 @@ import { BadValue } from './values.js';
 
 export type Header = [name: string, value: string];
 
+/** What the fragment of any URL that may speak TLS asks for. */
+export interface TlsSettings {
+  insecure?: true;
+  caFile?: string;
+}
+
 /** What the fragment of an HTTP URL asks for, as in `#header=Host:app&status=200`. */
-export interface HttpSettings {
+export interface HttpSettings extends TlsSettings {
   headers?: Header[];
   /** The value of each is the path of a file. */
   headerFiles?: Header[];
@@ -16,17 +22,31 @@ export interface HttpSettings {
   method?: string;
 }
 
-const WITH_VALUE = ['header', 'header-file', 'status', 'body', 'method'];
-const SWITCHES = ['follow', 'h2c'];
+const TLS_KEYS = ['ca-file', 'insecure'];
+const HTTP_KEYS = ['header', 'header-file', 'status', 'body', 'method', 'follow', 'h2c', ...TLS_KEYS];
 const TOKEN = /^[\w!#$%&'*+.^`|~-]+$/;
 
 type Part = [key: string, value: string | undefined];
 
-/** No message repeats a value, since it may be a secret. */
 export function parseHttpSettings(fragment: string): HttpSettings {
-  const parts = fragment.split('&').filter(Boolean).map(splitPart);
+  return parseSettings(fragment, HTTP_KEYS);
+}
+
+export function parseTlsSettings(fragment: string): TlsSettings {
+  return parseSettings(fragment, TLS_KEYS);
+}
+
+/** No message repeats a value, since it may be a secret. */
+function parseSettings(fragment: string, keys: readonly string[]): HttpSettings {
   const settings: HttpSettings = {};
-  if (holdsSettings(parts)) for (const part of parts) addSetting(settings, part);
+  for (const [place, part] of fragment.split('&').filter(Boolean).map(splitPart).entries()) {
+    if (!keys.includes(part[0])) {
+      const advice = didYouMean(part[0], keys) || (place > 0 ? '. Write an & in a value as %26' : '');
+      throw new BadValue(`only ${keys.slice(0, -1).join(', ')} and ${keys.at(-1)} after the #${advice}`);
+    }
+    addSetting(settings, part);
+  }
+  if (settings.insecure && settings.caFile) throw new BadValue('ca-file or insecure, not both');
   return settings;
 }
 
@@ -38,15 +58,6 @@ export function isHeaderValue(text: string): boolean {
 function splitPart(part: string): Part {
   const [key = '', ...value] = part.split('=');
   return [key.trim().toLowerCase(), value.length > 0 ? unescape(value.join('=')) : undefined];
-}
-
-/** `#top`, `#status` and `#/jobs?page=2&status=open` are places in a page. `#stauts=200` is a setting with a slip. */
-function holdsSettings(parts: readonly Part[]): boolean {
-  if (!/^[\w-]+$/.test(parts[0]?.[0] ?? '')) return false;
-  return parts.some(
-    ([key, value]) =>
-      SWITCHES.includes(key) || (value !== undefined && (WITH_VALUE.includes(key) || didYouMean(key, WITH_VALUE))),
-  );
 }
 
 function addSetting(settings: HttpSettings, [key, value]: Part): void {
@@ -71,15 +82,15 @@ function addSetting(settings: HttpSettings, [key, value]: Part): void {
       if (!/^[a-z]+$/i.test(value ?? '') || settings.method) throw new BadValue('one method=NAME, such as method=PUT');
       settings.method = value?.toUpperCase() ?? '';
       return;
+    case 'ca-file':
+      if (!value || value.includes('\0') || settings.caFile) throw new BadValue('one ca-file=PATH');
+      settings.caFile = value;
+      return;
     case 'follow':
     case 'h2c':
+    case 'insecure':
       if (value !== undefined) throw new BadValue(`${key} by itself, with no value`);
       settings[key] = true;
-      return;
-    default: {
-      const advice = didYouMean(key, [...WITH_VALUE, ...SWITCHES]) || '. Write an & in a value as %26';
-      throw new BadValue(`only header=, header-file=, status=, body=, method=, follow and h2c after the #${advice}`);
-    }
   }
 }
 

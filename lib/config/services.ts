@@ -1,5 +1,6 @@
 import { unescape } from 'node:querystring';
 import { withoutBrackets } from './hosts.js';
+import { parseTlsSettings, type TlsSettings } from './http-settings.js';
 import { BadValue } from './values.js';
 
 // The probes that are a host, a port and a protocol to speak there.
@@ -20,6 +21,7 @@ export interface PostgresProbe extends Endpoint {
   kind: 'postgres';
   user: string;
   database: string;
+  settings: TlsSettings;
 }
 
 export interface MysqlProbe extends Endpoint {
@@ -29,6 +31,7 @@ export interface MysqlProbe extends Endpoint {
 export interface RedisProbe extends Endpoint {
   kind: 'redis';
   tls: boolean;
+  settings: TlsSettings;
   /** The arguments of AUTH. Empty if no password was given. */
   credentials: string[];
 }
@@ -44,17 +47,23 @@ export function parseService(scheme: string, address: string): ServiceProbe | un
       return parseGrpc(address);
     case 'postgres':
     case 'postgresql': {
-      const { endpoint, user, path } = parseConnectionUrl(scheme, address, 5432);
-      return { kind: 'postgres', ...endpoint, user: user || 'postgres', database: path || 'postgres' };
+      const { endpoint, user, path, fragment } = parseConnectionUrl(scheme, address, 5432);
+      const settings = parseTlsSettings(fragment);
+      return { kind: 'postgres', ...endpoint, user: user || 'postgres', database: path || 'postgres', settings };
     }
     case 'mysql':
-    case 'mariadb':
-      return { kind: 'mysql', ...parseConnectionUrl(scheme, address, 3306).endpoint };
+    case 'mariadb': {
+      const { endpoint, fragment } = parseConnectionUrl(scheme, address, 3306);
+      if (fragment) throw new BadValue(`no # after ${scheme}://, which has no settings`);
+      return { kind: 'mysql', ...endpoint };
+    }
     case 'redis':
     case 'rediss': {
-      const { endpoint, user, password } = parseConnectionUrl(scheme, address, 6379);
+      const { endpoint, user, password, fragment } = parseConnectionUrl(scheme, address, 6379);
+      const tls = scheme === 'rediss';
+      if (fragment && !tls) throw new BadValue('no # after redis://, which has no settings: for TLS, write rediss://');
       const credentials = password ? [user, password].filter(Boolean) : [];
-      return { kind: 'redis', ...endpoint, tls: scheme === 'rediss', credentials };
+      return { kind: 'redis', ...endpoint, tls, settings: parseTlsSettings(fragment), credentials };
     }
     default:
       return undefined;
@@ -88,13 +97,13 @@ function parseConnectionUrl(
   scheme: string,
   address: string,
   defaultPort: number,
-): { endpoint: Endpoint; user: string; password: string; path: string } {
-  const [, login = '', authority = '', path = ''] =
-    /^(?:([^/?#]*)@)?([^/?#]*)\/?([^?#@]*)(?:\?.*)?$/.exec(address) ?? [];
+): { endpoint: Endpoint; user: string; password: string; path: string; fragment: string } {
+  const [, login = '', authority = '', path = '', fragment = ''] =
+    /^(?:([^/?#]*)@)?([^/?#]*)\/?([^?#@]*)(?:\?[^#]*)?(?:#(ca-file=.*|[^@]*))?$/.exec(address) ?? [];
   const [user = '', ...password] = login.split(':').map((part) => unescape(part));
   if (/\0|%00/.test(address) || (authority === '' && /[@#]/.test(address))) {
     throw new BadValue(`${scheme}://[USER[:PASSWORD]@]HOST[:PORT], with / ? # in a password written as %2F %3F %23`);
   }
   const endpoint = parseEndpoint(scheme, authority, 'HOST[:PORT]', defaultPort);
-  return { endpoint, user, password: password.join(':'), path: unescape(path) };
+  return { endpoint, user, password: password.join(':'), path: unescape(path), fragment };
 }

@@ -40,7 +40,13 @@ export function parseHttp(text: string): HttpTarget {
   }
   const settings = parseHttpSettings(fragment.join('#'));
   if (settings.h2c && /^https/i.test(url)) throw new BadValue('no h2c with https://, which finds HTTP/2 by itself');
+  if (settings.caFile && /^http:/i.test(url) && !settings.follow) throw new BadValue('https:// with ca-file');
   return { kind: 'http', label: redactUrls(url), url, settings };
+}
+
+/** The files that the wrapper itself reads for a probe or an action, as they were written. */
+export function filesReadBy({ settings = {} }: { label: string; settings?: HttpSettings }): string[] {
+  return [...(settings.headerFiles ?? []).map(([, path]) => path), ...(settings.caFile ? [settings.caFile] : [])];
 }
 
 /** Hides the login, the query and the fragment of a URL in a value, which need not be well formed. */

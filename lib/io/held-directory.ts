@@ -1,4 +1,5 @@
 import { closeSync, constants, existsSync, openSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { attempt } from './attempt.js';
 
 const held = new Map<string, number>();
@@ -14,4 +15,9 @@ export function holdDirectory(path: string): string {
   if (last !== undefined) closeSync(last);
   held.set(path, fd);
   return path;
+}
+
+/** Where a process's relative path leads. With no `cwd` it stays relative, since our own directory may have no path. */
+export function pathFrom(cwd: string | undefined, path: string): string {
+  return cwd ? resolve(holdDirectory(cwd), path) : path;
 }

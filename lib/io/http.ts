@@ -3,6 +3,7 @@ import { endpointOf } from '../config/hosts.js';
 import { type Header, isHeaderValue } from '../config/http-settings.js';
 import { connectTcp } from './connect.js';
 import type { Reply, Request } from './http-message.js';
+import type { Trust } from './tls.js';
 
 export interface HttpRequest {
   method: string;
@@ -10,12 +11,13 @@ export interface HttpRequest {
   headers?: Record<string, string> | Header[] | undefined;
   /** HTTP/2 with no TLS. */
   h2c?: boolean | undefined;
+  trust?: Trust;
   onConnect?: () => void;
 }
 
 /**
- * One request on a connection of its own, with no proxy, no redirects and no check of a certificate. Resolves at the
- * head of the reply. The connection lives until `signal` is aborted.
+ * One request on a connection of its own, with no proxy and no redirects. Resolves at the head of the reply.
+ * The connection lives until `signal` is aborted.
  */
 export async function sendRequest(options: HttpRequest, signal: AbortSignal): Promise<Reply> {
   const request = prepare(options);
@@ -23,7 +25,7 @@ export async function sendRequest(options: HttpRequest, signal: AbortSignal): Pr
   const isSecure = request.url.protocol === 'https:';
   const plain = await connectTcp(host, port, signal);
   const secure =
-    isSecure && (await (await import('./tls.js')).startTls(plain, host, { protocols: ['http/1.1', 'h2'] }));
+    isSecure && (await (await import('./tls.js')).secure(plain, host, options.trust ?? {}, ['http/1.1', 'h2']));
   options.onConnect?.();
   const isHttp2 = secure ? secure.alpnProtocol === 'h2' : options.h2c;
   const { exchange } = await (isHttp2 ? import('./http2.js') : import('./http1.js'));

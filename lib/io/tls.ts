@@ -1,24 +1,65 @@
 import { isIP, type Socket } from 'node:net';
-import { connect, type ConnectionOptions, createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
+import { connect, createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
+import type { Environment } from '../config/environment.js';
+import type { TlsSettings } from '../config/http-settings.js';
+import { errorCause } from '../log/errors.js';
+import { pathFrom } from './held-directory.js';
 
-interface TlsOptions {
-  /** The authority that must have signed the server's certificate. Without one, any certificate will do. */
-  ca?: Buffer;
-  protocols?: string[];
+const LOOPBACK = /^(::1$|(::ffff:)?127\.)/;
+
+/** What decides whether a server's certificate is good enough. */
+export interface Trust extends TlsSettings {
+  /** The app's environment, which may name the machine's authorities. */
+  env?: Environment | undefined;
+  /** What a relative `ca-file` starts from. */
+  cwd?: string | undefined;
 }
+
+class UntrustedCertificate extends Error {}
 
 let trustingContext: SecureContext | undefined;
 
-export function startTls(socket: Socket, host: string, { ca, protocols }: TlsOptions = {}): Promise<TLSSocket> {
-  const trust: ConnectionOptions = ca
-    ? // The authority need not be a root: some clusters hand their pods only an intermediate one.
-      { ca, allowPartialTrustChain: true, rejectUnauthorized: true }
-    : // An empty list of authorities spares the time and memory of loading Node's own.
-      { secureContext: (trustingContext ??= createSecureContext({ ca: [] })), rejectUnauthorized: false };
+/** The TLS of a probe or an action. It resolves only once the certificate has passed, so nothing is sent before that. */
+export async function secure(socket: Socket, host: string, trust: Trust, protocols?: string[]): Promise<TLSSocket> {
+  const { caFile, insecure, env = {}, cwd } = trust;
+  // The address decides, since any name may lead anywhere.
+  if (caFile === undefined && (insecure || LOOPBACK.test(socket.remoteAddress ?? ''))) {
+    return startTls(socket, host, undefined, protocols);
+  }
+  const { authoritiesInFile, machineAuthorities } = await import('./authorities.js');
+  const authorities = await (caFile === undefined ? machineAuthorities(env) : authoritiesInFile(pathFrom(cwd, caFile)));
+  return startTls(socket, host, authorities, protocols).catch((error: unknown) => {
+    if (!(error instanceof UntrustedCertificate)) throw error;
+    throw new Error(
+      `the certificate is not trusted (${error.message}): name its authority with #ca-file=PATH, or add #insecure`,
+    );
+  });
+}
+
+/** Without `authorities`, any certificate will do. */
+export function startTls(
+  socket: Socket,
+  host: string,
+  authorities: SecureContext | undefined,
+  protocols?: string[],
+): Promise<TLSSocket> {
   return new Promise((resolve, reject) => {
-    const name = isIP(host) ? {} : { servername: host };
-    const secure = connect({ socket, host, ALPNProtocols: protocols, ...name, ...trust });
-    secure.on('secureConnect', () => resolve(secure)).on('error', reject);
-    secure.on('close', () => reject(new Error('closed during the TLS handshake')));
+    const closed = (): void => reject(new Error('closed during the TLS handshake'));
+    if (socket.destroyed) return closed();
+    // A certificate has neither the zone of an IPv6 address nor the last dot of a name.
+    const name = host.replace(/%.*|\.$/, '');
+    const connection = connect({
+      socket,
+      host: name,
+      ...(isIP(name) ? {} : { servername: name }),
+      ALPNProtocols: protocols,
+      // An empty list of authorities spares the time and memory of loading Node's own.
+      secureContext: authorities ?? (trustingContext ??= createSecureContext({ ca: [] })),
+      rejectUnauthorized: authorities !== undefined,
+    });
+    connection.on('secureConnect', () => resolve(connection)).on('close', closed);
+    connection.on('error', (error) =>
+      reject(connection.authorizationError ? new UntrustedCertificate(errorCause(error)) : error),
+    );
   });
 }

@@ -34,14 +34,14 @@ async function check(probe: PolledProbe, context: CommandContext, signal: AbortS
     case 'exec':
       return (await import('./exec.js')).check(probe, context, signal);
     case 'http':
-      return (await import('./http.js')).check(probe, signal, context.cwd);
+      return (await import('./http.js')).check(probe, context, signal);
     case 'grpc':
       return (await import('./grpc.js')).check(probe, signal);
     case 'postgres':
-      return (await import('./postgres.js')).check(probe, signal);
+      return (await import('./postgres.js')).check(probe, context, signal);
     case 'mysql':
       return (await import('./mysql.js')).check(probe, signal);
     case 'redis':
-      return (await import('./redis.js')).check(probe, signal);
+      return (await import('./redis.js')).check(probe, context, signal);
   }
 }

@@ -1,11 +1,11 @@
 import { createReadStream } from 'node:fs';
-import { resolve } from 'node:path';
 import type { Header } from '../config/http-settings.js';
 import type { HttpTarget } from '../config/targets.js';
-import { holdDirectory } from '../io/held-directory.js';
+import { pathFrom } from '../io/held-directory.js';
 import type { Reply } from '../io/http-message.js';
 import { isHost, sendRequest } from '../io/http.js';
 import { shareInFlight } from '../io/share.js';
+import type { Trust } from '../io/tls.js';
 import { errorCause } from '../log/errors.js';
 
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -14,15 +14,13 @@ const SEARCHED_BODY_BYTES = 1024 * 1024;
 const LONGEST_HEADER_FILE = 64 * 1024;
 
 /** What holds where the URL's settings are silent. */
-interface Defaults {
+interface Defaults extends Trust {
   method: string;
   highestStatus: number;
-  /** What a relative `header-file` starts from. */
-  cwd?: string | undefined;
 }
 
-export async function check(probe: HttpTarget, signal: AbortSignal, cwd?: string): Promise<void> {
-  const { error } = await callHttp(probe, { method: 'GET', highestStatus: 399, cwd }, signal);
+export async function check(probe: HttpTarget, context: Trust, signal: AbortSignal): Promise<void> {
+  const { error } = await callHttp(probe, { ...context, method: 'GET', highestStatus: 399 }, signal);
   if (error !== undefined) throw new Error(error);
 }
 
@@ -33,7 +31,8 @@ export async function callHttp(
   signal: AbortSignal,
 ): Promise<{ status: number; error?: string }> {
   const { statuses = [[200, defaults.highestStatus]], body, method = defaults.method } = target.settings;
-  const reply = await finalReply(target, method, await headersOf(target, defaults.cwd), signal);
+  const trust = { ...defaults, ...target.settings };
+  const reply = await finalReply(target, method, await headersOf(target, defaults.cwd), trust, signal);
   const { status } = reply;
   if (!statuses.some(([lowest, highest]) => status >= lowest && status <= highest)) {
     return { status, error: `HTTP ${status}` };
@@ -47,6 +46,7 @@ async function finalReply(
   target: HttpTarget,
   firstMethod: string,
   firstHeaders: Header[],
+  trust: Trust,
   signal: AbortSignal,
 ): Promise<Reply> {
   const { follow, h2c } = target.settings;
@@ -54,7 +54,7 @@ async function finalReply(
   let method = firstMethod;
   let url = new URL(target.url);
   for (let requests = 1; ; requests++) {
-    const reply = await sendRequest({ method, url: url.href, headers, h2c }, signal);
+    const reply = await sendRequest({ method, url: url.href, headers, h2c, trust }, signal);
     const { status, location } = reply;
     if (!follow || !REDIRECTS.includes(status) || !location) return reply;
     const next = resolveLocation(location, url);
@@ -76,7 +76,7 @@ function resolveLocation(location: string, base: URL): URL {
 async function headersOf({ headers = {}, settings }: HttpTarget, cwd?: string): Promise<Header[]> {
   const fromFiles = (settings.headerFiles ?? []).map(async ([name, path]): Promise<Header> => {
     try {
-      return [name, await readValue(cwd ? resolve(holdDirectory(cwd), path) : path)];
+      return [name, await readValue(pathFrom(cwd, path))];
     } catch (error) {
       throw new Error(`cannot read the header-file of ${name} (${errorCause(error)})`, { cause: error });
     }

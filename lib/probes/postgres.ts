@@ -1,19 +1,49 @@
+import { once } from 'node:events';
+import type { Socket } from 'node:net';
 import type { PostgresProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import { Reader } from '../io/reader.js';
+import type { Trust } from '../io/tls.js';
 
 const PROTOCOL_3_0 = 0x30000;
 const LONGEST_REPLY = 64 * 1024;
 const TERMINATE = Buffer.from('X\0\0\0\x04');
+const TLS_REQUEST = Buffer.from('0000000804d2162f', 'hex');
 /** Connection trouble, which is how a pooler says that it has no server; too many clients; starting or stopping. */
 const NOT_READY = /^(08|53|57)/;
+/** PgBouncer gives every error this code, so only its text tells a refused login from a pooler that cannot serve. */
+const POOLER_ERROR = '08P01';
+const POOLER_NOT_READY = /^(server |pooler |pgbouncer cannot|the database system|\w+_timeout)|is disabled$/;
+
+class TlsWanted extends Error {}
+
+/**
+ * TLS is used only where the server insists, or `ca-file` asks for it. Many servers merely offer it, with a certificate
+ * that nobody has signed, and the probe has no password to protect.
+ */
+export async function check(probe: PostgresProbe, context: Trust, signal: AbortSignal): Promise<void> {
+  const { host, port, settings } = probe;
+  if (settings.caFile === undefined) {
+    try {
+      return await logIn(await connectTcp(host, port, signal), probe);
+    } catch (error) {
+      if (!(error instanceof TlsWanted)) throw error;
+    }
+  }
+  const plain = await connectTcp(host, port, signal);
+  plain.write(TLS_REQUEST);
+  await once(plain, 'readable', { signal });
+  const answer = (plain.read() as Buffer | null)?.toString('latin1');
+  if (answer !== 'S') throw new Error(answer ? 'the server does not offer TLS' : 'closed without an answer');
+  const { secure } = await import('../io/tls.js');
+  return logIn(await secure(plain, host, { ...context, ...settings }), probe);
+}
 
 /**
  * Begins a login. A server that is not taking queries says so before it looks at the user, so a request for a password
  * is a pass, and so is an unknown user or database.
  */
-export async function check({ host, port, user, database }: PostgresProbe, signal: AbortSignal): Promise<void> {
-  const socket = await connectTcp(host, port, signal);
+async function logIn(socket: Socket, { user, database }: PostgresProbe): Promise<void> {
   socket.write(startupMessage({ user, database, application_name: 'epitaph' }));
   const reader = new Reader(socket, LONGEST_REPLY);
   for (let isLoggedIn = false; ; isLoggedIn = true) {
@@ -42,9 +72,14 @@ async function readMessage(reader: Reader, types: RegExp): Promise<{ type: strin
 
 /** The server's own text is not passed on, since it may name the user. */
 function judgeError(content: Buffer): void {
-  const code = /(?:^|\0)C([0-9A-Z]{5})\0/.exec(content.toString('latin1'))?.[1];
-  if (code === undefined) throw new Error('not a PostgreSQL reply');
+  const fields = content.toString('latin1').split('\0');
+  const [code = '', text = ''] = ['C', 'M'].map((tag) => fields.find((field) => field.startsWith(tag))?.slice(1));
+  if (!/^[0-9A-Z]{5}$/.test(code)) throw new Error('not a PostgreSQL reply');
   if (code === '57P03') throw new Error('starting, recovering or shutting down (57P03)');
   if (code === '53300') throw new Error('too many clients (53300)');
-  if (NOT_READY.test(code)) throw new Error(`PostgreSQL error ${code}`);
+  if (code === POOLER_ERROR) {
+    if (/(SSL|TLS) .*required/.test(text)) throw new TlsWanted('the server asks for TLS');
+    if (text.startsWith('no more connections')) throw new Error(`too many clients (${code})`);
+    if (POOLER_NOT_READY.test(text)) throw new Error(`the pooler has no server (${code})`);
+  } else if (NOT_READY.test(code)) throw new Error(`PostgreSQL error ${code}`);
 }

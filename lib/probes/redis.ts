@@ -1,12 +1,14 @@
 import type { RedisProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import { Reader } from '../io/reader.js';
+import type { Trust } from '../io/tls.js';
 
 const LONGEST_REPLY = 64 * 1024;
 
-export async function check({ host, port, tls, credentials }: RedisProbe, signal: AbortSignal): Promise<void> {
+export async function check(probe: RedisProbe, context: Trust, signal: AbortSignal): Promise<void> {
+  const { host, port, tls, settings, credentials } = probe;
   const plain = await connectTcp(host, port, signal);
-  const socket = tls ? await (await import('../io/tls.js')).startTls(plain, host) : plain;
+  const socket = tls ? await (await import('../io/tls.js')).secure(plain, host, { ...context, ...settings }) : plain;
   const reader = new Reader(socket, LONGEST_REPLY);
   const ask = async (...words: string[]): Promise<string> => {
     socket.write(`*${words.length}\r\n${words.map((word) => `$${Buffer.byteLength(word)}\r\n${word}\r\n`).join('')}`);

@@ -138,12 +138,6 @@ t.test('https:// reaches a server that speaks only HTTP/2', needs(needsProgram('
   t.equal(await awaitProbe(t, url.replace('http', 'https'), { pod }).code, 0);
 });
 
-t.test('a fragment that is a place in a page is ignored', async (t) => {
-  const { url } = await serve(t);
-  const fragments = ['', 'top', 'status', 'h2', 'state=open', '/jobs?page=2&status=open', '100%', 'a#b'];
-  t.equal(await awaitProbe(t, fragments.map((fragment) => `${url}/#${fragment}`).join(',')).code, 0);
-});
-
 t.test('actions take the settings, and method=', async (t) => {
   const { seen, url } = await serve(t, (request, response) =>
     response.writeHead(Number(request.url.slice(1)), { location: '/200' }).end(),

@@ -1,10 +1,9 @@
 import { createServer } from 'node:http';
-import { createServer as createSecureServer } from 'node:https';
 import { createServer as createTcpServer } from 'node:net';
 import t from 'tap';
-import { createPod, needsProgram } from '../fixtures/pod.js';
+import { createPod } from '../fixtures/pod.js';
 import { awaitProbe } from '../fixtures/probing.js';
-import { createCertificate, listen, needsIpv6 } from '../fixtures/servers.js';
+import { listen, needsIpv6 } from '../fixtures/servers.js';
 
 const answerOk = (_request, response) => response.end();
 
@@ -39,12 +38,6 @@ t.test('a redirect passes and is not followed, and no proxy is used', async (t) 
 t.test('an IPv6 address', needsIpv6, async (t) => {
   const port = await listen(t, createServer(answerOk), { host: '::1' });
   t.equal(await awaitProbe(t, `http://[::1]:${port}/`).code, 0);
-});
-
-t.test('https:// takes any certificate', needsProgram('openssl'), async (t) => {
-  const pod = createPod(t);
-  const port = await listen(t, createSecureServer(createCertificate(pod.dir, 'other', 'DNS:other.invalid'), answerOk));
-  t.equal(await awaitProbe(t, `https://localhost:${port}/`, { pod }).code, 0);
 });
 
 t.test('a body that never ends is not waited for', async (t) => {

@@ -1,10 +1,11 @@
-import { existsSync, readdirSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
 import { attempt, createSite } from '../fixtures/databases.js';
+import { until } from '../fixtures/pod.js';
 import { awaitProbe } from '../fixtures/probing.js';
-import { listen } from '../fixtures/servers.js';
+import { createCertificate, listen, reservePort } from '../fixtures/servers.js';
 
 const [version] = existsSync('/usr/lib/postgresql') ? readdirSync('/usr/lib/postgresql') : [];
 const NOT_NOW = 'starting, recovering or shutting down (57P03)';
@@ -56,4 +57,45 @@ t.test('the life of a real server', { skip: !version && "Debian's postgresql is 
 
 t.test('a server of another kind fails it', async (t) => {
   t.equal(await attempt(`postgres://127.0.0.1:${await listen(t, createServer())}`), 'not a PostgreSQL reply');
+});
+
+const PGBOUNCER = '/usr/sbin/pgbouncer';
+const needsPooler = { skip: !(version && existsSync(PGBOUNCER)) && "Debian's pgbouncer is not installed" };
+
+t.test('a real PgBouncer passes where pg_isready does', needsPooler, async (t) => {
+  const env = { PATH: `/usr/lib/postgresql/${version}/bin:${process.env.PATH}`, PGDATA: 'data', PGUSER: 'postgres' };
+  const { pod, port, start, run } = await createSite(t, env);
+  createCertificate(pod.dir, 'pooler');
+  createCertificate(pod.dir, 'other');
+  chmodSync(join(pod.dir, 'pooler.key'), 0o644);
+  writeFileSync(join(pod.dir, 'users'), '"postgres" ""\n');
+  const startPooler = async (...settings) => {
+    const own = await reservePort(t);
+    const lines = [
+      ...['[databases]', `shop = host=127.0.0.1 port=${port} dbname=postgres`, '[pgbouncer]'],
+      ...['listen_addr = 127.0.0.1', `listen_port = ${own}`, 'unix_socket_dir =', 'server_login_retry = 1'],
+      ...['auth_type = trust', 'auth_file = users', ...settings, ''],
+    ];
+    writeFileSync(join(pod.dir, `${own}.ini`), lines.join('\n'));
+    await start(PGBOUNCER, `${own}.ini`).logs('process up');
+    return `postgres://127.0.0.1:${own}`;
+  };
+  const files = ['client_tls_key_file = pooler.key', 'client_tls_cert_file = pooler.crt'];
+  const plain = await startPooler('client_login_timeout = 1');
+  const secure = await startPooler('client_tls_sslmode = require', ...files);
+  t.equal(await attempt(`${plain}/shop`), 'the pooler has no server (08P01)');
+
+  await run('initdb', '--username=postgres', '--auth=trust', '--no-sync');
+  const server = start('postgres', '-k', pod.dir, '-p', String(port), '-h', '127.0.0.1', '-c', 'fsync=off');
+  await server.logs('ready to accept connections');
+  await until(async () => (await attempt(`${plain}/shop`)) === 'passes');
+  for (const url of [plain, secure, `${secure}/shop`, `${secure.replace('//', '//stranger@')}/shop`]) {
+    await run('pg_isready', '--timeout=60', '--dbname', url);
+    t.match(await pod.run(['wait', url, '--timeout', '1m']), { code: 0 }, url);
+  }
+  t.equal(await attempt(`${secure}/shop#ca-file=${pod.dir}/pooler.crt`), 'passes');
+  t.match(await attempt(`${secure}/shop#ca-file=${pod.dir}/other.crt`), 'the certificate is not trusted');
+  t.equal(await attempt(`${plain}/shop#ca-file=${pod.dir}/pooler.crt`), 'the server does not offer TLS');
+  server.signal('SIGINT');
+  await server.done;
 });

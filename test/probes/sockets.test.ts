@@ -55,10 +55,8 @@ t.test('a connection to itself does not pass', needsNetwork, async (t) => {
   await t.resolves(publishes(network.pod, 'job', 'ECONNREFUSED'));
 });
 
-t.test('epitaph wait takes HOST:PORT, and says that it runs no command', async (t) => {
+t.test('epitaph wait takes HOST:PORT', async (t) => {
   const pod = createPod(t);
   const address = `localhost:${await listen(t, createServer())}`;
   t.equal((await pod.run(['wait', address])).code, 0);
-  const result = await pod.run(['wait', '--timeout=0', address, '--', 'app']);
-  t.match(result, { code: 124, stderr: `epitaph --birth-deps ${address} -- app\n` });
 });

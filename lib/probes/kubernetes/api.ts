@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { get, type IncomingMessage } from 'node:http';
+import { createSecureContext } from 'node:tls';
 import { hostname } from 'node:os';
 import { endpointOf, hostAndPort } from '../../config/hosts.js';
 import { errorCause } from '../../log/errors.js';
@@ -69,9 +70,10 @@ export async function requestPods(
 
 /** One request on a connection of its own, with no proxy. Resolves at the head of the response. */
 async function sendRequest(url: URL, token: string, signal: AbortSignal): Promise<IncomingMessage> {
-  const ca = await readAccountFile('ca.crt');
+  // The authority need not be a root: some clusters hand their pods only an intermediate one.
+  const authorities = createSecureContext({ ca: await readAccountFile('ca.crt'), allowPartialTrustChain: true });
   const { host, port } = endpointOf(url);
-  const connection = await startTls(await connectTcp(host, port, signal), host, { ca });
+  const connection = await startTls(await connectTcp(host, port, signal), host, authorities);
   return new Promise((resolve, reject) => {
     get({
       createConnection: () => connection,

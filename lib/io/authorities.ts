@@ -1,0 +1,71 @@
+import { createReadStream, existsSync, statSync } from 'node:fs';
+import { readdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
+import type { Environment } from '../config/environment.js';
+import { errorCause } from '../log/errors.js';
+import { attempt } from './attempt.js';
+
+/** Where Debian, Red Hat, SUSE, and Alpine or macOS keep theirs. */
+const SYSTEM_BUNDLES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
+const SYSTEM_DIRECTORY = '/etc/ssl/certs';
+/** What `openssl rehash` names a certificate. */
+const HASHED_NAME = /^[0-9a-f]{8}\.\d+$/;
+const CERTIFICATE = /-----BEGIN ((?:TRUSTED )?CERTIFICATE)-----[^-]+-----END \1-----/g;
+const LONGEST_FILE = 4 * 1024 * 1024;
+
+const loaded = new Map<string, { versions: string; context: Promise<SecureContext> }>();
+
+export function authoritiesInFile(path: string): Promise<SecureContext> {
+  return loadOnChange([path], () => inFile(path, 'the ca-file'));
+}
+
+/** Those that curl would trust. An image that has none gets the public ones that come with Node. */
+export function machineAuthorities(env: Environment): Promise<SecureContext> {
+  const variable = ['CURL_CA_BUNDLE', 'SSL_CERT_FILE'].find((name) => env[name]);
+  const bundle = variable ? env[variable] : SYSTEM_BUNDLES.find(existsSync);
+  const directories = (env.SSL_CERT_DIR || SYSTEM_DIRECTORY).split(':');
+  return loadOnChange([bundle ?? '', ...directories], async () => [
+    ...(bundle ? await inFile(bundle, variable ?? bundle) : rootCertificates),
+    ...(await Promise.all(directories.map(inDirectory))).flat(),
+  ]);
+}
+
+/** Loading takes too long for every attempt, and a file may be written while the probe waits. */
+function loadOnChange(paths: string[], read: () => Promise<string[]>): Promise<SecureContext> {
+  const key = JSON.stringify(paths);
+  const stats = paths.map((path) => attempt(() => statSync(path)));
+  const versions = JSON.stringify(stats.map((file) => [file?.ino, file?.size, file?.ctimeMs]));
+  const last = loaded.get(key);
+  if (last?.versions === versions) return last.context;
+  // As for curl, an intermediate authority is enough.
+  const context = read().then((ca) => createSecureContext({ ca: [...new Set(ca)], allowPartialTrustChain: true }));
+  loaded.set(key, { versions, context });
+  context.catch(() => loaded.delete(key));
+  return context;
+}
+
+async function inFile(path: string, name: string): Promise<string[]> {
+  try {
+    const pieces = await createReadStream(path, { encoding: 'latin1', end: LONGEST_FILE }).toArray();
+    const certificates = pieces.join('').match(CERTIFICATE);
+    if (!certificates) throw new Error('it holds no PEM certificate');
+    return certificates;
+  } catch (error) {
+    throw new Error(`cannot read ${name} (${errorCause(error)})`, { cause: error });
+  }
+}
+
+async function inDirectory(directory: string): Promise<string[]> {
+  const certificates: string[] = [];
+  // One at a time, since descriptors may be few.
+  for (const name of await readdir(directory).catch(() => [])) {
+    if (HASHED_NAME.test(name)) certificates.push(...(await inFile(join(directory, name), name).catch(() => [])));
+  }
+  return certificates;
+}
