@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { parseReadyProbe } from '../../lib/config/dependencies.js';
 import { expand } from '../../lib/inject/kubernetes/variables.js';
-import { exampleJob, inject, injectPod, optionOf, variables } from '../fixtures/manifests.js';
+import { exampleJob, inject, injectPod, optionOf, podYaml, variables } from '../fixtures/manifests.js';
 
 const ports = [{ name: 'admin', containerPort: 9901 }];
 const translate = async (readinessProbe, more) => {
@@ -20,21 +20,13 @@ t.test('probes that translate', async (t) => {
     [{ httpGet: { port: 80 } }, 'http://localhost:80/#follow'],
     [
       { httpGet: { port: 'admin', path: 'a b?x=1,2', scheme: 'HTTPS', host: '127.0.0.2' } },
-      'https://127.0.0.2:9901/a%20b?x=1,2#follow',
+      'https://127.0.0.2:9901/a%20b?x=1,2#follow&insecure',
     ],
     [{ httpGet: { port: 80, path: '/$(X)' } }, 'http://localhost:80/$$(X)#follow'],
     [{ httpGet: { port: 80, path: '/a#b' } }, 'http://localhost:80/a#follow'],
     [
-      {
-        httpGet: {
-          port: 80,
-          httpHeaders: [
-            { name: 'Host', value: 'a' },
-            { name: 'Cookie', value: 'b=1&c d' },
-          ],
-        },
-      },
-      'http://localhost:80/#header=Host:a&header=Cookie:b%3D1%26c%20d&follow',
+      { httpGet: { port: 80, httpHeaders: [{ name: 'Host', value: 'a&b' }] } },
+      'http://localhost:80/#header=Host:a%26b&follow',
     ],
     [{ grpc: { port: 50051 } }, 'grpc://localhost:50051'],
     [{ grpc: { port: 50051, service: 'shop.v1/Cart' } }, 'grpc://localhost:50051/shop.v1%2FCart'],
@@ -81,4 +73,21 @@ t.test('any words of an exec probe arrive as they were', async (t) => {
     return JSON.stringify(await argvOf(['check', ...escaped])) === JSON.stringify(['check', ...words]);
   });
   await t.resolves(fc.assert(property, { seed: 1, numRuns: 150 }));
+});
+
+t.test('a header that may be a secret goes in a variable, and not in the command line', async (t) => {
+  const httpGet = { port: 80, path: '/a,$(B)', httpHeaders: [{ name: 'Authorization', value: 'Bearer sesame' }] };
+  const url = 'http://localhost:80/a,$$(B)#header=Authorization:Bearer%20sesame';
+  const hook = { EPITAPH_PRE_STOP: `${url}&method=GET&follow` };
+  for (const [env, before] of [
+    [undefined, {}],
+    [variables({ A: 'a', EPITAPH_READY: '' }), { A: 'a' }],
+  ]) {
+    const parts = { proxy: { env, readinessProbe: { httpGet }, lifecycle: { preStop: { httpGet } } } };
+    const { proxy } = await injectPod(parts);
+    const { text } = await inject(podYaml(parts));
+    t.notMatch(proxy.command.join(' '), 'sesame');
+    t.strictSame(proxy.env, variables({ ...before, EPITAPH_READY: `${url}&follow`, ...hook }));
+    t.equal((await inject(text)).text, text, 'a second pass changes nothing');
+  }
 });

@@ -82,7 +82,9 @@ function urlOf(handler: Field, address: string, ...settings: string[]): string {
   const pairs = headers.map(
     (header) => `header=${escape(nameOf(header))}:${escape(header.get('value').optionalText() ?? '')}`,
   );
-  return `${scheme}://${address}/${path}#${[...pairs, ...settings].join('&')}`;
+  // The kubelet checks no certificate. On localhost, nor does a wrapper.
+  const laxness = handler.get('host').optionalText() ? ['insecure'] : [];
+  return `${scheme}://${address}/${path}#${[...pairs, ...settings, ...laxness].join('&')}`;
 }
 
 function checked(text: string, parse: (text: string) => unknown): Translation {

@@ -2,7 +2,7 @@ import type { Flags } from '../../config/arguments.js';
 import { leavesOf } from '../../config/conditions.js';
 import type { Config } from '../../config/config.js';
 import { awaitsEnd, peerNames } from '../../config/dependencies.js';
-import { type Option, type OptionName, OPTIONS } from '../../config/options.js';
+import { type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
 import { unknownVariables } from '../../config/settings.js';
 import type { Edit } from '../../documents/edits.js';
 import type { Warn } from './field.js';
@@ -36,6 +36,9 @@ const DEFAULTS: Partial<Record<OptionName, string>> = {
 /** The user may give these for the whole pod. */
 const POD_OPTIONS = ['release-on', 'hold-timeout', 'birth-timeout'] as const;
 
+/** A URL with a header that may be a secret. */
+const SENDS_HEADER = /^https?:.*[#&]header=(?!(host|accept|user-agent):)/i;
+
 /** What the options of each wrapper in a pod are derived from. */
 export interface PodFacts {
   workload: Workload;
@@ -54,7 +57,7 @@ export interface PlannedWrapper extends Pick<Config, 'settings' | 'policy'> {
   args: string[];
   /** The presets that it waits for. */
   presets: PlacedPreset[];
-  /** Take out of the container what the wrapper does in its place. */
+  /** Take out of the container what the wrapper does in its place, and set the options that are no flags. */
   edits: Edit[];
 }
 
@@ -87,7 +90,22 @@ export function planWrapper(member: Member, pod: PodFacts): PlannedWrapper {
   for (const { variable, message } of variables.size > 0 ? unknownVariables(env) : []) {
     warn(variables.get(variable)?.where ?? member.value, message);
   }
+  // Every user of the node can read a command line.
+  for (const option of ['ready', 'pre-stop'] as const) {
+    const [text = ''] = flags[option] ?? [];
+    if (member.sourceOf(option) || !SENDS_HEADER.test(text)) continue;
+    flags[option] = [];
+    edits.push(setVariable(member, variableOf(option), text));
+  }
   return { member, args: argsOf(flags), settings, policy, presets, edits };
+}
+
+function setVariable({ value: container, variables }: Member, name: string, text: string): Edit {
+  const value = escapeReferences(text);
+  const empty = variables.get(name)?.where;
+  return empty
+    ? { op: 'set', path: empty.get('value').path, value }
+    : { op: 'insert', path: container.get('env').path, at: 'end', items: [{ name, value }] };
 }
 
 function derivePresetWaits(member: Member, presets: readonly PlacedPreset[], warn: Warn, derive: Derive): void {
