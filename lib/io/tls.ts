@@ -58,7 +58,7 @@ export function startTls(
       rejectUnauthorized: authorities !== undefined,
     });
     connection.on('secureConnect', () => resolve(connection)).on('close', closed);
-    connection.on('error', (error) =>
+    connection.on('error', (error: Error) =>
       reject(connection.authorizationError ? new UntrustedCertificate(errorCause(error)) : error),
     );
   });
