@@ -2,8 +2,8 @@ import { appendFileSync, existsSync, mkdtempSync, readFileSync, rmSync, writeFil
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
-import { readTombstone } from '../../lib/graveyard/read/read-tombstone.js';
-import type { Tombstone } from '../../lib/graveyard/format/tombstone.js';
+import { readTombstone } from '../../../lib/graveyard/read/read-tombstone.js';
+import type { Tombstone } from '../../../lib/graveyard/format/tombstone.js';
 import { Launch } from './launch.js';
 import type { Container, Fault, Plan } from './plan.js';
 

@@ -1,4 +1,4 @@
-import fc from 'fast-check';
+import { type Pick, pickerFor } from '../random.js';
 
 /** A pod that has to end, whatever its faults. */
 export interface Plan {
@@ -28,15 +28,10 @@ export interface Fault {
   afterMs: number;
 }
 
-type Pick = <const Choice>(...choices: Choice[]) => Choice;
-
 const FOR_EVER = '999 0';
 
 export function planPod(seed: number): Plan {
-  const [draw] = fc.sample(fc.gen(), { seed, numRuns: 1, unbiased: true });
-  if (!draw) throw new Error('fast-check gave no sample');
-  const pick: Pick = (...choices) => draw(() => fc.constantFrom(...choices));
-
+  const pick = pickerFor(seed);
   const restartPolicy = pick('Never', 'Never', 'OnFailure');
   const hasRoles = restartPolicy === 'OnFailure' || pick(true, true, false);
   const work = ['job', 'upload'].slice(0, pick(1, 1, 2));

@@ -1,8 +1,8 @@
 // A chaos run that finds nothing means something only if it can find something. Each pod here is run with epitaph,
 // and then with a stand-in that is broken in one way.
 import t from 'tap';
-import { runPod } from '../../scripts/chaos/platform.js';
-import { DETECTORS } from '../../scripts/chaos/verdict.js';
+import { runPod } from '../../scripts/chaos/pod/platform.js';
+import { DETECTORS } from '../../scripts/chaos/pod/verdict.js';
 import { epitaph, needs, needsInit, needsNamespaces } from '../fixtures/pod.js';
 
 const options = needs(needsInit, needsNamespaces);
