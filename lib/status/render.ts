@@ -13,6 +13,8 @@ const STATE_COLUMN = HEADINGS.indexOf('STATE');
 /** What a narrow screen does without, in this order. */
 const SPARE_COLUMNS = ['BORN', 'READY IN', 'RAN', 'REASON'];
 const PROBLEM = 'Problem:';
+/** A suggestion compares one name with all the others, so only the first missing names get one. */
+const MAX_SUGGESTIONS = 20;
 
 /** The table, the timeline, what each wrapper is waiting for, and what is wrong. */
 export function renderReport(report: Report, now: number, terminal: Terminal): string {
@@ -110,15 +112,17 @@ function notesOn(entry: StatusEntry): string[] {
 }
 
 function problemsOf({ entries, earlierRun }: Report): string[] {
-  const cycles = new Set(entries.flatMap(({ cycle }) => (cycle ? [cycle.join(' -> ')] : [])));
-  const missing = new Set(entries.flatMap(({ neverAppeared }) => neverAppeared));
+  const cycles = new Set(entries.flatMap(({ cycle }) => (cycle ? [cycle] : [])));
+  const missing = new Map<string, Set<string>>();
+  for (const { name, neverAppeared } of entries)
+    for (const awaited of neverAppeared) missing.set(awaited, (missing.get(awaited) ?? new Set<string>()).add(name));
+  const isOfEarlierRun = new Set(earlierRun);
   return [
-    ...[...cycles].map((cycle) => `a dependency cycle, in which each waits for the next: ${cycle}`),
-    ...[...missing].map((name) => {
-      const waiters = entries.filter(({ neverAppeared }) => neverAppeared.includes(name));
-      const others = entries.filter((entry) => !waiters.includes(entry)).map((entry) => entry.name);
-      const hint = earlierRun.includes(name) ? ' in this run: give them one --run-id' : didYouMean(name, others);
-      return `${name}, awaited by ${waiters.map((waiter) => waiter.name).join(', ')}, never appeared${hint}`;
+    ...[...cycles].map((cycle) => `a dependency cycle, in which each waits for the next: ${cycle.join(' -> ')}`),
+    ...[...missing].map(([name, waiters], place) => {
+      const others = place < MAX_SUGGESTIONS ? entries.map((it) => it.name).filter((it) => !waiters.has(it)) : [];
+      const hint = isOfEarlierRun.has(name) ? ' in this run: give them one --run-id' : didYouMean(name, others);
+      return `${name}, awaited by ${[...waiters].join(', ')}, never appeared${hint}`;
     }),
   ];
 }

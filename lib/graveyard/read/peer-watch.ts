@@ -28,6 +28,8 @@ export class PeerWatch {
   readonly trackers = new Map<string, PeerTracker>();
   private followed: readonly string[] = [];
   private readonly discovered = new Set<string>();
+  /** The trackers with no open lifeline. */
+  private readonly unlinked = new Set<PeerTracker>();
   private readonly reported = new Map<string, string>();
   private readonly runs: Runs;
   private readonly directory: DirectoryWatch;
@@ -53,6 +55,7 @@ export class PeerWatch {
       if (wanted.has(name) || this.discovered.has(name)) continue;
       tracker.close();
       this.trackers.delete(name);
+      this.unlinked.delete(tracker);
       this.reported.delete(name);
     }
     for (const name of wanted) if (!this.trackers.has(name)) void this.track(name).refresh();
@@ -77,10 +80,14 @@ export class PeerWatch {
 
   /** Follows those of the names whose tombstones are wanted. Other files are passed over in silence. */
   async discover(names: readonly string[], wanted: (tombstone: Tombstone) => boolean = () => true): Promise<void> {
+    const found: string[] = [];
     for (const name of names) {
       if (name === this.options.self || this.discovered.has(name)) continue;
       const { tombstone } = await readPeerTombstone(this.options.layout, name);
-      if (!tombstone || !wanted(tombstone) || this.isClosed) continue;
+      if (tombstone && wanted(tombstone)) found.push(name);
+    }
+    // All are added at once, since a resync that is under way starts again whenever it sees more trackers.
+    for (const name of this.isClosed ? [] : found) {
       this.discovered.add(name);
       if (!this.trackers.has(name)) void this.track(name).refresh();
     }
@@ -127,6 +134,8 @@ export class PeerWatch {
 
   private changed(tracker: PeerTracker): void {
     const { name, peer } = tracker;
+    if (tracker.needsFileWatch) this.unlinked.add(tracker);
+    else this.unlinked.delete(tracker);
     if (!peer) return;
     const groups = this.followed.filter((shared) => this.hasCopies(shared) && this.placesOf(shared).includes(name));
     if (groups.length > 0) this.follow(this.followed);
@@ -157,8 +166,7 @@ export class PeerWatch {
     if (everyone || this.trackers.size > 0) this.ticker ??= setInterval(() => this.tick(), HEARTBEAT_MS);
     else this.ticker = void clearInterval(this.ticker);
 
-    const needed = everyone || [...this.trackers.values()].some((tracker) => tracker.needsFileWatch);
-    if (!needed) return this.directory.stop();
+    if (!everyone && this.unlinked.size === 0) return this.directory.stop();
     if (this.directory.isActive) return;
     this.directory.start();
     // For whatever changed before the watch began.
