@@ -1,13 +1,15 @@
 import { findCycle } from '../config/cycles.js';
+import { peersIn } from '../config/labels.js';
 import { TIMED_OUT } from '../log/exit-codes.js';
 import type { StatusEntry } from './entry.js';
 
 /** Adds what only the whole graveyard shows: the state of each awaited peer, names that never appeared, and cycles. */
 export function diagnose(entries: readonly StatusEntry[], earlierRun: readonly string[]): StatusEntry[] {
   const byName = new Map(entries.map((entry) => [entry.name, entry]));
+  const isOfEarlierRun = new Set(earlierRun);
   const stateOf = (name: string): string => {
     const peer = byName.get(name);
-    if (!peer) return earlierRun.includes(name) ? 'its tombstone is of an earlier run' : 'it has not appeared';
+    if (!peer) return isOfEarlierRun.has(name) ? 'its tombstone is of an earlier run' : 'it has not appeared';
     if (peer.state === 'exited') return `it ended with ${peer.exitCode ?? 'no code'}`;
     return `it is ${peer.state}`;
   };
@@ -23,25 +25,23 @@ export function diagnose(entries: readonly StatusEntry[], earlierRun: readonly s
         return { dependency, why: name === undefined ? why : stateOf(name) };
       }),
       neverAppeared: peersIn([...waits, ...lasting]).filter((name) => !byName.has(name)),
-      cycle: cycles.find((cycle) => cycle.includes(entry.name)) ?? null,
+      cycle: cycles.get(entry.name) ?? null,
     };
   });
 }
 
-function findCycles(entries: readonly StatusEntry[]): string[][] {
+/** For each wrapper that is in one. */
+function findCycles(entries: readonly StatusEntry[]): Map<string, string[]> {
   const unborn = entries.filter(({ born }) => born === null);
   const waits = new Map(
     unborn.map(({ name, waitingFor }) => [name, peersIn(waitingFor.map((wait) => wait.dependency))]),
   );
-  const cycles: string[][] = [];
+  const cycles = new Map<string, string[]>();
   for (let cycle = findCycle(waits); cycle; cycle = findCycle(waits)) {
-    cycles.push(cycle);
-    for (const name of cycle) waits.delete(name);
+    for (const name of cycle) {
+      cycles.set(name, cycle);
+      waits.delete(name);
+    }
   }
   return cycles;
-}
-
-function peersIn(labels: readonly string[]): string[] {
-  const peer = /^([\w.-]+):(?:started|ready|exited|exited with 0|succeeded|failed|gone)$/;
-  return [...new Set(labels.flatMap((label) => peer.exec(label)?.[1] ?? []))];
 }

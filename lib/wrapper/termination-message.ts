@@ -1,8 +1,11 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
+import { peersIn } from '../config/labels.js';
+import { isName } from '../config/values.js';
 import type { Layout } from '../graveyard/format/layout.js';
 import { hasAppeared, hasSucceeded, type Peer } from '../graveyard/format/peer.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { readPeerTombstone } from '../graveyard/read/read-tombstone.js';
 import { attempt } from '../io/attempt.js';
 import { withDeadline } from '../io/deadline.js';
 import { printable } from '../log/text.js';
@@ -13,6 +16,7 @@ const PREFIX = 'epitaph: ';
 const MAX_CONTAINER_BYTES = 4096;
 const MAX_POD_BYTES = 12 * 1024;
 const MIN_BYTES = 512;
+/** Beside those that are blamed. The message has no room for more. */
 const MAX_PEERS = 64;
 const READ_TIMEOUT_MS = 1000;
 
@@ -34,7 +38,7 @@ export async function leaveExplanation(options: {
   const { layout, name, message } = options;
   const path = findTerminationLog();
   if (!isOursToWrite(path)) return;
-  const members = layout ? await readMembers(layout) : new Map<string, Member>();
+  const members = layout ? await readMembers(layout, name) : new Map<string, Member>();
   const cause = name === undefined ? undefined : rootCause(name, members);
   const states = [...members].filter(([other]) => other !== name).map(([other, member]) => stateOf(other, member));
   // The kubelet cuts from the end, so the root cause goes first.
@@ -58,10 +62,16 @@ function isOursToWrite(path: string): boolean {
   return stats !== undefined && stats.isFile() && stats.size === 0;
 }
 
-async function readMembers(layout: Layout): Promise<Members> {
+async function readMembers(layout: Layout, own: string | undefined): Promise<Members> {
   const watch = new PeerWatch({ layout, log: () => undefined });
   await withDeadline(READ_TIMEOUT_MS, undefined, async () => {
-    await watch.discover(layout.names().sort().slice(0, MAX_PEERS));
+    const blamed = new Set(own === undefined ? [] : [own]);
+    // A set's loop goes on over what is added to it.
+    for (const name of blamed) {
+      const { tombstone } = await readPeerTombstone(layout, name);
+      for (const next of blamedBy(tombstone).filter(isName)) blamed.add(next);
+    }
+    await watch.discover([...layout.names().sort().slice(0, MAX_PEERS), ...blamed]);
     await watch.resync();
   });
   const members = new Map<string, Member>();
@@ -76,7 +86,7 @@ async function readMembers(layout: Layout): Promise<Members> {
 function rootCause(name: string, members: Members): string | undefined {
   const chain = [name];
   for (;;) {
-    const next = blamedBy(members.get(chain.at(-1) ?? '')).find((other) => !chain.includes(other));
+    const next = blamedBy(members.get(chain.at(-1) ?? '')?.tombstone).find((other) => !chain.includes(other));
     if (next === undefined) break;
     chain.push(next);
   }
@@ -85,10 +95,8 @@ function rootCause(name: string, members: Members): string | undefined {
   return `${faultOf(root, members.get(root))}${chain.length > 2 ? ` (${chain.join(' -> ')})` : ''}`;
 }
 
-function blamedBy(member: Member | undefined): string[] {
-  const { WaitingFor = [], Because = [], Born } = member?.tombstone ?? {};
-  const awaited = Born ? [] : WaitingFor.flatMap((label) => /^([\w.-]+):[a-z ]+0?$/.exec(label)?.[1] ?? []);
-  return [...awaited, ...Because];
+function blamedBy({ WaitingFor = [], Because = [], Born }: Tombstone = {}): string[] {
+  return [...(Born ? [] : peersIn(WaitingFor)), ...Because];
 }
 
 function faultOf(name: string, member: Member | undefined): string {

@@ -3,6 +3,7 @@ import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
+import { bury } from '../fixtures/peers.js';
 import { createPod, epitaph, needs, needsNamespaces, until } from '../fixtures/pod.js';
 import { listen } from '../fixtures/servers.js';
 
@@ -45,6 +46,17 @@ t.test('a peer that failed, and one that never came', needs(needsNamespaces), as
   await failed.wrap('migrate', [], ['sh', '-c', 'exit 3']).done;
   t.match(await explain(failed, givingUpOn('migrate:succeeded')), /^epitaph: migrate exited with 3\n/);
   t.match(await explain(absent, givingUpOn('prxy')), /^epitaph: prxy never appeared/);
+});
+
+t.test('a probe is not taken for a peer', needs(needsNamespaces), async (t) => {
+  t.match(await explain(createPod(t), givingUpOn('exec:false')), /^epitaph: timed out .* for exec:false \(exit 1\)\n$/);
+});
+
+t.test('the root cause is found among more peers than the message has room for', needs(needsNamespaces), async (t) => {
+  const pod = createPod(t);
+  for (let n = 0; n < 100; n++) bury(pod, `a${n}`, 'Died: "2026-03-01T10:00:00Z"\nExitCode: 0\n');
+  await pod.wrap('migrate', [], ['sh', '-c', 'exit 3']).done;
+  t.match(await explain(pod, givingUpOn('migrate:succeeded')), /^epitaph: migrate exited with 3\n/);
 });
 
 t.test("it fits the kubelet's limit, and leaves the app's message alone", needs(needsNamespaces), async (t) => {
