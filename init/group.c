@@ -17,6 +17,7 @@ struct member {
   pid_t pid;
   int door;
   size_t index;
+  bool ends_by_itself, was_killed;
 };
 
 static struct buffer members;
@@ -24,12 +25,12 @@ static struct buffer members;
 static volatile bool *has_child;
 static int last_signal;
 
-#define FOR_EACH(member) \
-  for (struct member *member = (struct member *)members.bytes; (char *)member < members.bytes + members.size; member++) \
-    if (member->pid)
+#define FOR_EACH_EVER(member) \
+  for (struct member *member = (struct member *)members.bytes; (char *)member < members.bytes + members.size; member++)
+#define FOR_EACH(member) FOR_EACH_EVER(member) if (member->pid)
 
 // True in the new member. One that cannot be made is like one that has ended.
-bool group_fork(size_t index, struct membership *membership) {
+bool group_fork(size_t index, bool ends_by_itself, struct membership *membership) {
   if (!has_child) has_child = mmap(NULL, MAX_MEMBERS, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (has_child == MAP_FAILED || index >= MAX_MEMBERS) fail("there is no room for more processes; run fewer");
   int ends[2] = {-1, -1};
@@ -40,7 +41,7 @@ bool group_fork(size_t index, struct membership *membership) {
     *membership = (struct membership){ends[1], has_child + index};
     return true;
   }
-  if (pid < 0 || !buffer_add(&members, &(struct member){pid, ends[0], index}, sizeof(struct member))) {
+  if (pid < 0 || !buffer_add(&members, &(struct member){pid, ends[0], index, ends_by_itself, false}, sizeof(struct member))) {
     complain("cannot start the init of a process: %s; raise the limit on processes (pids), memory or open files", strerror(errno));
     close(ends[0]);
   } else if (last_signal) {
@@ -51,13 +52,15 @@ bool group_fork(size_t index, struct membership *membership) {
   return false;
 }
 
-// The link to a member that has ended is closed from the start.
+// The link to a member that has ended is closed from the start. It says so first if that one was killed.
 void group_attach(size_t index, pid_t supervisor) {
   int ends[2];
   if (!descriptor_pair(ends, SOCK_NONBLOCK)) fail("cannot link up a process: %s; raise the limit on open files (ulimit -n)", strerror(errno));
   link_set_supervisor(ends[0], supervisor);
-  FOR_EACH(member) {
-    if (member->index == index) descriptor_send(member->door, ends[0]);
+  FOR_EACH_EVER(member) {
+    if (member->index != index) continue;
+    if (member->pid) descriptor_send(member->door, ends[0]);
+    else if (member->was_killed) send(ends[0], "killed\n", strlen("killed\n"), MSG_NOSIGNAL);
   }
   descriptor_send(link_fd, ends[1]);
   close(ends[0]);
@@ -76,6 +79,7 @@ void group_changed(pid_t pid, int status) {
     if (WIFSTOPPED(status)) return (void)kill(pid, SIGCONT);
     close(member->door);
     member->pid = 0;
+    member->was_killed = WIFSIGNALED(status);
   }
 }
 
@@ -84,6 +88,13 @@ size_t group_count(bool with_child) {
   size_t count = 0;
   FOR_EACH(member) count += has_child[member->index] == with_child;
   return count;
+}
+
+bool group_may_end_by_itself(void) {
+  FOR_EACH(member) {
+    if (member->ends_by_itself && has_child[member->index]) return true;
+  }
+  return false;
 }
 
 size_t group_size(void) { return group_count(true) + group_count(false); }

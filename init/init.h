@@ -3,6 +3,7 @@
 #pragma once
 
 #include <limits.h>
+#include <poll.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
@@ -106,23 +107,32 @@ extern bool child_stopped;
 // How the last child ended, or -1.
 extern int child_code;
 
+// output.c
+#define MAX_OUTPUTS 3
+#define OUTPUT_WATCHES 3
+void output_add(int source, int target);
+void output_attach(int link);
+void output_finish(void);
+size_t output_watch(struct pollfd *watched);
+void output_serve(const struct pollfd *watched);
+
 // group.c
 enum input { NO_INPUT, OPEN_INPUT, INHERITED_INPUT };
 struct membership {
   int door;
   volatile bool *has_child;
 };
-bool group_fork(size_t index, struct membership *membership);
+bool group_fork(size_t index, bool ends_by_itself, struct membership *membership);
 void group_attach(size_t index, pid_t supervisor);
 void group_signal(int signal);
 void group_changed(pid_t pid, int status);
 size_t group_count(bool with_child);
 size_t group_size(void);
+bool group_may_end_by_itself(void);
 
 // member.c
-void member_begin(struct membership membership, enum input input, bool is_piped);
+void member_begin(struct membership membership, enum input input, bool is_piped, bool has_hooks);
 void member_answer_door(void (*obey)(const char *command));
-void member_hush(void);
 bool member_tend(void);
 extern int member_door;
 

@@ -24,9 +24,9 @@
 //   unset, set, argument, directory, user  how to run the next child: see command.c
 //   spawn INDEX                            run our arguments from INDEX on
 //   let-go DIRECTORY                       no child will follow: see inheritance.c. DIRECTORY: leave ours too
-//   member INDEX INPUT PIPED               fork an init for one process of a group: see group.c and member.c
+//   member INDEX INPUT PIPED HOOKS ENDS    fork an init for one process of a group: see group.c and member.c
 //   attach INDEX                           answered by a descriptor: a new link to that member
-//   hush                                   for a member: close the stdout and stderr that it has made
+//   hush                                   for a member: end its outputs, after what they hold by now
 //   signal NUMBER GROUP                    signal the child or its process group, or every member
 //   poll PID                               look at the pipes that are this process's stdin and stdout
 //   suspend SIGNAL                         stop ourselves, unless the child is running

@@ -9,8 +9,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define OWN_WATCHES 3
 #define MAX_STRIKES 5
-// For a group in which some processes run and others wait for a decision. It comes to about a minute.
+// For a group in which processes wait for a decision, and those that run need one to end. It comes to about a minute.
 #define MAX_GROUP_STRIKES 16
 // With no child to pass it to, a TERM that no supervisor has seen for this long ends the wrapper.
 #define UNHEEDED_MS 5000
@@ -58,10 +59,13 @@ int main(int argc, char **argv) {
 static _Noreturn void serve(void) {
   while (member_tend()) {
     int64_t wait_ms = tend() - now_ms();
-    struct pollfd watched[] = {{.fd = signals_fd, .events = POLLIN},
-                               {.fd = link_fd, .events = POLLIN | (link_is_behind() ? POLLOUT : 0)},
-                               {.fd = member_door, .events = POLLIN}};
-    if (poll(watched, COUNT(watched), wait_ms < 0 ? 0 : wait_ms > INT_MAX ? -1 : (int)wait_ms) <= 0) continue;
+    struct pollfd watched[OWN_WATCHES + MAX_OUTPUTS * OUTPUT_WATCHES] = {
+        {.fd = signals_fd, .events = POLLIN},
+        {.fd = link_fd, .events = POLLIN | (link_is_behind() ? POLLOUT : 0)},
+        {.fd = member_door, .events = POLLIN}};
+    size_t count = OWN_WATCHES + output_watch(watched + OWN_WATCHES);
+    if (poll(watched, count, wait_ms < 0 ? 0 : wait_ms > INT_MAX ? -1 : (int)wait_ms) <= 0) continue;
+    output_serve(watched + OWN_WATCHES);
     if (watched[0].revents) catch_up(false);
     if (watched[1].revents & POLLOUT) link_flush();
     if (watched[1].revents & ~POLLOUT) link_receive(obey);
@@ -76,7 +80,7 @@ static bool has_work_running(void) { return child_pid || group_count(true) > 0; 
 static void take_signal(int signal, bool from_kernel, bool just_forked) {
   // What a terminal sent to our process group missed a child that has left it, and may have come before the fork.
   bool reached_child = from_kernel && !just_forked && terminal_signals_whole_group(signal) &&
-                       (child_pid ? getpgid(child_pid) == getpgrp() : group_size() == 0);
+                       (child_pid ? getpgid(child_pid) == getpgrp() : group_size() == 0 || signal == SIGWINCH);
   bool ends_us = (signal == SIGTERM || signal == SIGINT) && !(signals_ignored_by_caller >> (signal - 1) & 1);
   if (ends_us && signal == SIGINT) interrupt_note(!child_pid, from_kernel);
   if (!relay_has_unseen()) unheeded.signal = 0;
@@ -128,13 +132,18 @@ static _Noreturn void give_up(void) {
 // Does whatever is due, and returns when to look again.
 static int64_t tend(void) {
   static bool has_followed;
+  static size_t were_running;
+  size_t running = group_count(true);
+  // A process's end may have freed the memory that supervisors lacked.
+  if (running < were_running) supervisor_hurry();
+  were_running = running;
   if (supervisor_phase == DUE) {
     // It may have sent its last commands just before it died.
     while (link_receive(obey)) continue;
     link_close();
     bool was_refused = !link_has_checkpoint && supervisor_status == W_EXITCODE(EXIT_WRAPPER_FAILED, 0);
-    if (!has_work_running() && (was_refused || !link_has_journal || supervisor_strikes >= MAX_STRIKES)) give_up();
-    if (group_count(false) > 0 && supervisor_strikes >= MAX_GROUP_STRIKES) give_up();
+    if (!child_pid && running == 0 && (was_refused || !link_has_journal || supervisor_strikes >= MAX_STRIKES)) give_up();
+    if (supervisor_strikes >= MAX_GROUP_STRIKES && group_count(false) > 0 && !group_may_end_by_itself()) give_up();
     // With nobody to follow the child's lead, the shell would never get its prompt back.
     if (child_stopped && on_terminal && supervisor_strikes > 0 && !has_followed) signals_raise(SIGTSTP);
     has_followed = child_stopped && supervisor_strikes > 0;
@@ -151,10 +160,10 @@ static int64_t tend(void) {
   return supervisors < next ? supervisors : next;
 }
 
-static void add_member(size_t index, enum input input, bool is_piped) {
+static void add_member(size_t index, enum input input, bool is_piped, bool has_hooks, bool ends_by_itself) {
   struct membership membership;
-  if (!group_fork(index, &membership)) return;
-  member_begin(membership, input, is_piped);
+  if (!group_fork(index, ends_by_itself, &membership)) return;
+  member_begin(membership, input, is_piped, has_hooks);
   supervisor_share();
   relay_forget();
   unheeded.signal = 0;
@@ -165,7 +174,7 @@ static void obey(const char *command) {
   unsigned long seen;
   int64_t patience, due_at;
   size_t index;
-  int number, flag, length = 0;
+  int number, flag, has_hooks, ends_by_itself, length = 0;
 
   supervisor_spoke();
   if (sscanf(command, "save %lu%n", &seen, &length) == 1) {
@@ -184,8 +193,8 @@ static void obey(const char *command) {
     relay_reset(flag, patience);
   } else if (sscanf(command, "relay %d %d %" SCNd64 " %" SCNd64, &number, &flag, &patience, &due_at) == 4) {
     relay_set(number, flag, patience, due_at);
-  } else if (sscanf(command, "member %zu %d %d", &index, &number, &flag) == 3) {
-    add_member(index, number, flag);
+  } else if (sscanf(command, "member %zu %d %d %d %d", &index, &number, &flag, &has_hooks, &ends_by_itself) == 5) {
+    add_member(index, number, flag, has_hooks, ends_by_itself);
   } else if (sscanf(command, "attach %zu", &index) == 1) {
     group_attach(index, supervisor_pid);
   } else if (sscanf(command, "spawn %zu", &index) == 1 && index < argument_count) {
@@ -203,7 +212,7 @@ static void obey(const char *command) {
     catch_up(false);
     if (!child_pid || child_stopped) signals_raise(number);
   } else if (strcmp(command, "hush") == 0) {
-    member_hush();
+    output_finish();
   } else if (strcmp(command, "irreplaceable") == 0) {
     link_stop_journal();
   } else if (!command_note(command) && strcmp(command, "hello") != 0) {

@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -13,33 +14,46 @@ enum { DOOR_FD = STDERR_FILENO + 1, READ_END = 0, WRITE_END = 1 };
 
 int member_door = -1;
 static volatile bool *has_child;
-// The read ends of stdout and stderr. Holding them keeps SIGPIPE from the process while no supervisor reads.
-static int outputs[2];
-static size_t output_count;
+// The descriptor that each output is copied to, as words for the greeting.
+static char targets[2 * MAX_OUTPUTS + 1];
+static int hooks_fd = -1;
 
-// Puts one end of a new pipe in place of `fd`, and returns the other.
-static int replace_with_pipe(int fd, int end) {
+// Returns one end of a new pipe, and puts the other, which is ours, in `own`.
+static int open_pipe(int end, int *own) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) < 0 || (ends[0] = above_stdio(ends[0])) < 0 || (ends[1] = above_stdio(ends[1])) < 0) {
     fail("cannot make a pipe: %s; raise the limit on open files (ulimit -n)", strerror(errno));
   }
   // A process that has changed its user must still be able to open /dev/stdout.
   fchmod(ends[end], 0666);
-  dup2(ends[end], fd);
-  close(ends[end]);
-  fcntl(ends[!end], F_SETFL, O_NONBLOCK);
-  return ends[!end];
+  fcntl(*own = ends[!end], F_SETFL, O_NONBLOCK);
+  return ends[end];
+}
+
+static void move_to(int fd, int from) {
+  dup2(from, fd);
+  close(from);
+}
+
+// Returns a pipe whose bytes go on to `target`, or -1 if the caller of `up` has closed that.
+static int open_output(int target) {
+  if (fcntl(target, F_GETFD) < 0) return -1;
+  int source, writer = open_pipe(WRITE_END, &source);
+  output_add(source, target);
+  strcat(targets, target == STDOUT_FILENO ? " 1" : " 2");
+  return writer;
 }
 
 static void open_input(enum input input) {
   if (input == INHERITED_INPUT) return;
   close(STDIN_FILENO);
   if (input == NO_INPUT && open("/dev/null", O_RDONLY) == STDIN_FILENO) return;
-  int writer = replace_with_pipe(STDIN_FILENO, READ_END);
+  int writer;
+  move_to(STDIN_FILENO, open_pipe(READ_END, &writer));
   if (input == NO_INPUT) close(writer);
 }
 
-void member_begin(struct membership membership, enum input input, bool is_piped) {
+void member_begin(struct membership membership, enum input input, bool is_piped, bool has_hooks) {
   // Out of the terminal's reach: Ctrl-C would stop all of the group at once, in no order.
   setsid();
   on_terminal = false;
@@ -51,12 +65,15 @@ void member_begin(struct membership membership, enum input input, bool is_piped)
   link_reset();
   signals_forget_caller();
   open_input(input);
+  if (has_hooks) hooks_fd = open_output(STDERR_FILENO);
   for (int fd = STDOUT_FILENO; is_piped && fd <= STDERR_FILENO; fd++) {
-    outputs[output_count++] = replace_with_pipe(fd, WRITE_END);
+    int writer = open_output(fd);
+    if (writer >= 0) move_to(fd, writer);
   }
 }
 
-// A new supervisor gets the outputs and the lifeline, and then the greeting: member PID OUTPUTS
+// A new supervisor gets a socket for each output, the hooks' pipe and the lifeline, and then the greeting:
+// member PID HOOKS TARGET...
 void member_answer_door(void (*obey)(const char *command)) {
   char text[48];
   int link;
@@ -68,20 +85,19 @@ void member_answer_door(void (*obey)(const char *command)) {
   // The last one may have sent commands just before it died.
   while (link_receive(obey)) continue;
   link_close();
-  for (size_t i = 0; i < output_count; i++) descriptor_send(link, outputs[i]);
+  output_attach(link);
+  if (hooks_fd >= 0) descriptor_send(link, hooks_fd);
   if (link_kept_fd >= 0) descriptor_send(link, link_kept_fd);
-  int length = snprintf(text, sizeof text, "member %d %zu\n", getpid(), output_count);
+  int length = snprintf(text, sizeof text, "member %d %d%s\n", getpid(), hooks_fd >= 0, targets);
   link_open(link, &(struct buffer){.bytes = text, .size = (size_t)length});
-}
-
-// The supervisor then finds the end of each output, once it has read the rest.
-void member_hush(void) {
-  for (size_t i = 0; i < output_count; i++) close(STDOUT_FILENO + (int)i);
 }
 
 // False for a member that has lost both the group's init and the supervisor, so that no other will ever come.
 bool member_tend(void) {
   if (!has_child) return true;
+  bool has_ended = *has_child && !child_pid;
   *has_child = child_pid != 0;
+  // The group's init may be pausing before it tries another supervisor.
+  if (has_ended && link_fd < 0 && member_door >= 0) kill(getppid(), SIGCHLD);
   return member_door >= 0 || link_fd >= 0;
 }

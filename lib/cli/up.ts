@@ -5,6 +5,7 @@ import { attempt } from '../io/attempt.js';
 import { Failure } from '../log/errors.js';
 import { killedBy } from '../log/exit-codes.js';
 import { print } from '../log/output.js';
+import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import { type GroupCheckpoint, stopsGroup } from '../up/group.js';
 import type { LogSettings } from '../up/output/group-output.js';
@@ -48,9 +49,11 @@ async function up(host: Host): Promise<number> {
   if (inherited && 'state' in inherited) return runGroup(inherited, options);
   if (inherited) throw new Failure('the supervisor died while it read the file from a pipe: nothing was started');
   const [file = '-', ...only] = command.args;
-  const plan = await readInterruptibly(host, file, only, isCheck);
+  // Only the file can say whether a signal such as WINCH stops the group.
+  const heard: ProcessEvent[] = [];
+  const plan = await readInterruptibly(host, { file, only, isCheck }, heard);
   if (typeof plan === 'number') return killedBy(plan);
-  if (!isCheck) return runGroup(plan, options);
+  if (!isCheck) return runGroup(plan, { ...options, heard });
   await print((await import('../up/file/describe.js')).describePlan(plan));
   return 0;
 }
@@ -62,12 +65,17 @@ function readLogSettings(flags: LogSettings['flags'], { env }: Host): LogSetting
 }
 
 /** Resolves with the plan, or with the signal that came first. */
-async function readInterruptibly(host: Host, file: string, only: string[], isCheck: boolean): Promise<Plan | number> {
+async function readInterruptibly(
+  host: Host,
+  { file, only, isCheck }: { file: string; only: string[]; isCheck: boolean },
+  heard: ProcessEvent[],
+): Promise<Plan | number> {
   // A second supervisor would take the rest of a pipe for the whole file.
   if (file === '-' || attempt(() => statSync(file).isFile()) === false) host.succession?.commit({ wasReading: true });
   let unsubscribe = (): void => undefined;
   const signalled = new Promise<number>((resolve) => {
     unsubscribe = host.child.subscribe((event) => {
+      heard.push(event);
       if (event.type === 'signal' && stopsGroup(event.signal, host)) resolve(event.signal);
     });
   });

@@ -21,13 +21,26 @@ export interface MemberSpec {
   stdin: StdinMode;
   /** Its stdout and stderr come to us. Otherwise they are our own. */
   isPiped: boolean;
+  /** Its hooks need a pipe of their own. */
+  hasHooks: boolean;
+  /** It is work that needs no supervisor to end it, so the group's init waits for it even if none can be started. */
+  endsByItself: boolean;
   stopSignal: number | 'none';
   gracePeriod: Duration;
 }
 
+/** What a process prints on one stream. */
+export interface Source {
+  stream: Readable;
+  /** Has its init write `bytes` in place of the next `replaces` bytes of the stream. Without an init, we write them. */
+  show?: (bytes: Buffer, replaces: number) => Promise<void>;
+}
+
 export interface MemberListener {
   /** `fd` is 1 or 2. It may be called again for each start of the child. */
-  output(fd: number, stream: Readable): void;
+  output(fd: number, source: Source): void;
+  /** Its init has not written all that it printed. */
+  outputLost: (cause: string) => void;
   /** Its init was killed, and so the child was too. */
   killed(): void;
 }
@@ -38,6 +51,8 @@ export interface Member {
   succession?: Succession;
   /** For its hooks and probes, if it has a user. */
   runAs: RunAs | undefined;
+  /** A descriptor for its hooks to print to. */
+  hookOutput?: number | undefined;
   /** No child will follow, so its streams may end. What is in them is kept for a new supervisor until `dismiss`. */
   closeOutputs(): void;
   /** Lets its init go, and resolves once that has gone. */

@@ -66,14 +66,14 @@ export class Group {
     this.#orders = { rules, toGroup: false, mayExitZero: false };
   }
 
-  async run(): Promise<number> {
+  async run(heard: readonly ProcessEvent[]): Promise<number> {
     const { host, context } = this;
     const { plan, graveyard, output } = context;
     const { launched, isChecking } = this.checkpoint.state;
     const { warning } = host.succession ?? {};
-    const isCopying = plan.processes.some((process) => process.output !== 'raw');
-    if (warning) output.log('warn', warning + (isCopying ? ', but some output may be lost' : ''));
-    if (launched.length === 0) checkDescriptors([...this.#processes.values()].map(({ config }) => config.policy));
+    if (warning) output.log('warn', warning);
+    if (launched.length === 0) checkDescriptors([...this.#processes.values()]);
+    for (const event of heard) this.#hear(event);
     host.child.subscribe((event) => this.#hear(event));
     const leave = await this.#join();
     announceGroup(host.pid, graveyard, host.env);

@@ -1,16 +1,16 @@
 // A group that would meet a limit half way is better refused before anything has started.
 import { dirname, join } from 'node:path';
-import type { Policy } from '../config/policy.js';
 import { hasSpareDescriptors } from '../io/descriptors.js';
 import { Failure } from '../log/errors.js';
 import { followedPeers } from '../machine/subscriptions.js';
 import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
 import { readProc } from '../process/tree/procfs.js';
+import type { GroupProcess } from './member.js';
 import type { Plan } from './plan.js';
 
 /** A process has a lifeline, two outputs, and a link or the other ends of those. We hold both ends of each link from one process to another. */
-const DESCRIPTORS = { process: 5, link: 2, spare: 8 };
+const DESCRIPTORS = { process: 5, hooks: 2, directory: 1, link: 2, spare: 8 };
 
 export function checkPids({ processes: all, setup }: Plan, form: Host['form']): void {
   const processes = Math.max(all.length - setup.length, 1);
@@ -30,9 +30,15 @@ export function checkPids({ processes: all, setup }: Plan, form: Host['form']): 
   }
 }
 
-export function checkDescriptors(policies: readonly Policy[]): void {
+export function checkDescriptors(processes: readonly GroupProcess[]): void {
+  const policies = processes.map(({ config }) => config.policy);
+  const own = processes.reduce(
+    (sum, { spec }) =>
+      sum + DESCRIPTORS.process + (spec.hasHooks ? DESCRIPTORS.hooks : 0) + (spec.cwd ? DESCRIPTORS.directory : 0),
+    0,
+  );
   const links = policies.flatMap((policy) => followedPeers(initialState(policy, { ignoredSignals: [] }, 0))).length;
-  const needed = DESCRIPTORS.process * policies.length + DESCRIPTORS.link * links + DESCRIPTORS.spare;
+  const needed = own + DESCRIPTORS.link * links + DESCRIPTORS.spare;
   if (!hasSpareDescriptors(needed))
     throw new Failure(
       `${policies.length} processes need ${needed} open files, which the limit does not leave: raise it (ulimit -Hn)`,

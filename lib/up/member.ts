@@ -8,6 +8,7 @@ import { LOST_EXIT_CODE } from '../graveyard/format/peer.js';
 import { Runs } from '../graveyard/format/runs.js';
 import { readTombstone } from '../graveyard/read/read-tombstone.js';
 import type { CommandSessions } from '../io/command-sessions.js';
+import { holdDirectory } from '../io/held-directory.js';
 import { UsageError } from '../log/errors.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Event } from '../machine/events.js';
@@ -15,7 +16,7 @@ import { type Member, type Members, type MemberSpec, withVariables } from '../pr
 import { Wrapper } from '../wrapper/wrapper.js';
 import type { GroupOutput, ProcessOutput } from './output/group-output.js';
 import { flagsOf, type Plan, type ProcessPlan } from './plan.js';
-import type { ProcessEnd, TakenPort } from './state.js';
+import { type ProcessEnd, type TakenPort, workersOf } from './state.js';
 import { findTakenPort } from './taken-ports.js';
 
 const OUTER_OPTIONS = new Set(OPTION_NAMES.map((option) => variableOf(option)));
@@ -61,8 +62,26 @@ export class GroupProcess {
     };
     this.config = loadConfig(flags, this.#env, (option) => option, dependents);
     const index = group.plan.processes.indexOf(planned);
-    const { stopSignal, gracePeriod } = this.config.policy;
-    this.spec = { index, command, variables, cwd, user, stdin, isPiped: output !== 'raw', stopSignal, gracePeriod };
+    const { stopSignal, gracePeriod, actions } = this.config.policy;
+    const isPiped = output !== 'raw';
+    const hasHooks = actions.hasPreStop || actions.hasPostStop || actions.hasPeerHooks || actions.hasNotifiers;
+    const endsByItself =
+      group.plan.stopWhen === 'all' &&
+      workersOf(group.plan).includes(planned.name) &&
+      this.config.settings['death-deps'].length === 0;
+    this.spec = {
+      index,
+      command,
+      variables,
+      cwd,
+      user,
+      stdin,
+      isPiped,
+      hasHooks,
+      endsByItself,
+      stopSignal,
+      gracePeriod,
+    };
     this.#output = group.output.openFor(planned, this.config.settings);
   }
 
@@ -76,18 +95,21 @@ export class GroupProcess {
   /** Links up with its init, and begins to copy its output. */
   async open(): Promise<void> {
     this.#member = await this.group.members.open(this.spec, {
-      output: (fd, stream) => this.#output.relay(fd, stream),
+      output: (fd, source) => this.#output.relay(fd, source),
+      outputLost: this.group.output.lose,
       killed: () => this.tell({ type: 'killed', why: 'its init was killed' }),
     });
   }
 
   async run(): Promise<ProcessEnd> {
     if (!this.#member) return this.#endWith(undefined);
-    const { child, succession, runAs } = this.#member;
+    const { child, succession, runAs, hookOutput } = this.#member;
     const { cwd, user } = this.planned;
-    const { log, writeError } = this.#output;
+    const { log, copyFromHook } = this.#output;
     if (user && user.groups.length > 1 && !succession)
       log('warn', 'the npm form gives no supplementary groups: for them, use the executable');
+    // Its hooks must find the directory even if it is renamed before the first of them runs.
+    if (cwd) holdDirectory(cwd);
     const [problem] = this.config.problems;
     this.#wrapper = new Wrapper({
       config: this.config,
@@ -102,7 +124,7 @@ export class GroupProcess {
         cwd,
         runAs,
         steps: this.group.plan.setup,
-        onOutput: writeError,
+        onOutput: hookOutput ?? copyFromHook,
         onChildExit: () => this.group.output.letOutputCatchUp(),
       },
     });

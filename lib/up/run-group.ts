@@ -1,5 +1,6 @@
 import { deferred } from '../io/deferred.js';
 import { Failure } from '../log/errors.js';
+import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import { withdrawGroup } from './entry-point.js';
 import { makeGraveyard, removeGraveyard } from './graveyard.js';
@@ -13,13 +14,17 @@ export interface GroupOptions {
   host: Host;
   logs: LogSettings;
   graveyard: string | undefined;
+  /** The signals that came while the file was read. */
+  heard?: readonly ProcessEvent[];
 }
 
 /** Runs a group, or takes one over. Resolves with the code to exit with, once all of it has ended. */
 export async function runGroup(from: Plan | GroupCheckpoint, options: GroupOptions): Promise<number> {
   const { host, logs, graveyard: given } = options;
   const plan = 'state' in from ? from.plan : from;
-  const output = new GroupOutput(plan, host, logs, () => group.take({ type: 'output-lost' }));
+  const output = new GroupOutput(plan, host, logs, (hasReaderLeft) =>
+    group.take({ type: 'output-lost', hasReaderLeft }),
+  );
   const isKilled = deferred();
   const members = await host.openMembers(isKilled.resolve);
   const prepare = async (): Promise<GroupCheckpoint> => {
@@ -39,7 +44,7 @@ export async function runGroup(from: Plan | GroupCheckpoint, options: GroupOptio
     removeGraveyard(checkpoint.graveyard, output.log);
     return output.flushLogs();
   };
-  const code = await group.run().catch(async (error: unknown) => {
+  const code = await group.run(options.heard ?? []).catch(async (error: unknown) => {
     // After a bug of ours another supervisor carries on, and needs the graveyard.
     if (error instanceof Failure) await cleanUp();
     throw error;

@@ -42,7 +42,7 @@ export interface GroupState {
   /** The processes that were launched last do not start until their ports have been checked. */
   isChecking: boolean;
   takenPorts: readonly TakenPort[];
-  isOutputLost: boolean;
+  outputLoss: 'reader-left' | 'failed' | undefined;
 }
 
 export type GroupEvent =
@@ -52,7 +52,7 @@ export type GroupEvent =
   | { type: 'ended'; end: ProcessEnd }
   | { type: 'abort'; why: string }
   | { type: 'checked'; taken: TakenPort[] }
-  | { type: 'output-lost' };
+  | { type: 'output-lost'; hasReaderLeft: boolean };
 
 export type GroupEffect =
   { type: 'launch'; names: string[] } | { type: 'terminate' } | { type: 'log'; level: LogLevel; message: string };
@@ -65,7 +65,7 @@ export const INITIAL_GROUP: GroupState = {
   decider: undefined,
   isChecking: false,
   takenPorts: [],
-  isOutputLost: false,
+  outputLoss: undefined,
 };
 
 export function stepGroup(plan: Plan, before: GroupState, event: GroupEvent): [GroupState, GroupEffect[]] {
@@ -145,7 +145,7 @@ function take(plan: Plan, state: GroupState, event: GroupEvent, effects: GroupEf
       return checked;
     }
     case 'output-lost':
-      return { isOutputLost: true };
+      return { outputLoss: state.outputLoss ?? (event.hasReaderLeft ? 'reader-left' : 'failed') };
   }
 }
 

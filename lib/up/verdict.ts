@@ -42,7 +42,8 @@ function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line] {
   if (signal && state.launched.length <= plan.setup.length) return stopped(signal);
   if (state.launched.length < plan.processes.length) return [WRAPPER_FAILED];
   const doubt = doubtOf(state);
-  return doubt ? [WRAPPER_FAILED, ['error', doubt]] : [0];
+  if (doubt) return [WRAPPER_FAILED, ['error', doubt]];
+  return state.outputLoss ? [killedBy(SIGNALS.SIGPIPE), ['info', 'the reader of the output left before its end']] : [0];
 }
 
 /** A sidecar's failure does not change the code, and the line that told of it may be far up the log. */
@@ -83,5 +84,5 @@ function doubtOf(state: GroupState): string | undefined {
     if (end?.reason === 'Exited' && end.code !== 0)
       return `${name} failed while another program listened at ${probe}, so the work may have used that one: stop it, and run again`;
   }
-  return state.isOutputLost ? 'some of the output could not be written' : undefined;
+  return state.outputLoss === 'failed' ? 'some of the output could not be written' : undefined;
 }

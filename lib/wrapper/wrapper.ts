@@ -6,11 +6,10 @@ import { Layout } from '../graveyard/format/layout.js';
 import { claimName } from '../graveyard/write/claim.js';
 import { type Claimed, type ClaimOptions, NameHeld } from '../graveyard/write/instance.js';
 import { now } from '../io/clock.js';
-import type { CommandContext } from '../io/run-command.js';
+import type { CommandContext, CommandOutput } from '../io/run-command.js';
 import { Failure } from '../log/errors.js';
 import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
-import { writeStderr } from '../log/stderr.js';
 import type { Event } from '../machine/events.js';
 import { recordOfPolicy } from '../machine/record.js';
 import { alreadyStarting } from '../machine/starting.js';
@@ -32,7 +31,7 @@ const GIVE_WAY_MS = 3;
 
 interface Membership extends Pick<CommandContext, 'cwd' | 'runAs'> {
   /** Gets what its hooks print. */
-  onOutput: (bytes: Uint8Array) => void;
+  onOutput: CommandOutput;
   /** The group's set-up steps, which had ended before it began. */
   steps: readonly string[];
   /** Called before anything is logged of the child's exit. */
@@ -86,7 +85,7 @@ export class Wrapper {
     };
     const context = {
       ...this.commands,
-      onOutput: member?.onOutput ?? writeStderr,
+      onOutput: member?.onOutput,
       timeout: settings['action-timeout'],
       signalChild,
       restartChild: () => this.restart('an action asked for a restart'),

@@ -1,11 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
-import { needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
+import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
 import { needsLinux } from '../fixtures/programs.js';
 
 const quiet = (command) => ({ command, 'log-level': 'silent' });
 const one = (script) => ({ processes: { a: quiet(sh(script)) } });
+const prompting = (script) => ({ processes: { a: { ...quiet(sh(script)), stdin: 'inherit' } } });
 const redirected = (redirection) => ({ under: (command) => sh(`exec "$@" ${redirection}`, 'sh', ...command) });
 const counting = (count) => Array.from({ length: count }, (_, index) => String(index + 1));
 
@@ -22,18 +23,29 @@ t.test('each line has its prefix, on the stream that it was written to', async (
 });
 
 t.test('lines of several writers arrive whole and in order, with both streams in one pipe', async (t) => {
-  // One write, to a pipe that holds it all (1031 is F_SETPIPE_SZ): a writer that paused in a line would have it cut.
-  const count = String.raw`perl -e 'fcntl STDOUT, 1031, 1 << 20; syswrite STDOUT, join "", map "$_\n", 1..60000'`;
+  const count = 'seq 60000';
   const up = startUp(t, { processes: { a: quiet(sh(count)), b: quiet(sh(`${count} >&2`)) } }, redirected('2>&1'));
   await up.done;
   for (const name of ['a', 'b']) t.ok(linesOf(name, up.stdout).join() === counting(60000).join(), name);
 });
 
 t.test('an unfinished line is shown, and goes on where it stopped', async (t) => {
-  const up = startUp(t, one(`printf 'working...'; ${awaitFile('go')}; echo done`));
+  const up = startUp(t, prompting(`printf 'working...'; ${awaitFile('go')}; echo done`));
   await up.prints('a | working...');
   up.touch('go');
   t.equal((await up.done).stdout, 'a | working...done\n');
+});
+
+t.test('a line of 2 MiB stays whole while another process writes', async (t) => {
+  const half = `head -c ${1024 * 1024} /dev/zero | tr '\\0' x`;
+  const a = quiet(sh(`${half}; touch begun; ${awaitFile('go')}; ${half}; echo`));
+  const up = startUp(t, { processes: { a, b: quiet(sh(`${awaitFile('begun')}; echo between`)) } });
+  await up.prints('b | between');
+  up.touch('go');
+  t.strictSame(
+    linesOf('a', (await up.done).stdout).map(({ length }) => length),
+    [2 * 1024 * 1024],
+  );
 });
 
 t.test('a huge line and bytes that are no text pass unchanged', async (t) => {
@@ -77,20 +89,55 @@ for (const output of ['prefix', 'raw']) {
   });
 }
 
-t.test('what a hook prints waits for a slow reader too', async (t) => {
-  const up = startUp(t, { processes: { a: { ...quiet('true'), 'post-stop': ['exec:seq 60000', 'exec:touch done'] } } });
-  up.process.stderr.pause();
-  await until(() => existsSync(up.path('done')));
-  up.process.stderr.resume();
-  t.equal(linesOf('a', (await up.done).stderr).length, 60000);
+t.test('output that a TERM leaves unwritten is no success', async (t) => {
+  const script = `trap 'exit 0' TERM; yes '' | head -c 65536; touch written; ${awaitFile('never')}`;
+  const up = startUp(t, { processes: { 'a-long-prefix': quiet(sh(script)) } });
+  up.process.stdout.pause();
+  await until(() => existsSync(up.path('written')));
+  up.signal('SIGTERM');
+  await until(() => up.ended);
+  up.process.stdout.resume();
+  t.match(await up.done, { code: 125, stderr: 'its reader is too slow' });
 });
 
-t.test('a reader that leaves harms nothing', async (t) => {
-  const up = startUp(t, one(`echo first; ${awaitFile('go')}; seq 100000; exit 5`));
+for (const [place, script] of [
+  ['a file', 'exec "$@" 2>errors'],
+  ['a pipe', '"$@" 2>&1 | cat >errors'],
+  ['a socket', 'exec "$@"'],
+]) {
+  t.test(`all that a hook prints reaches ${place}`, async (t) => {
+    const under = (command) => sh(script, 'sh', ...command);
+    const hook = 'exec:seq 400000';
+    const up = startUp(t, { processes: { a: { ...quiet('true'), 'post-stop': hook } } }, { under });
+    const pod = createPod(t);
+    const lone = pod.spawn(under([...epitaph, '--log-level', 'silent', '--post-stop', hook, 'true']));
+    const errorsOf = async (run, { dir }) => {
+      const { stderr } = await run.done;
+      return place === 'a socket' ? stderr : readFileSync(`${dir}/errors`, 'utf8');
+    };
+    t.ok(linesOf('a', await errorsOf(up, up.pod)).join() === counting(400000).join(), 'under up');
+    t.ok((await errorsOf(lone, pod)) === `${counting(400000).join('\n')}\n`, 'under a lone wrapper');
+  });
+}
+
+t.test('a reader that leaves gives the writers SIGPIPE', needsProgram('bash'), async (t) => {
+  const under = (command) => ['bash', '-c', 'set -o pipefail; "$@" | head -1', 'bash', ...command];
+  t.match(await startUp(t, one('exec yes'), { under }).done, { code: 141, stdout: /^a \| y\n$/ });
+  t.equal(await startUp(t, one('echo all'), { under }).code, 0);
+});
+
+t.test('output that the reader left before is no success', async (t) => {
+  const up = startUp(t, one(`echo first; ${awaitFile('go')}; echo last`));
   await up.prints('first');
   up.process.stdout.destroy();
   up.touch('go');
-  t.equal(await up.code, 5);
+  t.equal(await up.code, 141);
+});
+
+// Node puts /dev/null in place of a closed descriptor before the npm form can look.
+t.test('a closed stdout is closed for the processes too', needsInit, async (t) => {
+  t.equal(await startUp(t, one('echo result || exit 7'), redirected('>&-')).code, 7);
+  t.equal(await startUp(t, one('echo only here >&2'), redirected('>&-')).code, 0);
 });
 
 for (const [title, orphan] of [
@@ -102,10 +149,13 @@ for (const [title, orphan] of [
     const [end, code] = needsInit.skip ? ['exit 3', 3] : ['kill -KILL $PPID', 137];
     const up = startUp(
       t,
-      one(`echo last; (setsid sh -c 'touch orphaned; ${orphan}' &); ${awaitFile('orphaned')}; ${end}`),
+      one(
+        `echo last; (setsid sh -c 'touch orphaned; ${orphan}' &); ${awaitFile('orphaned')}; ${awaitFile('go')}; ${end}`,
+      ),
     );
+    await up.prints('a | last');
+    up.touch('go');
     t.equal(await up.code, code);
-    t.match(up.stdout, /^a \| last\n/);
   });
 }
 
@@ -169,7 +219,7 @@ t.test('json output is one object for each line, and so are the logs', async (t)
 });
 
 t.test('an unfinished line of json output says so', async (t) => {
-  const up = startUp(t, { output: 'json', ...one(`printf begun; ${awaitFile('go')}; echo ended`) });
+  const up = startUp(t, { output: 'json', ...prompting(`printf begun; ${awaitFile('go')}; echo ended`) });
   await up.prints('"message":"begun","partial":true}\n');
   up.touch('go');
   t.match((await up.done).stdout, /"message":"ended"}\n$/);

@@ -1,8 +1,9 @@
-import { readFileSync } from 'node:fs';
+import { execFileSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
+import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
 import { loseSupervisor } from '../fixtures/peers.js';
-import { childrenOf, epitaph, needs, needsInit, needsNamespaces } from '../fixtures/pod.js';
+import { childrenOf, epitaph, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
 
 t.jobs = 2;
 const test = (title, body) => t.test(title, needs(needsInit, needsNamespaces), body);
@@ -26,20 +27,20 @@ for (const signal of ['SIGKILL', 'SIGSTOP']) {
     await loseSupervisor(up, signal);
     up.touch('go');
     t.equal(await up.code, 3, up.stderr);
-    t.same(linesOf('job', up.stdout), ['before', 'after']);
+    t.match(up.stdout, /^job +\| before\n(job +\| )?after\n/m);
     t.equal(up.read('order'), 'step\nstart side\nstop side\n');
     t.equal(up.stderr.match(/A new one carries on/g).length, 1);
   });
 }
 
 test('a TERM that comes while there is no supervisor reaches each process once, in its turn', async (t) => {
-  const counting = (name) => ({
+  const trapping = (name) => ({
     command: sh(
       `trap 'echo term ${name} >>order; touch ${name}.told' TERM; echo up; ${awaitFile(`${name}.told`)}; ${awaitFile('drained')}`,
     ),
     'hold-timeout': 'never',
   });
-  const up = startUp(t, { processes: { db: counting('db'), app: { ...counting('app'), 'birth-deps': 'db' } } });
+  const up = startUp(t, { processes: { db: trapping('db'), app: { ...trapping('app'), 'birth-deps': 'db' } } });
   await Promise.all([up.prints('app | up'), up.prints('db  | up')]);
   await loseSupervisor(up);
   up.signal('SIGTERM');
@@ -87,16 +88,67 @@ test('half of a file from a pipe is not run', async (t) => {
   t.match(await up.done, { code: 125, stdout: /^$/, stderr: 'nothing was started' });
 });
 
-test('the output of a process that has ended waits in its pipe for the next supervisor', async (t) => {
-  // `fill` stalls the supervisor, which then takes the first piece of what `last` writes and leaves the rest.
-  const last = { command: sh(`${awaitFile('go')}; head -c 100000 /dev/zero; echo; echo the end`), 'log-level': 'info' };
-  // 64 KiB of empty lines fit in its pipe, but with their prefixes they overfill our paused stdout.
-  const fill = { command: sh(`yes '' | head -c 65536; touch go; exec yes`) };
-  const up = startUp(t, { keystones: 'last', processes: { fill, last } });
-  up.process.stdout.pause();
-  await up.logs('fill]: the child exited');
-  t.equal(childrenOf(up.pid).length, 3, 'both inits still hold their pipes');
+/** Every line that the process printed, with its prefix or without. */
+const numbersIn = (output, sign) =>
+  [...output.matchAll(new RegExp(`^(?:\\w+ *\\| )?${sign}(\\d+)$`, 'gm'))].map(([, n]) => n);
+const counting = (count) => Array.from({ length: count }, (_, index) => index + 1).join();
+
+test('with a slow reader and killed supervisors, every line comes whole and once', async (t) => {
+  const processes = {
+    a: { command: 'seq -f a%.0f 150000' },
+    b: { command: 'seq -f b%.0f 150000' },
+    ended: { command: 'seq -f c%.0f 5000' },
+  };
+  const up = startUp(t, { processes });
+  const { stdout } = up.process;
+  stdout.pause();
+  await up.logs('ended]: the child exited');
+  for (let kills = 0; kills < 3; kills++) {
+    await loseSupervisor(up);
+    await until(() => stdout.read());
+  }
+  stdout.resume();
+  t.equal(await up.code, 0, up.stderr);
+  for (const [sign, count] of Object.entries({ a: 150000, b: 150000, c: 5000 }))
+    t.ok(numbersIn(up.stdout, sign).join() === counting(count), sign);
+});
+
+test("a hook's output outlives the supervisor", async (t) => {
+  const hooks = ['exec:seq -f h%.0f 15000', `exec:sh -c 'touch printed; kill -KILL $PPID'`];
+  const up = startUp(t, { processes: { ['x'.repeat(60)]: { command: 'true', 'post-stop': hooks } } });
+  up.process.stderr.pause();
+  await until(() => existsSync(up.path('printed')));
+  up.process.stderr.resume();
+  t.equal(await up.code, 0);
+  t.ok(numbersIn(up.stderr, 'h').join() === counting(15000));
+});
+
+test('while no supervisor can be started, output is passed on unprefixed', async (t) => {
+  const job = { command: sh(`echo up; ${awaitFile('go')}; seq 50000; ${awaitFile('end')}`) };
+  const up = startUp(t, { processes: { job } });
+  await up.prints('job | up');
+  const limit = (files) => execFileSync('prlimit', [`--pid=${up.pid}`, `--nofile=${files}:`]);
+  limit(3);
   await loseSupervisor(up);
-  up.process.stdout.resume();
-  t.match(await up.done, { code: 0, stderr: 'some output may be lost' });
+  up.touch('go');
+  await up.prints('\n50000\n');
+  limit(1024);
+  up.touch('end');
+  t.equal(await up.code, 0);
+  t.ok(up.stdout === `job | up\n${counting(50000).replaceAll(',', '\n')}\n`);
+});
+
+test('a job that ends after many supervisors were killed keeps its code and its output', async (t) => {
+  const up = startUp(t, { processes: { job: { command: sh(`echo up; ${awaitFile('go')}; echo done`) } } });
+  await up.prints('job | up');
+  for (let kills = 0; kills < 7; kills++) await loseSupervisor(up);
+  up.touch('go');
+  t.match(await up.done, { code: 0, stdout: /done\n$/ });
+});
+
+test('output that is lost with the init of a sidecar is no success', async (t) => {
+  const side = { command: sh(`${awaitFile('started')}; kill -KILL $PPID`) };
+  const job = { command: sh('touch started; "$0" wait side:exited', ...epitaph) };
+  const up = startUp(t, { keystones: 'job', sidecars: 'side', processes: { side, job } });
+  t.match(await up.done, { code: 125, stderr: 'some of the output could not be written' });
 });

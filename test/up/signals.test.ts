@@ -40,6 +40,15 @@ for (const signal of ['WINCH', 'QUIT']) {
   });
 }
 
+t.test('such a signal counts even if it comes while the file is read', needsNamespaces, async (t) => {
+  const up = startUp(t, '', { under: (command) => command.map((word) => (word === 'up.yaml' ? '-' : word)) });
+  // This is more than a pipe holds, so `up` has begun to read.
+  await new Promise((resolve) => up.process.stdin.write('#\n'.repeat(300_000), resolve));
+  up.signal('SIGWINCH');
+  up.process.stdin.end('processes: {a: {command: sleep 999, stop-signal: WINCH}}\n');
+  t.equal(await up.code, 143);
+});
+
 t.test('a second signal stops the sidecars, and a third kills what is left', async (t) => {
   const up = startUp(t, group({ command: sh(`trap '' TERM; echo up; ${awaitFile('never')}`) }));
   await up.prints('job | up');

@@ -27,12 +27,12 @@ export class DirectMembers implements Members {
     // It would go on reading the terminal after a Ctrl-Z.
     if (stdin === 'inherit') process.on('SIGTSTP', () => undefined);
     const pipes = isPiped ? await makeOutputPipes(variables.EPITAPH_GRAVEYARD ?? tmpdir(), this.env) : [];
-    for (const [place, { reader }] of pipes.entries()) listener.output(place + 1, reader);
+    for (const [place, { reader }] of pipes.entries()) listener.output(place + 1, { stream: reader });
     const outputs = [0, 1].map((place) => pipes[place]?.writeFd ?? (isPiped ? 'pipe' : 'inherit'));
 
     const onSpawn = (subprocess: ResultPromise): void => {
       const { pid = 0, stdout, stderr } = subprocess;
-      for (const [place, stream] of [stdout, stderr].entries()) if (stream) listener.output(place + 1, stream);
+      for (const [place, stream] of [stdout, stderr].entries()) if (stream) listener.output(place + 1, { stream });
       this.#watchdog.watch(pid, spec);
       subprocess.once('exit', () => this.#watchdog.forget(pid));
     };

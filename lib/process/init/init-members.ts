@@ -1,13 +1,15 @@
-import { Socket } from 'node:net';
+import { closeSync } from 'node:fs';
 import { SIGNALS } from '../../config/signals.js';
+import { holdDirectory } from '../../io/held-directory.js';
 import { spawn } from '../../io/spawn.js';
-import type { User } from '../../io/user.js';
+import type { RunAs, User } from '../../io/user.js';
 import { Failure } from '../../log/errors.js';
 import { type Member, type MemberListener, type Members, type MemberSpec, STDIN_MODES } from '../members.js';
 import { hasOwnProcfs } from '../tree/procfs.js';
 import { parseCheckpoint } from './greeting.js';
 import { InitChild } from './init-child.js';
 import { DROPPED, hex, InitLink } from './init-link.js';
+import { INIT_GONE, openMemberOutput } from './member-output.js';
 
 /** Each process has an init of its own, which the group's init forks: see init/group.c. */
 export class InitMembers implements Members {
@@ -19,8 +21,9 @@ export class InitMembers implements Members {
     private readonly path: string,
   ) {}
 
-  create({ index, stdin, isPiped }: MemberSpec): void {
-    this.group.succession.queue([`member ${index} ${STDIN_MODES.indexOf(stdin)} ${Number(isPiped)}`]);
+  create({ index, stdin, isPiped, hasHooks, endsByItself }: MemberSpec): void {
+    const flags = [isPiped, hasHooks, endsByItself].map(Number).join(' ');
+    this.group.succession.queue([`member ${index} ${STDIN_MODES.indexOf(stdin)} ${flags}`]);
   }
 
   async open(spec: MemberSpec, listener: MemberListener): Promise<Member | undefined> {
@@ -30,12 +33,14 @@ export class InitMembers implements Members {
     assertReceived([fd]);
     const link = new InitLink(fd);
     const [head, saved] = [await link.nextLine(), await link.nextLine()];
+    if (head === 'killed' && (spec.isPiped || spec.hasHooks)) listener.outputLost(INIT_GONE);
     if (head === undefined || saved === undefined) return undefined;
 
     assertReceived(link.descriptors);
-    const [, pid = 0, outputs] = head.split(' ').map(Number);
-    for (const [place, pipe] of link.descriptors.splice(0, outputs).entries())
-      listener.output(place + 1, new Socket({ fd: pipe, readable: true, writable: false }));
+    const [, pid = 0, hasHooks, ...targets] = head.split(' ').map(Number);
+    for (const [place, socket] of link.descriptors.splice(0, targets.length).entries())
+      listener.output(targets[place] ?? 2, openMemberOutput(socket, listener.outputLost));
+    const hookOutput = hasHooks ? link.descriptors.shift() : undefined;
     const [lifelineFd] = link.descriptors;
     const handover = { pid, lifelineFd, onTerminal: false, isLate: false, loss: undefined, ...parseCheckpoint(saved) };
     const child = new InitChild(link, handover, { args: spec.command, settings: () => settingsOf(spec) });
@@ -48,11 +53,12 @@ export class InitMembers implements Members {
     return {
       child,
       succession: child.succession,
-      runAs: spec.user && {
-        prefix: [this.#fileOf(pid), idsOf(spec.user), spec.cwd ?? ''],
-        options: { argv0: 'epitaph:run-as', cwd: undefined },
+      runAs: spec.user && runAsOf(this.#fileOf(pid), spec.user, spec.cwd),
+      hookOutput,
+      closeOutputs(): void {
+        if (hookOutput !== undefined) closeSync(hookOutput);
+        link.send(['hush']);
       },
-      closeOutputs: () => link.send(['hush']),
       dismiss(): Promise<void> {
         isDismissed = true;
         link.send(['exit 0']);
@@ -83,6 +89,19 @@ export class InitMembers implements Members {
     });
     return (this.#attaching = attached);
   }
+}
+
+/** The user enters the directory, since we may not be let in. One that has lost its path can only be inherited from us. */
+function runAsOf(init: string, user: User, cwd: string | undefined): RunAs {
+  const hasPath = (): boolean => cwd === undefined || holdDirectory(cwd) === cwd;
+  return {
+    get prefix(): string[] {
+      return [init, idsOf(user), (hasPath() && cwd) || ''];
+    },
+    get options(): RunAs['options'] {
+      return { argv0: 'epitaph:run-as', ...(hasPath() && { cwd: undefined }) };
+    },
+  };
 }
 
 function assertReceived(descriptors: readonly number[]): void {

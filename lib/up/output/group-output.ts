@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { fstatSync } from 'node:fs';
-import type { Readable } from 'node:stream';
+import { PassThrough } from 'node:stream';
 import type { Flags } from '../../config/arguments.js';
 import type { Settings } from '../../config/options.js';
 import { deferred } from '../../io/deferred.js';
@@ -9,13 +9,19 @@ import { type Colour, painterFor } from '../../log/colour.js';
 import { createLog, type Log } from '../../log/logger.js';
 import { FLUSH_PATIENCE_MS, writeStderr } from '../../log/stderr.js';
 import type { Host } from '../../process/host.js';
+import type { Source } from '../../process/members.js';
 import type { Plan, ProcessPlan } from '../plan.js';
 import { asJson, bytesOf, type Format, prefixed } from './formats.js';
 import { relay } from './relay.js';
-import { openSinks, type Sink } from './sink.js';
+import { openSinks, READER_LEFT, type Sink } from './sink.js';
 
 /** How long a reader that has stopped reading can keep a signalled `up` alive, once its processes have ended. */
 const READER_PATIENCE_MS = 2000;
+/**
+ * How long an unfinished line waits for its end. A person may be waiting for a prompt. In a log a whole line matters
+ * more, but a CI system ends a job that stays silent while it prints a row of dots.
+ */
+const LINE_PATIENCE_MS = { watched: 500, logged: 5000 };
 /** No red, which would look like a failure. */
 const PALETTE: Colour[] = ['cyan', 'yellow', 'green', 'magenta', 'blue'];
 
@@ -28,37 +34,39 @@ export interface LogSettings extends LogOptions {
 
 export interface ProcessOutput {
   log: Log;
-  /** For what its hooks print. */
-  writeError: (bytes: Uint8Array) => void;
-  relay(fd: number, stream: Readable): void;
+  /** For what its hooks print, where they have no pipe. */
+  copyFromHook: (bytes: Uint8Array) => Promise<unknown>;
+  relay(fd: number, source: Source): void;
   /** It has ended, so its streams need only be emptied. Resolves when they are. */
   end(): Promise<void>;
 }
 
 const unchanged: Format = (bytes) => bytes;
 
+function isTerminal(fd: number): boolean {
+  return fstatSync(fd).isCharacterDevice() && process.getBuiltinModule('node:tty').isatty(fd);
+}
+
 /** All that a group writes: the output of its processes, their logs and its own. */
 export class GroupOutput {
   readonly log: Log;
-  /** None if every process writes by itself. */
-  readonly #sinks: Sink[];
+  readonly #sinks: [stdout: Sink, stderr: Sink];
+  readonly #isAllRaw: boolean;
   /** What has to be written before `up` may exit: all that processes and their hooks print. */
   readonly #pending = new Set<Promise<unknown>>();
   /** Messages that wait for output to catch up. */
   #backlog: (() => void)[] | undefined;
+  #hasLost = false;
 
   constructor(
     private readonly plan: Plan,
     private readonly host: Host,
     private readonly logs: LogSettings,
-    onLoss: () => void,
+    private readonly onLoss: (hasReaderLeft: boolean) => void,
   ) {
     const isRaw = plan.processes.map(({ output }) => output === 'raw');
-    const lose = (cause: string): void => {
-      this.log('warn', `cannot write output (${cause}): the rest is lost`);
-      onLoss();
-    };
-    this.#sinks = isRaw.includes(false) ? openSinks(isRaw.includes(true), lose) : [];
+    this.#isAllRaw = !isRaw.includes(false);
+    this.#sinks = openSinks(isRaw.includes(true), this.lose);
     const isJson = !logs.flags['log-format'] && plan.processes.every(({ output }) => output === 'json');
     this.log = createLog({
       level: logs['log-level'],
@@ -67,6 +75,14 @@ export class GroupOutput {
     });
   }
 
+  readonly lose = (cause: string): void => {
+    if (this.#hasLost) return;
+    this.#hasLost = true;
+    const hasReaderLeft = READER_LEFT.includes(cause);
+    if (!hasReaderLeft) this.log('warn', `cannot write output (${cause}): some of it is lost`);
+    this.onLoss(hasReaderLeft);
+  };
+
   openFor(planned: ProcessPlan, settings: LogOptions): ProcessOutput {
     const { name, output } = planned;
     // With `up --log-format json`, a prefix would keep a collector from reading the line.
@@ -74,7 +90,19 @@ export class GroupOutput {
       output === 'prefix' && this.logs['log-format'] === 'text' ? this.#formatOf(planned, 2) : unchanged;
     const ended = deferred();
     const relays: Promise<void>[] = [];
-    const hookFormat = this.#formatOf(planned, 2);
+    const relayFrom = (fd: number, source: Source): void => {
+      const sink = this.#sinks[fd === 1 ? 0 : 1];
+      const patience = LINE_PATIENCE_MS[planned.stdin === 'inherit' || isTerminal(fd) ? 'watched' : 'logged'];
+      const relayed = relay(source, { sink, format: this.#formatOf(planned, fd), patience, exited: ended.promise });
+      relays.push(relayed);
+      this.#pending.add(relayed);
+      void relayed.then(() => this.#pending.delete(relayed));
+    };
+    let hooks: PassThrough | undefined;
+    const copyFromHook = (bytes: Uint8Array): Promise<unknown> => {
+      if (!hooks) relayFrom(2, { stream: (hooks = new PassThrough()) });
+      return new Promise((resolve) => hooks?.write(bytes, resolve));
+    };
     return {
       log: createLog({
         name,
@@ -82,16 +110,10 @@ export class GroupOutput {
         format: settings['log-format'],
         write: this.#offer(logFormat),
       }),
-      writeError: (bytes) =>
-        this.#sinks[1] ? this.#await(this.#sinks[1].offer(hookFormat, bytesOf(bytes))) : writeStderr(bytes),
-      relay: (fd, stream): void => {
-        const sink = this.#sinks[fd - 1];
-        if (!sink) return;
-        const relayed = relay(stream, sink, this.#formatOf(planned, fd), ended.promise);
-        relays.push(relayed);
-        this.#await(relayed);
-      },
+      copyFromHook,
+      relay: relayFrom,
       async end(): Promise<void> {
+        hooks?.end();
         ended.resolve();
         await Promise.all(relays);
       },
@@ -115,23 +137,17 @@ export class GroupOutput {
   async drain(hurry: AbortSignal): Promise<void> {
     const hurried: Promise<unknown> = hurry.aborted ? Promise.resolve() : once(hurry, 'abort');
     const gaveUp = hurried.then(() => pause(READER_PATIENCE_MS, undefined)).then(() => true);
-    if (await Promise.race([Promise.all(this.#pending).then(() => false), gaveUp]))
-      this.log('warn', 'the last of the output is lost: its reader is too slow');
+    if (await Promise.race([Promise.all(this.#pending).then(() => false), gaveUp])) this.lose('its reader is too slow');
   }
 
   async flushLogs(): Promise<void> {
     while (this.#backlog) await new Promise(setImmediate);
-    await Promise.race([this.#sinks[1]?.idle, pause(FLUSH_PATIENCE_MS, undefined)]);
-  }
-
-  #await(writing: Promise<unknown>): void {
-    this.#pending.add(writing);
-    void writing.then(() => this.#pending.delete(writing));
+    await Promise.race([this.#sinks[1].idle, pause(FLUSH_PATIENCE_MS, undefined)]);
   }
 
   #offer(format: Format): (text: string | Uint8Array) => void {
     const [, stderr] = this.#sinks;
-    if (!stderr) return writeStderr;
+    if (this.#isAllRaw) return writeStderr;
     return (text) => {
       const offer = (): void => void stderr.offer(format, bytesOf(text));
       if (this.#backlog) this.#backlog.push(offer);
@@ -141,12 +157,12 @@ export class GroupOutput {
 
   #formatOf(planned: ProcessPlan, fd: number): Format {
     const { name, output } = planned;
-    if (output === 'raw') return unchanged;
+    // A sink knows each writer by a format of its own.
+    if (output === 'raw') return (bytes) => bytes;
     if (output === 'json') return asJson(name, fd === 1 ? 'stdout' : 'stderr');
     const { processes } = this.plan;
     const width = Math.max(...processes.map((process) => (process.output === 'prefix' ? process.name.length : 0)));
-    const isTerminal = fstatSync(fd).isCharacterDevice() && process.getBuiltinModule('node:tty').isatty(fd);
     const colour = PALETTE[processes.indexOf(planned) % PALETTE.length] ?? 'cyan';
-    return prefixed(`${painterFor(isTerminal, this.host.env)(colour, `${name.padEnd(width)} |`)} `);
+    return prefixed(`${painterFor(isTerminal(fd), this.host.env)(colour, `${name.padEnd(width)} |`)} `);
   }
 }

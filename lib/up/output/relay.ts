@@ -1,38 +1,56 @@
 import type { Readable } from 'node:stream';
 import { now } from '../../io/clock.js';
+import type { Source } from '../../process/members.js';
 import type { Format } from './formats.js';
 import type { Sink } from './sink.js';
 
-/** An unfinished line is kept back in the hope of its end, but for no more than this many bytes, or this long a silence. */
-const MAX_HELD_BYTES = 64 * 1024;
-const MAX_SILENCE_MS = 500;
+/** An unfinished line is kept back for its end, up to this size. init/output.c holds no more. */
+const MAX_LINE_BYTES = 2 * 1024 * 1024;
 /** Once the process has ended, only an orphan can add to the pipe. What was in it by then is less than this. */
 const MAX_BYTES_AFTER_EXIT = 2 * 1024 * 1024;
 const PATIENCE_AFTER_EXIT_MS = 100;
 
-/** Copies a process's output until it ends, or until `exited` has resolved and the pipe has been emptied. */
-export async function relay(stream: Readable, sink: Sink, format: Format, exited: Promise<unknown>): Promise<void> {
-  let held = '';
-  for await (const chunk of chunksOf(stream, exited, () => held !== '')) {
-    const bytes = held + (chunk?.toString('latin1') ?? '');
-    const lines = bytes.lastIndexOf('\n') + 1;
-    const end = chunk && bytes.length - lines <= MAX_HELD_BYTES ? lines : bytes.length;
-    held = bytes.slice(end);
-    if (end > 0) await sink.write(format, bytes.slice(0, end));
-  }
-  await (held === '' ? sink.finishLine(format) : sink.write(format, `${held}\n`));
+export interface RelayOptions {
+  sink: Sink;
+  format: Format;
+  /** How long an unfinished line waits for its end. */
+  patience: number;
+  exited: Promise<unknown>;
 }
 
-/** Yields nothing in place of a chunk after a silence, if `isHolding`. */
+/** Copies a process's output until it ends, or until `exited` has resolved and the pipe has been emptied. */
+export async function relay({ stream, show }: Source, { sink, format, patience, exited }: RelayOptions): Promise<void> {
+  let held = '';
+  let due: number | undefined;
+  // An init ends the stream by itself, at the right byte.
+  for await (const chunk of chunksOf(stream, show ? undefined : exited, () => due && due - now())) {
+    const lines = (chunk?.lastIndexOf('\n') ?? -1) + 1;
+    const rest = lines > 0 ? (chunk?.length ?? 0) - lines : held.length + (chunk?.length ?? 0);
+    const bytes = held + (chunk?.toString('latin1') ?? '');
+    const end = chunk && rest <= MAX_LINE_BYTES ? bytes.length - rest : bytes.length;
+    held = bytes.slice(end);
+    if (end > 0) {
+      due = undefined;
+      const hasReader = await sink.write(format, bytes.slice(0, end), show && ((shown) => show(shown, end)));
+      // Closing the pipe gives its writers SIGPIPE.
+      if (!hasReader) return void stream.destroy();
+    }
+    if (held !== '') due ??= now() + patience;
+  }
+  if (held === '') await sink.finishLine(format);
+  else await sink.write(format, `${held}\n`, show && ((shown) => show(shown, held.length)));
+}
+
+/** Yields nothing in place of a chunk if none has come within `timeLeft`. */
 async function* chunksOf(
   stream: Readable,
-  exited: Promise<unknown>,
-  isHolding: () => boolean,
+  exited: Promise<unknown> | undefined,
+  timeLeft: () => number | undefined,
 ): AsyncGenerator<Buffer | undefined> {
   let wake = (): void => undefined;
   let afterExit: { bytes: number; ms: number } | undefined;
   for (const event of ['readable', 'close', 'error']) stream.on(event, () => wake());
-  void exited.then(() => {
+  void exited?.then(() => {
     afterExit = { bytes: MAX_BYTES_AFTER_EXIT, ms: PATIENCE_AFTER_EXIT_MS };
     wake();
   });
@@ -40,7 +58,7 @@ async function* chunksOf(
   const hasNews = (ms: number | undefined): Promise<boolean> =>
     new Promise((resolve) => {
       // Timers run before reads, so on a busy machine the pipe is given one more turn.
-      const timer = ms === undefined ? undefined : setTimeout(() => setImmediate(resolve, false), ms);
+      const timer = ms === undefined ? undefined : setTimeout(() => setImmediate(resolve, false), Math.max(ms, 0));
       wake = () => {
         clearTimeout(timer);
         resolve(true);
@@ -55,9 +73,9 @@ async function* chunksOf(
     } else if (stream.destroyed) break;
     else if (afterExit) {
       const start = now();
-      if (!(await hasNews(Math.max(afterExit.ms, 0)))) break;
+      if (!(await hasNews(afterExit.ms))) break;
       afterExit.ms -= now() - start;
-    } else if (!(await hasNews(isHolding() ? MAX_SILENCE_MS : undefined))) yield undefined;
+    } else if (!(await hasNews(timeLeft()))) yield undefined;
   }
   stream.destroy();
 }

@@ -3,16 +3,13 @@ import { errorCause } from '../../log/errors.js';
 import type { Format } from './formats.js';
 import { openWriter, type Writer } from './writer.js';
 
-const READER_LEFT = ['EPIPE', 'ECONNRESET'];
+export const READER_LEFT = ['EPIPE', 'ECONNRESET'];
 const MAX_OFFERED_BYTES = 1024 * 1024;
 
 /** One of our own outputs, shared by every process. Writers wait for it, so a slow reader slows them and nothing piles up. */
 export class Sink {
-  #queue = Promise.resolve();
+  #queue: Promise<string | void> = Promise.resolve();
   #offeredBytes = 0;
-  /** Why nothing more can be written. */
-  #failure: string | undefined;
-  #hasReportedLoss = false;
   /** The writer whose line is not finished. */
   #open: Format | undefined;
 
@@ -21,15 +18,17 @@ export class Sink {
     private readonly onLoss: (cause: string) => void,
   ) {}
 
-  /** A writer is known by its format. It may go on with an unfinished line, unless another has written since. */
-  async write(format: Format, bytes: string): Promise<void> {
-    await this.#enqueue(() => this.#render(format, bytes));
-    if (this.#failure === undefined || this.#hasReportedLoss || READER_LEFT.includes(this.#failure)) return;
-    this.#hasReportedLoss = true;
-    this.onLoss(this.#failure);
+  /**
+   * A writer is known by its format. It may go on with an unfinished line, unless another has written since. Resolves
+   * with false if the reader has left.
+   */
+  async write(format: Format, bytes: string, writer = this.writer): Promise<boolean> {
+    const failure = await this.#enqueue(() => this.#render(format, bytes), writer);
+    if (failure) this.onLoss(failure);
+    return !READER_LEFT.includes(failure ?? '');
   }
 
-  /** For logs and hooks, which cannot wait. What a stuck reader leaves no room for is dropped, and is no loss of output. */
+  /** For our own messages, which cannot wait. What a stuck reader leaves no room for is dropped. */
   async offer(format: Format, bytes: string): Promise<void> {
     if (this.#offeredBytes > MAX_OFFERED_BYTES) return;
     this.#offeredBytes += bytes.length;
@@ -37,34 +36,24 @@ export class Sink {
     this.#offeredBytes -= bytes.length;
   }
 
-  finishLine(format: Format): Promise<void> {
-    return this.#open === format
-      ? this.#enqueue(() => (this.#open === format ? this.#render(format, '\n') : ''))
-      : Promise.resolve();
+  async finishLine(format: Format): Promise<void> {
+    if (this.#open === format) await this.#enqueue(() => (this.#open === format ? this.#render(format, '\n') : ''));
   }
 
   /** Resolves when all so far is written. */
-  get idle(): Promise<void> {
+  get idle(): Promise<unknown> {
     return this.#queue;
   }
 
-  #enqueue(render: () => string): Promise<void> {
-    return (this.#queue = this.#queue.then(() => (this.#failure ? undefined : this.#send(render()))));
+  /** Resolves with the cause if the write failed. */
+  #enqueue(render: () => string, writer = this.writer): Promise<string | void> {
+    return (this.#queue = this.#queue.then(() => writer(Buffer.from(render(), 'latin1')).catch(errorCause)));
   }
 
   #render(format: Format, bytes: string): string {
     const text = (this.#open && this.#open !== format ? '\n' : '') + format(bytes, this.#open === format);
     if (text !== '') this.#open = text.endsWith('\n') ? undefined : format;
     return text;
-  }
-
-  async #send(bytes: string): Promise<void> {
-    try {
-      await this.writer(Buffer.from(bytes, 'latin1'));
-    } catch (error) {
-      // The work goes on without its audience.
-      this.#failure = errorCause(error);
-    }
   }
 }
 

@@ -15,7 +15,9 @@ export function openWriter(fd: number, isShared: boolean): Writer {
   if (isShared || !(stats.isFIFO() || stats.isSocket())) return mortalWriter(fd);
   const socket = new Socket({ fd, readable: false, writable: true }).on('error', () => undefined);
   return (bytes) =>
-    new Promise((resolve, reject) => socket.write(bytes, (error) => (error ? reject(error) : resolve())));
+    new Promise((resolve, reject) =>
+      socket.write(bytes, (error) => (error ? reject(socket.errored ?? error) : resolve())),
+    );
 }
 
 /** A signal ends Node where an exit would wait for the reader. */
