@@ -38,7 +38,7 @@ async function findings(plan, command, patience = PATIENCE_MS) {
   return Object.entries(DETECTORS).flatMap(([name, detect]) => detect(evidence).map((line) => `${name}: ${line}`));
 }
 
-const CLEAN = { WRITES, JOB_FAILS, EXTRA_FAILS, SERVES, LOSES_SUPERVISOR };
+const CLEAN = { WRITES, JOB_FAILS, EXTRA_FAILS, SERVES, IS_LEFT, LOSES_SUPERVISOR };
 for (const [name, plan] of Object.entries(CLEAN))
   test(`${name} is clean with epitaph`, async (t) => t.strictSame(await findings(plan, epitaph), []));
 
