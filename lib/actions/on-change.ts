@@ -3,13 +3,12 @@ import type { ChangeRule } from '../config/actions.js';
 import { fingerprintOf, MAX_ENTRIES } from '../io/fingerprint.js';
 import { changesOf } from '../io/watch-path.js';
 import type { Log } from '../log/logger.js';
-import { eventVariables, type Track } from './hooks.js';
+import { eventVariables } from './hooks.js';
 import { type ActionContext, runAction } from './run-action.js';
 
 export interface ChangeOptions {
   context: ActionContext & { abort: AbortSignal };
   log: Log;
-  track: Track;
   whenReady: () => Promise<void>;
   hasStarted: () => boolean;
   /** The fingerprint that the last supervisor had dealt with, and where to leave it for the next. */
@@ -19,7 +18,7 @@ export interface ChangeOptions {
 
 /** Resolves once it knows the path as it is now, and goes on to run the action for each change. */
 export async function watchForChanges({ path, action }: ChangeRule, options: ChangeOptions): Promise<void> {
-  const { context, log, track, keep } = options;
+  const { context, log, keep } = options;
   const absolute = resolve(context.cwd ?? '.', path);
   const { hash, isPartial } = await fingerprintOf(absolute);
   if (isPartial)
@@ -27,19 +26,21 @@ export async function watchForChanges({ path, action }: ChangeRule, options: Cha
   const known = options.known ?? hash;
   keep(known);
 
+  const act = async (): Promise<void> => {
+    const env = { ...context.env, ...eventVariables({ name: path, reason: 'Changed' }) };
+    const result = await runAction(action, { ...context, env });
+    if (result.ok) log('info', `${path} changed: ran ${action.label}`);
+    else log('warn', `${path} changed, and ${action.label} failed: ${result.error}`);
+  };
   const follow = async (): Promise<void> => {
     for await (const fingerprint of changesOf(absolute, known, log, context.abort)) {
       // A child that is yet to start will read the new file anyway.
       const isNeeded = options.hasStarted();
       // A HUP would kill a child that has no handler yet. A restart may be just what makes it ready.
       if (isNeeded && action.kind !== 'restart') await options.whenReady();
+      if (isNeeded && !context.abort.aborted) await act();
+      // Only now, so that a new supervisor repeats an action that was cut off: the child must not miss the change.
       keep(fingerprint);
-      if (!isNeeded || context.abort.aborted) continue;
-      const env = { ...context.env, ...eventVariables({ name: path, reason: 'Changed' }) };
-      const untrack = track(`--on-change for ${path}`);
-      const result = await runAction(action, { ...context, env }).finally(untrack);
-      if (result.ok) log('info', `${path} changed: ran ${action.label}`);
-      else log('warn', `${path} changed, and ${action.label} failed: ${result.error}`);
     }
   };
   void follow();

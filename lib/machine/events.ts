@@ -1,4 +1,4 @@
-import type { Peer, PeerEnd } from '../graveyard/format/peer.js';
+import type { Peer } from '../graveyard/format/peer.js';
 import type { Reason } from '../graveyard/format/tombstone.js';
 import type { LogLevel } from '../log/logger.js';
 import type { ProbeStatus } from '../probes/probe.js';
@@ -10,7 +10,7 @@ export type Event =
   | StopEvent
   | { type: 'begin' }
   /** A new supervisor has taken the state up. What the last one had under way will never be answered. */
-  | { type: 'resumed'; isPostStopUnbegun?: boolean }
+  | { type: 'resumed' }
   /** It ends now, as though its container had been killed. Only a process of a group lives to hear of that. */
   | { type: 'killed'; why: string }
   /** The deadline that `nextDeadline` gave has come. */
@@ -25,10 +25,10 @@ export type Event =
   /** A hook or a notifier wants the child signalled. */
   | { type: 'action-signal'; signal: number };
 
-/** Work for the actions. Each is answered by one `task-done`. */
+/** Work for the actions. Each is answered by one `task-done`. A hook that is asked for again does not run again. */
 export type Task =
-  /** `reason`: the one that this stop is heading for. */
-  | { name: 'pre-stop'; reason: Reason }
+  /** `reason`: the one that this stop is heading for. `start`: which start of the child it stops. */
+  | { name: 'pre-stop'; reason: Reason; start: number }
   /** Say why the wrapper failed, where that outlasts the graveyard. */
   | { name: 'explain'; message: string }
   /** End the notifiers, and wait for the hooks that are under way. */
@@ -45,7 +45,6 @@ export type Effect =
   | { type: 'kill-strays' }
   | { type: 'run'; task: Task }
   | { type: 'cancel-actions'; which: 'pre-stop' | 'all' }
-  | { type: 'peer-ended'; name: string; end: PeerEnd }
   /** Reread every peer, then send `resynced`. With `unlisted`, look for wrappers of that role too. */
   | { type: 'resync'; unlisted: boolean }
   | { type: 'log'; level: LogLevel; message: string }

@@ -5,9 +5,8 @@ import type { Life } from './state.js';
 import type { Transition } from './transition.js';
 
 /** If the job exits and is restarted at once, `job:exited` stays true for a wrapper that saw it. */
-export function observePeer(t: Transition, life: Life, { peer }: { peer: Peer }): void {
+export function observePeer(t: Transition, _life: Life, { peer }: { peer: Peer }): void {
   const { state } = t;
-  const runsHooks = life.phase !== 'finishing' || life.steps.includes('look-at-peers');
   const before = recordOf(state, peer.name);
   // A tombstone also tells how the wrapper before it ended. That counts only if we were already watching: then the peer
   // has ended and been restarted between two of our looks.
@@ -22,7 +21,6 @@ export function observePeer(t: Transition, life: Life, { peer }: { peer: Peer })
   for (const end of visible) {
     const isNew = !known.includes(end.id);
     if (isNew || end === peer.end) ends = [...ends.filter((old) => kindOf(old) !== kindOf(end)), end];
-    if (isNew && runsHooks) t.emit({ type: 'peer-ended', name: peer.name, end });
   }
   state.peers = { ...state.peers, [peer.name]: { peer, ends, oldEnd } };
   t.log('debug', `${peer.name} ${peer.end ? describeEnd(peer.end) : `is ${peer.state}`}`);

@@ -106,10 +106,14 @@ export function adoptStop(t: Transition, life: Running, { as, error }: Relay): v
   if (as !== 0) noteArrival(t, life, { signal: as, purpose: isKill ? 'kill' : 'stop' }, error);
 }
 
-/** A `--pre-stop` that the last supervisor had begun has failed with it. */
+/** The answer to a `--pre-stop` has gone with the last supervisor. */
 export function resumeStop(t: Transition, life: Running): void {
-  if (life.stage.is === 'pre-stop' && !life.inFlight.some(({ purpose }) => purpose === 'pre-stop'))
-    sendStopSignal(t, life);
+  if (life.stage.is === 'pre-stop' && !life.inFlight.some(({ purpose }) => purpose === 'pre-stop')) runPreStop(t, life);
+}
+
+function runPreStop(t: Transition, { ending }: Running): void {
+  const { reason } = outcomeOfChild(t.state.policy, ending, 0);
+  t.emit({ type: 'run', task: { name: 'pre-stop', reason, start: t.state.starts } });
 }
 
 /** Only now is a signal logged, and only now does a stop count. */
@@ -132,9 +136,7 @@ export function noteArrival(
   life.ending = { ...life.ending, stopDelivered: true, termCameFirst: life.ending.termCameFirst && purpose !== 'kill' };
   if (purpose === 'kill') t.log('warn', 'the grace period is over: sending KILL');
   else if (signal !== 0 && life.ending.termCameFirst) t.logRoutine(`sent ${signalName(signal)} to the child`);
-  if (purpose === 'pre-stop' && life.stage.is !== 'killed') {
-    t.emit({ type: 'run', task: { name: 'pre-stop', reason: outcomeOfChild(policy, life.ending, 0).reason } });
-  }
+  if (purpose === 'pre-stop' && life.stage.is !== 'killed') runPreStop(t, life);
 }
 
 function kill(t: Transition, life: Running): void {

@@ -23,6 +23,11 @@ export function followedPeers(state: State): string[] {
   return [...new Set([...leaves.flatMap((leaf) => ('name' in leaf ? [leaf.name] : [])), ...outlived])];
 }
 
+/** Whether the ends of all peers count, followed or not: until the last look before the exit. */
+export function runsPeerHooks({ life, policy }: State): boolean {
+  return policy.actions.hasPeerHooks && (life.phase !== 'finishing' || life.steps.includes('look-at-peers'));
+}
+
 /** By the key under which each is to be reported. One that has passed stays passed, unless it is about a container. */
 export function wantedProbes(state: State): Map<string, Probe> {
   const { life, policy, starts } = state;

@@ -4,7 +4,7 @@ import type { ActionContext } from '../actions/run-action.js';
 import type { Settings } from '../config/options.js';
 import type { Preset } from '../config/presets.js';
 import { Layout } from '../graveyard/format/layout.js';
-import type { PeerEnd } from '../graveyard/format/peer.js';
+import type { Peer } from '../graveyard/format/peer.js';
 import type { Log } from '../log/logger.js';
 import type { Task } from '../machine/events.js';
 import type { Availability } from '../machine/subscriptions.js';
@@ -15,7 +15,6 @@ import type { ActionsPort, Dispatch } from './ports.js';
 export class Actions implements ActionsPort {
   readonly notifiers: Notifiers;
   private readonly hooks: Hooks;
-  private readonly track: Track;
   private quitting: AbortController | undefined;
   private watching: AbortController | undefined;
   private availability: Availability = 'not-yet';
@@ -30,15 +29,15 @@ export class Actions implements ActionsPort {
     /** Those whose ends run no `--on-peer-exit`. */
     private readonly ignoredPeers: readonly string[],
   ) {
-    const track = (this.track = (label): (() => void) => keeper?.keepAction(label) ?? ((): void => undefined));
-    this.hooks = new Hooks(settings, context, log, track);
+    const track: Track = (label) => keeper?.keepAction(label) ?? ((): void => undefined);
+    this.hooks = new Hooks(settings, context, log, track, keeper);
     this.notifiers = new Notifiers(settings.notifier, { ...context, name: settings.name }, log, track);
   }
 
   /** Call it before the child starts, so that no change after its first read is missed. */
   async watchForChanges(hasStarted: () => boolean): Promise<void> {
     const { watchForChanges } = await import('../actions/on-change.js');
-    const { log, track, keeper } = this;
+    const { log, keeper } = this;
     const context = { ...this.context, abort: (this.watching = new AbortController()).signal };
     const whenReady = (): Promise<void> =>
       new Promise((resolve) => (this.availability === 'ready' ? resolve() : this.awaitingReady.push(resolve)));
@@ -47,7 +46,6 @@ export class Actions implements ActionsPort {
       await watchForChanges(rule, {
         context,
         log,
-        track,
         whenReady,
         hasStarted,
         keep,
@@ -68,8 +66,13 @@ export class Actions implements ActionsPort {
     this.quitting?.abort();
   }
 
-  peerEnded(name: string, { exitCode, reason }: PeerEnd): void {
-    if (!this.ignoredPeers.includes(name)) this.hooks.peerExited({ name, exitCode, reason });
+  /** Runs the hooks that the last supervisor left undone. */
+  resume(): void {
+    this.hooks.resume();
+  }
+
+  observe(peer: Peer, isNewcomer: boolean): void {
+    if (!this.ignoredPeers.includes(peer.name)) this.hooks.observe(peer, isNewcomer);
   }
 
   setAvailability(availability: Availability): void {
@@ -86,11 +89,12 @@ export class Actions implements ActionsPort {
 
   private async perform(task: Task): Promise<boolean> {
     const { name } = this.settings;
-    if (task.name === 'pre-stop') return this.hooks.preStop({ name, reason: task.reason });
+    if (task.name === 'pre-stop')
+      return this.hooks.runOnce(task.name, `start ${task.start}`, { name, reason: task.reason });
     if (task.name === 'explain') await this.explain(task.message);
     if (task.name === 'drain') this.watching?.abort();
-    if (task.name === 'drain') await Promise.all([this.notifiers.close(), this.hooks.drained()]);
-    if (task.name === 'post-stop') await this.hooks.postStop({ ...task, name });
+    if (task.name === 'drain') await Promise.all([this.notifiers.close(), this.hooks.drain()]);
+    if (task.name === 'post-stop') await this.hooks.runOnce(task.name, 'exit', { ...task, name });
     if (task.name === 'quit') await this.quit(task);
     return false;
   }

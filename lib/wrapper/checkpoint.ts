@@ -10,21 +10,16 @@ import { standingOrders } from '../machine/standing-orders.js';
 import type { State } from '../machine/state.js';
 import type { Succession } from '../process/succession.js';
 
-/** All that a new supervisor needs and cannot read from the options again. */
+/** With the hooks' ledgers, this is all that a new supervisor needs and cannot read from the options again. */
 export interface Checkpoint {
   directory: string | undefined;
   claim?: Claim | undefined;
   state?: Omit<State, 'policy'>;
   /** For each `--on-change`, the fingerprint that has been dealt with. */
   changes?: Record<number, string>;
-  hasBegunPostStop?: boolean;
   /** The hooks and notifiers that are under way. */
   actions: string[];
   sessions: [number, boolean][];
-}
-
-export function resumptionOf({ hasBegunPostStop }: Checkpoint): Event {
-  return { type: 'resumed', isPostStopUnbegun: !hasBegunPostStop };
 }
 
 /** Hands the init a new checkpoint whenever a part of it changes. */
@@ -75,7 +70,6 @@ export class CheckpointKeeper {
   keepAction(label: string): () => void {
     const action = { label };
     this.actions.add(action);
-    if (label === '--post-stop') this.current = { ...this.current, hasBegunPostStop: true };
     this.commit();
     return () => {
       this.actions.delete(action);
@@ -83,7 +77,15 @@ export class CheckpointKeeper {
     };
   }
 
-  private commit(options?: Parameters<Succession['commit']>[1]): void {
+  get notes(): Succession['notes'] {
+    return this.succession.notes;
+  }
+
+  note(key: string, value: unknown): void {
+    this.succession.note(key, value);
+  }
+
+  commit(options?: Parameters<Succession['commit']>[1]): void {
     const actions = [...this.actions].map(({ label }) => label);
     this.succession.commit(
       { ...this.current, actions, sessions: [...this.commands.known] } satisfies Checkpoint,

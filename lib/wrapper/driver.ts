@@ -76,8 +76,6 @@ export class Driver {
         return ports.actions
           ? ports.actions.run(effect.task)
           : this.dispatch({ type: 'task-done', task: effect.task.name });
-      case 'peer-ended':
-        return ports.actions?.peerEnded(effect.name, effect.end);
       case 'resync':
         return ports.peers.resync(effect.unlisted);
       case 'log':

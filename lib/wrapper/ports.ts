@@ -1,5 +1,4 @@
 import type { Probe } from '../config/dependencies.js';
-import type { PeerEnd } from '../graveyard/format/peer.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import type { Log } from '../log/logger.js';
 import type { Event, Task, Time } from '../machine/events.js';
@@ -45,7 +44,6 @@ export interface ActionsPort {
   run(task: Task): void;
   /** Ends those that are under way, and drops those that wait their turn. */
   cancel(which: 'pre-stop' | 'all'): void;
-  peerEnded(name: string, end: PeerEnd): void;
   setAvailability(availability: Availability): void;
 }
 

@@ -1,4 +1,5 @@
 import type { Layout } from '../graveyard/format/layout.js';
+import type { Peer } from '../graveyard/format/peer.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { LONGEST_TIMER_MS, now } from '../io/clock.js';
 import type { Log } from '../log/logger.js';
@@ -14,8 +15,8 @@ export interface WatchOptions {
   probes: ProbeContext;
   health?: HealthCheck;
   self?: string | undefined;
-  /** Report every peer that ends, not only those that the policy names. */
-  everyone?: boolean;
+  /** Hears of every peer. The machine hears only of those that it follows, or each step would cost as much as they all. */
+  everyone?: ((peer: Peer, isNewcomer: boolean) => void) | undefined;
 }
 
 type Watches = Pick<Ports, 'clock' | 'probes'> & { peers: PeersPort & { close(): void } };
@@ -46,8 +47,13 @@ function openClock(dispatch: Dispatch): ClockPort {
 }
 
 function openPeers({ layout, log, self, everyone }: WatchOptions, dispatch: Dispatch): Watches['peers'] {
-  const watch = new PeerWatch({ layout, log, self, everyone, report: (peer) => dispatch({ type: 'peer', peer }) });
+  const watch = new PeerWatch({ layout, log, self, report: (peer) => dispatch({ type: 'peer', peer }) });
+  let hasLooked = false;
+  const all =
+    everyone && new PeerWatch({ layout, log, self, everyone: true, report: (peer) => everyone(peer, hasLooked) });
+  void all?.resync().then(() => (hasLooked = true));
   const resync = async (unlisted: boolean): Promise<void> => {
+    await all?.resync();
     if (unlisted) await watch.discover(layout.members(), ({ Role }) => Role === 'unlisted');
     await watch.resync();
     dispatch({ type: 'resynced' });
@@ -55,7 +61,10 @@ function openPeers({ layout, log, self, everyone }: WatchOptions, dispatch: Disp
   return {
     follow: (names) => watch.follow(names),
     resync: (unlisted) => void resync(unlisted),
-    close: () => watch.close(),
+    close(): void {
+      watch.close();
+      all?.close();
+    },
   };
 }
 

@@ -14,11 +14,12 @@ import type { Event } from '../machine/events.js';
 import { recordOfPolicy } from '../machine/record.js';
 import { alreadyStarting } from '../machine/starting.js';
 import type { State } from '../machine/state.js';
+import { runsPeerHooks } from '../machine/subscriptions.js';
 import { initialState } from '../machine/waiting.js';
 import type { Child } from '../process/child.js';
 import type { Succession } from '../process/succession.js';
 import { Actions } from './actions.js';
-import { type Checkpoint, CheckpointKeeper, resumptionOf } from './checkpoint.js';
+import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
 import { openChildPort } from './child-port.js';
 import { Driver } from './driver.js';
 import { rehearseEnd } from './rehearse.js';
@@ -146,7 +147,7 @@ export class Wrapper {
     const claimed = claim && options && (await resumeClaim(options, claim, succession?.lifelineFd));
     if (claimed?.ended) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
     if (!state) return this.live(claimed, failure);
-    return this.drive({ ...state, policy: config.policy }, resumptionOf(inherited), claimed);
+    return this.drive({ ...state, policy: config.policy }, { type: 'resumed' }, claimed);
   }
 
   private async claim(): Promise<Claimed | Failure | undefined> {
@@ -205,7 +206,7 @@ export class Wrapper {
 
   private async drive(state: State, first: Event, claimed: Claimed | undefined): Promise<number> {
     const { config, log, failure, member } = this.options;
-    const { settings, policy } = config;
+    const { settings } = config;
     const watches = openWatches(
       {
         layout: this.layout,
@@ -213,7 +214,10 @@ export class Wrapper {
         probes: { ...this.commands, log, podName: settings['pod-name'], namespace: settings.namespace },
         health: { probes: settings.health, interval: settings['health-interval'] },
         self: claimed?.name,
-        everyone: !failure && policy.actions.hasPeerHooks,
+        everyone:
+          !failure && runsPeerHooks(state)
+            ? (peer, isNewcomer): void => this.actions.observe(peer, isNewcomer)
+            : undefined,
       },
       this.dispatch,
     );
@@ -227,6 +231,7 @@ export class Wrapper {
         log,
         exit: (code) => (claimed?.writer.hasReaders && !member ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
       });
+      this.actions.resume();
       this.driver.dispatch(first, ...this.early.splice(0));
     });
     // A supervisor of its own is about to be killed, which is quicker.

@@ -1,9 +1,9 @@
-import { mkdirSync, renameSync, rmdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs';
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
 import { sendSignal } from '../../lib/io/send-signal.js';
-import { endOf, finish, loseSupervisor, pair, running, signalsOf, supervisorOf } from '../fixtures/peers.js';
+import { bury, endOf, finish, loseSupervisor, pair, running, signalsOf, supervisorOf } from '../fixtures/peers.js';
 import {
   childrenOf,
   createPod,
@@ -92,11 +92,12 @@ test('a wait goes on, and the child is started once', async (t) => {
 });
 
 for (const hook of ['pre-stop', 'post-stop']) {
-  test(`a --${hook} that is cut off has failed, is ended, and is not run again`, async (t) => {
+  test(`a --${hook} that is cut off has failed, is ended and is not run again, and the next action runs`, async (t) => {
     const pod = createPod(t);
     const app = await running(pod, 'app', [
       `--${hook}`,
       `exec:sh -c 'echo hook $$; exec sleep 999'`,
+      `--${hook}=exec:echo the next`,
       '--action-timeout',
       'never',
     ]);
@@ -104,10 +105,41 @@ for (const hook of ['pre-stop', 'post-stop']) {
     await app.logs(/hook \d+\n/);
     await loseSupervisor(app);
     t.match(await app.done, { code: 143, stderr: `--${hook} failed: it was cut off` });
-    t.equal(app.stderr.match(/^hook \d+/gm).length, 1);
+    t.strictSame(app.stderr.match(/^(hook|the next)/gm), ['hook', 'the next']);
     t.ok(await until(() => hasEnded(/hook (\d+)/.exec(app.stderr)[1])));
   });
 }
+
+test('each peer hook runs once, be it done, under way or queued', async (t) => {
+  const pod = createPod(t);
+  const names = Array.from({ length: 12 }, (_, n) => `peer${n}`).sort();
+  const end = (name) => bury(pod, name, 'Died: "2026-03-01T10:00:00Z"\nExitCode: 0\n');
+  const blocks = `exec:sh -c 'n=$EPITAPH_EVENT_NAME; test -e block && b=1; echo first $n; test -z "$b" || exec sleep 999'`;
+  const flags = ['--on-peer-exit', blocks, '--on-peer-exit', `exec:sh -c 'echo second $EPITAPH_EVENT_NAME'`];
+  const app = await running(pod, 'app', [...flags, '--action-timeout=never']);
+  const ran = (action) => [...app.stderr.matchAll(new RegExp(`^${action} (.*)`, 'gm'))].map(([, name]) => name).sort();
+  names.slice(0, 3).forEach(end);
+  await until(() => ran('second').length === 3);
+  writeFileSync(join(pod.dir, 'block'), '');
+  names.slice(3).forEach(end);
+  await until(() => ran('first').length === 7);
+  rmSync(join(pod.dir, 'block'));
+  await loseSupervisor(app);
+  await finish(app);
+  await app.done;
+  t.strictSame([ran('first'), ran('second')], [names, names]);
+});
+
+test('an --on-change action that is cut off runs again', async (t) => {
+  const pod = createPod(t);
+  const rule = `${pod.dir}/config=exec:sh -c 'echo reload; exec sleep 999'`;
+  const app = await running(pod, 'app', ['--on-change', rule, '--action-timeout=never']);
+  writeFileSync(join(pod.dir, 'config'), 'new');
+  await app.logs('reload');
+  await loseSupervisor(app);
+  await until(() => app.stderr.match(/^reload/gm).length === 2);
+  t.equal(await finish(app), 0);
+});
 
 test('a notifier that is cut off fails its caller, and the next request works', async (t) => {
   const pod = createPod(t);

@@ -1,50 +1,40 @@
 import t from 'tap';
-import { loadConfig } from '../../lib/config/config.js';
+import { Hooks } from '../../lib/actions/hooks.js';
 import { CommandSessions } from '../../lib/io/command-sessions.js';
-import { step } from '../../lib/machine/step.js';
-import { initialState } from '../../lib/machine/waiting.js';
-import { CheckpointKeeper, resumptionOf } from '../../lib/wrapper/checkpoint.js';
+import { CheckpointKeeper } from '../../lib/wrapper/checkpoint.js';
 
-/** A supervisor that starts from `checkpoint`. `saved` is what it would leave for the next. */
-function supervisorAfter(checkpoint) {
-  const supervisor = { saved: checkpoint, warnings: [] };
-  const succession = { checkpoint, commit: (saved) => (supervisor.saved = structuredClone(saved)) };
-  supervisor.keeper = new CheckpointKeeper(succession, new CommandSessions(), (_, line) =>
-    supervisor.warnings.push(line),
-  );
-  return supervisor;
+const ACTIONS = [1, 2, 3].map((signal) => ({ kind: 'signal', label: `signal:${signal}`, signal }));
+
+/** A supervisor that takes over what `last` had saved, and is asked for the hook. It gives each of its checkpoints. */
+async function supervise(hook, last = { notes: new Map(), ran: [] }) {
+  const [saved, warnings, ran, notes] = [[], [], [...last.ran], structuredClone(last.notes)];
+  const succession = {
+    checkpoint: last.checkpoint,
+    notes: structuredClone(notes),
+    note: (key, value) => notes.set(key, structuredClone(value)),
+    commit: (checkpoint) => saved.push(structuredClone({ checkpoint, notes, ran })),
+  };
+  const log = (level, line) => level === 'warn' && warnings.push(line);
+  const keeper = new CheckpointKeeper(succession, new CommandSessions(), log);
+  const context = { env: {}, timeout: 'never', signalChild: (signal) => ran.push(signal) };
+  const hooks = new Hooks({ [hook]: ACTIONS }, context, log, (label) => keeper.keepAction(label), keeper);
+  hooks.resume();
+  if (hook === 'on-peer-exit') hooks.observe({ name: 'db', end: { id: 'db@1' } }, false);
+  else await hooks.runOnce(hook, 'once', {});
+  await hooks.drain();
+  return { saved, warnings, ran };
 }
 
-/** Whether the machine runs the hook when it is taken up from what this keeper inherited. */
-function runsPostStop({ inherited }) {
-  const { policy } = loadConfig({ 'post-stop': ['exec:true'] }, {});
-  const life = { ...inherited.state.life, outcome: { reason: 'Exited', exitCode: 0 }, causes: [] };
-  const state = { ...initialState(policy, { ignoredSignals: [] }, 0), life };
-  const { effects } = step(state, resumptionOf(inherited), { now: 0, date: 0 });
-  return effects.some(({ task }) => task?.name === 'post-stop');
+for (const hook of ['pre-stop', 'post-stop', 'on-peer-exit']) {
+  t.test(`whichever checkpoint is the last, each action of --${hook} runs once or is reported`, async (t) => {
+    const first = await supervise(hook);
+    t.strictSame(first.ran, [1, 2, 3]);
+    t.ok(first.saved.length >= 6, 'one before and one after each action');
+    for (const last of first.saved) {
+      const { ran, warnings } = await supervise(hook, last);
+      const cutOff = last.checkpoint.actions.map(() => last.ran.length + 1);
+      t.strictSame([...ran, ...cutOff].sort(), [1, 2, 3]);
+      t.equal(warnings.length, cutOff.length);
+    }
+  });
 }
-
-const atPostStop = () => ({
-  state: { life: { phase: 'finishing', steps: ['post-stop'], hasBegunStep: true } },
-  actions: [],
-  sessions: [],
-});
-
-t.test('a --post-stop that was due, and had not begun, is left for the next supervisor', async (t) => {
-  const { keeper, warnings } = supervisorAfter(atPostStop());
-  t.ok(runsPostStop(keeper));
-  t.same(warnings, []);
-});
-
-t.test('one that had begun is not, whether or not it had ended', async (t) => {
-  const first = supervisorAfter(undefined);
-  const successor = () => supervisorAfter({ ...first.saved, state: atPostStop().state });
-  const end = first.keeper.keepAction('--post-stop');
-  const during = successor();
-  t.notOk(runsPostStop(during.keeper));
-  t.match(during.warnings, [/--post-stop failed: it was cut off/]);
-  end();
-  const after = successor();
-  t.notOk(runsPostStop(after.keeper));
-  t.same(after.warnings, []);
-});
