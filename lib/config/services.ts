@@ -1,5 +1,5 @@
 import { unescape } from 'node:querystring';
-import { withoutBrackets } from './hosts.js';
+import { hostOf, parseUrl, withoutBrackets } from './hosts.js';
 import { parseTlsSettings, type TlsSettings } from './http-settings.js';
 import { BadValue } from './values.js';
 
@@ -72,10 +72,10 @@ export function parseService(scheme: string, address: string): ServiceProbe | un
 
 /** HOST or HOST:PORT. An IPv6 host keeps its brackets. */
 export function parseAuthority(text: string): { host: string; port: number | undefined } | undefined {
-  if (!/^[\w.:[\]-]+$/.test(text) || !URL.canParse(`tcp://${text}`)) return undefined;
-  const { hostname, port } = new URL(`tcp://${text}`);
-  if (port === '0' || text.endsWith(':')) return undefined;
-  return { host: hostname, port: port === '' ? undefined : Number(port) };
+  const [, host, port] = /^(\[[\w.:%-]+\]|[\w.%\u00a1-\uffff-]+)(?::(\d+))?$/.exec(text) ?? [];
+  const url = host === undefined ? undefined : parseUrl(`http://${text}`);
+  if (!url || Number(port) === 0) return undefined;
+  return { host: hostOf(url), port: port === undefined ? undefined : Number(port) };
 }
 
 function parseEndpoint(scheme: string, authority: string, form: string, defaultPort?: number): Endpoint {

@@ -1,4 +1,5 @@
 import { redactUrls } from '../log/text.js';
+import { parseUrl } from './hosts.js';
 import { type HttpSettings, parseHttpSettings } from './http-settings.js';
 import { BadValue } from './values.js';
 import { splitWords } from './words.js';
@@ -14,7 +15,7 @@ export interface ExecTarget {
 export interface HttpTarget {
   kind: 'http';
   label: string;
-  /** Without its fragment. */
+  /** Without its fragment. `endpointOf` says where it leads. */
   url: string;
   /** A preset's own. */
   headers?: Record<string, string>;
@@ -35,13 +36,14 @@ export function parseExec(command: string): ExecTarget {
 
 export function parseHttp(text: string): HttpTarget {
   const [url = '', ...fragment] = text.split('#');
-  if (!/^https?:\/\/[^/\s]\S*$/i.test(url) || !URL.canParse(url)) {
+  const parsed = /^https?:\/\/[^/\s]\S*$/i.test(url) && parseUrl(url);
+  if (!parsed) {
     throw new BadValue('a URL such as http://localhost:8080/ready');
   }
   const settings = parseHttpSettings(fragment.join('#'));
   if (settings.h2c && /^https/i.test(url)) throw new BadValue('no h2c with https://, which finds HTTP/2 by itself');
   if (settings.caFile && /^http:/i.test(url) && !settings.follow) throw new BadValue('https:// with ca-file');
-  return { kind: 'http', label: redactUrls(url), url, settings };
+  return { kind: 'http', label: redactUrls(url), url: URL.parse(url) ? url : parsed.href, settings };
 }
 
 /** The files that the wrapper itself reads for a probe or an action, as they were written. */

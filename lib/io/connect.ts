@@ -5,18 +5,33 @@ import { shareInFlight } from './share.js';
 
 /** How long one address has to itself before the next is tried beside it (RFC 8305). */
 const HEAD_START_MS = 250;
+const LOOPBACK = ['127.0.0.1', '::1'];
 
 /** Connects to whichever address of the host answers first. The socket lives until `signal` is aborted. */
 export async function connectTcp(host: string, port: number, signal: AbortSignal): Promise<Socket> {
-  const addresses = await addressesOf(host);
-  return connectAny(
-    addresses.map((address) => ({ host: address, port })),
-    signal,
-  );
+  const connectTo = (addresses: string[]): Promise<Socket> =>
+    connectAny(
+      addresses.map((address) => ({ host: address, port })),
+      signal,
+    );
+  if (isIP(host)) return connectTo([await withNamedZone(host)]);
+  // An image may have no /etc/hosts, or one that names a single family.
+  if (/^localhost\.?$/i.test(host)) return connectTo(LOOPBACK);
+  if (!/\.localhost\.?$/i.test(host)) return connectTo(await lookUp(host));
+  // Such a name is this host (RFC 6761), but people also give it to a container as an alias.
+  return connectTo(LOOPBACK).catch(async (error: unknown) => {
+    signal.throwIfAborted();
+    return connectTo(await lookUp(host).catch(() => Promise.reject(error as Error)));
+  });
 }
 
 export function connectUnix(path: string, signal: AbortSignal): Promise<Socket> {
   return connectAny([{ path }], signal);
+}
+
+/** The address decides, since any name may lead anywhere. */
+export function isLoopback({ remoteAddress = '' }: Socket): boolean {
+  return /^(::1$|(::ffff:)?127\.)/.test(remoteAddress);
 }
 
 /** With search domains, one lookup is eight queries or more, and a probe may be tried a hundred times a second. */
@@ -30,7 +45,9 @@ const lookUp = shareInFlight(async (host) => {
   if (listed.length > 0) return listed;
   lookupsUnderWay++;
   const { lookup } = await import('node:dns/promises');
-  return (await lookup(host, { all: true }).finally(() => lookupsUnderWay--)).map(({ address }) => address);
+  const found = (await lookup(host, { all: true }).finally(() => lookupsUnderWay--)).map(({ address }) => address);
+  // Without an /etc/host.conf that says otherwise, glibc stops at the first line that has the name.
+  return alternateFamilies([...new Set([...found, ...addressesInHostsFile(host)])]);
 }, KEEP_LOOKUP_MS);
 
 function addressesInHostsFile(host: string): string[] {
@@ -44,10 +61,20 @@ function addressesInHostsFile(host: string): string[] {
   );
 }
 
-async function addressesOf(host: string): Promise<string[]> {
-  if (isIP(host)) return [host];
-  // An image may have no /etc/hosts, or one that names a single family.
-  return /^localhost\.?$/i.test(host) ? ['127.0.0.1', '::1'] : lookUp(host);
+/** However many addresses one family has that never answer, the other family is tried second. */
+function alternateFamilies(addresses: string[]): string[] {
+  const first = addresses.filter((address) => isIP(address) === isIP(addresses[0] ?? ''));
+  const other = addresses.filter((address) => !first.includes(address));
+  return addresses.flatMap((_, place) => [first[place] ?? [], other[place] ?? []].flat());
+}
+
+/** libuv knows a zone only by the name of its interface, and not by the number. */
+async function withNamedZone(host: string): Promise<string> {
+  const [address, zone = ''] = host.split('%');
+  if (!/^\d+$/.test(zone)) return host;
+  const interfaces = Object.entries((await import('node:os')).networkInterfaces());
+  const [name = zone] = interfaces.find(([, own]) => own?.some(({ scopeid }) => scopeid === Number(zone))) ?? [];
+  return `${address}%${name}`;
 }
 
 // Node's own `autoSelectFamily` drops an attempt when it starts the next, so over a slow link none may ever finish.

@@ -1,7 +1,7 @@
 import { unescape } from 'node:querystring';
-import { endpointOf } from '../config/hosts.js';
+import { authorityOf, endpointOf } from '../config/hosts.js';
 import { type Header, isHeaderValue } from '../config/http-settings.js';
-import { connectTcp } from './connect.js';
+import { connectTcp, isLoopback } from './connect.js';
 import type { Reply, Request } from './http-message.js';
 import type { Trust } from './tls.js';
 
@@ -12,6 +12,8 @@ export interface HttpRequest {
   /** HTTP/2 with no TLS. */
   h2c?: boolean | undefined;
   trust?: Trust;
+  /** The headers were meant for an https URL, which has redirected us. */
+  needsTls?: boolean;
   onConnect?: () => void;
 }
 
@@ -24,6 +26,9 @@ export async function sendRequest(options: HttpRequest, signal: AbortSignal): Pr
   const { host, port } = endpointOf(request.url);
   const isSecure = request.url.protocol === 'https:';
   const plain = await connectTcp(host, port, signal);
+  if (options.needsTls && !isSecure && !isLoopback(plain)) {
+    throw new Error('a redirect to http:// would send the headers unencrypted: add #insecure to allow that');
+  }
   const secure =
     isSecure && (await (await import('./tls.js')).secure(plain, host, options.trust ?? {}, ['http/1.1', 'h2']));
   options.onConnect?.();
@@ -57,7 +62,7 @@ function prepare({ method, url: address, headers = [] }: HttpRequest): Request {
     ours.set('authorization', `Basic ${Buffer.from(login).toString('base64')}`);
   }
   for (const [name] of given) ours.delete(name.toLowerCase());
-  const host = all.find(isHost)?.[1] || url.host;
+  const host = all.find(isHost)?.[1] || authorityOf(url);
   return { method, url, host, headers: [...ours, ...all.filter((header) => !isHost(header))] };
 }
 

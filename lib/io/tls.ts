@@ -3,9 +3,8 @@ import { connect, createSecureContext, type SecureContext, type TLSSocket } from
 import type { Environment } from '../config/environment.js';
 import type { TlsSettings } from '../config/http-settings.js';
 import { errorCause } from '../log/errors.js';
+import { isLoopback } from './connect.js';
 import { pathFrom } from './held-directory.js';
-
-const LOOPBACK = /^(::1$|(::ffff:)?127\.)/;
 
 /** What decides whether a server's certificate is good enough. */
 export interface Trust extends TlsSettings {
@@ -22,8 +21,7 @@ let trustingContext: SecureContext | undefined;
 /** The TLS of a probe or an action. It resolves only once the certificate has passed, so nothing is sent before that. */
 export async function secure(socket: Socket, host: string, trust: Trust, protocols?: string[]): Promise<TLSSocket> {
   const { caFile, insecure, env = {}, cwd } = trust;
-  // The address decides, since any name may lead anywhere.
-  if (caFile === undefined && (insecure || LOOPBACK.test(socket.remoteAddress ?? ''))) {
+  if (caFile === undefined && (insecure || isLoopback(socket))) {
     return startTls(socket, host, undefined, protocols);
   }
   const { authoritiesInFile, machineAuthorities } = await import('./authorities.js');

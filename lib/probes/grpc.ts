@@ -1,4 +1,4 @@
-import { hostAndPort } from '../config/hosts.js';
+import { hostAndPort, parseUrl } from '../config/hosts.js';
 import type { GrpcProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import type { Request } from '../io/http-message.js';
@@ -21,10 +21,10 @@ const CALL_FAILURES = new Map([
 ]);
 
 export async function check({ host, port, service }: GrpcProbe, signal: AbortSignal): Promise<void> {
-  const authority = hostAndPort(host, port);
+  const authority = hostAndPort(host.replace(/%.*/, ''), port);
   const request: Request = {
     method: 'POST',
-    url: new URL(`http://${authority}/grpc.health.v1.Health/Check`),
+    url: new URL('/grpc.health.v1.Health/Check', parseUrl(`http://${authority}`)),
     host: authority,
     headers: Object.entries({ 'content-type': 'application/grpc', te: 'trailers', 'user-agent': 'epitaph' }),
   };

@@ -1,4 +1,5 @@
 import { createReadStream } from 'node:fs';
+import { parseUrl } from '../config/hosts.js';
 import type { Header } from '../config/http-settings.js';
 import type { HttpTarget } from '../config/targets.js';
 import { pathFrom } from '../io/held-directory.js';
@@ -53,8 +54,9 @@ async function finalReply(
   let headers = firstHeaders;
   let method = firstMethod;
   let url = new URL(target.url);
+  const needsTls = url.protocol === 'https:' && !trust.insecure && !headers.every(isHost);
   for (let requests = 1; ; requests++) {
-    const reply = await sendRequest({ method, url: url.href, headers, h2c, trust }, signal);
+    const reply = await sendRequest({ method, url: url.href, headers, h2c, trust, needsTls }, signal);
     const { status, location } = reply;
     if (!follow || !REDIRECTS.includes(status) || !location) return reply;
     const next = resolveLocation(location, url);
@@ -62,15 +64,15 @@ async function finalReply(
     if (!/^https?:$/.test(next.protocol)) throw new Error('a redirect to something other than HTTP');
     if (requests === MOST_REQUESTS) throw new Error(`still redirected after ${MOST_REQUESTS} requests`);
     if (status < 307 && method !== 'HEAD') method = 'GET';
-    if (URL.canParse(location)) headers = headers.filter((header) => !isHost(header));
+    if (parseUrl(location)) headers = headers.filter((header) => !isHost(header));
     url = next;
   }
 }
 
 function resolveLocation(location: string, base: URL): URL {
-  const text = Buffer.from(location, 'latin1').toString();
-  if (!URL.canParse(text, base.href)) throw new Error('a redirect to a bad URL');
-  return new URL(text, base);
+  const url = parseUrl(Buffer.from(location, 'latin1').toString(), base);
+  if (!url) throw new Error('a redirect to a bad URL');
+  return url;
 }
 
 async function headersOf({ headers = {}, settings }: HttpTarget, cwd?: string): Promise<Header[]> {

@@ -17,6 +17,7 @@ const SERVER = String.raw`
   const secure = tls.createServer({ key: fs.readFileSync('own.key'), cert: fs.readFileSync('own.crt') }, (socket) =>
     socket.on('error', () => {}).on('data', (bytes) => {
       console.log(JSON.stringify(String(bytes)));
+      if (bytes.includes('/down')) return socket.end('HTTP/1.1 302 Found\r\nLocation: http://own.test/\r\n\r\n');
       socket.write(bytes[0] === 0 ? 'R\0\0\0\x08\0\0\0\x03' : bytes[0] === 42 ? '+PONG\r\n' : 'HTTP/1.1 200 OK\r\n\r\n');
     }));
   const serve = (port, answer) =>
@@ -116,6 +117,13 @@ t.test("the machine's authorities count, as they do for curl", options(), async 
   await publishes(pod, 'late', 'not trusted');
   copyFileSync(join(pod.dir, 'own.crt'), bundle);
   t.equal(await wrapper.code, 0);
+});
+
+t.test('a redirect does not take the headers out of TLS', options(), async (t) => {
+  const { fails, passes } = await createSite(t);
+  const probe = 'https://own.test/down#follow&header-file=Authorization:token';
+  t.match(await fails([`${probe}&ca-file=own.crt`]), ['would send the headers unencrypted']);
+  await passes([`${probe}&insecure`, 'https://own.test/down#follow&ca-file=own.crt']);
 });
 
 t.test('a ca-file that will not do is named as the cause', options(), async (t) => {
