@@ -1,6 +1,7 @@
 import { redactUrls } from '../log/text.js';
 import { parseUrl } from './hosts.js';
 import { type HttpSettings, parseHttpSettings } from './http-settings.js';
+import { commandLabel } from './labels.js';
 import { BadValue } from './values.js';
 import { splitWords } from './words.js';
 
@@ -31,7 +32,7 @@ export function splitScheme(text: string): [scheme: string, rest: string] {
 export function parseExec(command: string): ExecTarget {
   const [file, ...args] = splitWords(command);
   if (!file || command.includes('\0')) throw new BadValue('a command after exec:');
-  return { kind: 'exec', label: `exec:${file}`, argv: [file, ...args] };
+  return { kind: 'exec', label: commandLabel(file), argv: [file, ...args] };
 }
 
 export function parseHttp(text: string): HttpTarget {
