@@ -52,7 +52,12 @@ function loadOnChange(paths: string[], read: () => Promise<string[]>): Promise<S
 
 async function inFile(path: string, name: string): Promise<string[]> {
   try {
-    const pieces = await createReadStream(path, { encoding: 'latin1', end: LONGEST_FILE }).toArray();
+    // A directory has hundreds of small files, and each would take a buffer of the default size.
+    const pieces = await createReadStream(path, {
+      encoding: 'latin1',
+      end: LONGEST_FILE,
+      highWaterMark: 4096,
+    }).toArray();
     const certificates = pieces.join('').match(CERTIFICATE);
     if (!certificates) throw new Error('it holds no PEM certificate');
     return certificates;

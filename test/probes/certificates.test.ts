@@ -106,6 +106,8 @@ t.test("the machine's authorities count, as they do for curl", options(), async 
   copyFileSync(join(pod.dir, 'own.crt'), join(pod.dir, 'hashed/own.pem'));
   execFileSync('openssl', ['rehash', join(pod.dir, 'hashed')]);
   await passes(probes, { SSL_CERT_FILE: 'own.crt' });
+  const hook = await start(['--post-stop', probes[0], 'true'], { SSL_CERT_FILE: 'own.crt' }).done;
+  t.notMatch(hook.stderr, 'failed');
   await passes(probes, { CURL_CA_BUNDLE: 'own.crt' });
   await passes(probes, { SSL_CERT_DIR: 'missing:hashed' });
   t.match(await fails(probes, { SSL_CERT_FILE: 'missing' }), ['cannot read SSL_CERT_FILE (ENOENT)']);
