@@ -45,6 +45,11 @@ if (spawnSync('unshare', [...NAMESPACE, 'true']).status !== 0) {
   console.error("chaos needs Linux, util-linux's unshare, and permission to make user and PID namespaces");
   process.exit(2);
 }
+// Pods in which nothing starts would pass every verdict.
+if (spawnSync('unshare', [...NAMESPACE, ...EPITAPH, '--', 'true']).status !== 0) {
+  console.error('chaos needs the one-file executable, and dist/epitaph does not run: see what `npm run build` says');
+  process.exit(2);
+}
 if (groups > 0 && !canLimitMemory) console.error('no group will have a memory limit: that needs root and cgroup v1');
 
 if (pods > 0) await runAll('pods', pods, tryPod);
