@@ -141,4 +141,29 @@ t.test('only under epitaph', { skip }, async (t) => {
       t.match(await project.compose('run', '--rm', '-T', 'tests', 'true').done, { code: 0 }, `run ${round}`);
     }
   });
+
+  for (const [kind, roles] of [
+    ['a stack', [...JOB, '--release-on=never']],
+    ['a job', JOB],
+    ['a job whose migration is a keystone', ['--keystones=migrate,tests', '--sidecars=db']],
+  ]) {
+    t.test(`in ${kind}, the tests run after this migration has succeeded, and after no other`, async (t) => {
+      const project = new Project(t, EXAMPLE, {
+        db: { command: ['sleep', '3600'], stop_signal: 'SIGTERM', healthcheck: { disable: true } },
+        migrate: { command: ['true'], depends_on: { db: { condition: 'service_started' } } },
+        tests: { command: ['echo', 'tests passed'], 'x-epitaph': { 'birth-deps': 'migrate:succeeded' } },
+      });
+      project.addFile('services: { tests: { depends_on: !reset {} } }');
+      await project.inject(...roles);
+      for (const [migration, result] of [
+        ['true', { code: 0, said: ['tests passed'] }],
+        ['false', { code: 1, said: [] }],
+        ['true', { code: 0, said: ['tests passed'] }],
+        ['true', { code: 0, said: ['tests passed'] }],
+      ]) {
+        project.addFile(`services: { migrate: { command: ['${migration}'] } }`);
+        t.strictSame(await new Day(project).compose('run', '--rm', '-T', 'tests'), result, migration);
+      }
+    });
+  }
 });

@@ -24,8 +24,8 @@ t.test("the tests' code comes out through --exit-code-from", { skip }, async (t)
 
 t.test('a failed migration keeps the tests from starting', { skip }, async (t) => {
   const project = new Project(t, EXAMPLE, { migrate: { command: ['psql', '-c', 'nonsense'] } });
-  await project.compose('up').done;
-  t.same(await project.codes(), { db: 0, migrate: 1, tests: 125 });
+  t.match(await project.compose(...UP).done, { code: 1 });
+  t.hasStrict(await project.codes(), { migrate: 1, tests: 'created' });
 });
 
 // Like many test runners, these exit 0 when they are told to stop.

@@ -148,6 +148,32 @@ t.test('depends_on gains the edges that the roles imply', async (t) => {
   t.notOk(optional.tests.environment.EPITAPH_SIDECARS, 'no wrapper waits for a profile that may be off');
 });
 
+const waits = (deps, more) => ({ 'x-epitaph': { 'birth-deps': deps, ...more } });
+
+t.test('compose alone waits for a success', async (t) => {
+  const COMPLETED = { condition: 'service_completed_successfully', required: true };
+  const result = ({ tests }) => [tests.environment.EPITAPH_BIRTH_DEPS, tests.depends_on];
+  const edges = { db: STARTED, migrate: COMPLETED };
+  for (const [title, tests, rest, options] of [
+    ['a step with no role', waits('migrate:succeeded'), ''],
+    ['a keystone', waits('migrate:succeeded'), '', { flags: { keystones: ['migrate', 'tests'] } }],
+    ['one that is not wrapped', waits('migrate:succeeded'), '', { flags: { skip: ['migrate'] } }],
+    ['a weaker edge gives way', { ...waits('migrate:SUCCEEDED'), ...needs({ migrate: 'started' }) }, ''],
+    ['a variable of the service', { environment: { EPITAPH_BIRTH_DEPS: 'a:1, migrate:succeeded' } }, 'a:1'],
+    [
+      'the same in a list',
+      { environment: ['EPITAPH_BIRTH_DEPS=migrate:succeeded'] },
+      '',
+      { resolved: { tests: { environment: { EPITAPH_BIRTH_DEPS: 'migrate:succeeded' } } } },
+    ],
+    ['the rest stays', waits(['migrate:succeeded,${A:-a:1,b:2}', 'exec:a, b']), '${A:-a:1,b:2}\nexec:a, b'],
+  ]) {
+    t.strictSame(result(plan({ migrate: {}, tests }, options)), [rest, edges], title);
+  }
+  const declared = plan({ migrate: {}, tests: waits('migrate:exited', { 'run-id': '${RUN}' }) });
+  t.strictSame(result(declared), ['migrate:exited', { db: STARTED, migrate: STARTED }], 'a run id makes any end count');
+});
+
 t.test('a job whose keystone may be off is warned of', async (t) => {
   const [off, warning] = [{ profiles: ['test'] }, /`up` returns only with the profile of tests/];
   t.match(plan({ tests: off }).warnings, [warning]);
@@ -227,6 +253,28 @@ for (const [message, services, options] of [
   ],
   [/none would start: db -> tests -> db/, extension({ 'birth-deps': 'tests' })],
   [/report: .*released before it ran/, { report: needs({ tests: 'completed_successfully' }) }],
+  ...[
+    [/the profile of migrate may be off/, { profiles: ['db'] }],
+    [/give migrate one replica/, { scale: 0 }],
+    [/give migrate one replica/, { deploy: { replicas: 2 } }],
+    [/migrate is always restarted/, { restart: 'unless-stopped' }],
+    [/migrate is always restarted/, { 'x-epitaph': { restart: 'always' } }],
+    [/exit 0 with its work undone: remove its death-deps/, { 'x-epitaph': { 'death-deps': 'db' } }],
+    [/exit 0 with its work undone: remove its forgive/, { 'x-epitaph': { forgive: 'always' } }],
+    [/none would start: .*migrate/, needs({ tests: 'started' })],
+  ].map(([message, migrate]) => [message, { migrate, tests: waits('migrate:succeeded') }]),
+  [/tests: .*db:succeeded, but db is a sidecar/, { tests: waits('db:succeeded') }],
+  [/none would start: .*take db out of the sidecars/, { db: waits('tests:succeeded') }],
+  [/report: .*released before it ran/, { report: waits('tests:succeeded') }],
+  [/tests: .*would miss lint:exited .*wait for lint:succeeded.*run-id/, { lint: {}, tests: waits('lint:exited') }],
+  [/tests: .*would miss lint:failed/, { lint: {}, tests: waits('lint:failed') }],
+  [/depends on "lnit", which is not here: did you mean lint/, { lint: {}, tests: waits('lnit:succeeded') }],
+  [/cannot depend on itself/, { tests: waits('tests:succeeded') }],
+  [
+    /write lint:succeeded in x-epitaph, with no variable/,
+    { lint: {}, tests: waits('${STEP}:succeeded') },
+    { restated: { tests: { environment: { EPITAPH_BIRTH_DEPS: 'lint:succeeded' } } } },
+  ],
   [/depends on "test", which is not here: did you mean tests/, extension({ 'vital-deps': 'test' })],
   [/keystones: no service is named "test": did you mean tests/, {}, { flags: { keystones: ['test'] } }],
   [/db is named twice/, {}, { flags: { skip: ['db'] } }],

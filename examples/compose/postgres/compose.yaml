@@ -49,8 +49,10 @@ services:
     environment:
       <<: *shared
       EPITAPH_NAME: tests
-      EPITAPH_BIRTH_DEPS: migrate:succeeded
       EPITAPH_VITAL_DEPS: db
+    # Only compose knows that this is the migration of this `up`, and not yesterday's.
+    depends_on:
+      migrate: { condition: service_completed_successfully }
 
 volumes:
   graveyard:

@@ -2,6 +2,7 @@
 import { findCycle, reachableFrom } from '../../config/cycles.js';
 import { peerNames } from '../../config/dependencies.js';
 import { findGroupProblem } from '../../config/group.js';
+import { checkAwaitedEnds } from './ends.js';
 import type { Edge } from './model.js';
 import { healthTest } from './readiness.js';
 import type { Service } from './service.js';
@@ -14,6 +15,7 @@ export type AddedEdges = Map<string, Record<string, Edge>>;
 export function planOrder(wrappers: readonly PlannedWrapper[], facts: ProjectFacts): AddedEdges {
   const { request, imageOf } = facts;
   refuseDeadlock(wrappers, facts);
+  checkAwaitedEnds(wrappers, facts);
   const graph = new Map(request.all.map(({ name, edges }) => [name, [...edges.keys()]]));
   refuseEarlyRelease(wrappers, facts, graph);
 
@@ -21,7 +23,7 @@ export function planOrder(wrappers: readonly PlannedWrapper[], facts: ProjectFac
   for (const { service, config } of wrappers) {
     const awaited = peerNames(config.policy.birth);
     const optional = request.keystones.includes(service) ? request.optionalSidecars : [];
-    const edges: Record<string, Edge> = {};
+    const edges = service.edgesToSteps;
     // Docker's checks run while the wrapper waits, and could call the service unhealthy before its child has begun.
     const isChecked = request.all.some((other) => other.edges.get(service.name)?.condition === 'service_healthy');
     for (const peer of request.wrapped.filter((other) => awaited.includes(other.name) || optional.includes(other))) {

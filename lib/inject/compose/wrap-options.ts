@@ -33,6 +33,7 @@ export class PlannedWrapper {
   ) {
     this.deriveRole();
     for (const [option, text] of service.extension.options) this.environment[variableOf(option)] = text;
+    if (service.steps.length > 0) this.environment[variableOf('birth-deps')] = service.otherBirthDeps;
     this.deriveStart();
     this.deriveRestarts();
     this.deriveStop();
