@@ -1,7 +1,8 @@
 import t from 'tap';
+import { stringify } from 'yaml';
 import { findMissingPrivilege } from '../../lib/up/file/privilege.js';
 import { findAccount } from '../../lib/up/file/read-user.js';
-import { processesOf } from '../fixtures/up-plan.js';
+import { processesOf, refusesAll } from '../fixtures/up-plan.js';
 
 const FILES = {
   '/etc/passwd': '#old:x:1:1::/:\napp:x:4001:4002::/home/app:/bin/sh\r\nbroken:x::::/:\nhomeless:x:4003:4003',
@@ -62,4 +63,26 @@ t.test('missing privilege is named', async (t) => {
   t.match(missing({}, { uid: 1000 }), /has no uid 1000/);
   t.match(missing({}, { groups: [49, 50] }), /has no gid 50/);
   t.match(missing({ setgroups: 'deny\n' }), /forbids a change of groups/);
+});
+
+t.test('a process with a user gets no file that up would read for it', async (t) => {
+  const file = (keys, user = '4005:7') => stringify({ processes: { a: { command: 'x', user, ...keys } } });
+  const url = 'https://db/#header-file=Token:/token';
+  const readers = [
+    { 'birth-deps': `exec:true\n${url}` },
+    { 'birth-deps': `exec:ready,${url}` },
+    { 'death-deps': ['db:1', 'http://db/#status=200& Header-File=Token:/token'] },
+    { ready: 'https://db/#ca-file=/ca.pem' },
+    { health: 'rediss://db#ca-file=/ca.pem' },
+    { ready: 'postgres://db#ca-file=/ca.pem' },
+    ...['pre-stop', 'post-stop', 'on-peer-exit'].map((option) => ({ [option]: url })),
+    { notifier: `tell=${url}` },
+    { 'on-change': `/a=${url}` },
+  ];
+  await refusesAll(
+    t,
+    readers.map((keys) => [file(keys), /:[56]: a header-file or ca-file would be read as the user of up/]),
+  );
+  await t.resolves(processesOf(file({ ready: `exec:curl '${url}'` })), 'a command runs as the user');
+  await t.resolves(processesOf(file({ ready: url }, `${process.geteuid()}`)), 'who runs up may read its own');
 });

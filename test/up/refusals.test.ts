@@ -14,6 +14,13 @@ t.test('a bad graph starts nothing, not even the processes outside it', async (t
   t.same(readdirSync(up.tmp), []);
 });
 
+t.test('shell syntax in a command is refused, by --check too', async (t) => {
+  for (const args of [[], ['--check']]) {
+    const up = startUp(t, 'processes:\n  a: {command: echo ran}\n  b: {command: echo $PORT}\n', { args });
+    t.match(await up.done, { code: 2, stdout: /^$/, stderr: /^[^\n]*up.yaml:3: .*set expand: true.*\n$/ });
+  }
+});
+
 t.test('--check says what would run, and runs nothing', async (t) => {
   const file = 'keystones: a\nsidecars: b\nprocesses:\n  a: {command: echo "x y"}\n  b: {command: [sleep, 1.0]}\n';
   const up = startUp(t, file, { under: (command) => [...command, '--check'] });

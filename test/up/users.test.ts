@@ -112,10 +112,10 @@ t.test('hooks still run when the executable has been removed', needs(needsUsers,
 });
 
 t.test('a header-file, which root would read for the user, is refused', needsUsers, async (t) => {
-  const ann = { command: 'true', user: 'ann', ready: 'http://localhost:1/#header-file=Token:token' };
+  const ann = { command: 'true', user: 'ann', 'birth-deps': 'exec:true\nhttp://localhost:1/#header-file=Token:token' };
   t.match(await startAsRoot(t, { processes: { ann } }).done, {
     code: 2,
-    stderr: /up.yaml:5: a header-file would be read as/,
+    stderr: /up.yaml:5: a header-file or ca-file would be read as/,
   });
 });
 

@@ -2,7 +2,9 @@ import { type Leaf, leavesOf } from '../../config/conditions.js';
 import { loadConfig } from '../../config/config.js';
 import type { PeerDependency } from '../../config/dependencies.js';
 import { findGroupProblem } from '../../config/group.js';
+import { OPTION_NAMES, type OptionName, type Settings } from '../../config/options.js';
 import type { Policy } from '../../config/policy.js';
+import { filesReadBy } from '../../config/targets.js';
 import type { Value } from '../../documents/value.js';
 import { flagsOf, type Plan, type ProcessPlan } from '../plan.js';
 import { FILE_KEYS } from './keys.js';
@@ -24,7 +26,7 @@ export function checkPlan(plan: Plan, root: Value): Policies {
 export function checkOptions(planned: ProcessPlan, plan: Plan, root: Value): Policy {
   const { name } = planned;
   const process = root.get('processes', name);
-  const { policy, problems } = loadConfig(flagsOf(planned, plan), {}, (option) => option);
+  const { settings, policy, problems } = loadConfig(flagsOf(planned, plan), {}, (option) => option);
   for (const { option, message } of problems) (FILE_KEYS.includes(option) ? root : process).get(option).refuse(message);
   if (policy.role && policy.role !== 'keystone' && policy.expectsRetries) {
     process
@@ -34,13 +36,19 @@ export function checkOptions(planned: ProcessPlan, plan: Plan, root: Value): Pol
       );
   }
   // The process could make the file a link to one of root's, and would be sent what is in it.
-  for (const [option, items] of planned.user ? Object.entries(planned.flags) : []) {
-    if (items.some((item) => !/exec:/i.test(item.split('://')[0] ?? '') && /[#&]\s*header-file\s*=/i.test(item)))
-      process
-        .get(option)
-        .refuse(`a header-file would be read as the user of up, not that of ${name}: use header=, or exec: with curl`);
+  const reader = planned.user && OPTION_NAMES.find((option) => [settings[option]].flat().some(readsFile));
+  if (reader) {
+    const problem = `a header-file or ca-file would be read as the user of up, not that of ${name}`;
+    process.get(reader).refuse(`${problem}: use exec: with a client such as curl`);
   }
   return policy;
+}
+
+/** A probe or an action is an item of its option, or the `action` of one. */
+function readsFile(item: Extract<Settings[OptionName], unknown[]>[number] | Settings[OptionName]): boolean {
+  if (typeof item !== 'object') return false;
+  const target = 'action' in item ? item.action : item;
+  return 'label' in target && filesReadBy(target).length > 0;
 }
 
 /** A step runs alone, so all that anyone can see of it is that it has succeeded. */

@@ -4,6 +4,7 @@ import { splitLines, splitList } from '../../config/values.js';
 import { joinWords, splitWords } from '../../config/words.js';
 import type { Value } from '../../documents/value.js';
 import { HOLE, itemsOf, parseAt, type Scope } from './scope.js';
+import { refuseShellSyntax } from './shell-syntax.js';
 
 /** What a wrapper would be given as flags. Undefined leaves the option at its default. */
 export function readOption(name: OptionName, value: Value, scope: Scope): string[] | undefined {
@@ -15,8 +16,13 @@ export function readOption(name: OptionName, value: Value, scope: Scope): string
   return itemsOf(value).flatMap((item) => {
     const { text, fill } = scope.template(item);
     const lines = shape === 'lines' && !value.isList ? splitLines(text) : [text];
+    const pieces = shape === 'list' ? split(text) : lines;
+    for (const piece of pieces) {
+      const head = headOfCommand(name, piece);
+      if (head) refuseShellSyntax(item, piece.slice(head.length), scope, `exec:sh -c '...'`);
+    }
     if (!text.includes(HOLE)) return lines;
-    return (shape === 'list' ? split(text) : lines).flatMap((piece) => {
+    return pieces.flatMap((piece) => {
       const filled = fillItem(name, item, piece.trim(), fill);
       if (shape === 'list' && split(filled).length > 1)
         item.refuse(`a variable in ${name} holds several items, and is never split: give each a variable of its own`);
@@ -27,15 +33,19 @@ export function readOption(name: OptionName, value: Value, scope: Scope): string
 
 /** The command of a probe or an action is split again when it is run, so a variable in it is put in quotes. */
 function fillItem(name: OptionName, item: Value, piece: string, fill: (piece: string) => string): string {
-  const { shape, split, placeholder }: Option = OPTIONS[name];
-  if (shape === 'list' && split !== splitDependencies) return fill(piece);
-  const start = placeholder.includes('=') ? /^.*?=\s*exec:/is : /^\s*exec:/i;
-  const [head] = start.exec(piece) ?? [];
+  const head = headOfCommand(name, piece);
   const filled = fill(head ?? piece);
-  if (start.exec(filled)?.[0] !== (head && filled))
+  if (headOfCommand(name, filled) !== (head && filled))
     item.refuse(
       `a variable in ${name} holds a whole command, and is never split: write exec: and its words in the file`,
     );
   if (head === undefined) return filled;
   return filled + joinWords(parseAt(item, name, piece.slice(head.length), splitWords).map(fill));
+}
+
+/** All of an item up to its `exec:`, if it has a command. */
+function headOfCommand(name: OptionName, item: string): string | undefined {
+  const { shape, split, placeholder }: Option = OPTIONS[name];
+  if (shape === 'list' && split !== splitDependencies) return undefined;
+  return (placeholder.includes('=') ? /^.*?=\s*exec:/is : /^\s*exec:/i).exec(item)?.[0];
 }

@@ -4,7 +4,6 @@ import type { Flags } from '../../config/arguments.js';
 import { isOptionName } from '../../config/options.js';
 import { parseName } from '../../config/values.js';
 import { splitWords } from '../../config/words.js';
-import { oddSpaceAdvice } from '../../documents/source.js';
 import type { Entry, Value } from '../../documents/value.js';
 import type { User } from '../../io/user.js';
 import { errorCause } from '../../log/errors.js';
@@ -15,6 +14,7 @@ import { findUnknownKey, OUTPUT_STYLES, PROCESS_KEYS, PROCESS_OPTIONS } from './
 import { readEnv } from './read-env.js';
 import { readOption } from './read-option.js';
 import { parseAt, type Scope } from './scope.js';
+import { refuseShellSyntax } from './shell-syntax.js';
 
 const KNOWN_KEYS = [...PROCESS_KEYS, ...PROCESS_OPTIONS];
 
@@ -80,15 +80,7 @@ function readCommand(command: Value, scope: Scope): string[] {
   if (command.isList) return command.items().map((item) => scope.text(item));
   const { text, fill } = scope.template(command);
   const words = parseAt(command, 'command', text, splitWords);
-  // Run as it stands, `true && test` would succeed without its second half.
-  const unquoted = text.replace(/\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs, '_');
-  const advice = /[^ -~]/.test(unquoted) && oddSpaceAdvice(unquoted);
-  if (advice) command.refuse(`the command would not be split where it seems to be: ${advice}, or put it in quotes`);
-  const operator = /[;&|<>]+/.exec(unquoted)?.[0] ?? (unquoted.trim().includes('\n') ? 'a line break' : undefined);
-  if (operator)
-    command.refuse(
-      `no shell runs the command, so ${operator} would do nothing: write [sh, -c, "..."], or put it in quotes`,
-    );
+  refuseShellSyntax(command, text, scope, '[sh, -c, "..."]');
   return words.map(fill);
 }
 
