@@ -84,7 +84,7 @@ extern unsigned long link_seen;
 extern bool link_has_journal, link_has_checkpoint;
 
 // pipes.c
-void pipes_poll(pid_t pid);
+bool pipes_is_output_broken(pid_t pid);
 
 // user.c
 bool user_become(const char *ids);

@@ -9,7 +9,7 @@
 //   started PID TIME | failed ERRNO STEP | stale
 //                                          the answer to spawn, which is stale if a signal is unseen
 //   signalled RUNNING ERRNO                the answer to signal
-//   polled UNREAD FULL BROKEN              the answer to poll
+//   answer NUMBER                          to output-broken or last-orphan
 //   stopped SIGNAL | continued | exited CODE
 //
 // Commands come in batches that end with an empty line. A batch is obeyed whole or not at all, so a checkpoint always
@@ -28,7 +28,8 @@
 //   attach INDEX                           answered by a descriptor: a new link to that member
 //   hush                                   for a member: end its outputs, after what they hold by now
 //   signal NUMBER GROUP                    signal the child or its process group, or every member
-//   poll PID                               look at the pipes that are this process's stdin and stdout
+//   output-broken PID                      say whether this process's stdout is a pipe that nobody reads
+//   last-orphan                            say with which code the last orphan ended, since the child did
 //   suspend SIGNAL                         stop ourselves, unless the child is running
 //   exit CODE
 #include "init.h"

@@ -18,6 +18,7 @@
 
 static char **arguments;
 static size_t argument_count;
+static int last_orphan_code;
 // What a child's 0 becomes if no supervisor can tell the peers of it.
 static int unattended_zero;
 static struct {
@@ -98,8 +99,11 @@ static void catch_up(bool just_forked) {
 
   int status, child_status = 0;
   bool child_has_news = false;
+  if (child_pid) last_orphan_code = 0;
   for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
     if (pid == supervisor_pid) supervisor_changed(status);
+    else if (pid != child_pid && WIFEXITED(status)) last_orphan_code = WEXITSTATUS(status);
+    else if (pid != child_pid && WIFSIGNALED(status)) last_orphan_code = KILLED_BY(WTERMSIG(status));
     group_changed(pid, status);
     if (pid != child_pid) continue;
     child_status = status;
@@ -206,8 +210,11 @@ static void obey(const char *command) {
     catch_up(true);
   } else if (sscanf(command, "let-go %d", &flag) == 1) {
     inheritance_let_go(flag);
-  } else if (sscanf(command, "poll %d", &number) == 1) {
-    pipes_poll(number);
+  } else if (sscanf(command, "output-broken %d", &number) == 1) {
+    link_report("answer %d", pipes_is_output_broken(number));
+  } else if (strcmp(command, "last-orphan") == 0) {
+    catch_up(false);
+    link_report("answer %d", last_orphan_code);
   } else if (sscanf(command, "suspend %d", &number) == 1) {
     catch_up(false);
     if (!child_pid || child_stopped) signals_raise(number);

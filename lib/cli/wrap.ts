@@ -30,7 +30,17 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   if (!usesDirectory(config.settings)) host.forgoDirectory();
 
   const failure = problem === undefined ? undefined : new UsageError(problem);
-  const wrapper = new Wrapper({ config, child, commandIndex, env, ignoredSignals, log, failure, succession });
+  const wrapper = new Wrapper({
+    config,
+    child,
+    commandIndex,
+    env,
+    ignoredSignals,
+    log,
+    failure,
+    succession,
+    own: host,
+  });
   // One bug of ours gets an orderly stop and a tombstone. A second is left to end the process.
   process.setUncaughtExceptionCaptureCallback((error) => {
     process.setUncaughtExceptionCaptureCallback(null);

@@ -219,6 +219,14 @@ export const OPTIONS = {
     kubexit: true,
     help: 'The time from the start of a stop to KILL.',
   },
+  leftovers: {
+    group: 'stopping',
+    shape: 'single',
+    placeholder: 'stop|leave|wait',
+    parse: keyword('stop', 'leave', 'wait'),
+    defaultNote: 'leave after a success on a host; stop otherwise',
+    help: 'What becomes of the processes that the child leaves running. With wait, the wrapper lives until the last has ended.',
+  },
   forgive: {
     group: 'stopping',
     ...choice('released', 'terminated', 'always', 'never'),

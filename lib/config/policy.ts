@@ -47,6 +47,7 @@ export interface Policy {
   signalMap: Record<number, number>;
   signalScope: Settings['signal-scope'];
   gracePeriod: Duration;
+  leftovers: Settings['leftovers'];
   forgive: Settings['forgive'];
   restart: Settings['restart'];
   maxRestarts: number | 'unlimited';
@@ -122,6 +123,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     ),
     signalScope: settings['signal-scope'],
     gracePeriod: settings['grace-period'],
+    leftovers: settings.leftovers,
     forgive: settings.forgive,
     restart: settings.restart,
     maxRestarts: settings['max-restarts'],

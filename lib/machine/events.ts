@@ -40,9 +40,13 @@ export type Task =
 export type Effect =
   | { type: 'start' }
   | { type: 'signal'; signal: number }
+  /** Answered as `signal` is. */
+  | { type: 'signal-successors'; signal: number }
   | { type: 'kill' }
+  /** No child will follow, so nothing needs the wrapper's stdin, stdout and inherited descriptors. */
+  | { type: 'let-go' }
   | { type: 'signal-leftovers'; leftovers: readonly Leftover[]; signal: number }
-  | { type: 'kill-strays' }
+  | { type: 'kill-strays'; sparesLeftovers?: boolean }
   | { type: 'run'; task: Task }
   | { type: 'cancel-actions'; which: 'pre-stop' | 'all' }
   /** Reread every peer, then send `resynced`. With `unlisted`, look for wrappers of that role too. */

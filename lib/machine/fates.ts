@@ -5,8 +5,6 @@ import type { Fate, Origin, Sweeping } from './state.js';
 
 const { SIGCHLD, SIGCONT, SIGINT, SIGQUIT, SIGTERM, SIGURG, SIGWINCH } = SIGNALS;
 const HARMLESS_UNLESS_CAUGHT = [SIGCHLD, SIGCONT, SIGURG, SIGWINCH];
-/** The shells that have `>(...)`. */
-const SUBSTITUTING_SHELLS = ['bash', 'zsh'];
 
 /** A fate is kept once it is given: `sort` is still a filter after it has closed its input. */
 export function fatesOf(life: Sweeping, leftovers: readonly Leftover[], origin: Origin): Record<number, Fate> {
@@ -31,18 +29,20 @@ export function untouched({ fates }: Sweeping, leftovers: readonly Leftover[]): 
   return leftovers.filter(({ pid }) => !covered.has(pid));
 }
 
-/** The shell of `>(gzip >log.gz; upload log.gz)` is at work for as long as it waits for one of its commands. */
-export function areDraining(filters: readonly Leftover[]): boolean {
-  const parents = new Set(filters.map(({ parent }) => parent));
-  const isBusyShell = ({ pid, name, readsPipe }: Leftover): boolean =>
-    readsPipe === 'stdin' && SUBSTITUTING_SHELLS.includes(name) && parents.has(pid);
-  return filters.some((filter) => filter.isAtWork || filter.isFed || isBusyShell(filter));
+/** The filters that will see the end of their input. One that a daemon writes to lives as long as the daemon does. */
+export function finiteFilters(leftovers: readonly Leftover[], fates: Sweeping['fates']): Leftover[] {
+  const lasting = new Set(leftovers.map(({ pid }) => pid).filter((pid) => fates[pid] !== 'filter'));
+  for (const pid of lasting)
+    for (const other of leftovers) if (other.parent === pid || other.writers.includes(pid)) lasting.add(other.pid);
+  return leftovers.filter(({ pid }) => !lasting.has(pid));
 }
 
 /** The pipe of `echo y | server &` was never the child's output. That of `mkfifo p; gzip <p &` may well be. */
 function isFilter(leftover: Leftover, { ignoredSignals }: Origin): boolean {
-  const isTelling = !(ignoredSignals.includes(SIGINT) && ignoredSignals.includes(SIGQUIT));
-  return leftover.readsPipe === 'named' || (leftover.readsPipe !== 'no' && !(isTelling && isBackgroundJob(leftover)));
+  // A wrapper that ignores these two hands that on to all, so then it marks nobody as a background job.
+  const canDetectJobs = !(ignoredSignals.includes(SIGINT) && ignoredSignals.includes(SIGQUIT));
+  const { readsPipe } = leftover;
+  return readsPipe === 'named' || (readsPipe === 'stdin' && !(canDetectJobs && isBackgroundJob(leftover)));
 }
 
 /** The `server &` of a script never hears Ctrl-C. An app that ignores only INT may have done so to clean up in peace. */

@@ -25,6 +25,7 @@ export function finish(t: Transition, outcome: Outcome, causes: readonly Cause[]
   // While the peers are still as they were when we failed.
   const steps = [...(explanation === undefined ? [] : (['explain'] as const)), ...stepsFor(t.state.policy)];
   t.enter({ phase: 'finishing', outcome, causes, explanation, steps, hasBegunStep: false, until: undefined });
+  if (steps.length > 0) t.emit({ type: 'let-go' });
   if (explanation !== undefined) t.log('error', explanation);
   else if (logged !== undefined) t.log('info', `exiting with ${outcome.exitCode}: ${logged}`);
 }
@@ -50,7 +51,7 @@ export function advanceFinishing(t: Transition, life: Finishing): void {
     if (!advanceStep(t, life, step)) return;
     endStep(life);
   }
-  if (stepsFor(t.state.policy).length > 0) t.emit({ type: 'kill-strays' });
+  if (stepsFor(t.state.policy).length > 0) t.emit({ type: 'kill-strays', sparesLeftovers: t.state.hasKeptLeftovers });
   end(t, life.outcome, life.causes);
 }
 
@@ -117,11 +118,15 @@ function awaitSidecars(t: Transition, life: Finishing): boolean {
   if (!life.hasBegunStep) {
     life.hasBegunStep = true;
     life.until = t.after(linger.timeout);
-    t.emit({ type: 'kill-strays' });
-    // It is Died that releases them.
-    t.stamp('died');
+    releaseHelpers(t);
   }
   return t.isDue(life.until) || !linger.sidecars.some((name) => isAlive(peerNamed(state, name)));
+}
+
+/** It is Died that releases them, so it comes before any wait for their ends. */
+function releaseHelpers(t: Transition): void {
+  t.emit({ type: 'kill-strays', sparesLeftovers: t.state.hasKeptLeftovers });
+  t.stamp('died');
 }
 
 function endStep(life: Finishing): void {
@@ -144,6 +149,7 @@ function requestQuit(t: Transition, outcome: Outcome): boolean {
   const hasWaited = outcome.exitCode === TIMED_OUT && state.starts === 0;
   const isPatient = !hasWaited && state.stopSignals.count === 0 && (state.policy.role ?? 'keystone') === 'keystone';
   const seenReady = sidecars.filter(({ ready }) => ready && holds(state, ready, 'birth')).map(({ name }) => name);
+  releaseHelpers(t);
   t.emit({ type: 'run', task: { name: 'quit', patience: isPatient ? patienceOf(state.policy) : 0, seenReady } });
   return true;
 }

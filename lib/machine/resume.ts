@@ -2,6 +2,7 @@
 // the init has kept them, and they come again as events.
 import type { Fate, Finishing, Running, Sweeping } from './state.js';
 import { resumeStop } from './stop.js';
+import { resendToSuccessors } from './sweeping.js';
 import type { Transition } from './transition.js';
 
 export function resume(t: Transition): void {
@@ -13,6 +14,7 @@ export function resume(t: Transition): void {
 export function resumeRunning(t: Transition, life: Running): void {
   resume(t);
   resumeStop(t, life);
+  resendToSuccessors(t, life);
 }
 
 /** A KILL may not have gone out, and does no harm twice. */

@@ -5,6 +5,7 @@ import { REMINDER_MS } from './patience.js';
 import { advanceHold } from './signals.js';
 import { isFinal, isStopping, NOT_ENDING, type Running, type Starting } from './state.js';
 import { advanceStop, requestStop } from './stop.js';
+import { stopSuccessors } from './sweeping.js';
 import type { Transition } from './transition.js';
 
 export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at?: number }): void {
@@ -46,6 +47,7 @@ export function advanceRunning(t: Transition, life: Running): void {
   advanceHold(t, life);
   if (t.isDue(life.reminder.at)) remind(t, life);
   advanceStop(t, life);
+  stopSuccessors(t, life);
 }
 
 /** These waits may be long and harmless, so the reminders grow rare. */

@@ -28,7 +28,7 @@ export function standingOrders(state: State): StandingOrders {
   if (killAt !== undefined) rules.push({ signal: SIGKILL, as: SIGKILL, patience: 0, dueAt: later(killAt) });
   // A peer would take a named wrapper for lost, and wait for a retry that a code of 0 never brings.
   const hasMoreToDo = policy.name !== undefined || policy.presets.length > 0 || policy.restart === 'always';
-  const isUnfinished = isOurStop || life.phase === 'backoff';
+  const isUnfinished = isOurStop || life.phase === 'backoff' || policy.leftovers === 'wait';
   return { rules, toGroup: policy.signalScope === 'group', mayExitZero: !hasMoreToDo && !isUnfinished };
 }
 

@@ -94,6 +94,8 @@ export interface SentSignal {
 export interface Running {
   phase: 'running';
   since: number;
+  /** With `--leftovers wait`: the child has exited, and what it left, its successors, stand in for it. */
+  childExitCode?: number;
   readiness: 'pending' | 'ready' | 'unhealthy';
   /** `at`: when the next check is due, or the one under way was. `error`: why the last failed. */
   health: { at: Deadline; failures: number; error?: string | undefined };
@@ -120,8 +122,10 @@ export interface Sweeping {
   next: 'restart' | 'finish';
   /** The child was asked to end, and did not just happen to. */
   isStop: boolean;
-  /** The child succeeded so soon after its start that it has probably put itself in the background. */
-  mayHaveDaemonized: boolean;
+  /** They stood in for the child, so they get its stop signal, and the last of them gives the exit code. */
+  areSuccessors: boolean;
+  /** Once the filters have finished, the rest are left running. */
+  keepsLeftovers: boolean;
   /** A signal to stop that the child's process group has had. Those whom it reached get no other. */
   groupSignal: number | undefined;
   /** Undefined until the first report. */
@@ -130,8 +134,6 @@ export interface Sweeping {
   fates: Readonly<Record<number, Fate>>;
   /** Until then, the first TERM waits for processes that are still starting. */
   settleBy: Deadline;
-  /** When the filters count as idle, unless one of them does something first. */
-  idleAt: Deadline;
   /** When those that have had TERM get KILL. After a stop they have until `killAt`. */
   stubbornAt: Deadline;
   /** When all get KILL, and when those that outlive it are given up on. */
@@ -185,6 +187,8 @@ export interface Origin {
    * or a `--run-id`, this is undefined and no end is old.
    */
   startedAt?: number | undefined;
+  /** It is PID 1 or a process of a group, so nothing that its child starts can outlive it. */
+  isLastProcess?: boolean;
   ignoredSignals: readonly number[];
 }
 
@@ -198,6 +202,8 @@ export interface State {
   appearBy: Deadline;
   starts: number;
   restartsInARow: number;
+  /** What the last child left running is to outlive the wrapper. */
+  hasKeptLeftovers: boolean;
   /** How often the wrapper has had TERM, INT or QUIT, and when it last did. */
   stopSignals: { count: number; at: number };
   /** `ends`: the latest end of each kind that this wrapper has seen. `oldEnd`: the id of the one that is old. */

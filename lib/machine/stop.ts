@@ -72,7 +72,7 @@ export function advanceStop(t: Transition, life: Running): void {
 export function sendStopSignal(t: Transition, life: Running): void {
   const { stopSignal } = t.state.policy;
   life.stage = { is: 'signalled' };
-  if (stopSignal === 'none') return;
+  if (stopSignal === 'none' || life.childExitCode !== undefined) return;
   const hasHadIt = life.term.is === 'none' && isRecent(t.state, life.stopSignalAt);
   signalChild(t, life, hasHadIt ? 0 : stopSignal, 'stop');
   // A child that is suspended could not act on the signal.
@@ -86,7 +86,7 @@ export function signalChild(
   purpose: SentSignal['purpose'] = 'other',
 ): void {
   life.inFlight = [...life.inFlight, { signal, purpose }];
-  t.emit({ type: 'signal', signal });
+  t.emit({ type: life.childExitCode === undefined ? 'signal' : 'signal-successors', signal });
 }
 
 /** The oldest signal in flight found the child running. */
@@ -141,6 +141,7 @@ export function noteArrival(
 
 function kill(t: Transition, life: Running): void {
   life.stage = { is: 'killed', until: t.after(ABANDON_AFTER_MS) };
+  if (life.childExitCode !== undefined) return;
   life.inFlight = [...life.inFlight, { signal: SIGNALS.SIGKILL, purpose: 'kill' }];
   t.emit({ type: 'kill' });
   t.emit({ type: 'cancel-actions', which: 'pre-stop' });

@@ -1,6 +1,7 @@
 import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
 import type { Probe } from '../config/dependencies.js';
 import { isAlive } from '../graveyard/format/peer.js';
+import type { LeftoverWatch } from '../process/child.js';
 import { peerNamed, statusKey, type Use } from './conditions.js';
 import { type Deadline, isStopping, type Life, type State } from './state.js';
 import { earliest } from './transition.js';
@@ -47,6 +48,11 @@ export function nextDeadline({ life, appearBy, now }: State): Deadline {
   return earliest(...[appearBy, ...deadlinesOf(life)].filter((deadline) => (deadline ?? now) > now));
 }
 
+export function leftoverWatchOf({ life }: State): LeftoverWatch | undefined {
+  if (life.phase === 'sweeping') return 'changes';
+  return life.phase === 'running' && life.childExitCode !== undefined ? 'end' : undefined;
+}
+
 /** Whether a notifier may run. */
 export type Availability = 'not-yet' | 'ready' | 'no-more';
 
@@ -81,7 +87,7 @@ function deadlinesOf(life: Life): Deadline[] {
     case 'running':
       return [life.reminder.at, life.health.at, until(life.stage), until(life.term), life.killAt];
     case 'sweeping':
-      return [life.settleBy, life.idleAt, life.hurryAt, life.stubbornAt, life.killAt, life.abandonAt];
+      return [life.settleBy, life.hurryAt, life.stubbornAt, life.killAt, life.abandonAt];
     default:
       return [until(life)];
   }

@@ -1,44 +1,69 @@
-import { leavesOf } from '../config/conditions.js';
 import { explainRefusal, signalName, SIGNALS } from '../config/signals.js';
 import type { Leftover } from '../process/child.js';
 import type { Event } from './events.js';
-import { areDraining, fatesOf, untouched } from './fates.js';
+import { fatesOf, finiteFilters, untouched } from './fates.js';
 import { ABANDON_AFTER_MS, isRecent } from './patience.js';
 import { advanceRestart, afterChild, decideRestart } from './restart.js';
-import { type Fate, type Running, type Sweeping } from './state.js';
+import { type Fate, isStopping, type Running, type State, type Sweeping } from './state.js';
 import { earliest, type Transition } from './transition.js';
 
 const { SIGKILL, SIGTERM } = SIGNALS;
 const SETTLE_MS = 500;
-const IDLE_AFTER_MS = 800;
-/** From TERM to KILL, where the child ended by itself. */
+/** From TERM to KILL, where the child ended by itself. It is also the least that a filter gets. */
 const STUBBORN_AFTER_MS = 2000;
-const DAEMONIZES_WITHIN_MS = 10_000;
 const MAX_NAMED = 5;
 
-export function beginSweeping(t: Transition, running: Running, event: Event & { type: 'child-exited' }): void {
+type ChildExit = Pick<Event & { type: 'child-exited' }, 'code' | 'leftovers'>;
+
+export function noteChildExit(t: Transition, life: Running, exit: ChildExit): void {
+  t.logRoutine(`the child exited with ${exit.code}`);
+  const isOver = life.ending.stopDelivered || (isStopping(life) && !exit.leftovers);
+  if (t.state.policy.leftovers !== 'wait' || isOver) return beginSweeping(t, life, exit);
+  life.childExitCode = exit.code;
+  // The child has missed these, so they are owed to what it left.
+  life.inFlight = life.inFlight.filter(({ purpose }) => purpose === 'other' || purpose === 'pre-stop');
+  resendToSuccessors(t, life);
+}
+
+export function resendToSuccessors(t: Transition, { childExitCode, inFlight }: Running): void {
+  if (childExitCode !== undefined) for (const { signal } of inFlight) t.emit({ type: 'signal-successors', signal });
+}
+
+/** Successors are stopped as any leftovers are, so a filter among them still finishes. */
+export function stopSuccessors(t: Transition, life: Running): void {
+  const isDue = life.stage.is === 'killed' || (life.stage.is === 'signalled' && t.state.policy.stopSignal !== 'none');
+  if (life.childExitCode === undefined || !isDue) return;
+  life.ending = { ...life.ending, stopDelivered: true };
+  beginSweeping(t, life, { code: life.childExitCode, leftovers: true });
+}
+
+/** With `--leftovers wait`, the wrapper runs on for what the child has left, until the last of that has ended. */
+export function noteSuccessorsEnd(t: Transition, life: Running, event: Event & { type: 'leftovers' }): void {
+  if (life.childExitCode === undefined || event.processes.length > 0) return;
+  beginSweeping(t, life, { code: life.childExitCode || (event.lastCode ?? 0), leftovers: false });
+}
+
+function beginSweeping(t: Transition, running: Running, { code, leftovers }: ChildExit): void {
   const { state } = t;
-  const { code, leftovers } = event;
   const { ending, groupSignal } = running;
-  const { gracePeriod } = state.policy;
-  t.logRoutine(`the child exited with ${code}`);
+  const { gracePeriod, leftovers: choice } = state.policy;
   const isStop = ending.stopDelivered || isRecent(state, running.interruptedAt);
   if (!isStop && running.term.is === 'none') state.stopSignals = { count: 0, at: 0 };
-  // Where the child ended by itself, all get TERM and their 2 s before KILL, even with a grace period of 0.
-  const hurryAt =
-    isStop || gracePeriod === 'never' ? undefined : t.after(Math.max(gracePeriod, SETTLE_MS + IDLE_AFTER_MS));
+  const hurryAt = isStop || gracePeriod === 'never' ? undefined : t.after(Math.max(gracePeriod, STUBBORN_AFTER_MS));
+  const next = decideRestart(t, running, code);
+  const isPlainSuccess = code === 0 && next === 'finish' && !isStop && running.term.is === 'none';
   const life = t.enter<Sweeping>({
     phase: 'sweeping',
     childExitCode: code,
     ending,
-    next: decideRestart(t, running, code),
+    next,
     isStop,
-    mayHaveDaemonized: code === 0 && !isStop && state.now - running.since < DAEMONIZES_WITHIN_MS,
+    areSuccessors: running.childExitCode !== undefined,
+    keepsLeftovers: choice ? choice === 'leave' : isPlainSuccess && mayBeOutlived(state),
     groupSignal: ending.stopDelivered || isRecent(state, groupSignal?.at) ? groupSignal?.signal : undefined,
     leftovers: undefined,
     fates: {},
     settleBy: t.after(SETTLE_MS),
-    idleAt: undefined,
     hurryAt,
     stubbornAt: undefined,
     killAt: earliest(running.killAt, isStop ? t.after(gracePeriod) : hurryAt && hurryAt + STUBBORN_AFTER_MS),
@@ -46,13 +71,19 @@ export function beginSweeping(t: Transition, running: Running, event: Event & { 
   });
   // The rest of a --pre-stop, such as a request to quit, would reach the next child.
   if (life.next === 'restart' && running.stage.is === 'pre-stop') t.emit({ type: 'cancel-actions', which: 'pre-stop' });
-  if (!leftovers) return afterChild(t, life);
+  state.hasKeptLeftovers = leftovers && choice === 'leave' && !state.origin.isLastProcess;
+  if (!leftovers || state.hasKeptLeftovers) return afterChild(t, life);
   if (life.next === 'finish') t.stamp('stopping');
 }
 
-export function observeLeftovers(t: Transition, life: Sweeping, { processes }: Event & { type: 'leftovers' }): void {
-  if (processes.length === 0) return afterChild(t, life);
-  life.leftovers = processes;
+function mayBeOutlived({ origin, policy }: State): boolean {
+  return !origin.isLastProcess && !policy.isHelper;
+}
+
+export function observeLeftovers(t: Transition, life: Sweeping, event: Event & { type: 'leftovers' }): void {
+  if (event.processes.length > 0) return void (life.leftovers = event.processes);
+  if (life.areSuccessors) life.childExitCode ||= event.lastCode ?? 0;
+  afterChild(t, life);
 }
 
 export function logLeftoverSignal(t: Transition, _life: unknown, event: Event & { type: 'leftovers-signalled' }): void {
@@ -67,35 +98,43 @@ export function advanceSweeping(t: Transition, life: Sweeping): void {
   advanceRestart(t, life);
   const { leftovers } = life;
   if (!leftovers) return;
-  const isSettled = t.isDue(life.settleBy) || !leftovers.some(({ isRunnable }) => isRunnable);
-  if (life.settleBy !== undefined && !isSettled && !t.isDue(life.killAt)) return;
+  const fates = fatesOf(life, leftovers, t.state.origin);
+  const isOver = t.isDue(life.hurryAt) || t.isDue(life.killAt);
+  // A shell has forked a filter that has had no turn to take its pipe yet.
+  const isForking = leftovers.some(({ readsPipe }) => readsPipe === 'soon');
+  if (life.keepsLeftovers && !isForking && finiteFilters(leftovers, fates).length === 0)
+    return keep(t, life, leftovers);
+  const isUnclear = leftovers.some(({ isRunnable, readsPipe }) => isRunnable || readsPipe === 'unknown');
+  if (life.settleBy !== undefined && !isOver && (isForking || (isUnclear && !t.isDue(life.settleBy)))) return;
   life.settleBy = undefined;
-  life.fates = fatesOf(life, leftovers, t.state.origin);
-  warnOfDaemon(t, life, leftovers);
+  life.fates = fates;
+  if (!life.keepsLeftovers || isOver) stopLeftovers(t, life, leftovers);
+}
 
+function keep(t: Transition, life: Sweeping, leftovers: readonly Leftover[]): void {
+  t.state.hasKeptLeftovers = true;
+  t.logRoutine(`the child has left ${listed(leftovers.map(({ name }) => name))} running`);
+  afterChild(t, life);
+}
+
+function stopLeftovers(t: Transition, life: Sweeping, leftovers: readonly Leftover[]): void {
   const having = (...fates: Fate[]): Leftover[] =>
     leftovers.filter(({ pid }) => fates.some((fate) => life.fates[pid] === fate));
-  const filters = having('filter');
-  const isDraining = areDraining(filters);
-  life.idleAt = isDraining || filters.length === 0 ? undefined : (life.idleAt ?? t.after(IDLE_AFTER_MS));
   const isHurried = t.isDue(life.hurryAt);
-  if (t.isDue(life.idleAt)) warnOfIdle(t, filters);
-  else if (isHurried || t.isDue(life.killAt)) reportCut(t, life, filters);
-
+  life.keepsLeftovers = false;
+  if (isHurried || t.isDue(life.killAt)) reportCut(t, life, having('filter'));
   if (t.isDue(life.killAt)) return killAll(t, life, leftovers);
-  const due = isHurried ? having('filter', 'stopping') : t.isDue(life.idleAt) ? filters : [];
+
+  const due = isHurried ? having('filter', 'stopping') : [];
   const targets = [...untouched(life, leftovers), ...due];
+  if (life.stubbornAt === undefined) explainDaemon(t, life, targets);
   if (targets.length > 0 && !life.isStop && (due.length > 0 || life.stubbornAt === undefined)) {
     life.stubbornAt = t.after(STUBBORN_AFTER_MS);
   }
-  send(t, life, targets, SIGTERM);
-  if (t.isDue(life.stubbornAt))
-    send(
-      t,
-      life,
-      leftovers.filter(({ pid }) => life.fates[pid] !== 'filter'),
-      SIGKILL,
-    );
+  const { stopSignal } = t.state.policy;
+  send(t, life, targets, life.areSuccessors && stopSignal !== 'none' ? stopSignal : SIGTERM);
+  const stubborn = t.isDue(life.stubbornAt) ? leftovers.filter(({ pid }) => life.fates[pid] !== 'filter') : [];
+  send(t, life, stubborn, SIGKILL);
 }
 
 function killAll(t: Transition, life: Sweeping, leftovers: readonly Leftover[]): void {
@@ -125,32 +164,21 @@ function reportCut(t: Transition, life: Sweeping, filters: readonly Leftover[]):
   const advice =
     t.state.stopSignals.count > 0 ? '' : ': raise --grace-period, or if it is a server, give it </dev/null';
   const why = `${listed(filters.map(({ name }) => name))} had not finished with its output${advice}`;
-  const looksSuccessful = life.childExitCode === 0 && life.next === 'finish' && !life.isStop;
-  if (!looksSuccessful || !filters.some(({ readsPipe }) => readsPipe !== 'unknown'))
-    return t.log('warn', `the child has ended, but ${why}`);
+  const wasStoppedByUs = life.ending.stopDelivered && !life.ending.termCameFirst && life.ending.causes.length > 0;
+  const looksSuccessful = life.childExitCode === 0 && life.next === 'finish' && !wasStoppedByUs;
+  if (!looksSuccessful) return t.log('warn', `the child has ended, but ${why}`);
   life.ending = { ...life.ending, causes: [{ kind: 'cut-off', why }], stopDelivered: true, termCameFirst: false };
 }
 
-/** One that sleeps between two lines looks just like a server that was given a pipe for its stdin. */
-function warnOfIdle(t: Transition, filters: readonly Leftover[]): void {
-  const names = filters.filter(({ readsPipe }) => readsPipe !== 'unknown').map(({ name }) => name);
-  if (names.length === 0) return;
-  t.log(
-    'warn',
-    `${listed(names)} reads a pipe but has gone idle, and is stopped: if it had output still to write, make the command wait for it`,
-  );
-}
-
-function warnOfDaemon(t: Transition, life: Sweeping, leftovers: readonly Leftover[]): void {
-  const daemon = life.mayHaveDaemonized && leftovers.find(({ isDetached }) => isDetached);
+function explainDaemon(t: Transition, life: Sweeping, targets: readonly Leftover[]): void {
+  const { isHelper, ready, leftovers: choice } = t.state.policy;
+  const daemon = life.childExitCode === 0 && !life.isStop && !choice && targets.find(({ isDetached }) => isDetached);
   if (!daemon) return;
-  life.mayHaveDaemonized = false;
   // A script that leaves an ssh-agent behind has done nothing wrong.
-  const { ready, death } = t.state.policy;
   t.log(
-    ready.length + leavesOf(death).length > 0 ? 'warn' : 'info',
-    `${daemon.name} went to the background, and is stopped because the command has ended: to keep it, run it in the ` +
-      `foreground, as with nginx -g 'daemon off;'`,
+    isHelper || ready.length > 0 ? 'warn' : 'info',
+    `${daemon.name} went to the background, and is stopped because the command has ended: to keep it, give ` +
+      `--leftovers wait, or run it in the foreground, as with nginx -g 'daemon off;'`,
   );
 }
 

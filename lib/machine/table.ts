@@ -9,7 +9,7 @@ import { signalForAction, signalWhileRunning } from './signals.js';
 import { defer, failToStart, goBack } from './starting.js';
 import type { Life } from './state.js';
 import { endPreStop, noteDelivery, requestStop } from './stop.js';
-import { advanceSweeping, beginSweeping, logLeftoverSignal, observeLeftovers } from './sweeping.js';
+import { advanceSweeping, logLeftoverSignal, noteChildExit, noteSuccessorsEnd, observeLeftovers } from './sweeping.js';
 import type { Transition } from './transition.js';
 import { advanceWaiting, beginWaiting, signalWhileWaiting, stopWhileWaiting } from './waiting.js';
 
@@ -85,8 +85,8 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-refused': ignore,
     'start-failed': ignore,
     'child-signalled': noteDelivery,
-    'child-exited': beginSweeping,
-    leftovers: ignore,
+    'child-exited': noteChildExit,
+    leftovers: noteSuccessorsEnd,
     'leftovers-signalled': ignore,
     advance: advanceRunning,
   },

@@ -41,6 +41,7 @@ export function initialState(policy: Policy, origin: Origin, now: number): State
     appearBy: deadlineAfter(policy.appearTimeout, now),
     starts: 0,
     restartsInARow: 0,
+    hasKeptLeftovers: false,
     stopSignals: { count: 0, at: 0 },
     peers: {},
     probes: {},

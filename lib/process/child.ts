@@ -27,8 +27,8 @@ type ProcessNews =
   | { type: 'child-signalled'; error?: string | undefined }
   /** `code` is 128 + the signal for a child that one killed. `leftovers`: some of its descendants live on. */
   | { type: 'child-exited'; code: number; leftovers: boolean }
-  /** While they are watched: all of them, parents first, at the start and whenever anything about them changes. */
-  | { type: 'leftovers'; processes: readonly Leftover[] }
+  /** While they are watched: all of them, parents first. An empty list comes with the code of the last to end. */
+  | { type: 'leftovers'; processes: readonly Leftover[]; lastCode?: number | undefined }
   /** The answer to `signalLeftovers`. Those that had gone are in neither list. */
   | { type: 'leftovers-signalled'; signal: number; reached: readonly string[]; refused: readonly string[] };
 
@@ -47,13 +47,17 @@ export interface Leftover {
   caughtSignals: number;
   /** It is running or about to, and so may not yet be what it is going to be. */
   isRunnable: boolean;
-  /** Whether it reads a pipe that the child may have written to, as the `tee` in `exec > >(tee log)` does. */
-  readsPipe: 'no' | 'stdin' | 'named' | 'unknown';
-  /** Another leftover, which reads no pipe itself, may still write to that pipe. */
-  isFed: boolean;
-  /** It has computed or written since the last look, has input left, or waits for its reader. */
-  isAtWork: boolean;
+  /**
+   * Whether it reads a pipe that the child may have written to, as the `tee` in `exec > >(tee log)` does. `soon`: it is a
+   * fork that still holds both ends of one.
+   */
+  readsPipe: 'no' | 'stdin' | 'named' | 'soon' | 'unknown';
+  /** The other leftovers that can write to that pipe. */
+  writers: readonly number[];
 }
+
+/** Whether every change among the leftovers is reported, or only that the last has ended. */
+export type LeftoverWatch = 'changes' | 'end';
 
 export interface Launch {
   /** Where the command begins in `Host.args`. An index, so that bytes which are not UTF-8 never pass through a string. */
@@ -79,8 +83,10 @@ export interface Child {
   refusal(): string | undefined;
   /** KILL to the child, and then to its descendants. */
   killAll(): void;
-  watchLeftovers(isWanted: boolean): void;
+  watchLeftovers(watch: LeftoverWatch | undefined): void;
+  /** Signals the leftovers in the child's place. Answered by `child-signalled`. */
+  signalSuccessors(signal: number, scope: SignalScope): void;
   signalLeftovers(leftovers: readonly Pick<Leftover, 'pid' | 'name'>[], signal: number): void;
   /** KILL to all that is still ours: what hooks have left running, and the tree of a child that was given up on. */
-  killStrays(): void;
+  killStrays(sparesLeftovers?: boolean): void;
 }

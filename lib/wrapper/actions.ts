@@ -101,6 +101,11 @@ export class Actions implements ActionsPort {
 
   private async quit(task: Task & { name: 'quit' }): Promise<void> {
     const context = { ...this.context, abort: (this.quitting = new AbortController()).signal };
+    const { name, graveyard, 'run-id': runId } = this.settings;
+    if (name !== undefined) {
+      const { awaitHelpers } = await import('../actions/await-helpers.js');
+      await awaitHelpers(new Layout(graveyard, runId), task.patience, context.abort, this.log);
+    }
     const { sendQuit } = await import('../actions/quit.js');
     const patienceFor = ({ name }: Preset): number => (task.seenReady.includes(name) ? 0 : task.patience);
     await Promise.all(this.settings.preset.map((preset) => sendQuit(preset, patienceFor(preset), context, this.log)));

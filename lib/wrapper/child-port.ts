@@ -22,10 +22,12 @@ export function openChildPort(
       child.start({ commandIndex, withheld, isLast: !mayRestart(settings) });
     },
     signal: (signal) => child.signal(signal, settings['signal-scope']),
+    signalSuccessors: (signal) => child.signalSuccessors(signal, settings['signal-scope']),
+    letGo: () => child.letGo?.(),
     killAll: () => child.killAll(),
-    watchLeftovers: (isWanted) => child.watchLeftovers(isWanted),
+    watchLeftovers: (watch) => child.watchLeftovers(watch),
     signalLeftovers: (leftovers, signal) => child.signalLeftovers(leftovers, signal),
-    killStrays: () => child.killStrays(),
+    killStrays: (sparesLeftovers) => child.killStrays(sparesLeftovers),
   };
 }
 

@@ -3,7 +3,13 @@ import { dueHealthCheck } from '../machine/health.js';
 import { recordOfState } from '../machine/record.js';
 import type { State } from '../machine/state.js';
 import { step } from '../machine/step.js';
-import { availabilityOf, followedPeers, nextDeadline, wantedProbes } from '../machine/subscriptions.js';
+import {
+  availabilityOf,
+  followedPeers,
+  leftoverWatchOf,
+  nextDeadline,
+  wantedProbes,
+} from '../machine/subscriptions.js';
 import type { Ports } from './ports.js';
 
 /** Feeds one machine with events, and performs its effects. It decides nothing, and keeps nothing but the state. */
@@ -40,7 +46,7 @@ export class Driver {
     // The fork is answered within a moment, and nobody needs to hear of that moment.
     if (state.life.phase !== 'starting') ports.publish?.(recordOfState(state));
     ports.actions?.setAvailability(availabilityOf(state));
-    ports.child.watchLeftovers?.(state.life.phase === 'sweeping');
+    ports.child.watchLeftovers?.(leftoverWatchOf(state));
     ports.probes.watch(wantedProbes(state));
     ports.probes.checkHealth(dueHealthCheck(state));
     ports.clock.wakeAt(nextDeadline(state));
@@ -56,12 +62,16 @@ export class Driver {
         return child.start();
       case 'signal':
         return child.signal?.(effect.signal);
+      case 'signal-successors':
+        return child.signalSuccessors?.(effect.signal);
       case 'signal-leftovers':
         return child.signalLeftovers?.(effect.leftovers, effect.signal);
       case 'cancel-actions':
         return this.ports.actions?.cancel(effect.which);
       case 'kill-strays':
-        return child.killStrays?.();
+        return child.killStrays?.(effect.sparesLeftovers);
+      case 'let-go':
+        return child.letGo?.();
       case 'kill':
         return child.killAll?.();
       default:

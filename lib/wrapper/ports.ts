@@ -4,7 +4,7 @@ import type { Log } from '../log/logger.js';
 import type { Event, Task, Time } from '../machine/events.js';
 import { type Deadline, type State } from '../machine/state.js';
 import type { Availability } from '../machine/subscriptions.js';
-import type { Leftover } from '../process/child.js';
+import type { Leftover, LeftoverWatch } from '../process/child.js';
 
 /** How a port gives its news to the driver. */
 export type Dispatch = (event: Event) => void;
@@ -32,11 +32,13 @@ export interface ProbesPort {
 export interface ChildPort {
   start(): void;
   signal(signal: number): void;
+  signalSuccessors(signal: number): void;
   killAll(): void;
+  letGo(): void;
   /** Sends `leftovers` for as long as it is wanted. */
-  watchLeftovers(isWanted: boolean): void;
+  watchLeftovers(watch: LeftoverWatch | undefined): void;
   signalLeftovers(leftovers: readonly Leftover[], signal: number): void;
-  killStrays(): void;
+  killStrays(sparesLeftovers?: boolean): void;
 }
 
 export interface ActionsPort {

@@ -17,6 +17,7 @@ import type { State } from '../machine/state.js';
 import { runsPeerHooks } from '../machine/subscriptions.js';
 import { initialState } from '../machine/waiting.js';
 import type { Child } from '../process/child.js';
+import type { Host } from '../process/host.js';
 import type { Succession } from '../process/succession.js';
 import { Actions } from './actions.js';
 import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
@@ -45,8 +46,8 @@ export interface WrapperOptions {
   commandIndex: number;
   env: Environment;
   ignoredSignals: readonly number[];
-  /** When the wrapper's own process began, on the monotonic clock. */
-  startedAt?: number;
+  /** The wrapper's own process. One in a group has none. */
+  own?: Pick<Host, 'pid' | 'startedAt'>;
   log: Log;
   succession?: Succession | undefined;
   /** A bad option. The wrapper does nothing but leave its tombstone and run `--post-stop`. */
@@ -131,10 +132,6 @@ export class Wrapper {
     return config.settings['run-id'] !== undefined || inKubernetes(env) || member !== undefined;
   }
 
-  private startDate(): number {
-    return Date.now() - (now() - (this.options.startedAt ?? now() - process.uptime() * 1000));
-  }
-
   private restart(why: string): void {
     this.dispatch({ type: 'stop', cause: { kind: 'restart', why } });
   }
@@ -145,9 +142,11 @@ export class Wrapper {
     const options = this.claimOptions();
     const { resumeClaim } = await import('../graveyard/write/resume-claim.js');
     const claimed = claim && options && (await resumeClaim(options, claim, succession?.lifelineFd));
-    if (claimed?.ended) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
+    // A quit request comes after Died, and the pod would not end without it.
+    if (claimed?.ended && state?.dates.died === undefined) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
     if (!state) return this.live(claimed, failure);
-    return this.drive({ ...state, policy: config.policy }, { type: 'resumed' }, claimed);
+    const writing = claimed?.ended ? undefined : claimed;
+    return this.drive({ ...state, policy: config.policy }, { type: 'resumed' }, writing);
   }
 
   private async claim(): Promise<Claimed | Failure | undefined> {
@@ -190,13 +189,18 @@ export class Wrapper {
   }
 
   private live(claimed: Claimed | undefined, failure: Failure | undefined): Promise<number> {
-    const { config, ignoredSignals, succession } = this.options;
+    const { config, ignoredSignals, succession, own } = this.options;
     const before = claimed?.predecessor;
     const predecessor = before && {
       exitCode: before.Died ? before.ExitCode : undefined,
       actedOn: before.ActedOn ?? [],
     };
-    const origin = { ignoredSignals, predecessor, startedAt: this.isDeclaredRun ? undefined : this.startDate() };
+    const origin = {
+      ignoredSignals,
+      predecessor,
+      startedAt: this.isDeclaredRun || !own ? undefined : Date.now() - (now() - own.startedAt),
+      isLastProcess: !own || own.pid === 1,
+    };
     const state = initialState(config.policy, origin, now());
     if (succession?.isLate) return this.drive(alreadyStarting(state), { type: 'resumed' }, claimed);
     if (!failure) return this.drive(state, { type: 'begin' }, claimed);

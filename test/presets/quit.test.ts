@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
-import { freeze } from '../fixtures/peers.js';
-import { actor, needs, needsProgram } from '../fixtures/pod.js';
+import { finish, freeze, loseSupervisor } from '../fixtures/peers.js';
+import { actor, form, needs, needsProgram } from '../fixtures/pod.js';
 
 t.jobs = 3;
 const QUIT = '8200 POST /agent/v1/quit 200';
@@ -73,6 +73,24 @@ t.test('two keystones that finish together do not both leave it to the other', n
     await sidecar.reopen();
   }
 });
+
+for (const [how, jobFlags, shipperFlags] of [
+  ['a death dependency', [], ['--death-deps=job']],
+  ['roles', ['--keystones=job', '--sidecars=shipper'], ['--keystones=job', '--sidecars=shipper']],
+]) {
+  t.test(`the quit comes after a shipper that leaves by ${how}`, needs(needsNetwork), async (t) => {
+    const network = await createNetwork(t);
+    const sidecar = await network.sidecar(QUIT);
+    const shipper = network.start(['--name=shipper', ...shipperFlags, ...actor()]);
+    await shipper.prints('up');
+    const job = network.start(['--name=job', '--preset=vault', ...jobFlags, 'true']);
+    await Promise.all([shipper.prints('TERM'), job.logs('the quit waits for shipper')]);
+    if (form !== 'npm') await loseSupervisor(job);
+    t.notMatch(sidecar.stdout, 'POST');
+    t.strictSame([await finish(shipper), await job.code], [0, 0]);
+    t.strictSame(await sidecar.posts(), [QUIT]);
+  });
+}
 
 t.test('a 404 names the setting, is not retried and changes no exit code', needs(needsNetwork), async (t) => {
   const network = await createNetwork(t);

@@ -1,8 +1,19 @@
-import { readFileSync } from 'node:fs';
+import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import t from 'tap';
-import { createPod, needs, needsInit, needsNamespaces, needsProgram, root } from '../fixtures/pod.js';
+import { finish, loseSupervisor } from '../fixtures/peers.js';
+import {
+  actor,
+  createPod,
+  epitaph,
+  needs,
+  needsInit,
+  needsNamespaces,
+  needsProgram,
+  needsRoot,
+  root,
+} from '../fixtures/pod.js';
 import { needsCompiler } from '../fixtures/programs.js';
 import { scenario } from '../fixtures/scenario.js';
 
@@ -23,10 +34,9 @@ for (const [where, prefix] of [
 }
 
 for (const [what, script, options] of [
-  ['a slow formatter', 'exec > >(while read n; do sleep 0.1; echo $n; done >out); seq 30', needsTools],
-  ['a filter that has not begun to read', 'exec > >(sleep 3; cat >out); seq 30', needsAll],
-  ['a chain of filters', 'exec > >(tee copy | sort -n | (sleep 1.5; cat) >out); seq 30', needsAll],
-  ['a filter that waits for an upload', 'exec > >(cat >tmp; sleep 2; mv tmp out); seq 30', needsTools],
+  ['a slow formatter', 'exec > >(while read n; do sleep 0.05; echo $n; done >out); seq 30', needsTools],
+  ['a chain of filters', 'exec > >(tee copy | sort -n | (sleep 1; cat) >out); seq 30', needsAll],
+  ['an idle filter', 'exec > >(sh -c "cat >spool; sleep 3; mv spool out"); seq 30', needsTools],
   ['the reader of a named pipe', 'mkfifo p; sort -n p >out & seq 30 >p', needsTools],
   [
     'a filter whose pipe a stubborn daemon holds',
@@ -35,7 +45,7 @@ for (const [what, script, options] of [
   ],
 ]) {
   t.test(`${what} finishes`, needs(options), async (t) => {
-    const { pod, shell } = scenario(t, `$E -- bash -c '${script}'`);
+    const { pod, shell } = scenario(t, `$E --leftovers stop -- bash -c '${script}'`);
     t.equal(await shell.code, 0);
     t.equal(readFileSync(join(pod.dir, 'out'), 'utf8'), numbers(30));
   });
@@ -46,30 +56,92 @@ t.test('a tee whose reader is slow finishes', needs(needsAll), async (t) => {
   t.equal((await shell.done).stdout, '15000\n');
 });
 
-t.test('a filter that outlasts the grace period makes the success a failure', needs(needsTools), async (t) => {
-  const script = 'exec > >(while read n; do sleep 0.1; echo $n; done >out); seq 3000';
-  const { shell } = scenario(t, `$E --grace-period 1s -- bash -c '${script}'`);
-  t.match(await shell.done, { code: 125, stderr: /error: .*had not finished with its output: raise --grace-period/ });
+for (const [where, prefix] of [
+  ['as PID 1', 'exec'],
+  ['on a host', ''],
+]) {
+  t.test(`a filter that outlasts the grace period ${where} makes 0 a 125`, needs(needsAll), async (t) => {
+    const { shell } = scenario(t, `${prefix} $E --grace-period 0 -- bash -c 'exec > >(cat; exec sleep 999); seq 3'`);
+    t.match(await shell.done, { code: 125, stderr: /error: .*had not finished with its output: raise --grace-period/ });
+  });
+}
+
+t.test('a filter behind gosu finishes, with no right to trace it', needs(needsInit, needsRoot), async (t) => {
+  const pod = createPod(t);
+  chmodSync(pod.dir, 0o777);
+  const asInDocker = [
+    'unshare',
+    '--pid',
+    '--fork',
+    '--mount-proc',
+    '--kill-child',
+    'setpriv',
+    '--bounding-set=-sys_ptrace',
+  ];
+  const gosu = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
+  const script = 'exec > >(exec sh -c "cat >spool; sleep 1; mv spool out"); seq 30';
+  t.equal(await pod.spawn([...asInDocker, ...epitaph, '--', ...gosu, 'bash', '-c', script]).code, 0);
+  t.equal(readFileSync(join(pod.dir, 'out'), 'utf8'), numbers(30));
+});
+
+for (const [flags, end, fate] of [
+  ['', 'exit 0', 'lives'],
+  ['--name app --post-stop exec:true', 'exit 0', 'lives'],
+  ['', 'exit 3', 'ended'],
+  ['--death-deps job', 'exit 0', 'ended'],
+  ['--name db --keystones job --sidecars db', 'exit 0', 'ended'],
+  ['--leftovers stop', 'exit 0', 'ended'],
+  ['', 'trap "exit 0" TERM; kill $PPID; wait', 'ended'],
+  ['--leftovers leave --death-deps job', 'exit 3', 'lives'],
+]) {
+  t.test(`on a host, with [${flags}] and ${end}, a daemon ${fate}`, needs(needsTools), async (t) => {
+    const { shell } = scenario(t, `$E ${flags} -- sh -c 'sleep 999 & echo up $! >daemon; ${end}'; alive daemon`);
+    t.equal((await shell.done).stdout, `daemon ${fate}\n`);
+  });
+}
+
+t.test('on a host, a filter that a daemon writes to is kept with it', needs(needsTools), async (t) => {
+  const child = 'exec > >(tee log | cat >copy); sleep 999 & echo up $! >daemon';
+  const { shell } = scenario(t, `$E --grace-period never -- bash -c '${child}'; echo $?; alive daemon`);
+  t.equal((await shell.done).stdout, '0\ndaemon lives\n');
+});
+
+t.test('a server whose stdout nobody reads is no filter', needs(needsAll, needsProgram('python3')), async (t) => {
+  const child = 'import subprocess as s; s.Popen(["sleep", "999"], stdin=s.PIPE, stdout=s.PIPE)';
+  const { shell } = scenario(t, `exec $E --grace-period never -- python3 -c '${child}'`);
+  t.match(await shell.done, { code: 0, stderr: /sent TERM to what the child left behind: sleep \(pid \d+\)/ });
+});
+
+t.test('with wait, a successor gets the signals and gives the exit code', needs(needsAll), async (t) => {
+  const pod = createPod(t);
+  const forks = ['sh', '-c', 'exec 3<&0; setsid "$@" <&3 &', 'sh', ...actor()];
+  const app = pod.wrap('app', ['--leftovers', 'wait'], forks, { isolated: true });
+  await Promise.all([app.prints('up'), app.logs('the child exited with 0')]);
+  await loseSupervisor(app);
+  app.signal('SIGHUP');
+  await app.prints('HUP');
+  t.equal(pod.tombstone('app').Stopping, undefined);
+  t.equal(await finish(app, 7), 7);
 });
 
 t.test(
-  'an idle daemon with a pipe for its stdin is stopped, and named',
-  needs(needsTools, needsProgram('python3')),
+  'with wait, nginx serves in the background until it is stopped',
+  needs(needsAll, needsProgram('nginx')),
   async (t) => {
+    const config = 'pid nginx.pid; error_log stderr notice; user root; events {}';
     const { shell } = scenario(
       t,
-      `$E --grace-period never -- python3 -c 'import subprocess as s; s.Popen(["sleep", "999"], stdin=s.PIPE)'`,
+      `echo '${config}' >nginx.conf
+    $E --name web --ready file://$PWD/nginx.pid --leftovers wait --stop-signal QUIT -- nginx -e stderr -p "$PWD" -c nginx.conf &
+    $E wait web && $E restart web && $E stop web; wait $!; echo $?; ls nginx.pid`,
     );
-    t.match(await shell.done, {
-      code: 0,
-      stderr: /gone idle.*\n.*sent TERM to what the child left behind: sleep \(pid \d+\)/,
-    });
+    t.match(await shell.done, { stdout: /^0\n$/, stderr: /gracefully shutting down[^]*restarted the child/ });
   },
 );
 
 t.test("a script's background job is no filter, whatever it is fed and however busy", needs(needsTools), async (t) => {
   const jobs = 'echo y | sleep 999 & echo "while :; do echo; sleep 0.1; done" | bash >/dev/null & listen last';
-  const { shell } = scenario(t, `$E --grace-period never -- bash -c '${jobs}'`);
+  const { shell } = scenario(t, `$E --grace-period never --leftovers stop -- bash -c '${jobs}'`);
   t.equal(await shell.code, 0);
 });
 
@@ -81,7 +153,10 @@ t.test('a leftover that did not hear the signal to its group gets TERM', needs(n
 });
 
 t.test("a daemon that reads the wrapper's own stdin is no filter", needs(needsTools), async (t) => {
-  const { shell } = scenario(t, `yes | $E --grace-period never -- sh -c 'exec 3<&0; sleep 999 <&3 &'`);
+  const { shell } = scenario(
+    t,
+    `yes | $E --grace-period never --leftovers stop -- sh -c 'exec 3<&0; env --default-signal sleep 999 <&3 &'`,
+  );
   t.equal(await shell.code, 0);
 });
 

@@ -31,6 +31,6 @@ function check(family, pods, numRuns) {
 
 for (const [family, pods] of Object.entries(FAMILIES))
   check(family, pods, Math.ceil(total / Object.keys(FAMILIES).length));
-check('rarities', rarities, 70);
+check('rarities', rarities, 90);
 
 for (const [situation, count] of podsWith) t.ok(count >= LEAST_PODS_FOR_A_SITUATION, `${situation}: ${count} pods`);

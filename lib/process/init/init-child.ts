@@ -4,7 +4,7 @@ import { sendSignal } from '../../io/send-signal.js';
 import type { Launch, ProcessEvent, SignalScope } from '../child.js';
 import { setUpFailure, startFailure } from '../start-failure.js';
 import { ChildWithDescendants } from '../tree/descendants.js';
-import type { LeftoverOptions, PipeStates } from '../tree/leftovers.js';
+import type { LeftoverOptions } from '../tree/leftovers.js';
 import { adoptedTree, type Elders, findElders } from '../tree/process-tree.js';
 import { statusOf } from '../tree/procfs.js';
 import type { Handover } from './greeting.js';
@@ -38,7 +38,7 @@ export class InitChild extends ChildWithDescendants {
   readonly jobControl: JobControl;
   /** For each `signal` command that is not yet answered, what the descendants get once the child has had it. */
   readonly #followUps: (number | undefined)[] = [];
-  readonly #pipeAnswers: ((states: PipeStates) => void)[] = [];
+  readonly #answers: ((answer: number) => void)[] = [];
   #saved: Saved;
   #lastEvent = 0;
 
@@ -92,13 +92,19 @@ export class InitChild extends ChildWithDescendants {
 
   protected leftoverOptions(): LeftoverOptions {
     const init = statusOf(this.init.pid);
-    const pollPipes = (pid: number): Promise<PipeStates> =>
+    const ask = (question: string): Promise<number> =>
       new Promise((resolve) => {
-        this.#pipeAnswers.push(resolve);
-        this.link.send([`poll ${pid}`]);
+        this.#answers.push(resolve);
+        this.link.send([question]);
       });
-    const group = this.init.onTerminal ? init?.group : this.#saved.pid;
-    return { tree: this.tree, wrapper: this.init.pid, group, session: init?.session, pollPipes };
+    return {
+      tree: this.tree,
+      wrapper: this.init.pid,
+      group: this.init.onTerminal ? init?.group : this.#saved.pid,
+      session: init?.session,
+      isOutputBroken: async (pid) => (await ask(`output-broken ${pid}`)) === 1,
+      lastOrphanCode: () => ask('last-orphan'),
+    };
   }
 
   #track(saved: Saved): void {
@@ -143,12 +149,8 @@ export class InitChild extends ChildWithDescendants {
         if (followUp !== undefined) for (const pid of this.descendantsFor(followUp)) sendSignal(pid, followUp);
         return { type: 'child-signalled', error: errorNamed(second) };
       }
-      case 'polled':
-        return this.#pipeAnswers.shift()?.({
-          hasUnreadInput: first === 1,
-          isOutputFull: second === 1,
-          isOutputBroken: third === 1,
-        });
+      case 'answer':
+        return this.#answers.shift()?.(first);
       case 'stopped':
         return this.jobControl.childStopped(first);
       case 'continued':

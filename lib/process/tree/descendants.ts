@@ -1,7 +1,7 @@
 import { SIGNALS } from '../../config/signals.js';
 import { CommandSessions } from '../../io/command-sessions.js';
 import { sendSignal, trySignal } from '../../io/send-signal.js';
-import type { Child, Launch, Leftover, ProcessEvent, SignalScope } from '../child.js';
+import type { Child, Launch, Leftover, LeftoverWatch, ProcessEvent, SignalScope } from '../child.js';
 import { ProcessEvents } from '../events.js';
 import type { LeftoverOptions } from './leftovers.js';
 import type { ProcessTree } from './process-tree.js';
@@ -14,7 +14,9 @@ export abstract class ChildWithDescendants implements Child {
   /** Set while it runs. */
   protected pid: number | undefined;
   protected tree: ProcessTree = () => [];
-  #watch: AbortController | undefined;
+  #watch: { kind: LeftoverWatch; controller: AbortController } | undefined;
+  /** Signals to successors go out in their order. */
+  #signalling: Promise<void> | undefined;
 
   abstract start(launch: Launch): void;
   abstract signal(signal: number, scope: SignalScope): void;
@@ -29,12 +31,19 @@ export abstract class ChildWithDescendants implements Child {
     return this.pid !== undefined && trySignal(this.pid, 0) === 'EPERM' ? 'EPERM' : undefined;
   }
 
-  watchLeftovers(isWanted: boolean): void {
-    if (!isWanted) this.#watch = void this.#watch?.abort();
-    if (!isWanted || this.#watch) return;
-    const { signal } = (this.#watch = new AbortController());
+  watchLeftovers(kind: LeftoverWatch | undefined): void {
+    if (kind === this.#watch?.kind) return;
+    this.#watch?.controller.abort();
+    const watch = (this.#watch = kind && { kind, controller: new AbortController() });
+    if (!watch) return;
     void import('./leftovers.js').then(({ watchLeftovers }) =>
-      watchLeftovers(this.leftoverOptions(), (event) => this.events.emit(event), signal),
+      watchLeftovers(this.leftoverOptions(), watch.kind, (event) => this.events.emit(event), watch.controller.signal),
+    );
+  }
+
+  signalSuccessors(signal: number, scope: SignalScope): void {
+    this.#signalling = Promise.all([import('./leftovers.js'), this.#signalling]).then(async ([{ signalSuccessors }]) =>
+      this.events.emit(await signalSuccessors(this.leftoverOptions(), signal, scope)),
     );
   }
 
@@ -42,9 +51,9 @@ export abstract class ChildWithDescendants implements Child {
     void import('./leftovers.js').then(({ signalLeftovers }) => this.events.emit(signalLeftovers(leftovers, signal)));
   }
 
-  killStrays(): void {
+  killStrays(sparesLeftovers = false): void {
     this.sessions.killAll();
-    for (const pid of this.tree()) sendSignal(pid, SIGNALS.SIGKILL);
+    for (const pid of sparesLeftovers ? [] : this.tree()) sendSignal(pid, SIGNALS.SIGKILL);
   }
 
   /** On a terminal, the descendants that share the child's group stand for it. KILL is for all of them. */

@@ -1,21 +1,14 @@
 import { SIGNALS } from '../../config/signals.js';
 import { pause } from '../../io/deadline.js';
 import { trySignal } from '../../io/send-signal.js';
-import type { Leftover, ProcessEvent } from '../child.js';
-import { pipesOf } from './pipes.js';
+import type { Leftover, LeftoverWatch, ProcessEvent, SignalScope } from '../child.js';
+import { type Pipes, pipesOf } from './pipes.js';
 import type { ProcessTree } from './process-tree.js';
-import { type ProcessStatus, readProc, statusOf } from './procfs.js';
+import { type ProcessStatus, statusOf } from './procfs.js';
 
-const POLL_MS = { first: 2, slowest: 50 };
-/** Where the kernel keeps a process whose reader is slow: on a pipe, a socket or a terminal. */
-const BLOCKED_ON_OUTPUT = /pipe_write|sock_alloc_send|stream_wait_memory|tty_write/;
-
-/** What `poll` says of a process's stdin and stdout, where they are pipes. */
-export interface PipeStates {
-  hasUnreadInput: boolean;
-  isOutputFull: boolean;
-  isOutputBroken: boolean;
-}
+const FIRST_POLL_MS = 2;
+/** A daemon that is waited for may run for months. */
+const SLOWEST_POLL_MS: Record<LeftoverWatch, number> = { changes: 50, end: 250 };
 
 export interface LeftoverOptions {
   tree: ProcessTree;
@@ -24,89 +17,71 @@ export interface LeftoverOptions {
   /** The process group and the session in which the child ran. */
   group: number | undefined;
   session: number | undefined;
-  /** Only the init can do this. */
-  pollPipes?: (pid: number) => Promise<PipeStates>;
+  /** Only the init can answer these two. */
+  isOutputBroken?: (pid: number) => Promise<boolean>;
+  lastOrphanCode?: () => Promise<number>;
 }
 
 /** Reports what the child has left behind, until `signal` is aborted. It decides nothing. */
 export async function watchLeftovers(
   options: LeftoverOptions,
+  watch: LeftoverWatch,
   emit: (event: ProcessEvent) => void,
   signal: AbortSignal,
 ): Promise<void> {
-  let work = new Map<number, string>();
-  let last: string | undefined;
-  for (let delay = POLL_MS.first; !signal.aborted; delay = Math.min(delay * 2, POLL_MS.slowest)) {
+  let last = '[]';
+  for (let delay = FIRST_POLL_MS; !signal.aborted; delay = Math.min(delay * 2, SLOWEST_POLL_MS[watch])) {
     const pids = options.tree();
-    const before = work;
-    const statuses = pids.flatMap((pid) => statusOf(pid) ?? []);
-    work = new Map(statuses.map((status) => [status.pid, workDoneBy(status)]));
-    const hasWorked = (pid: number): boolean => before.size > 0 && before.get(pid) !== work.get(pid);
-    const processes = [
-      ...pids.filter((pid) => pid < 0).map(wholeGroup),
-      ...(await describe(statuses, options, hasWorked)),
-    ];
+    if (pids.length === 0) {
+      const lastCode = await options.lastOrphanCode?.();
+      return signal.aborted ? undefined : emit({ type: 'leftovers', processes: [], lastCode });
+    }
+    const processes = watch === 'changes' ? await describe(pids, options) : [];
     const text = JSON.stringify(processes);
     // One that ended during the walk may have left orphans that only the next walk finds.
-    const isComplete = processes.length > 0 || pids.length === 0;
-    if (isComplete && text !== last && !signal.aborted) emit({ type: 'leftovers', processes });
-    if (isComplete) last = text;
+    if (processes.length > 0 && text !== last && !signal.aborted) emit({ type: 'leftovers', processes });
+    last = text;
     await pause(delay, signal);
   }
 }
 
-async function describe(
-  statuses: readonly ProcessStatus[],
-  { wrapper, group, session, pollPipes }: LeftoverOptions,
-  hasWorked: (pid: number) => boolean,
-): Promise<Leftover[]> {
-  const looks = await Promise.all(
-    statuses.map(async (status) => {
-      const isDetached = status.session !== session;
-      const pipes = pipesOf(status.pid, wrapper);
-      const hasInput = !isDetached && pipes !== undefined && pipes.inputs.length > 0;
-      const states = hasInput ? await pollPipes?.(status.pid) : undefined;
-      // Python's Popen(stdin=PIPE, stdout=PIPE) leaves a server whose stdout nobody reads. That is no filter.
-      const kind = pipes?.readsNamedPipe ? 'named' : 'stdin';
-      const readsPipe: Leftover['readsPipe'] =
-        !pipes && !isDetached ? 'unknown' : hasInput && !states?.isOutputBroken ? kind : 'no';
-      return { status, isDetached, pipes, states, readsPipe };
-    }),
-  );
-  const fedPipes = new Set(looks.flatMap(({ readsPipe, pipes }) => (readsPipe === 'no' ? (pipes?.outputs ?? []) : [])));
-  return looks.map(({ status, isDetached, pipes, states, readsPipe }) => {
-    const { pid, parent, name, state, ignoredSignals, caughtSignals } = status;
-    const isRunnable = state === 'R' || state === 'D';
-    const isBlocked = states?.isOutputFull === true || BLOCKED_ON_OUTPUT.test(readProc(`/proc/${pid}/wchan`));
+async function describe(pids: readonly number[], options: LeftoverOptions): Promise<Leftover[]> {
+  const statuses = pids.flatMap((pid) => statusOf(pid) ?? []);
+  const pipes = new Map(statuses.map(({ pid }) => [pid, pipesOf(pid, options.wrapper)]));
+  const writersTo = (id: string): number[] => pids.filter((pid) => pipes.get(pid)?.outputs.includes(id));
+  const processes = statuses.map(async (status): Promise<Leftover> => {
+    const { pid, parent, name, ignoredSignals, caughtSignals, isRunnable } = status;
+    const isDetached = status.session !== options.session;
     return {
       pid,
       parent,
       name,
-      isInGroup: status.group === group,
+      isInGroup: status.group === options.group,
       isDetached,
       ignoredSignals,
       caughtSignals,
       isRunnable,
-      readsPipe,
-      isFed: pipes?.inputs.some((id) => fedPipes.has(id)) ?? false,
-      isAtWork: isRunnable || isBlocked || hasWorked(pid) || states?.hasUnreadInput === true,
+      readsPipe: isDetached ? 'no' : await pipeUseOf(status, pipes.get(pid), options),
+      writers: pipes.get(pid)?.inputs.flatMap(writersTo) ?? [],
     };
   });
+  return [...pids.filter((pid) => pid < 0).map(wholeGroup), ...(await Promise.all(processes))];
 }
 
-function workDoneBy({ pid, cpu }: ProcessStatus): string {
-  return `${cpu} ${/^wchar: \d+/m.exec(readProc(`/proc/${pid}/io`))?.[0]}`;
+async function pipeUseOf(
+  { pid, isRunnable, hasExeced }: ProcessStatus,
+  pipes: Pipes | undefined,
+  { isOutputBroken }: LeftoverOptions,
+): Promise<Leftover['readsPipe']> {
+  if (!pipes) return 'unknown';
+  if (pipes.holdsBothEnds && isRunnable && !hasExeced) return 'soon';
+  // Python's Popen(stdin=PIPE, stdout=PIPE) leaves a server whose stdout nobody reads. That is no filter.
+  if (pipes.inputs.length === 0 || (await isOutputBroken?.(pid))) return 'no';
+  return pipes.readsNamedPipe ? 'named' : 'stdin';
 }
 
 function wholeGroup(pid: number): Leftover {
-  const unknown = {
-    isDetached: false,
-    ignoredSignals: 0,
-    caughtSignals: 0,
-    isRunnable: false,
-    isFed: false,
-    isAtWork: false,
-  };
+  const unknown = { isDetached: false, ignoredSignals: 0, caughtSignals: 0, isRunnable: false, writers: [] };
   return { pid, parent: 0, name: 'its process group', isInGroup: true, readsPipe: 'unknown', ...unknown };
 }
 
@@ -120,4 +95,17 @@ export function signalLeftovers(leftovers: readonly Pick<Leftover, 'pid' | 'name
   const labels = (wanted: string | undefined): string[] =>
     results.filter(({ error }) => error === wanted).map(({ label }) => label);
   return { type: 'leftovers-signalled', signal, reached: labels(undefined), refused: labels('EPERM') };
+}
+
+/** A daemon's workers take their orders from it, and the `tee` behind it was never meant. */
+export async function signalSuccessors(
+  options: LeftoverOptions,
+  signal: number,
+  scope: SignalScope,
+): Promise<ProcessEvent> {
+  const leftovers = await describe(options.tree(), options);
+  const pids = new Set(leftovers.map(({ pid }) => pid));
+  const heads = leftovers.filter(({ parent, writers }) => !pids.has(parent) && writers.length === 0);
+  const errors = (scope === 'group' ? leftovers : heads).map(({ pid }) => trySignal(pid, signal));
+  return { type: 'child-signalled', error: errors.find((error) => error === 'EPERM') };
 }

@@ -12,15 +12,38 @@ export interface Pipes {
   inputs: string[];
   outputs: string[];
   readsNamedPipe: boolean;
+  holdsBothEnds: boolean;
 }
 
-/** Undefined for a process that we may not look into, such as another user's. `wrapper` is the child's parent. */
+/** Undefined for a process that we may not look into. `wrapper` is the child's parent. */
 export function pipesOf(pid: number, wrapper: number): Pipes | undefined {
+  const ownStdin = attempt(() => idOf(statSync(`/proc/${wrapper}/fd/0`)));
+  const look = (): Pipes | undefined => readPipes(pid, ownStdin);
+  return look() ?? attempt(() => asOwnerOf(pid, look));
+}
+
+/** Root with no CAP_SYS_PTRACE, as in Docker, may look into a process behind `gosu` only as that process's user. */
+function asOwnerOf<Result>(pid: number, look: () => Result): Result | undefined {
+  if (process.geteuid?.() !== 0) return undefined;
+  const { uid, gid } = statSync(`/proc/${pid}`);
+  const ownGroup = process.getegid?.() ?? 0;
+  try {
+    process.setegid?.(gid);
+    process.seteuid?.(uid);
+    return look();
+  } finally {
+    process.seteuid?.(0);
+    process.setegid?.(ownGroup);
+  }
+}
+
+function readPipes(pid: number, ownStdin: string | undefined): Pipes | undefined {
   const descriptors = attempt(() => readdirSync(`/proc/${pid}/fd`))?.slice(0, MAX_DESCRIPTORS);
   const targets = descriptors?.map((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)));
   if (!descriptors || !targets || (targets.length > 0 && targets.every((target) => !target))) return undefined;
 
-  const pipes: Pipes = { inputs: [], outputs: [], readsNamedPipe: false };
+  const pipes: Pipes = { inputs: [], outputs: [], readsNamedPipe: false, holdsBothEnds: false };
+  const readEnds: string[] = [];
   for (const [index, fd] of descriptors.entries()) {
     const path = `/proc/${pid}/fd/${fd}`;
     const isNamed = targets[index]?.startsWith('/');
@@ -29,12 +52,14 @@ export function pipesOf(pid: number, wrapper: number): Pipes | undefined {
     // The link's own mode shows how the descriptor was opened.
     const mode = attempt(() => lstatSync(path).mode) ?? 0;
     if (mode & OWNER_WRITES) pipes.outputs.push(idOf(stats));
-    else if (mode & OWNER_READS && (fd === '0' || isNamed)) {
+    else if (mode & OWNER_READS) {
+      readEnds.push(idOf(stats));
+      if (fd !== '0' && !isNamed) continue;
       pipes.inputs.push(idOf(stats));
       pipes.readsNamedPipe ||= isNamed === true;
     }
   }
-  const ownStdin = attempt(() => idOf(statSync(`/proc/${wrapper}/fd/0`)));
+  pipes.holdsBothEnds = readEnds.some((id) => pipes.outputs.includes(id));
   return { ...pipes, inputs: pipes.inputs.filter((id) => id !== ownStdin && !pipes.outputs.includes(id)) };
 }
 

@@ -2,18 +2,20 @@ import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { attempt } from '../../io/attempt.js';
 import { IS_EXECUTABLE } from '../../io/form.js';
 
+const PF_FORKNOEXEC = 0x40;
+
 export interface ProcessStatus {
   pid: number;
   name: string;
-  /** R for running, S for sleeping, and so on. */
-  state: string;
+  /** It is running or about to. */
+  isRunnable: boolean;
+  /** False from a fork until it runs a program of its own. */
+  hasExeced: boolean;
   parent: number;
   group: number;
   session: number;
   /** Clock ticks since boot. With the pid, it names one process for good. */
   startTime: number;
-  /** Clock ticks of processor time. */
-  cpu: number;
   /** The first 31 signals, with bit 0 for signal 1. */
   ignoredSignals: number;
   caughtSignals: number;
@@ -39,12 +41,12 @@ export function statusOf(pid: number): ProcessStatus | undefined {
   return {
     pid,
     name: text.slice(text.indexOf('(') + 1, text.lastIndexOf(')')),
-    state: fields[0] ?? '',
+    isRunnable: fields[0] === 'R' || fields[0] === 'D',
+    hasExeced: (Number(fields[6]) & PF_FORKNOEXEC) === 0,
     parent: Number(fields[1]),
     group: Number(fields[2]),
     session: Number(fields[3]),
     startTime: Number(fields[19]),
-    cpu: Number(fields[11]) + Number(fields[12]),
     ignoredSignals: Number(fields[30]),
     caughtSignals: Number(fields[31]),
     // A process whose first thread has ended shows as a zombie while its other threads run.
