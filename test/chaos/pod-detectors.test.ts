@@ -55,6 +55,11 @@ t.test('a wrapper that always exits 0', options, (t) => {
   return finds(t, 'false successes: job 1 exited 0 with its work unfinished', plan, standIn);
 });
 
+t.test('a wrapper that does not wait for a filter', options, (t) => {
+  const plan = { ...pod({}), containers: [container('job', { DESCENDANT: 'filter' }, { SIDECARS: '' })] };
+  return finds(t, 'false successes: job 1 exited 0 with its filter unfinished', plan, ['env']);
+});
+
 t.test('a wrapper that leaves orphans to the end of the namespace', options, (t) => {
   const plan = {
     ...pod({}),

@@ -21,6 +21,12 @@ note starts
 case $DESCENDANT in
 orphan) (sleep 999 &) ;;
 daemon) (trap '' TERM && setsid sleep 999 &) ;;
+# It is idle for a second after its input has ended, as one that uploads is.
+filter)
+  mkfifo "$WHO.pipe"
+  { cat && sleep 1 && note flushes; } <"$WHO.pipe" &
+  exec 3>"$WHO.pipe"
+  ;;
 esac
 
 [ "$WARM_UP" = 0 ] || sleep "$WARM_UP"

@@ -101,7 +101,7 @@ function planProcess(
     ON_TERM: pick('0', '0', '0', '143', '143', 'ignore'),
     DRAIN: pick('0', '0', '0.1'),
     WARM_UP: pick('0', '0', '0.05'),
-    DESCENDANT: pick('none', 'none', 'none', 'none', 'orphan', 'orphan', 'daemon'),
+    DESCENDANT: pick('none', 'none', 'none', 'none', 'none', 'orphan', 'orphan', 'daemon', 'filter'),
   };
   const needsKill = child.ON_TERM === 'ignore' || child.DESCENDANT === 'daemon';
   return {

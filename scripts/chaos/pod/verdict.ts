@@ -23,6 +23,7 @@ export const SITUATIONS = {
   'killed between a Died with 0 and their exit': wasKilledAfterSuccess,
   'ended by --appear-timeout': ({ tombstones }, launch) => /did not appear/.test(tombstones.get(launch)?.Message ?? ''),
   'work stopped before it finished': (evidence, launch) => launch.container.isWork && did(evidence, launch, 'asked'),
+  'had a filter that finished': (evidence, launch) => did(evidence, launch, 'flushes'),
   'inspected for leftovers': (evidence, launch) =>
     did(evidence, launch, 'starts') && did(evidence, launch, 'inspected'),
 } satisfies Record<string, (evidence: Evidence, launch: Launch) => boolean>;
@@ -33,10 +34,12 @@ function falseSuccesses(evidence: Evidence, launch: Launch): string[] {
   const hasFinished = did(evidence, launch, 'finishes 0');
   // After an outside TERM the code is the child's own to choose.
   const choseZero = signals.includes('SIGTERM') && did(evidence, launch, 'asked') && container.child.ON_TERM === '0';
+  const isFilterCut = container.child.DESCENDANT === 'filter' && hasFinished && !did(evidence, launch, 'flushes');
   const before = evidence.journal.slice(0, Math.max(placeOf(evidence, launch, 'starts'), 0));
   const needsJob = container.options.BIRTH_DEPS?.includes('job:succeeded') && did(evidence, launch, 'starts');
   return [
     container.isWork && code === 0 && !hasFinished && !choseZero && `${who} exited 0 with its work unfinished`,
+    container.isWork && code === 0 && isFilterCut && `${who} exited 0 with its filter unfinished`,
     tombstone?.Reason === 'Exited' &&
       tombstone.ChildExitCode === 0 &&
       !hasFinished &&
