@@ -88,6 +88,7 @@ t.test('every form of an address is reached', needs(needsNetwork, needsIpv6, nee
   const addresses = Object.keys(ADDRESSES);
   await passes(addresses);
   await passes(addresses.map((address, place) => `http://${address}/${place}`));
+  await passes(['db.svc:81'], { LOCALDOMAIN: 'test' });
   const secure = ['db.svc.test.', 'bücher.test', '[fd00::1]', '[fe80::1%25hole]'];
   await passes([...secure.map((host) => `https://${host}/#ca-file=own.crt`), 'http://web.1/away#follow&status=200']);
 
