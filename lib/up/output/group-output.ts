@@ -22,6 +22,8 @@ const READER_PATIENCE_MS = 2000;
  * more, but a CI system ends a job that stays silent while it prints a row of dots.
  */
 const LINE_PATIENCE_MS = { watched: 500, logged: 5000 };
+/** Messages wait for so many pieces of output, which is more than a pipe holds, unless the reader is slow. */
+const CATCH_UP = { pieces: 4, ms: 200 };
 /** No red, which would look like a failure. */
 const PALETTE: Colour[] = ['cyan', 'yellow', 'green', 'magenta', 'blue'];
 
@@ -56,6 +58,7 @@ export class GroupOutput {
   readonly #pending = new Set<Promise<unknown>>();
   /** Messages that wait for output to catch up. */
   #backlog: (() => void)[] | undefined;
+  #caughtUp = Promise.resolve();
   #hasLost = false;
 
   constructor(
@@ -124,13 +127,17 @@ export class GroupOutput {
   letOutputCatchUp(): void {
     if (this.#backlog) return;
     const backlog: (() => void)[] = (this.#backlog = []);
-    // Node reads the pipes between one turn and the next.
-    setImmediate(() =>
-      setImmediate(() => {
-        this.#backlog = undefined;
-        for (const offer of backlog) offer();
-      }),
-    );
+    const catchUp = async (): Promise<void> => {
+      const late = pause(CATCH_UP.ms, undefined);
+      for (let piece = 0; piece < CATCH_UP.pieces; piece++) {
+        // Node reads the pipes between one turn and the next.
+        await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
+        await Promise.race([Promise.all(this.#sinks.map(({ idle }) => idle)), late]);
+      }
+      this.#backlog = undefined;
+      for (const offer of backlog) offer();
+    };
+    this.#caughtUp = catchUp();
   }
 
   /** Resolves when the processes' output is written, or soon after `hurry` if its reader is too slow. */
@@ -141,7 +148,7 @@ export class GroupOutput {
   }
 
   async flushLogs(): Promise<void> {
-    while (this.#backlog) await new Promise(setImmediate);
+    await this.#caughtUp;
     await Promise.race([this.#sinks[1].idle, pause(FLUSH_PATIENCE_MS, undefined)]);
   }
 
