@@ -9,7 +9,15 @@ export type Leaf =
   | { kind: 'exit-zero'; label: string; name: string }
   /** The peer has ended or has never appeared. `onlyOrders`: it sets the order of stopping, not the need to stop. */
   | { kind: 'gone'; label: string; name: string; onlyOrders?: true }
-  | { kind: 'unlisted-gone'; label: string };
+  | HelpersGone;
+
+/** For a sidecar: no later sidecar and no unlisted wrapper is alive. A resync looks for them, so none need be followed. */
+export interface HelpersGone {
+  kind: 'helpers-gone';
+  label: string;
+  earlier: string[];
+  later: string[];
+}
 
 export const NEVER: Condition = { kind: 'any', of: [] };
 
@@ -22,7 +30,7 @@ export function gone(name: string): Leaf & { kind: 'gone' } {
 }
 
 export function isProbe(leaf: Leaf): leaf is Probe {
-  return !('name' in leaf) && leaf.kind !== 'unlisted-gone';
+  return !('name' in leaf) && leaf.kind !== 'helpers-gone';
 }
 
 /** Tells apart two probes whose labels hide the part in which they differ. It may hold secrets: never publish it. */

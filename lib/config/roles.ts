@@ -26,10 +26,9 @@ export function planRole(settings: Settings, dependents: readonly string[] = [])
   const after = (peer: string): Leaf => ({ ...gone(peer), onlyOrders: true });
   const place = sidecars.indexOf(name);
   if (place >= 0) {
-    outlives.push(...sidecars.slice(place + 1).map(after), {
-      kind: 'unlisted-gone',
-      label: 'unlisted wrappers:exited',
-    });
+    const [earlier, later] = [sidecars.slice(0, place), sidecars.slice(place + 1)];
+    // The next one is usually the last of them to end, so it alone is followed all along.
+    outlives.push(...later.slice(0, 1).map(after), { kind: 'helpers-gone', label: 'helpers:exited', earlier, later });
   }
   const ended = keystones.map((keystone): Leaf =>
     settings['release-on'] === 'success'

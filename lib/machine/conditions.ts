@@ -1,4 +1,12 @@
-import { type Condition, isProbe, type Leaf, leavesOf, probeKey } from '../config/conditions.js';
+import {
+  type Condition,
+  gone,
+  type HelpersGone,
+  isProbe,
+  type Leaf,
+  leavesOf,
+  probeKey,
+} from '../config/conditions.js';
 import { type Dependency, type PeerCondition, peerNames, type Probe } from '../config/dependencies.js';
 import { hasAppeared, hasSucceeded, isAlive, type Peer, type PeerEnd } from '../graveyard/format/peer.js';
 import type { ProbeStatus } from '../probes/probe.js';
@@ -15,8 +23,8 @@ export function holds(state: State, condition: Condition, use: Use): boolean {
       return condition.of.some((part) => holds(state, part, use));
     case 'gone':
       return (condition.onlyOrders && state.starts === 0) || !isAlive(peerNamed(state, condition.name));
-    case 'unlisted-gone':
-      return state.starts === 0 || !Object.values(state.peers).some(({ peer }) => isUnlistedAndAlive(peer));
+    case 'helpers-gone':
+      return outlivedPeers(state, condition).length === 0;
     case 'exit-zero':
       return endsMeeting(state, condition, use).length > 0;
     case 'peer':
@@ -32,6 +40,30 @@ export function unmet<Part extends Leaf>(state: State, leaves: readonly Part[], 
   return leaves.filter((leaf) => !holds(state, leaf, use));
 }
 
+/** What a held TERM still waits for, with each helper by its name. */
+export function unmetHold(state: State): Leaf[] {
+  const leaves = unmet(state, state.policy.hold, 'hold').flatMap((leaf): Leaf[] =>
+    leaf.kind === 'helpers-gone' ? outlivedPeers(state, leaf).map(gone) : [leaf],
+  );
+  return [...new Map(leaves.map((leaf) => [leaf.label, leaf])).values()];
+}
+
+export function mustOutlive({ later }: HelpersGone, peer: Peer | undefined): boolean {
+  return peer !== undefined && isAlive(peer) && (peer.role === 'unlisted' || later.includes(peer.name));
+}
+
+/** Those that a sidecar knows of. One whose child has never started has nothing to keep up for them. */
+export function outlivedPeers(state: State, helpers: HelpersGone): string[] {
+  if (state.starts === 0) return [];
+  return Object.keys(state.peers).filter((name) => mustOutlive(helpers, peerNamed(state, name)));
+}
+
+/** Undefined for all but a sidecar that has started, and that waits for its turn to stop. */
+export function helpersOf({ policy, starts }: State): HelpersGone | undefined {
+  if (policy.role !== 'sidecar' || starts === 0) return undefined;
+  return [...policy.hold, ...leavesOf(policy.death)].find((leaf) => leaf.kind === 'helpers-gone');
+}
+
 /** The cause that these conditions give, if they hold. */
 export function causeOf(state: State, condition: Condition, kind: 'death' | 'vital'): Cause | undefined {
   if (!holds(state, condition, kind)) return undefined;
@@ -39,7 +71,7 @@ export function causeOf(state: State, condition: Condition, kind: 'death' | 'vit
   const ends = met.flatMap((leaf) => endsMeeting(state, leaf, kind).map((end) => ({ leaf, end })));
   const containerEnds = met.filter(isProbe).flatMap((probe) => containerEndId(state, probe) ?? []);
   const reasons = met
-    .filter(({ kind }) => kind !== 'gone' && kind !== 'unlisted-gone')
+    .filter(({ kind }) => kind !== 'gone' && kind !== 'helpers-gone')
     .map((leaf) => tell(state, leaf, kind));
   return {
     kind,
@@ -123,10 +155,6 @@ function condition(state: State, name: string): string {
 function tell(state: State, leaf: Leaf, use: Use): string {
   const end = endsMeeting(state, leaf, use).at(-1);
   return end && 'name' in leaf ? `${leaf.name} ${describeEnd(end)}` : `${leaf.label} is met`;
-}
-
-function isUnlistedAndAlive(peer: Peer): boolean {
-  return peer.role === 'unlisted' && isAlive(peer);
 }
 
 function isNow(peer: Peer | undefined, condition: PeerCondition): boolean {

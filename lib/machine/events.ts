@@ -1,3 +1,4 @@
+import type { HelpersGone } from '../config/conditions.js';
 import type { Peer } from '../graveyard/format/peer.js';
 import type { Reason } from '../graveyard/format/tombstone.js';
 import type { LogLevel } from '../log/logger.js';
@@ -49,8 +50,8 @@ export type Effect =
   | { type: 'kill-strays'; sparesLeftovers?: boolean }
   | { type: 'run'; task: Task }
   | { type: 'cancel-actions'; which: 'pre-stop' | 'all' }
-  /** Reread every peer, then send `resynced`. With `unlisted`, look for wrappers of that role too. */
-  | { type: 'resync'; unlisted: boolean }
+  /** Reread every peer, then send `resynced`. With `helpers`, also find one of them that is alive, if any is. */
+  | { type: 'resync'; helpers: HelpersGone | undefined }
   | { type: 'log'; level: LogLevel; message: string }
   | { type: 'exit'; code: number };
 

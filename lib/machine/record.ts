@@ -1,8 +1,9 @@
 import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
 import type { Policy } from '../config/policy.js';
+import type { Peer } from '../graveyard/format/peer.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import { BAD_USAGE } from '../log/exit-codes.js';
-import { awaitedPeers, probeStatus, unmet, type Use } from './conditions.js';
+import { awaitedPeers, probeStatus, unmet, unmetHold, type Use } from './conditions.js';
 import { causesOf, isStopping, outcomeOf, type State } from './state.js';
 
 /** What the tombstone says of this state. */
@@ -16,7 +17,7 @@ export function recordOfState(state: State): Tombstone {
   return {
     WaitingFor: waitingFor.map(({ label }) => label),
     LastErrors: errors.filter(([, error]) => error).map((pair) => pair.join(': ')),
-    Awaits: life.phase === 'waiting' ? awaitedPeers(state, (peer) => peer.awaits) : undefined,
+    Awaits: life.phase === 'waiting' ? awaitedPeers(state, (peer) => behind(state.policy, peer)) : undefined,
     Born: time(dates.born),
     Ready: time(dates.ready),
     Unhealthy: time(dates.unhealthy),
@@ -36,7 +37,7 @@ export function recordOfState(state: State): Tombstone {
 
 /** The fields that are the same for the wrapper's whole life. */
 export function recordOfPolicy({ role, death, vital, platformRestart, members }: Policy): Tombstone {
-  const serves = leavesOf(death).filter(({ kind }) => kind !== 'gone' && kind !== 'unlisted-gone');
+  const serves = leavesOf(death).filter(({ kind }) => kind !== 'gone' && kind !== 'helpers-gone');
   return {
     Role: role,
     Members: members,
@@ -46,6 +47,11 @@ export function recordOfPolicy({ role, death, vital, platformRestart, members }:
   };
 }
 
+/** A sidecar leaves out the earlier sidecars behind the one that it waits for, or each one's start would change all later tombstones. */
+function behind({ role, members }: Policy, { awaits }: Peer): readonly string[] | undefined {
+  return role === 'sidecar' ? awaits?.filter((name) => !members.includes(name)) : awaits;
+}
+
 /** A wrapper that gave up waiting goes on saying what it was waiting for. */
 function currentWait(state: State): [Use, Leaf[]] {
   const { policy, life, starts } = state;
@@ -53,7 +59,7 @@ function currentWait(state: State): [Use, Leaf[]] {
   const gaveUp = outcome?.reason === 'NeverStarted' && outcome.exitCode !== BAD_USAGE && causesOf(life).length === 0;
   if (starts === 0 && (!outcome || gaveUp)) return ['birth', unmet(state, policy.birth, 'birth')];
   if (life.phase !== 'running') return ['ready', []];
-  if (life.term.is === 'held') return ['hold', unmet(state, policy.hold, 'hold')];
+  if (life.term.is === 'held') return ['hold', unmetHold(state)];
   return ['ready', isStopping(life) ? [] : unmet(state, policy.ready, 'ready')];
 }
 

@@ -1,6 +1,6 @@
 import { signalName, SIGNALS } from '../config/signals.js';
 import type { Relay } from '../process/child.js';
-import { explain, unmet } from './conditions.js';
+import { explain, unmetHold } from './conditions.js';
 import { countStopSignal } from './patience.js';
 import { isDelayed, type Running, type SignalEvent } from './state.js';
 import { adoptStop, noteArrival, sendStopSignal, signalChild, startStopSequence } from './stop.js';
@@ -41,7 +41,7 @@ export function signalForAction(t: Transition, life: Running, { signal }: { sign
 export function advanceHold(t: Transition, life: Running): void {
   const { state } = t;
   if (life.term.is !== 'held') return;
-  const awaited = unmet(state, state.policy.hold, 'hold');
+  const awaited = unmetHold(state);
   if (t.isDue(life.term.until)) {
     const list = awaited.map((leaf) => explain(state, leaf, 'hold')).join(', ');
     t.log('warn', `the hold timeout is over${list && `, without ${list}`}`);
@@ -58,7 +58,7 @@ function receiveTerm(t: Transition, life: Running, at: number): void {
   if (life.term.is !== 'none' || !canHold) return passTerm(t, life);
   life.term = { is: 'held', until: t.after(state.policy.holdTimeout, at) };
   t.stamp('stopping');
-  const awaited = unmet(state, state.policy.hold, 'hold').map(({ label }) => label);
+  const awaited = unmetHold(state).map(({ label }) => label);
   t.log('info', `got TERM: holding it${awaited.length > 0 ? ` until ${awaited.join(', ')}` : ''}`);
 }
 

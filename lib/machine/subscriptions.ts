@@ -1,8 +1,7 @@
 import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
 import type { Probe } from '../config/dependencies.js';
-import { isAlive } from '../graveyard/format/peer.js';
 import type { LeftoverWatch } from '../process/child.js';
-import { peerNamed, statusKey, type Use } from './conditions.js';
+import { helpersOf, outlivedPeers, statusKey, type Use } from './conditions.js';
 import { type Deadline, isStopping, type Life, type State } from './state.js';
 import { earliest } from './transition.js';
 
@@ -16,11 +15,9 @@ export function followedPeers(state: State): string[] {
     return releases ? [...policy.otherKeystones, ...(policy.linger?.sidecars ?? [])] : [];
   }
   const leaves = [...(starts === 0 ? policy.birth : []), ...endLeaves(state)];
-  // A sidecar outlives every unlisted wrapper that it knows of, so it must not lose sight of one.
-  const outlived = Object.keys(state.peers).filter((name) => {
-    const peer = peerNamed(state, name);
-    return policy.role === 'sidecar' && peer?.role === 'unlisted' && isAlive(peer);
-  });
+  // A sidecar must not lose sight of a helper that a resync has found.
+  const helpers = helpersOf(state);
+  const outlived = helpers ? outlivedPeers(state, helpers) : [];
   return [...new Set([...leaves.flatMap((leaf) => ('name' in leaf ? [leaf.name] : [])), ...outlived])];
 }
 

@@ -1,5 +1,6 @@
 import type { Duration } from '../config/values.js';
 import type { LogLevel } from '../log/logger.js';
+import { helpersOf } from './conditions.js';
 import type { Effect, Event, Time } from './events.js';
 import type { Deadline, Life, State } from './state.js';
 
@@ -60,8 +61,7 @@ export class Transition {
    */
   requestResync(): void {
     const { state } = this;
-    if (!state.isResyncing)
-      this.emit({ type: 'resync', unlisted: state.policy.role === 'sidecar' && state.starts > 0 });
+    if (!state.isResyncing) this.emit({ type: 'resync', helpers: helpersOf(state) });
     state.isResyncing = true;
   }
 }

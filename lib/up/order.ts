@@ -20,7 +20,7 @@ export function findDependents(plan: Plan): Map<string, Dependents> {
   const outlives = new Map(
     [...configs].map(([name, { policy, settings }]) => {
       const names = policy.hold.flatMap((leaf) =>
-        'name' in leaf ? leaf.name : leaf.kind === 'unlisted-gone' ? unlisted : [],
+        'name' in leaf ? leaf.name : leaf.kind === 'helpers-gone' ? [...leaf.later, ...unlisted] : [],
       );
       return [name, [...names, ...peerNames(settings['death-deps'])]];
     }),

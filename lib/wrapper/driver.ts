@@ -87,7 +87,7 @@ export class Driver {
           ? ports.actions.run(effect.task)
           : this.dispatch({ type: 'task-done', task: effect.task.name });
       case 'resync':
-        return ports.peers.resync(effect.unlisted);
+        return ports.peers.resync(effect.helpers);
       case 'log':
         return ports.log(effect.level, effect.message);
       case 'exit':

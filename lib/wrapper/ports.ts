@@ -1,3 +1,4 @@
+import type { HelpersGone } from '../config/conditions.js';
 import type { Probe } from '../config/dependencies.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import type { Log } from '../log/logger.js';
@@ -19,7 +20,7 @@ export interface PeersPort {
   /** Sends `peer` for each of these when it is first known, and whenever it changes. */
   follow(names: readonly string[]): void;
   /** Answered by `resynced`. */
-  resync(unlisted: boolean): void;
+  resync(helpers: HelpersGone | undefined): void;
 }
 
 export interface ProbesPort {

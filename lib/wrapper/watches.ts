@@ -1,8 +1,12 @@
+import type { HelpersGone } from '../config/conditions.js';
+import { isName } from '../config/values.js';
 import type { Layout } from '../graveyard/format/layout.js';
-import type { Peer } from '../graveyard/format/peer.js';
+import { describePeer, type Peer } from '../graveyard/format/peer.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { readPeerTombstone } from '../graveyard/read/read-tombstone.js';
 import { LONGEST_TIMER_MS, now } from '../io/clock.js';
 import type { Log } from '../log/logger.js';
+import { mustOutlive } from '../machine/conditions.js';
 import type { Deadline } from '../machine/state.js';
 import type { HealthCheck } from '../probes/check-health.js';
 import type { ProbeContext } from '../probes/probe.js';
@@ -15,6 +19,7 @@ export interface WatchOptions {
   probes: ProbeContext;
   health?: HealthCheck;
   self?: string | undefined;
+  isGroup?: boolean;
   /** Hears of every peer. The machine hears only of those that it follows, or each step would cost as much as they all. */
   everyone?: ((peer: Peer, isNewcomer: boolean) => void) | undefined;
 }
@@ -46,26 +51,50 @@ function openClock(dispatch: Dispatch): ClockPort {
   };
 }
 
-function openPeers({ layout, log, self, everyone }: WatchOptions, dispatch: Dispatch): Watches['peers'] {
+function openPeers(options: WatchOptions, dispatch: Dispatch): Watches['peers'] {
+  const { layout, log, self, everyone } = options;
   const watch = new PeerWatch({ layout, log, self, report: (peer) => dispatch({ type: 'peer', peer }) });
   let hasLooked = false;
   const all =
     everyone && new PeerWatch({ layout, log, self, everyone: true, report: (peer) => everyone(peer, hasLooked) });
   void all?.resync().then(() => (hasLooked = true));
-  const resync = async (unlisted: boolean): Promise<void> => {
+  let followed: readonly string[] = [];
+  let sought: string[] = [];
+  const follow = (names: readonly string[]): void => watch.follow([...(followed = names), ...sought]);
+
+  /** Answers in the same moment as it sees that a helper is alive, since the machine takes it for the only one. */
+  const resync = async (helpers: HelpersGone | undefined): Promise<void> => {
     await all?.resync();
-    if (unlisted) await watch.discover(layout.members(), ({ Role }) => Role === 'unlisted');
+    for (const place of helpers ? placesOfHelpers(helpers, options) : []) {
+      const { tombstone } = await readPeerTombstone(layout, place);
+      const name = tombstone?.CopyOf ?? place;
+      if (!helpers || !tombstone || !isName(name) || !mustOutlive(helpers, describePeer(name, tombstone, false)))
+        continue;
+      sought = [name];
+      follow(followed);
+      await watch.resync();
+      if (mustOutlive(helpers, watch.peerOf(name))) return dispatch({ type: 'resynced' });
+    }
     await watch.resync();
     dispatch({ type: 'resynced' });
   };
   return {
-    follow: (names) => watch.follow(names),
-    resync: (unlisted) => void resync(unlisted),
+    follow,
+    resync: (helpers) => void resync(helpers),
     close(): void {
       watch.close();
       all?.close();
     },
   };
+}
+
+/** The nearest sidecar comes first, since it is the last to end. */
+function placesOfHelpers({ earlier, later }: HelpersGone, { layout, isGroup }: WatchOptions): string[] {
+  const others = new Set(layout.members());
+  // kubexit has no heartbeat to show that it lives, and is never a process of a group.
+  const sidecars = later.filter((name) => others.delete(name) || !isGroup);
+  for (const name of earlier) others.delete(name);
+  return [...sidecars, ...others];
 }
 
 function openProbes({ probes: context, health }: WatchOptions, dispatch: Dispatch): ProbesPort {

@@ -218,6 +218,7 @@ export class Wrapper {
         probes: { ...this.commands, log, podName: settings['pod-name'], namespace: settings.namespace },
         health: { probes: settings.health, interval: settings['health-interval'] },
         self: claimed?.name,
+        isGroup: member !== undefined,
         everyone:
           !failure && runsPeerHooks(state)
             ? (peer, isNewcomer): void => this.actions.observe(peer, isNewcomer)

@@ -52,6 +52,10 @@ export class PeerTracker {
     return describePeer(name, tombstone, Boolean(lifeline?.refused ?? lifeline?.heartbeat?.hasStopped));
   }
 
+  get isLinked(): boolean {
+    return this.lifeline?.socket !== undefined;
+  }
+
   /** While a lifeline is open, or about to be, all news comes down it. */
   get needsFileWatch(): boolean {
     return this.hasRead && !this.lifeline?.socket && !(this.lifeline?.attempt && this.lifeline.failures === 0);

@@ -8,7 +8,6 @@ import { isAlive, type Peer } from '../format/peer.js';
 import { PeerTracker } from './peer-tracker.js';
 import { readPeerTombstone } from './read-tombstone.js';
 import { Runs } from '../format/runs.js';
-import type { Tombstone } from '../format/tombstone.js';
 
 export interface PeerWatchOptions {
   layout: Layout;
@@ -62,6 +61,11 @@ export class PeerWatch {
     this.adjust();
   }
 
+  /** What is known of a name that is followed, with its copies. */
+  peerOf(name: string): Peer | undefined {
+    return this.hasCopies(name) ? this.merged(name) : this.trackers.get(name)?.peer;
+  }
+
   /** A name's own tracker, and those of its copies. */
   copiesOf(name: string): PeerTracker[] {
     const trackers = this.placesOf(name).flatMap((place) => this.trackers.get(place) ?? []);
@@ -78,13 +82,13 @@ export class PeerWatch {
     return [...new Set(trackers)];
   }
 
-  /** Follows those of the names whose tombstones are wanted. Other files are passed over in silence. */
-  async discover(names: readonly string[], wanted: (tombstone: Tombstone) => boolean = () => true): Promise<void> {
+  /** Follows those of the names that have tombstones. Other files are passed over in silence. */
+  async discover(names: readonly string[]): Promise<void> {
     const found: string[] = [];
     for (const name of names) {
       if (name === this.options.self || this.discovered.has(name)) continue;
       const { tombstone } = await readPeerTombstone(this.options.layout, name);
-      if (tombstone && wanted(tombstone)) found.push(name);
+      if (tombstone) found.push(name);
     }
     // All are added at once, since a resync that is under way starts again whenever it sees more trackers.
     for (const name of this.isClosed ? [] : found) {
@@ -182,7 +186,8 @@ export class PeerWatch {
   private async lookAt(name: string | undefined): Promise<void> {
     if (name === undefined) return this.resync();
     if (this.options.everyone && isName(name)) await this.discover([name]);
-    await this.trackers.get(name)?.refresh();
+    const tracker = this.trackers.get(name);
+    if (tracker && !tracker.isLinked) await tracker.refresh();
   }
 
   private async scan(): Promise<void> {

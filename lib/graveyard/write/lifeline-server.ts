@@ -68,9 +68,10 @@ export class LifelineServer {
     for (const socket of this.connections) socket.destroy();
   }
 
-  announce(tombstone: string): void {
+  /** One that is no news goes only to those who connect later. */
+  announce(tombstone: string, isNews: boolean): void {
     this.tombstone = tombstone;
-    for (const socket of this.connections) this.update(socket);
+    if (isNews) for (const socket of this.connections) this.update(socket);
   }
 
   /** A reader that has fallen behind gets only the latest, so that it holds none of our memory. */

@@ -59,12 +59,12 @@ export class TombstoneWriter {
   /** Publishes it unless it is what was last published. */
   update(life: Tombstone): void {
     const text = JSON.stringify(life);
-    if (text !== this.lifeText) this.publish(life);
+    if (text !== this.lifeText) this.publish(life, this.newsIn(life) !== this.newsIn(this.life));
     this.lifeText = text;
   }
 
   /** Never throws. The file comes first: whoever hears of this from a third party can then read it. */
-  publish(life: Tombstone): void {
+  publish(life: Tombstone, isNews = true): void {
     // Died frees the name, which may be another's by now.
     if (this.life.Died) return;
     this.life = life;
@@ -73,7 +73,7 @@ export class TombstoneWriter {
     const wasUnwritten = this.isUnwritten;
     const error = this.isDisplaced ? undefined : this.writeSomehow(text);
     this.isUnwritten = error !== undefined;
-    this.registration.lifeline.announce(text);
+    this.registration.lifeline.announce(text, isNews || this.isUnwritten);
     if (error !== undefined && !wasUnwritten) {
       const path = this.registration.layout.tombstone(this.registration.name);
       this.registration.log(
@@ -82,6 +82,16 @@ export class TombstoneWriter {
       );
     }
     if (life.Died) this.leave();
+  }
+
+  /**
+   * All but the progress of a wait, which peers read with the next heartbeat. Otherwise each sidecar that became ready would
+   * make every later one write its tombstone, and wake all who follow those.
+   */
+  private newsIn(life: Tombstone): string {
+    const members = new Set(this.identity.Members);
+    const Awaits = life.Awaits?.filter((name) => !members.has(name));
+    return JSON.stringify({ ...life, WaitingFor: undefined, LastErrors: undefined, Awaits });
   }
 
   private leave(): void {
