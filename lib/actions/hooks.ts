@@ -20,9 +20,9 @@ export type Track = (label: string) => () => void;
 
 /** Where the ledgers are left for the next supervisor. */
 export interface Notebook {
-  readonly notes: ReadonlyMap<string, unknown>;
+  notesOn(subject: 'hook'): [key: string, value: unknown][];
   /** It goes with the next checkpoint, which `commit` or a `Track` sends. */
-  note(key: string, value: unknown): void;
+  note(subject: 'hook', key: string, value: unknown): void;
   commit(): void;
 }
 
@@ -60,7 +60,7 @@ export class Hooks {
     private readonly track: Track,
     private readonly notebook: Notebook | undefined,
   ) {
-    this.ledgers = new Map(notebook?.notes as ReadonlyMap<string, Ledger> | undefined);
+    this.ledgers = new Map(notebook?.notesOn('hook') as [string, Ledger][] | undefined);
   }
 
   /** Runs what the last supervisor left undone. */
@@ -82,7 +82,7 @@ export class Hooks {
   /** Runs `--on-peer-exit` for each of the peer's ends that is new. `isNewcomer`: it appeared while we watched. */
   observe({ name, previous, end }: Peer, isNewcomer: boolean): void {
     if (this.isDraining) return;
-    const key = `peer ${name}`;
+    const key = `on-peer-exit ${name}`;
     const isFirstLook = !this.ledgers.has(key);
     const ledger = this.ledgerOf('on-peer-exit', key);
     const unknown = [previous, end].flatMap((one) => (one && !ledger.known.includes(one.id) ? [one] : []));
@@ -122,7 +122,7 @@ export class Hooks {
   }
 
   private save(ledger: Ledger): void {
-    this.notebook?.note(ledger.key, ledger);
+    this.notebook?.note('hook', ledger.key, ledger);
   }
 
   private add(ledger: Ledger, event: HookEvent): void {

@@ -47,9 +47,10 @@ export function recordOfPolicy({ role, death, vital, platformRestart, members }:
   };
 }
 
-/** A sidecar leaves out the earlier sidecars behind the one that it waits for, or each one's start would change all later tombstones. */
-function behind({ role, members }: Policy, { awaits }: Peer): readonly string[] | undefined {
-  return role === 'sidecar' ? awaits?.filter((name) => !members.includes(name)) : awaits;
+/** A sidecar leaves out those behind the sidecar before it, or each one's start would change all later tombstones. */
+function behind({ role, members }: Policy, peer: Peer): readonly string[] | undefined {
+  if (role !== 'sidecar' || peer.role !== 'sidecar') return peer.awaits;
+  return peer.awaits?.filter((name) => !members.includes(name));
 }
 
 /** A wrapper that gave up waiting goes on saying what it was waiting for. */

@@ -22,6 +22,9 @@ export interface Checkpoint {
   sessions: [number, boolean][];
 }
 
+/** What there may be many of, and so is kept in notes: the hooks' ledgers, and the state's record of each peer. */
+type Subject = 'hook' | 'peer';
+
 /** Hands the init a new checkpoint whenever a part of it changes. */
 export class CheckpointKeeper {
   /** What the last supervisor left. */
@@ -38,6 +41,8 @@ export class CheckpointKeeper {
     const first = (): Checkpoint => ({ directory: attempt(() => process.cwd()), actions: [], sessions: [] });
     const { actions, sessions, ...current } = this.inherited ?? first();
     this.current = current;
+    const peers = Object.fromEntries(this.notesOn('peer')) as State['peers'];
+    if (this.inherited?.state) this.inherited = { ...this.inherited, state: { ...this.inherited.state, peers } };
     // Relative paths mean what they meant to the first supervisor, even if a deployment has removed its directory since.
     const { directory } = current;
     if (directory !== undefined) process.cwd = (): string => directory;
@@ -57,7 +62,8 @@ export class CheckpointKeeper {
   }
 
   keepState(state: State, event: Event): void {
-    this.current = { ...this.current, state: { ...state, policy: undefined } as Checkpoint['state'] };
+    if (event.type === 'peer') this.note('peer', event.peer.name, state.peers[event.peer.name]);
+    this.current = { ...this.current, state: { ...state, policy: undefined, peers: {} } as Checkpoint['state'] };
     this.commit({ report: 'report' in event ? event.report : undefined, orders: standingOrders(state) });
   }
 
@@ -77,12 +83,13 @@ export class CheckpointKeeper {
     };
   }
 
-  get notes(): Succession['notes'] {
-    return this.succession.notes;
+  notesOn(subject: Subject): [key: string, value: unknown][] {
+    const notes = [...this.succession.notes].filter(([key]) => key.startsWith(`${subject} `));
+    return notes.map(([key, value]) => [key.slice(subject.length + 1), value]);
   }
 
-  note(key: string, value: unknown): void {
-    this.succession.note(key, value);
+  note(subject: Subject, key: string, value: unknown): void {
+    this.succession.note(`${subject} ${key}`, value);
   }
 
   commit(options?: Parameters<Succession['commit']>[1]): void {
