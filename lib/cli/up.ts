@@ -7,7 +7,7 @@ import { killedBy } from '../log/exit-codes.js';
 import { print } from '../log/output.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
-import { type GroupCheckpoint, stopsGroup } from '../up/group.js';
+import { type GroupCheckpoint, PLAN_NOTE, stopsGroup } from '../up/group.js';
 import type { LogSettings } from '../up/output/group-output.js';
 import type { Plan } from '../up/plan.js';
 import { runGroup } from '../up/run-group.js';
@@ -46,7 +46,8 @@ async function up(host: Host): Promise<number> {
   };
 
   const inherited = host.succession?.checkpoint as GroupCheckpoint | { wasReading: true } | undefined;
-  if (inherited && 'state' in inherited) return runGroup(inherited, options);
+  if (inherited && 'state' in inherited)
+    return runGroup({ ...inherited, plan: host.succession?.notes.get(PLAN_NOTE) as Plan }, options);
   if (inherited) throw new Failure('the supervisor died while it read the file from a pipe: nothing was started');
   const [file = '-', ...only] = command.args;
   // Only the file can say whether a signal such as WINCH stops the group.

@@ -22,6 +22,7 @@ import { endOf, type GroupEvent, type GroupState, isOver, orderFor, stepGroup } 
 import { verdictOf } from './verdict.js';
 
 const LAST_SIGNAL = 64;
+export const PLAN_NOTE = 'plan';
 
 /** All that a new supervisor needs of the group. Each process's own checkpoint is with its own init. */
 export interface GroupCheckpoint {
@@ -107,7 +108,7 @@ export class Group {
       if (effect.type === 'log') output.log(effect.level, effect.message);
     }
     for (const { spec } of launched) members.create(spec);
-    // The checkpoint holds the whole plan, and a flood of WINCH changes nothing.
+    // A flood of WINCH changes nothing.
     if (JSON.stringify(state) !== JSON.stringify(this.checkpoint.state)) this.#commit({ state }, report);
     else if (report !== undefined) this.host.succession?.passOver(report);
     if (launched.length > 0) this.#launch(launched);
@@ -184,7 +185,11 @@ export class Group {
 
   #commit(change: Partial<GroupCheckpoint>, report: number | undefined, lifeline?: Server): void {
     this.checkpoint = { ...this.checkpoint, ...change };
-    this.host.succession?.commit(this.checkpoint, { report, lifeline, orders: this.#orders });
+    const { succession } = this.host;
+    const { plan, ...changing } = this.checkpoint;
+    // The plan has every process's environment, so it is sent once.
+    if (!succession?.notes.has(PLAN_NOTE)) succession?.note(PLAN_NOTE, plan);
+    succession?.commit(changing, { report, lifeline, orders: this.#orders });
   }
 }
 
