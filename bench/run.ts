@@ -16,6 +16,7 @@ import { targetRows, targetTable, writeSection } from './page.js';
 import { pod } from './pod.js';
 import { recovery } from './recovery.js';
 import { formatMarkdown, tabulate } from './report.js';
+import { scale } from './scale.js';
 import type { Results, Section, Settings } from './section.js';
 import { signal } from './signal.js';
 import { start } from './start.js';
@@ -31,6 +32,7 @@ const SECTIONS: Record<string, Section> = {
   memory: { summary: 'Memory while the child runs', measure: memory },
   idle: { summary: 'Wake-ups and growth while nothing happens', measure: idle, inBackground: true },
   crowd: { summary: 'One wrapper among a hundred', measure: crowd },
+  scale: { summary: 'Ten times the tombstones, peers or processes', measure: scale },
   up: { summary: 'A group of processes, beside supervisord and s6', measure: up },
   file: { summary: 'The size of the executable', measure: file },
   inject: { summary: 'Rewriting a large manifest', measure: inject },

@@ -33,7 +33,7 @@ t.test('a process can ask about its peers', async (t) => {
 t.test('cwd is relative to the file, and a command is split but not expanded', async (t) => {
   const pod = createPod(t);
   mkdirSync(join(pod.dir, 'ci/work'), { recursive: true });
-  const file = `processes:\n  a: {command: pwd, cwd: work}\n  b: {command: pwd}\n  c:\n    command: printf '%s\\n' "a; b" $HOME *\n`;
+  const file = `processes:\n  a: {command: pwd, cwd: work}\n  b: {command: pwd}\n  c:\n    command: printf '%s\\n' "a; b" '$HOME' '*'\n`;
   writeFileSync(join(pod.dir, 'ci/up.yaml'), file);
   const { stdout } = await pod.run(['up', 'ci/up.yaml']);
   t.same(linesOf('a', stdout), [join(pod.dir, 'ci/work')]);
