@@ -6,8 +6,9 @@ import { Layout } from '../graveyard/format/layout.js';
 import { claimName } from '../graveyard/write/claim.js';
 import { type Claimed, type ClaimOptions, NameHeld } from '../graveyard/write/instance.js';
 import { now } from '../io/clock.js';
+import { IS_EXECUTABLE } from '../io/form.js';
 import type { CommandContext, CommandOutput } from '../io/run-command.js';
-import { Failure } from '../log/errors.js';
+import { Failure, UsageError } from '../log/errors.js';
 import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
@@ -30,6 +31,7 @@ import { openWatches } from './watches.js';
 const REHEARSE_AFTER_MS = 20;
 /** Taking Node down keeps a processor busy just when the peers need one to act on our end. */
 const GIVE_WAY_MS = 3;
+const NO_ADOPTION = 'the npm form cannot follow a daemon, as --leftovers wait asks: use the executable';
 
 interface Membership extends Pick<CommandContext, 'cwd' | 'runAs'> {
   /** Gets what its hooks print. */
@@ -97,9 +99,11 @@ export class Wrapper {
 
   /** Resolves with the code to exit with, once Died is written. */
   async run(): Promise<number> {
-    const { child, failure: badOption, log } = this.options;
+    const { child, config, log } = this.options;
+    const cannotWait = config.policy.leftovers === 'wait' && !IS_EXECUTABLE;
+    const badOption = this.options.failure ?? (cannotWait ? new UsageError(NO_ADOPTION) : undefined);
     child.subscribe(this.dispatch);
-    if (!badOption && this.options.config.settings['on-change'].length > 0) {
+    if (!badOption && config.settings['on-change'].length > 0) {
       // With no driver yet, a change is one that the last supervisor missed.
       await this.actions.watchForChanges(
         () => (this.driver?.state.starts ?? this.keeper?.inherited?.state?.starts ?? 0) > 0,

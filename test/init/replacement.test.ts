@@ -239,3 +239,24 @@ test('a successor carries on in a directory that has been removed', async (t) =>
   app.tell(3);
   t.same([await app.code, endOf(pod, 'app')], [3, ['Exited', 3, 3]]);
 });
+
+// Each of the supervisor's first writes is a tombstone or a checkpoint, so together they cover each step of a restart.
+for (const call of ['unlink', 'rename', 'write']) {
+  for (const count of call === 'write' ? [1, 2, 3, 4, 6, 8, 10] : [1, 2, 3]) {
+    const title = `a restart happens once, and is answered, if the supervisor dies at ${call} ${count}`;
+    test(
+      title,
+      async (t) => {
+        const pod = createPod(t);
+        const app = await running(pod, 'app');
+        const inject = `inject=/^${call}:signal=KILL:when=${count}`;
+        await pod.spawn(['strace', '-o', '/dev/null', '-e', inject, '-p', String(supervisorOf(app))]).logs('attached');
+        t.equal((await pod.run(['restart', 'app'])).code, 0);
+        await app.prints('up\nTERM\nup\n');
+        t.equal(await finish(app), 0);
+        t.strictSame([app.stdout, pod.tombstone('app').Restarts], ['up\nTERM\nup\n', 1]);
+      },
+      needsProgram('strace'),
+    );
+  }
+}

@@ -145,8 +145,8 @@ t.test('a death dependency that ends during the wait means that the child never 
 
 t.test('before the start, death outranks vital, vital an impossible birth, and that the timeout', async (t) => {
   const pod = createPod(t);
-  await pod.wrap('gone', [], ['false']).done;
-  const birth = ['--birth-deps', 'gone', '--birth-timeout', '0'];
+  await pod.wrap('gone', ['--run-id', 'one'], ['false']).done;
+  const birth = ['--run-id', 'one', '--birth-deps', 'gone', '--birth-timeout', '0'];
   const vital = [...birth, '--vital-deps', 'gone'];
   t.match(await pod.run([...birth, ...RAN]), { code: 125, stderr: 'can no longer hold: gone:ready (it ended with 1)' });
   t.match(await pod.run([...vital, ...RAN]), { code: 125, stderr: 'a vital dependency has ended' });
@@ -155,14 +155,14 @@ t.test('before the start, death outranks vital, vital an impossible birth, and t
 
 t.test('where things get restarted, an ended dependency is waited for', async (t) => {
   const pod = createPod(t);
-  await running(pod, 'keeps-the-run-open');
-  await pod.wrap('db', [], ['false']).done;
-  t.equal(await pod.wrap('retried', ['--birth-deps', 'db'], RAN).code, 125);
+  const inPod = { env: KUBERNETES };
+  await pod.wrap('db', [], ['false'], inPod).done;
+  t.equal(await pod.wrap('retried', ['--birth-deps', 'db'], RAN, inPod).code, 125);
   const waiters = [
-    pod.wrap('retried', ['--birth-deps', 'db'], RAN),
-    pod.wrap('told', ['--birth-deps', 'db', '--release-on', 'success'], RAN),
+    pod.wrap('retried', ['--birth-deps', 'db'], RAN, inPod),
+    pod.wrap('told', ['--birth-deps', 'db', '--release-on', 'success'], RAN, inPod),
   ];
   for (const waiter of waiters) await waiter.logs('waiting for');
-  await running(pod, 'db');
+  await running(pod, 'db', [], inPod);
   for (const waiter of waiters) t.match(await waiter.done, { code: 0, stdout: 'ran\n' });
 });

@@ -7,6 +7,7 @@ import {
   actor,
   createPod,
   epitaph,
+  form,
   needs,
   needsInit,
   needsNamespaces,
@@ -110,6 +111,11 @@ t.test('a server whose stdout nobody reads is no filter', needs(needsAll, needsP
   const child = 'import subprocess as s; s.Popen(["sleep", "999"], stdin=s.PIPE, stdout=s.PIPE)';
   const { shell } = scenario(t, `exec $E --grace-period never -- python3 -c '${child}'`);
   t.match(await shell.done, { code: 0, stderr: /sent TERM to what the child left behind: sleep \(pid \d+\)/ });
+});
+
+t.test('the npm form refuses to wait', { skip: form !== 'npm' && 'the executable adopts orphans' }, async (t) => {
+  const result = await createPod(t).run(['--leftovers', 'wait', 'echo', 'ran']);
+  t.match(result, { code: 2, stdout: /^$/, stderr: 'use the executable' });
 });
 
 t.test('with wait, a successor gets the signals and gives the exit code', needs(needsAll), async (t) => {

@@ -78,3 +78,14 @@ t.test('a keystone can be retried', async (t) => {
   const job = { command: sh('test -e tried || { touch tried; exit 1; }'), restart: 'on-failure' };
   t.equal(await startUp(t, { keystones: 'job', sidecars: 'side', processes: { job, side: server('side') } }).code, 0);
 });
+
+t.test('a leftover that is left alone, and still has the output, ends with the group', async (t) => {
+  const processes = {
+    starter: {
+      command: sh('(until [ -e asked ]; do sleep 0.02; done; touch answered; exec sleep 999) &'),
+      leftovers: 'leave',
+    },
+    job: { command: sh(`touch asked; ${awaitFile('answered')}`), 'birth-deps': 'starter:succeeded' },
+  };
+  t.equal(await startUp(t, { processes }).code, 0);
+});
