@@ -29,7 +29,7 @@
 //   hush                                   for a member: end its outputs, after what they hold by now
 //   signal NUMBER GROUP                    signal the child or its process group, or every member
 //   output-broken PID                      say whether this process's stdout is a pipe that nobody reads
-//   last-orphan                            say with which code the last orphan ended, since the child did
+//   last-orphan                            say with which code an orphan failed since the child ended, or else the last one's
 //   suspend SIGNAL                         stop ourselves, unless the child is running
 //   exit CODE
 #include "init.h"

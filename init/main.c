@@ -18,7 +18,9 @@
 
 static char **arguments;
 static size_t argument_count;
+// Since the child's end: the code of the first orphan that failed, or else of the last that ended.
 static int last_orphan_code;
+static bool has_orphan_failed;
 // What a child's 0 becomes if no supervisor can tell the peers of it.
 static int unattended_zero;
 static struct {
@@ -92,6 +94,21 @@ static void take_signal(int signal, bool from_kernel, bool just_forked) {
   if (relay_take(signal, reached_child) != 0) supervisor_want(true);
 }
 
+// The next process to reap, if it led its session or was in ours. That cannot be asked once it is reaped.
+static pid_t ended_leader(void) {
+  siginfo_t next = {0};
+  if (child_pid || waitid(P_ALL, 0, &next, WEXITED | WNOHANG | WNOWAIT) < 0 || !next.si_pid) return 0;
+  pid_t session = getsid(next.si_pid);
+  return session == next.si_pid || session == getsid(0) ? next.si_pid : 0;
+}
+
+static void note_orphan(int status, bool is_leader) {
+  if (has_orphan_failed || !(WIFEXITED(status) || WIFSIGNALED(status))) return;
+  last_orphan_code = WIFEXITED(status) ? WEXITSTATUS(status) : KILLED_BY(WTERMSIG(status));
+  // The supervisor kills what a probe leaves in its session, and that is no failure of the command's.
+  has_orphan_failed = last_orphan_code != 0 && (is_leader || last_orphan_code != KILLED_BY(SIGKILL));
+}
+
 // Takes every signal so far, and reaps whatever has ended. The two go together, since reading signals uses up CHLD.
 static void catch_up(bool just_forked) {
   bool from_kernel;
@@ -99,11 +116,10 @@ static void catch_up(bool just_forked) {
 
   int status, child_status = 0;
   bool child_has_news = false;
-  if (child_pid) last_orphan_code = 0;
-  for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
+  if (child_pid) last_orphan_code = has_orphan_failed = false;
+  for (pid_t pid, leader; leader = ended_leader(), (pid = waitpid(-1, &status, WNOHANG | WUNTRACED | WCONTINUED)) > 0;) {
     if (pid == supervisor_pid) supervisor_changed(status);
-    else if (pid != child_pid && WIFEXITED(status)) last_orphan_code = WEXITSTATUS(status);
-    else if (pid != child_pid && WIFSIGNALED(status)) last_orphan_code = KILLED_BY(WTERMSIG(status));
+    else if (pid != child_pid) note_orphan(status, pid == leader);
     group_changed(pid, status);
     if (pid != child_pid) continue;
     child_status = status;

@@ -8,6 +8,8 @@ import { stderrForCommands } from '../log/stderr.js';
 export interface ActionContext extends CommandContext {
   /** Gets what commands print, in place of our stderr. */
   onOutput?: CommandOutput | undefined;
+  /** Told that a command was killed, perhaps while it waited for the reader of its output. */
+  onKill?: (() => void) | undefined;
   timeout: Duration;
   abort?: AbortSignal;
   /** False when no child is running. */
@@ -22,7 +24,9 @@ export async function runAction(action: Action, context: ActionContext): Promise
   // A sleep says itself how long it takes.
   const timeout = action.kind === 'sleep' ? 'never' : context.timeout;
   const outcome = await withDeadline(timeout, context.abort, (signal) => perform(action, context, signal));
-  return outcome.ok ? outcome.value : outcome;
+  if (outcome.ok) return outcome.value;
+  if (action.kind === 'exec' && (outcome.timedOut || context.abort?.aborted)) context.onKill?.();
+  return outcome;
 }
 
 async function perform(action: Action, context: ActionContext, signal: AbortSignal): Promise<ActionResult> {

@@ -39,7 +39,7 @@ const KEEP_LOOKUP_MS = 1000;
 
 let lookupsUnderWay = 0;
 
-const lookUp = shareInFlight(async (host) => {
+export const lookUp = shareInFlight(async (host) => {
   // Lookups take turns, so one process's dead resolver would make another's local server look dead too.
   const listed = lookupsUnderWay > 0 ? addressesInHostsFile(host) : [];
   if (listed.length > 0) return listed;

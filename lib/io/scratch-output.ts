@@ -1,10 +1,12 @@
-import { closeSync, fchmodSync, fstatSync, ftruncateSync, openSync, readSync, unlinkSync } from 'node:fs';
+import { closeSync, fchmodSync, fstatSync, ftruncateSync, openSync, readSync, statfsSync, unlinkSync } from 'node:fs';
 import { printable, redactUrls } from '../log/text.js';
 import { attempt } from './attempt.js';
 
 /** The first is in memory, and can be written to in a container whose root cannot. */
 const DIRECTORIES = ['/dev/shm', '/tmp'];
 const KEPT_BYTES = 16 * 1024;
+/** A command whose write to stderr fails may fail for that alone. */
+const LEAST_FREE_BYTES = 8 * 2 ** 20;
 const TRIM_EVERY_MS = 20;
 const LONGEST_LINE = 200;
 
@@ -21,6 +23,8 @@ export class ScratchOutput {
   /** Undefined if there is nowhere to write. */
   static open(): ScratchOutput | undefined {
     for (const directory of DIRECTORIES) {
+      const space = attempt(() => statfsSync(directory));
+      if (!space || space.bavail * space.bsize < LEAST_FREE_BYTES) continue;
       const path = `${directory}/.epitaph-${Math.random().toString(36).slice(2)}`;
       const fd = attempt(() => openSync(path, 'ax+', 0o600));
       if (fd === undefined) continue;

@@ -28,9 +28,10 @@ export async function secure(socket: Socket, host: string, trust: Trust, protoco
   const authorities = await (caFile === undefined ? machineAuthorities(env) : authoritiesInFile(pathFrom(cwd, caFile)));
   return startTls(socket, host, authorities, protocols).catch((error: unknown) => {
     if (!(error instanceof UntrustedCertificate)) throw error;
-    throw new Error(
-      `the certificate is not trusted (${error.message}): name its authority with #ca-file=PATH, or add #insecure`,
-    );
+    const fix = error.message.includes('ALTNAME')
+      ? 'use a host name that it has, since no #ca-file=PATH mends that'
+      : 'name its authority with #ca-file=PATH';
+    throw new Error(`the certificate is not trusted (${error.message}): ${fix}, or add #insecure`);
   });
 }
 

@@ -42,7 +42,8 @@ export type Effect =
   | { type: 'start' }
   | { type: 'signal'; signal: number }
   /** Answered as `signal` is. */
-  | { type: 'signal-successors'; signal: number }
+  /** `isFromTerminal`: those in the wrapper's process group have had it. */
+  | { type: 'signal-successors'; signal: number; isFromTerminal?: true }
   | { type: 'kill' }
   /** No child will follow, so nothing needs the wrapper's stdin, stdout and inherited descriptors. */
   | { type: 'let-go' }

@@ -1,4 +1,5 @@
 import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
+import { awaitsEnd } from '../config/dependencies.js';
 import type { Policy } from '../config/policy.js';
 import type { Peer } from '../graveyard/format/peer.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
@@ -48,8 +49,9 @@ export function recordOfPolicy({ role, death, vital, platformRestart, members }:
 }
 
 /** A sidecar leaves out those behind the sidecar before it, or each one's start would change all later tombstones. */
-function behind({ role, members }: Policy, peer: Peer): readonly string[] | undefined {
-  if (role !== 'sidecar' || peer.role !== 'sidecar') return peer.awaits;
+function behind({ role, members, birth }: Policy, peer: Peer): readonly string[] | undefined {
+  // A wait for an end pauses the timeout, unless it is seen to be a cycle.
+  if (role !== 'sidecar' || peer.role !== 'sidecar' || birth.some(awaitsEnd)) return peer.awaits;
   return peer.awaits?.filter((name) => !members.includes(name));
 }
 

@@ -23,6 +23,7 @@ export function signalWhileRunning(t: Transition, life: Running, event: SignalEv
   if (isTerm) return relay ? passTerm(t, life, relay) : receiveTerm(t, life, at);
   if (relay) noteArrival(t, life, { signal: relay.as, purpose: 'other' }, relay.error);
   else if (!reachedChild) signalChild(t, life, signal);
+  else if (life.childExitCode !== undefined) signalDaemons(t, life, signal);
   t.log('debug', `got ${signalName(signal)}`);
   const isInterrupt =
     [signal, event.signal].includes(SIGINT) || signal === policy.stopSignal || (signal === SIGQUIT && reachedChild);
@@ -50,6 +51,12 @@ export function advanceHold(t: Transition, life: Running): void {
     if (t.isResynced) passTerm(t, life);
     else t.requestResync();
   }
+}
+
+/** A terminal does not reach a successor that has a session of its own. */
+function signalDaemons(t: Transition, life: Running, signal: number): void {
+  life.inFlight = [...life.inFlight, { signal, purpose: 'other' }];
+  t.emit({ type: 'signal-successors', signal, isFromTerminal: true });
 }
 
 function receiveTerm(t: Transition, life: Running, at: number): void {

@@ -102,7 +102,9 @@ export function advanceSweeping(t: Transition, life: Sweeping): void {
   const isOver = t.isDue(life.hurryAt) || t.isDue(life.killAt);
   // A shell has forked a filter that has had no turn to take its pipe yet.
   const isForking = leftovers.some(({ readsPipe }) => readsPipe === 'soon');
-  if (life.keepsLeftovers && !isForking && finiteFilters(leftovers, fates).length === 0)
+  // A busy worker may look like that for good, and to keep a filter unawaited harms nothing.
+  const mayBeFilter = isForking && life.settleBy !== undefined && !t.isDue(life.settleBy);
+  if (life.keepsLeftovers && !mayBeFilter && finiteFilters(leftovers, fates).length === 0)
     return keep(t, life, leftovers);
   const isUnclear = leftovers.some(({ isRunnable, readsPipe }) => isRunnable || readsPipe === 'unknown');
   if (life.settleBy !== undefined && !isOver && (isForking || (isUnclear && !t.isDue(life.settleBy)))) return;

@@ -85,7 +85,7 @@ export interface Child {
   killAll(): void;
   watchLeftovers(watch: LeftoverWatch | undefined): void;
   /** Signals the leftovers in the child's place. Answered by `child-signalled`. */
-  signalSuccessors(signal: number, scope: SignalScope): void;
+  signalSuccessors(signal: number, scope: SignalScope | 'detached'): void;
   signalLeftovers(leftovers: readonly Pick<Leftover, 'pid' | 'name'>[], signal: number): void;
   /** KILL to all that is still ours: what hooks have left running, and the tree of a child that was given up on. */
   killStrays(sparesLeftovers?: boolean): void;

@@ -173,7 +173,13 @@ export class Group {
     const life = prepared.then(async () => {
       await process.open();
       if (!endOf(process.planned.name, this.checkpoint.state)) this.take({ type: 'ended', end: await process.run() });
-      void process.finishOutput();
+      // What it has left running may go on writing.
+      if (process.config.policy.leftovers === 'leave')
+        void this.#over.promise.then(
+          () => process.finishOutput(),
+          () => undefined,
+        );
+      else void process.finishOutput();
     });
     this.#lives.push(life);
     life.catch(this.#over.reject);

@@ -17,7 +17,7 @@ import { Wrapper } from '../wrapper/wrapper.js';
 import type { GroupOutput, ProcessOutput } from './output/group-output.js';
 import { flagsOf, type Plan, type ProcessPlan } from './plan.js';
 import { type ProcessEnd, type TakenPort, workersOf } from './state.js';
-import { findTakenPort } from './taken-ports.js';
+import { findTakenPorts } from './taken-ports.js';
 
 const OUTER_OPTIONS = new Set(OPTION_NAMES.map((option) => variableOf(option)));
 
@@ -87,14 +87,15 @@ export class GroupProcess {
 
   async findTakenPorts(sessions: CommandSessions, abort: AbortSignal): Promise<TakenPort[]> {
     const { name, cwd } = this.planned;
-    const context = { env: this.#env, sessions, cwd };
-    const looks = this.config.policy.ready.map((probe) => findTakenPort(name, probe, context, abort));
-    return (await Promise.all(looks)).flat();
+    const { ready } = this.config.policy;
+    // Its init says how to run a command as its user.
+    if (ready.some(({ kind }) => kind === 'exec')) await this.open();
+    return findTakenPorts(name, ready, { env: this.#env, sessions, cwd, runAs: this.#member?.runAs }, abort);
   }
 
   /** Links up with its init, and begins to copy its output. */
   async open(): Promise<void> {
-    this.#member = await this.group.members.open(this.spec, {
+    this.#member ??= await this.group.members.open(this.spec, {
       output: (fd, source) => this.#output.relay(fd, source),
       outputLost: this.group.output.lose,
       killed: () => this.tell({ type: 'killed', why: 'its init was killed' }),
@@ -125,6 +126,7 @@ export class GroupProcess {
         runAs,
         steps: this.group.plan.setup,
         onOutput: hookOutput ?? copyFromHook,
+        onHookKill: () => this.group.output.noteHookKill(),
         onChildExit: () => this.group.output.letOutputCatchUp(),
       },
     });

@@ -1,8 +1,10 @@
-import { hostname, networkInterfaces } from 'node:os';
+// An old server that answers a process's ready probes would stand in for that process, and the tests would pass against it.
+import { networkInterfaces } from 'node:os';
+import { basename } from 'node:path';
 import type { Probe } from '../config/dependencies.js';
 import { endpointOf } from '../config/hosts.js';
 import { attempt } from '../io/attempt.js';
-import { connectTcp, connectUnix } from '../io/connect.js';
+import { connectTcp, connectUnix, lookUp } from '../io/connect.js';
 import { withDeadline } from '../io/deadline.js';
 import type { CommandContext } from '../io/run-command.js';
 import { attemptProbe } from '../probes/attempt-probe.js';
@@ -12,29 +14,39 @@ const LOOPBACK = /^((.*\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|::1?)$/i;
 /** This host answers at once, unless it drops the packet. But on a throttled processor we may be slow to hear of it. */
 const PATIENCE_MS = 5000;
 
-/**
- * Says whether something on this host already listens where the probe asks. Other probes are left alone: a command or a
- * file may rightly pass at any time, as `exec:sleep 2` does.
- */
-export async function findTakenPort(
+/** Tries a process's ready probes before it has started. */
+export async function findTakenPorts(
   name: string,
-  probe: Probe,
+  probes: readonly Probe[],
   context: CommandContext,
   abort: AbortSignal,
 ): Promise<TakenPort[]> {
-  if (probe.kind === 'exec' || probe.kind === 'file' || probe.kind === 'k8s') return [];
-  const place = probe.kind === 'http' ? endpointOf(new URL(probe.url)) : probe;
-  if ('host' in place && !isThisHost(place.host)) return [];
-  const { ok } = await withDeadline(PATIENCE_MS, abort, (signal) =>
-    'host' in place ? connectTcp(place.host, place.port, signal) : connectUnix(place.path, signal),
-  );
-  if (!ok) return [];
-  // A proxy in front of the process listens already too, but fails the probe until the process is up.
-  const isBare = probe.kind === 'tcp' || probe.kind === 'unix';
-  return [{ name, probe: probe.label, passes: isBare || (await attemptProbe(probe, context, PATIENCE_MS, abort)).ok }];
+  const results = await Promise.all(probes.map((probe) => tryEarly(probe, context, abort)));
+  // Nobody knows what a command asks, so it counts only if the process would be ready without running.
+  const isReady = results.every((passes) => passes);
+  return probes.flatMap(({ kind, label }, index) => {
+    const passes = results[index];
+    return passes === undefined || (kind === 'exec' && !isReady) ? [] : [{ name, probe: label, passes }];
+  });
 }
 
-function isThisHost(host: string): boolean {
-  if (LOOPBACK.test(host) || host.toLowerCase() === hostname().toLowerCase()) return true;
-  return Object.values(attempt(networkInterfaces) ?? {}).some((all) => all?.some(({ address }) => address === host));
+/** Undefined if nothing on this host answers. */
+async function tryEarly(probe: Probe, context: CommandContext, abort: AbortSignal): Promise<boolean | undefined> {
+  if (probe.kind === 'file' || probe.kind === 'k8s') return undefined;
+  const passes = async (): Promise<boolean> => (await attemptProbe(probe, context, PATIENCE_MS, abort)).ok;
+  if (probe.kind === 'exec') return basename(probe.argv[0] ?? '') === 'sleep' ? undefined : passes();
+  const place = probe.kind === 'http' ? endpointOf(new URL(probe.url)) : probe;
+  const look = await withDeadline(PATIENCE_MS, abort, async (signal) => {
+    if (!('host' in place)) return connectUnix(place.path, signal);
+    return (await isThisHost(place.host)) && connectTcp(place.host, place.port, signal);
+  });
+  if (!look.ok || !look.value) return undefined;
+  // A proxy in front of the process listens already too, but fails the probe until the process is up.
+  return probe.kind === 'tcp' || probe.kind === 'unix' || passes();
+}
+
+async function isThisHost(host: string): Promise<boolean> {
+  if (LOOPBACK.test(host)) return true;
+  const own = Object.values(attempt(networkInterfaces) ?? {}).flatMap((all) => all?.map(({ address }) => address));
+  return (await lookUp(host)).some((address) => LOOPBACK.test(address) || own.includes(address));
 }

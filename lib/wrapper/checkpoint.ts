@@ -10,7 +10,7 @@ import { standingOrders } from '../machine/standing-orders.js';
 import type { State } from '../machine/state.js';
 import type { Succession } from '../process/succession.js';
 
-/** With the hooks' ledgers, this is all that a new supervisor needs and cannot read from the options again. */
+/** With the notes, this is all that a new supervisor needs and cannot read from the options again. */
 export interface Checkpoint {
   directory: string | undefined;
   claim?: Claim | undefined;

@@ -22,7 +22,8 @@ export function openChildPort(
       child.start({ commandIndex, withheld, isLast: !mayRestart(settings) });
     },
     signal: (signal) => child.signal(signal, settings['signal-scope']),
-    signalSuccessors: (signal) => child.signalSuccessors(signal, settings['signal-scope']),
+    signalSuccessors: (signal, isFromTerminal) =>
+      child.signalSuccessors(signal, isFromTerminal ? 'detached' : settings['signal-scope']),
     letGo: () => child.letGo?.(),
     killAll: () => child.killAll(),
     watchLeftovers: (watch) => child.watchLeftovers(watch),

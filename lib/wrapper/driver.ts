@@ -63,7 +63,7 @@ export class Driver {
       case 'signal':
         return child.signal?.(effect.signal);
       case 'signal-successors':
-        return child.signalSuccessors?.(effect.signal);
+        return child.signalSuccessors?.(effect.signal, effect.isFromTerminal);
       case 'signal-leftovers':
         return child.signalLeftovers?.(effect.leftovers, effect.signal);
       case 'cancel-actions':

@@ -33,7 +33,7 @@ export interface ProbesPort {
 export interface ChildPort {
   start(): void;
   signal(signal: number): void;
-  signalSuccessors(signal: number): void;
+  signalSuccessors(signal: number, isFromTerminal?: boolean): void;
   killAll(): void;
   letGo(): void;
   /** Sends `leftovers` for as long as it is wanted. */

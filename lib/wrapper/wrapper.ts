@@ -36,6 +36,7 @@ const NO_ADOPTION = 'the npm form cannot follow a daemon, as --leftovers wait as
 interface Membership extends Pick<CommandContext, 'cwd' | 'runAs'> {
   /** Gets what its hooks print. */
   onOutput: CommandOutput;
+  onHookKill: () => void;
   /** The group's set-up steps, which had ended before it began. */
   steps: readonly string[];
   /** Called before anything is logged of the child's exit. */
@@ -66,6 +67,7 @@ export class Wrapper {
   private readonly keeper: CheckpointKeeper | undefined;
   /** What happens while the name is being claimed. */
   private readonly early: Event[] = [];
+  private earlyRequest: ((child: number) => boolean) | undefined;
   private driver: Driver | undefined;
 
   constructor(private readonly options: WrapperOptions) {
@@ -90,6 +92,7 @@ export class Wrapper {
     const context = {
       ...this.commands,
       onOutput: member?.onOutput,
+      onKill: member?.onHookKill,
       timeout: settings['action-timeout'],
       signalChild,
       restartChild: () => this.restart('an action asked for a restart'),
@@ -140,6 +143,13 @@ export class Wrapper {
     this.dispatch({ type: 'stop', cause: { kind: 'restart', why } });
   }
 
+  /** A request names a child, and the events that still wait for the driver may replace that child. */
+  private heedRestartRequest(isRequested: (child: number) => boolean): void {
+    const state = this.driver?.state;
+    if (!state) this.earlyRequest = isRequested;
+    else if (state.life.phase === 'running' && isRequested(state.starts)) this.restart('epitaph restart asked for it');
+  }
+
   private async resume(inherited: Checkpoint): Promise<number> {
     const { claim, state } = inherited;
     const { config, succession, failure } = this.options;
@@ -172,11 +182,7 @@ export class Wrapper {
       about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {
         stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),
-        restart: (isRequested) => {
-          const state = this.driver?.state ?? this.keeper?.inherited?.state;
-          if (state?.life.phase === 'running' && isRequested(state.starts))
-            this.restart('epitaph restart asked for it');
-        },
+        restart: (isRequested) => this.heedRestartRequest(isRequested),
         notify: (notifierName, abandoned) => this.actions.notifiers.request(notifierName, abandoned),
       },
       log: failure ? (): void => undefined : log,
@@ -242,6 +248,7 @@ export class Wrapper {
       });
       this.actions.resume();
       this.driver.dispatch(first, ...this.early.splice(0));
+      if (this.earlyRequest) this.heedRestartRequest(this.earlyRequest);
     });
     // A supervisor of its own is about to be killed, which is quicker.
     if (member) watches.peers.close();

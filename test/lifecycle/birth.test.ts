@@ -103,6 +103,9 @@ t.test('the default timeout pauses for a migration, but not for a peer that is w
     pod.wrap('a', ['--birth-deps', 'b:succeeded'], RAN),
     pod.wrap('b', ['--birth-deps', 'a:succeeded'], RAN),
   ];
+  const roles = ['--keystones', 'work', '--sidecars', 'x,y,z'];
+  const among = Object.entries({ x: 'z', y: 'x', z: 'y' });
+  cycle.push(...among.map(([name, other]) => pod.wrap(name, [...roles, '--birth-deps', `${other}:succeeded`], RAN)));
   const codes = await Promise.all(cycle.map(({ code }) => code));
   t.ok(codes.includes(124) && !codes.includes(0), `the cycle ends with ${codes}`);
   await finish(migrate);

@@ -2,7 +2,8 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, renameS
 import { join } from 'node:path';
 import t from 'tap';
 import { attempt } from '../../lib/io/attempt.js';
-import { actor, createPod, epitaph, needsRoot, until } from '../fixtures/pod.js';
+import { withMounts } from '../fixtures/namespaces.js';
+import { actor, createPod, epitaph, needsNamespaces, needsRoot, until } from '../fixtures/pod.js';
 import { publishes } from '../fixtures/probing.js';
 import { needsLinux } from '../fixtures/programs.js';
 
@@ -164,11 +165,17 @@ for (const directory of ['closed', 'closed/open']) {
 t.test("in a group, they follow a process's cwd when it is renamed", needsLinux, async (t) => {
   const pod = createPod(t);
   mkdirSync(join(pod.dir, 'a'));
-  const app = { command: ['sleep', '1000'], cwd: 'a', ready: 'exec:sh -c "touch tried; test -e flag"' };
+  const app = { command: ['sleep', '1000'], cwd: 'a', ready: 'exec:test -e flag' };
   writeFileSync(join(pod.dir, 'group.yaml'), JSON.stringify({ processes: { app } }));
   pod.start(['up', 'group.yaml', '--graveyard', pod.graveyard]);
-  await until(() => existsSync(join(pod.dir, 'a/tried')));
+  await pod.has('app', 'Born');
   renameSync(join(pod.dir, 'a'), join(pod.dir, 'b'));
   writeFileSync(join(pod.dir, 'b/flag'), '');
   t.equal((await pod.run(['wait', 'app', '--timeout', '1m'])).code, 0);
+});
+
+t.test('a probe that prints passes although /dev/shm is full', needsNamespaces, async (t) => {
+  const full = withMounts('mount -t tmpfs -o size=4k full /dev/shm && head -c 4096 /dev/zero >/dev/shm/all');
+  const waiting = createPod(t).spawn([...full, ...epitaph, 'wait', "exec:sh -c 'echo ok >&2'", '--timeout=0']);
+  t.equal(await waiting.code, 0);
 });

@@ -36,13 +36,13 @@ t.test('what the child leaves behind gets TERM, then KILL', needsTools, async (t
 });
 
 t.test('so does a daemon in a session of its own', needsAll, async (t) => {
-  const { shell, got } = scenario(t, `DETACH=setsid $E -- listen daemon 15; alive daemon`);
+  const { shell, got } = scenario(t, `DETACH=setsid $E --leftovers stop -- listen daemon 15; alive daemon`);
   t.equal((await shell.done).stdout, 'daemon ended\n');
   t.strictSame(got('daemon'), [15]);
 });
 
 t.test('a stopped leftover is woken to take its TERM', needsTools, async (t) => {
-  const child = 'listen frozen 15; kill -STOP $(sed -n "s/^up //p" frozen)';
+  const child = 'listen frozen 15; kill -STOP $(sed -n "s/^up //p" frozen); exit 1';
   const { shell, got } = scenario(t, `$E -- sh -c '${child}'`);
   await shell.done;
   t.ok(got('frozen').length > 0, 'it ran again before KILL');
@@ -62,7 +62,7 @@ t.test('a neighbour, and a child from before the exec, are never signalled', nee
   const elder = `"${program('listen')}" >elder & until grep -qs up elder; do sleep 0.01; done`;
   const { shell, got } = scenario(
     t,
-    `listen neighbour; sh -c '${elder}; exec $E -- listen ours 15'; alive neighbour; alive elder; alive ours`,
+    `listen neighbour; sh -c '${elder}; exec $E --leftovers stop -- listen ours 15'; alive neighbour; alive elder; alive ours`,
   );
   t.equal((await shell.done).stdout, 'neighbour lives\nelder lives\nours ended\n');
   t.strictSame([got('neighbour'), got('elder')], [[], []]);
@@ -71,7 +71,7 @@ t.test('a neighbour, and a child from before the exec, are never signalled', nee
 t.test("an orphan of an earlier child of the process is not the command's", needsTools, async (t) => {
   const elder = '(until [ -e started ]; do sleep 0.01; done; listen adopted; touch orphaned) &';
   const child = 'touch started; until [ -e orphaned ]; do sleep 0.01; done';
-  const { shell } = scenario(t, `sh -c '${elder} exec $E -- sh -c "${child}"'; alive adopted`);
+  const { shell } = scenario(t, `sh -c '${elder} exec $E --leftovers stop -- sh -c "${child}"'; alive adopted`);
   t.equal((await shell.done).stdout, 'adopted lives\n');
 });
 
@@ -91,14 +91,14 @@ for (const [scope, expected] of [
 ]) {
   t.test(`--signal-scope ${scope}`, needsTools, async (t) => {
     const child = 'listen grandchild 15; trap "exit 0" USR1; kill -USR1 $PPID; while :; do sleep 0.01; done';
-    const { shell, got } = scenario(t, `$E --signal-scope ${scope} -- sh -c '${child}'`);
+    const { shell, got } = scenario(t, `$E --leftovers stop --signal-scope ${scope} -- sh -c '${child}'`);
     t.equal(await shell.code, 0);
     t.strictSame(got('grandchild'), expected);
   });
 }
 
 t.test("under another namespace's /proc, the process group stands in for the tree", needsAll, async (t) => {
-  const { shell, got } = scenario(t, `unshare --pid --fork sh -c '$E -- listen ours 15; exit $?'`);
+  const { shell, got } = scenario(t, `unshare --pid --fork sh -c '$E --leftovers stop -- listen ours 15; exit $?'`);
   t.equal(await shell.code, 0);
   t.strictSame(got('ours'), [15]);
 });

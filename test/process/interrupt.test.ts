@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, epitaph, needs, needsNamespaces, needsProgram } from '../fixtures/pod.js';
+import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram } from '../fixtures/pod.js';
 
 t.jobs = 2;
 const SLEEPS = `sh -c 'echo waiting; exec sleep 999'`;
@@ -32,6 +32,21 @@ for (const [title, line, shown, goesOn] of [
     t.strictSame([code, stdout.includes('next line')], [goesOn ? 0 : 130, goesOn], stdout);
   });
 }
+
+t.test(
+  'Ctrl-C reaches a daemon that is waited for',
+  needs(needsInit, needsNamespaces, needsProgram('script')),
+  async (t) => {
+    const line = `exec ${epitaph[0]} --leftovers wait --log-level debug -- sh -c 'setsid -f sleep 999'`;
+    const terminal = createPod(t).spawn(['script', '-qefc', line, '/dev/null'], {
+      env: { SHELL: '/bin/sh' },
+      isolated: true,
+    });
+    await terminal.prints('the child exited with 0');
+    terminal.process.stdin.write('\x03');
+    t.equal(await terminal.code, 130);
+  },
+);
 
 for (const [title, script, options, signal] of [
   ['dies of INT as its child did', 'kill -INT $$', {}, 'SIGINT'],

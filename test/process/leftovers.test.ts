@@ -118,6 +118,22 @@ t.test('the npm form refuses to wait', { skip: form !== 'npm' && 'the executable
   t.match(result, { code: 2, stdout: /^$/, stderr: 'use the executable' });
 });
 
+for (const [end, code] of [
+  ['exit 3', 3],
+  ['kill -KILL $$', 137],
+]) {
+  t.test(`with wait, a daemon's ${end} counts although its worker ends later`, needs(needsAll), async (t) => {
+    const pod = createPod(t);
+    const daemon = `(while kill -0 $$; do sleep 0.02; done) 2>&- & read go; ${end}`;
+    const app = pod.wrap('app', ['--leftovers', 'wait'], ['sh', '-c', 'setsid -f sh -c "$0"', daemon], {
+      isolated: true,
+    });
+    await app.logs('the child exited with 0');
+    app.tell('go');
+    t.equal(await app.code, code);
+  });
+}
+
 t.test('with wait, a successor gets the signals and gives the exit code', needs(needsAll), async (t) => {
   const pod = createPod(t);
   const forks = ['sh', '-c', 'exec 3<&0; setsid "$@" <&3 &', 'sh', ...actor()];

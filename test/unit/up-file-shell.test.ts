@@ -8,6 +8,7 @@ const EXPAND = { expand: true, env: { DIR: 'a *' } };
 const SHELL_SYNTAX = [
   ['./serve --port $PORT', /a variable would not be replaced: set expand: true/],
   ['./serve --port=${PORT:-80}', /a variable would not be replaced/],
+  ['./serve --port "$PORT"', /a variable would not be replaced/],
   ['./serve $1', /a \$ would stay/],
   ['./serve $@', /a \$ would stay/],
   ['touch lock.$$', /a \$ would stay/],
@@ -61,6 +62,7 @@ t.test('text that is quoted, or that a shell would leave alone too, stays as it 
       ['rm', '*.pid', '$A', '~'],
     ],
     ["'A=1' 'cd'", ['A=1', 'cd']],
+    ['bash -ec "echo $HOME"', ['bash', '-ec', 'echo $HOME']],
     ['env PORT=1 serve'],
     ['grep ^a$ HEAD~1 a#b {{.Name}}'],
     ['[ -e file ]'],

@@ -103,9 +103,12 @@ t.test('a path in an option starts from the directory of its process', async (t)
 });
 
 t.test("one process's end touches neither the orphans nor the hooks of another", needsNamespaces, async (t) => {
-  const stays = `(sh -c '${awaitFile('go')}; touch orphan' &); ${awaitFile('orphan')}; ${awaitFile('hook')}`;
+  const stays = `touch started; (sh -c '${awaitFile('go')}; touch orphan' &); ${awaitFile('orphan')}; ${awaitFile('hook')}`;
   const processes = {
-    stays: { command: sh(stays), ready: `exec:sh -c 'touch probing; ${awaitFile('go')}; touch hook'` },
+    stays: {
+      command: sh(stays),
+      ready: `exec:sh -c 'test -e started || exit; touch probing; ${awaitFile('go')}; touch hook'`,
+    },
     leaves: { command: sh(`sleep 999 & ${awaitFile('probing')}`), 'post-stop': 'exec:true' },
     after: { command: 'touch go', 'birth-deps': 'leaves:exited' },
   };

@@ -82,10 +82,10 @@ t.test('a keystone can be retried', async (t) => {
 t.test('a leftover that is left alone, and still has the output, ends with the group', async (t) => {
   const processes = {
     starter: {
-      command: sh('(until [ -e asked ]; do sleep 0.02; done; touch answered; exec sleep 999) &'),
+      command: sh('(until [ -e asked ]; do sleep 0.02; done; echo answer; touch answered; exec sleep 999) &'),
       leftovers: 'leave',
     },
     job: { command: sh(`touch asked; ${awaitFile('answered')}`), 'birth-deps': 'starter:succeeded' },
   };
-  t.equal(await startUp(t, { processes }).code, 0);
+  t.match(await startUp(t, { processes }).done, { code: 0, stdout: 'starter | answer' });
 });

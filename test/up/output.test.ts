@@ -100,6 +100,15 @@ t.test('output that a TERM leaves unwritten is no success', async (t) => {
   t.match(await up.done, { code: 125, stderr: 'its reader is too slow' });
 });
 
+t.test('a hook that a slow reader holds up past its timeout is no success', async (t) => {
+  const hooks = { 'post-stop': ['exec:seq 3000000', 'exec:touch over'], 'action-timeout': '2s' };
+  const up = startUp(t, { processes: { a: { ...quiet('true'), ...hooks } } });
+  up.process.stderr.pause();
+  await until(() => existsSync(up.path('over')));
+  up.process.stderr.resume();
+  t.equal(await up.code, 125);
+});
+
 for (const [place, script] of [
   ['a file', 'exec "$@" 2>errors'],
   ['a pipe', '"$@" 2>&1 | cat >errors'],

@@ -3,6 +3,7 @@ import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
 import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
+import { withMounts } from '../fixtures/namespaces.js';
 import { createPod, epitaph, needs, needsNamespaces, needsProgram } from '../fixtures/pod.js';
 import { listen } from '../fixtures/servers.js';
 
@@ -81,6 +82,16 @@ t.test('a ready probe that passes before its process has started is refused', as
     const { code, stdout, stderr } = await startUp(t, { keystones: 'tests', processes }).done;
     t.strictSame([code, stdout], [125, '']);
     t.match(stderr, `error: the ready probe ${ready} passes before web has started`);
+  }
+});
+
+t.test('so is one that reaches the old server by another name, or through a command', needsNamespaces, async (t) => {
+  const port = await listen(t, createServer());
+  const alias = withMounts('echo 127.0.0.1 app.test >hosts && mount --bind hosts /etc/hosts');
+  for (const ready of [`tcp://app.test:${port}`, `exec:${epitaph.join(' ')} wait localhost:${port} --timeout=0`]) {
+    const processes = { web: { command: 'echo ran', ready } };
+    const up = startUp(t, { processes }, { isolated: false, under: (command) => [...alias, ...command] });
+    t.match(await up.done, { code: 125, stdout: /^$/, stderr: 'passes before web has started' });
   }
 });
 

@@ -62,10 +62,7 @@ t.test('what a step wrote is shown before the news of its exit', async (t) => {
   const steps = ['a', 'b', 'c', 'd', 'e'];
   const processes = Object.fromEntries(steps.map((name) => [name, { command: sh('echo words >&2') }]));
   const { stderr } = await startUp(t, { setup: steps, processes }).done;
-  t.same(
-    stderr.match(/words|exited/g),
-    steps.flatMap(() => ['words', 'exited']),
-  );
+  for (const name of steps) t.match(stderr, new RegExp(`^${name} \\| words\n[^]*\\[${name}\\]: the child exited`, 'm'));
 });
 
 t.test('a step may empty the temporary directory, and its end runs no on-peer-exit', async (t) => {

@@ -41,10 +41,10 @@ function startAsRoot(t, file, first = ':') {
 t.test('a process, its hooks and its probes have its user, groups, home and directory', needsUsers, async (t) => {
   const who = (what) => `echo ${what} $(id -u) $(id -G) $HOME $(basename $(pwd -P))`;
   const ann = {
-    command: sh(`${who('child')} >/dev/stdout; ${awaitFile('probed')}`),
+    command: sh(`${who('child')} >/dev/stdout; touch started; ${awaitFile('probed')}`),
     user: 'ann',
     cwd: 'graveyard',
-    ready: `exec:sh -c '${who('probe')} >half; mv half probed'`,
+    ready: `exec:sh -c 'test -e started && ${who('probe')} >half && mv half probed'`,
     'post-stop': `exec:sh -c 'cat probed; ${who('hook')}'`,
   };
   const up = startAsRoot(t, { processes: { ann, root: { command: 'id -u' } } });

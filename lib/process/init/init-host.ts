@@ -27,6 +27,9 @@ export function openInitHost(): Host {
   const [programPath = '', ...args] = greeting.args;
   const programName = basename(programPath);
   const plain = args[args[0] === '--' && programName !== 'kubexit' ? 1 : 0];
+  const env = parseEnvironment(environment);
+  // The resolver reads these, and a probe must find the hosts that the app finds.
+  for (const name of ['LOCALDOMAIN', 'RES_OPTIONS', 'HOSTALIASES']) if (env[name]) process.env[name] = env[name];
   const inheritance = new Inheritance([0, 1]);
   const child = new InitChild(link, greeting, { args, plain, letGo: () => inheritance.letGo() });
   let onInitKilled = (): void => {
@@ -38,7 +41,7 @@ export function openInitHost(): Host {
     form: 'executable',
     programName,
     args,
-    env: parseEnvironment(environment),
+    env,
     ignoredSignals,
     pid: greeting.pid,
     startedAt: greeting.startedAt,

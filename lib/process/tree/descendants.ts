@@ -41,7 +41,7 @@ export abstract class ChildWithDescendants implements Child {
     );
   }
 
-  signalSuccessors(signal: number, scope: SignalScope): void {
+  signalSuccessors(signal: number, scope: SignalScope | 'detached'): void {
     this.#signalling = Promise.all([import('./leftovers.js'), this.#signalling]).then(async ([{ signalSuccessors }]) =>
       this.events.emit(await signalSuccessors(this.leftoverOptions(), signal, scope)),
     );

@@ -101,11 +101,12 @@ export function signalLeftovers(leftovers: readonly Pick<Leftover, 'pid' | 'name
 export async function signalSuccessors(
   options: LeftoverOptions,
   signal: number,
-  scope: SignalScope,
+  scope: SignalScope | 'detached',
 ): Promise<ProcessEvent> {
   const leftovers = await describe(options.tree(), options);
   const pids = new Set(leftovers.map(({ pid }) => pid));
   const heads = leftovers.filter(({ parent, writers }) => !pids.has(parent) && writers.length === 0);
-  const errors = (scope === 'group' ? leftovers : heads).map(({ pid }) => trySignal(pid, signal));
+  const targets = { group: leftovers, child: heads, detached: heads.filter(({ isInGroup }) => !isInGroup) }[scope];
+  const errors = targets.map(({ pid }) => trySignal(pid, signal));
   return { type: 'child-signalled', error: errors.find((error) => error === 'EPERM') };
 }

@@ -7,6 +7,7 @@ import type { Scope } from './scope.js';
 /** A line that is continued, an escaped character, or text in quotes. */
 const QUOTED = /\\\n|\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs;
 const BUILT_IN = /^(?:[.:!]|cd|eval|exec|exit|export|set|source|trap|ulimit|umask|unset)$/;
+const RUNS_SHELL = /(?:^|[\s/])(?:a|ba|da|k|z)?sh\s/;
 const WILDCARD = /[*?]|\[.+\]/;
 /** Nobody means files by an option, a NAME=VALUE, a URL or an address such as [::]:80, and a shell finds none. */
 const NO_PATH = /^-|^[\w.-]+=|^\w+:\/\/|^(?:\*|\[[\da-f:]*:[\da-f:]*\]):/i;
@@ -30,7 +31,9 @@ export function refuseShellSyntax(value: Value, text: string, scope: Scope, inSh
   if (BUILT_IN.test(program)) refuse(`there is no program ${program}`, `leave it out, or write ${inShell}`);
 
   // With expand, a variable is a hole by now, and $$ asks for a $.
-  if (/\$[a-z_{]/i.test(unquoted) && !scope.expander)
+  // Double quotes do not keep a shell from replacing one either, so they are left alone only for a shell's own script.
+  const exposed = text.replace(QUOTED, (piece) => (piece.startsWith('"') ? piece.replace(/\\./gs, '') : ''));
+  if (/\$[a-z_{]/i.test(RUNS_SHELL.test(unquoted) ? unquoted : exposed) && !scope.expander)
     refuse('a variable would not be replaced', "set expand: true at the top of the file, or put it in 'single quotes'");
   const special = /\$[\d$@*#?!'-]/.exec(unquoted);
   if (special && !(scope.expander && value.text().includes('$$'))) refuse('a $ would stay as it is', quoteOrShell);

@@ -123,6 +123,11 @@ export class GroupOutput {
     };
   }
 
+  /** A hook that ran out of time while its reader held it up has not printed all that it had to. */
+  noteHookKill(): void {
+    if (this.#sinks[1].isStalled) this.lose('its reader is too slow');
+  }
+
   /** The news of an exit can overtake the last words of the process, which are in its pipes by then. */
   letOutputCatchUp(): void {
     if (this.#backlog) return;
