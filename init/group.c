@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define MAX_MEMBERS 65536
+#define END_MS 2000
 
 struct member {
   // 0 once it has ended.
@@ -70,6 +71,13 @@ void group_attach(size_t index, pid_t supervisor) {
 void group_signal(int signal) {
   if (signal) last_signal = signal;
   FOR_EACH(member) kill(member->pid, signal);
+}
+
+// A member ends when its door is closed. We wait a moment for that, so that nothing of the group outlives it.
+void group_end(void) {
+  FOR_EACH(member) close(member->door);
+  int64_t deadline = now_ms() + END_MS;
+  FOR_EACH(member) while (waitpid(member->pid, NULL, WNOHANG) == 0 && now_ms() < deadline) usleep(1000);
 }
 
 void group_changed(pid_t pid, int status) {

@@ -125,6 +125,7 @@ struct membership {
 bool group_fork(size_t index, bool ends_by_itself, struct membership *membership);
 void group_attach(size_t index, pid_t supervisor);
 void group_signal(int signal);
+void group_end(void);
 void group_changed(pid_t pid, int status);
 size_t group_count(bool with_child);
 size_t group_size(void);

@@ -146,6 +146,7 @@ static _Noreturn void give_up(void) {
     complain("the command succeeded, but what it left running is cut off, since there is no supervisor to wait for it");
     code = EXIT_WRAPPER_FAILED;
   }
+  group_end();
   finish(code < 0 ? EXIT_WRAPPER_FAILED : code);
 }
 

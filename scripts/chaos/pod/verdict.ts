@@ -53,8 +53,10 @@ function leftovers(evidence: Evidence, launch: Launch): string[] {
   const found = evidence.journal.filter((line) => line.startsWith(`${who} leaves `));
   if (wasKilled(launch) || !did(evidence, launch, 'starts')) return found;
   // The inspection is a hook, and so may be cut off with the supervisor.
-  const isExcused =
+  const wasCutOff =
     did(evidence, launch, 'loses its supervisor') && evidence.log.includes('--post-stop failed: it was cut off');
+  // A second TERM skips the hooks.
+  const isExcused = wasCutOff || launch.signals.filter((signal) => signal === 'SIGTERM').length > 1;
   if (isInspected(container))
     return did(evidence, launch, 'inspected') || isExcused ? found : [`${who} was never inspected`];
   return did(evidence, launch, 'exits') ? [] : [`${who} left its child to die with the namespace`];
