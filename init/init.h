@@ -135,6 +135,7 @@ bool group_may_end_by_itself(void);
 void member_begin(struct membership membership, enum input input, bool is_piped, bool has_hooks);
 void member_answer_door(void (*obey)(const char *command));
 bool member_tend(void);
+void member_kill_orphans(void);
 extern int member_door;
 
 // relay.c

@@ -75,6 +75,7 @@ static _Noreturn void serve(void) {
     if (watched[2].revents) member_answer_door(obey);
   }
   child_signal(SIGKILL, true);
+  member_kill_orphans();
   finish(KILLED_BY(SIGKILL));
 }
 

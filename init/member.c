@@ -8,9 +8,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-enum { DOOR_FD = STDERR_FILENO + 1, READ_END = 0, WRITE_END = 1 };
+enum { DOOR_FD = STDERR_FILENO + 1, READ_END = 0, WRITE_END = 1, ORPHANS_MS = 1000 };
 
 int member_door = -1;
 static volatile bool *has_child;
@@ -100,4 +101,18 @@ bool member_tend(void) {
   // The group's init may be pausing before it tries another supervisor.
   if (has_ended && link_fd < 0 && member_door >= 0) kill(getppid(), SIGCHLD);
   return member_door >= 0 || link_fd >= 0;
+}
+
+// With no supervisor to come, what the process has left would outlive the group. Each orphan's children become ours in turn.
+void member_kill_orphans(void) {
+  for (int64_t deadline = now_ms() + ORPHANS_MS; now_ms() < deadline; usleep(1000)) {
+    FILE *children = fopen("/proc/thread-self/children", "re");
+    if (!children) return;
+    // Under another namespace's /proc these are not our pids, and waitpid says so.
+    for (pid_t pid; fscanf(children, "%d", &pid) == 1;) {
+      if (waitpid(pid, NULL, WNOHANG) == 0) kill(pid, SIGKILL);
+    }
+    fclose(children);
+    if (waitpid(-1, NULL, WNOHANG) < 0) return;
+  }
 }
