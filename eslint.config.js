@@ -10,6 +10,7 @@ const layers = [
   'status',
   'up',
   'inject',
+  'plan',
   'documents',
   'wrapper',
   'actions',

@@ -9,7 +9,8 @@ export function addInjectOptions(command: Command): () => InjectOptions {
   const settings = { ...noSettings(), commands };
   for (const name of SETTING_NAMES) {
     const { shape, placeholder, help } = SETTINGS[name];
-    command.option(`--${name} <${placeholder}>`, help, (text: string) => {
+    // One with no placeholder takes no value.
+    command.option(`--${name}${placeholder && ` <${placeholder}>`}`, help, (text: string = 'true') => {
       const items = readValue(`--${name}`, text, (trimmed) => parseItems(SETTINGS[name], trimmed));
       settings[name] = shape === 'list' ? [...settings[name], ...items] : items;
     });

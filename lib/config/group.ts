@@ -13,8 +13,10 @@ export interface GroupProblem {
 }
 
 /** What no wrapper can see alone, for whoever knows them all before they start. */
-export function findGroupProblem(policies: ReadonlyMap<string, Policy>): GroupProblem | undefined {
-  const names = [...policies.keys()];
+export function findGroupProblem(
+  policies: ReadonlyMap<string, Policy>,
+  names = [...policies.keys()],
+): GroupProblem | undefined {
   for (const [name, { birth, death, vital }] of policies) {
     const deaths = leavesOf(death).filter((leaf) => leaf.kind === 'peer');
     const lists = [['birth-deps', birth] as const, ['death-deps', deaths] as const, ['vital-deps', vital] as const];

@@ -2,6 +2,7 @@ import { BadValue, splitList } from './values.js';
 
 const WORDS = ['no', 'on-failure', 'always'];
 const HIGHEST_CODE = 255;
+export const EXIT_CODES = Array.from({ length: HIGHEST_CODE + 1 }, (_, code) => code);
 /** A tombstone cuts longer texts. */
 const MAX_LENGTH = 300;
 
@@ -17,6 +18,20 @@ export function parsePlatformRestart(text: string): string {
   if (codes.length > MAX_LENGTH)
     throw new BadValue(`at most ${MAX_LENGTH} characters: join neighbouring codes, as in 100-110`);
   return codes;
+}
+
+/** The setting for these codes. `wantsList`: under `--release-on exit`, only a list keeps an end that is retried from releasing anyone. */
+export function describeRetries(codes: readonly number[], wantsList: boolean): string {
+  if (codes.length === 0) return 'no';
+  if (codes.length === EXIT_CODES.length) return 'always';
+  if (isEveryFailure(codes) && !wantsList) return 'on-failure';
+  const firsts = codes.filter((code, index) => codes[index - 1] !== code - 1);
+  const lasts = codes.filter((code, index) => codes[index + 1] !== code + 1);
+  return firsts.map((first, index) => (first === lasts[index] ? first : `${first}-${lasts[index]}`)).join(',');
+}
+
+export function isEveryFailure(codes: readonly number[]): boolean {
+  return codes.length === HIGHEST_CODE && codes[0] === 1;
 }
 
 /** Whether the platform starts a wrapper again after this code. Undefined if the wrapper does not say. */

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isAlias, isMap, isSeq, type ParsedNode, visit as walk, type YAMLMap } from 'yaml';
+import { arrangeLists, canArrange } from './arrange.js';
 import { type Data, toData } from './data.js';
-import { byStep, type Edit, itemsAt, ownEdits, withEdits } from './edits.js';
+import { byStep, type Edit, itemsAt, ownEdits, withEdits, withListsSet } from './edits.js';
 import type { Document } from './parse.js';
-import { reorderItems } from './reorder.js';
 import { Splicer } from './splicer.js';
 import { isMergeKey, Value } from './value.js';
-import { readsAs, reread, toDataInSteps } from './verify.js';
+import { readsAs, toDataInSteps } from './verify.js';
 
 /** What an anchor is marked with when the text around it is replaced, so that its aliases are written out. */
 const REMOVED: readonly Edit[] = [{ op: 'set', path: [], value: [] }];
@@ -15,22 +15,18 @@ const REMOVED: readonly Edit[] = [{ op: 'set', path: [], value: [] }];
 export async function editDocument(document: Document, edits: readonly Edit[]): Promise<string> {
   const expected = withEdits(await toDataInSteps(document.root), edits);
 
-  const reorders = edits.filter((edit) => edit.op === 'reorder');
-  let text = splice(document, edits, 'leave');
-  if (reorders.length > 0) {
-    text = (await reread(text, (spliced) => reorderItems(spliced, reorders))) ?? text;
-    // An item may have moved above an anchor that it uses.
+  // An item that has moved may stand above an anchor that it uses, and aliases are then written out.
+  for (const keepsAliases of [true, false]) {
+    const text = splice(document, edits, keepsAliases);
     if (await readsAs(text, expected)) return text;
-    text = splice(document, edits, 'rewrite');
   }
-  if (await readsAs(text, expected)) return text;
   return document.root.refuse(
     'this document is laid out in a way that cannot be edited safely: write it as plain YAML or JSON',
   );
 }
 
 /** An alias is written out only where it would otherwise carry an edit to a place that is not meant to have it. */
-function splice(document: Document, edits: readonly Edit[], reorderedLists: 'leave' | 'rewrite'): string {
+function splice(document: Document, edits: readonly Edit[], keepsAliases: boolean): string {
   const { root } = document;
   const splicer = new Splicer(document);
   /** Anchored node -> what is changed under it. An anchor always comes before its aliases. */
@@ -39,13 +35,12 @@ function splice(document: Document, edits: readonly Edit[], reorderedLists: 'lea
 
   const visit = (node: ParsedNode | null, wanted: readonly Edit[]): void => {
     // With no edit here and none under an anchor so far, no alias in it can be affected.
-    if (wanted.length === 0 && changed.size === 0) return;
+    if (wanted.length === 0 && changed.size === 0 && keepsAliases) return;
     if (isAlias(node)) {
-      if (!isDeepStrictEqual(changed.get(valueOf(node).node) ?? [], wanted)) replace(node, wanted);
+      if (!keepsAliases || !isDeepStrictEqual(changed.get(valueOf(node).node) ?? [], wanted)) replace(node, wanted);
       return;
     }
-    const isRewritten = reorderedLists === 'rewrite' && ownEdits('reorder', wanted).length > 0;
-    if (node && (isRewritten || ownEdits('set', wanted).length > 0)) replace(node, wanted);
+    if (node && ownEdits('set', wanted).length > 0) replace(node, wanted);
     else if (isMap(node)) visitMapping(node, wanted);
     else if (isSeq(node)) {
       const below = byStep(wanted);
@@ -61,7 +56,12 @@ function splice(document: Document, edits: readonly Edit[], reorderedLists: 'lea
     splicer.replace(node, withEdits(toData(valueOf(node)), wanted));
   };
 
-  const visitMapping = (node: YAMLMap.Parsed, wanted: readonly Edit[]): void => {
+  const visitMapping = (node: YAMLMap.Parsed, given: readonly Edit[]): void => {
+    const inherited = (key: string): Data => toData(valueOf(node).get(key));
+    const [arrange] = ownEdits('arrange', given);
+    const movesText = arrange && canArrange(node, arrange.lists, (key) => !valueOf(node).get(key).isEmpty);
+    const wanted = movesText ? given : withListsSet(given, inherited);
+    const { mark } = splicer;
     const names = node.items.map(({ key }) => valueOf(key).text());
     const below = byStep(wanted);
     const newKeys = [...below.keys()].filter((key) => !names.includes(key));
@@ -72,7 +72,7 @@ function splice(document: Document, edits: readonly Edit[], reorderedLists: 'lea
       if (pair.value?.anchor) changed.set(pair.value, here);
       splicer.fillEmpty(node, pair, withEdits(undefined, here));
     });
-    const inherited = (key: string): Data => toData(valueOf(node).get(key));
+    if (movesText) arrangeLists(splicer, node, arrange.lists, mark);
     splicer.appendPairs(
       node,
       newKeys.map((key) => [key, withEdits(inherited(key), below.get(key) ?? [])]),
@@ -82,7 +82,7 @@ function splice(document: Document, edits: readonly Edit[], reorderedLists: 'lea
   const visitMerged = (node: ParsedNode | null, overridden: readonly string[]): void => {
     if (isSeq(node)) return node.items.forEach((item) => visitMerged(item, overridden));
     const inherits = changed.get(valueOf(node).node)?.some(({ path }) => !overridden.includes(String(path[0])));
-    if (inherits || !isAlias(node)) visit(node, []);
+    if (inherits || !isAlias(node) || !keepsAliases) visit(node, []);
   };
 
   visit(root.written, edits);

@@ -1,4 +1,4 @@
-import { type Data, isMapping } from './data.js';
+import { type Data, isMapping, type Mapping } from './data.js';
 
 export type Path = readonly (string | number)[];
 
@@ -10,8 +10,12 @@ export type Edit =
   /** Adds to a list, which is made if it is missing. */
   | { op: 'insert'; path: Path; at: 'start' | 'end'; items: Data[] }
   | { op: 'set'; path: Path; value: Data }
-  /** `order` holds the list's indexes, as they are to follow each other. */
-  | { op: 'reorder'; path: Path; order: number[] };
+  /** Makes some lists of a mapping anew, from their items as edited and from new ones. */
+  | { op: 'arrange'; path: Path; lists: Arrangement };
+
+export type Slot = { list: string; index: number } | { item: Data };
+/** By the key of each list. One that a slot takes an item from is among them. */
+export type Arrangement = Readonly<Record<string, readonly Slot[]>>;
 
 /** By the key or index that they lie under, with their paths counted from there. */
 export function byStep(edits: readonly Edit[]): Map<string, Edit[]> {
@@ -39,12 +43,29 @@ export function withEdits(data: Data | undefined, edits: readonly Edit[]): Data 
   const [set] = ownEdits('set', edits);
   if (set) return set.value;
   const below = byStep(edits);
-  if (!Array.isArray(data) && below.size > 0) {
+  const [arrange] = ownEdits('arrange', edits);
+  if (!Array.isArray(data) && (below.size > 0 || arrange)) {
     const mapping = isMapping(data) ? data : {};
     const changed = [...below].map(([key, deeper]) => [key, withEdits(mapping[key], deeper)] as const);
-    return { ...mapping, ...Object.fromEntries(changed) };
+    const edited = { ...mapping, ...Object.fromEntries(changed) };
+    const itemIn = (slot: Slot): Data[] =>
+      'item' in slot ? [slot.item] : (edited[slot.list] as Data[]).slice(slot.index, slot.index + 1);
+    const lists = Object.entries(arrange?.lists ?? {}).map(([key, slots]) => [key, slots.flatMap(itemIn)] as const);
+    return { ...edited, ...Object.fromEntries(lists) };
   }
   const items = Array.isArray(data) ? data.map((item, index) => withEdits(item, below.get(`${index}`) ?? [])) : [];
-  const ordered = ownEdits('reorder', edits)[0]?.order.flatMap((index) => items.slice(index, index + 1)) ?? items;
-  return [...itemsAt('start', edits), ...ordered, ...itemsAt('end', edits)];
+  return [...itemsAt('start', edits), ...items, ...itemsAt('end', edits)];
+}
+
+/** The same edits of a mapping, with each list that is arranged set to its new items. `read` gives the value of a key. */
+export function withListsSet(edits: readonly Edit[], read: (key: string) => Data): readonly Edit[] {
+  const [arrange] = ownEdits('arrange', edits);
+  if (!arrange) return edits;
+  const keys = Object.keys(arrange.lists);
+  const isOfLists = (edit: Edit): boolean => edit === arrange || keys.includes(String(edit.path[0]));
+  const lists = withEdits(Object.fromEntries(keys.map((key) => [key, read(key)])), edits.filter(isOfLists));
+  return [
+    ...edits.filter((edit) => !isOfLists(edit)),
+    ...Object.entries(lists as Mapping).map(([key, value]): Edit => ({ op: 'set', path: [key], value })),
+  ];
 }

@@ -18,7 +18,7 @@ export async function readsAs(text: string, expected: Data): Promise<boolean> {
 }
 
 /** What `read` makes of our own output. Undefined unless that is one sound document. */
-export async function reread<Result>(
+async function reread<Result>(
   text: string,
   read: (document: Document) => Result | Promise<Result>,
   keep?: ParseOptions['keep'],

@@ -16,6 +16,8 @@ export interface ImageLookup {
   resolve: ImageResolver;
   /** Whether to write the digest that was read into the manifest. */
   pin: boolean;
+  /** Each new pod gets a look-up of its own, so none stays behind a tag that has moved. */
+  isForOnePod?: true;
 }
 
 export function checkOptions({ settings, resolveImages, pin, mirrors }: InjectOptions): void {

@@ -20,6 +20,7 @@ export const SETTINGS = {
   executable: single('PATH', parseExecutable, "Where the containers' own images hold epitaph. Needs no --image."),
   keystones: OPTIONS.keystones,
   sidecars: OPTIONS.sidecars,
+  'sidecars-first': single('', oneOf(['true', 'false']), "Start the sidecars before the pod's own init containers."),
   skip: { ...OPTIONS.sidecars, help: 'Containers to leave as they are.' },
   preset: OPTIONS.preset,
   'release-on': { ...OPTIONS['release-on'], help: 'In place of what restartPolicy implies.' },

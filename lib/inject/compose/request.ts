@@ -110,6 +110,8 @@ function withProjectSettings(project: Project, flags: InjectSettings, warn: Warn
   if (settings.delivery.length > 0) {
     throw new UsageError('delivery is for Kubernetes: for compose give --image or --executable, or neither');
   }
+  if (settings['sidecars-first'].length > 0)
+    throw new UsageError('sidecars-first is for Kubernetes: in compose, use depends_on');
   return settings;
 }
 

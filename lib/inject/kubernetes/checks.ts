@@ -1,41 +1,56 @@
-import { findGroupProblem } from '../../config/group.js';
+// What is refused or warned of because of how a pod's names, roles and options go together.
+import { awaitsEnd, peerNames } from '../../config/dependencies.js';
+import { unknownVariables } from '../../config/settings.js';
 import { isName } from '../../config/values.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
+import { longestHold } from '../../plan/derive.js';
+import type { PlannedWrapper } from '../../plan/plan.js';
 import type { SettingName } from '../settings.js';
 import { hasCommand } from './command.js';
 import { deliveryOf } from './delivery.js';
+import { gracePeriodOf } from './facts.js';
 import { type Field, nameOf, type Warn } from './field.js';
+import type { Member } from './member.js';
 import type { Request } from './request.js';
-import type { Container, Workload } from './workloads.js';
-import type { PlannedWrapper } from './wrap-options.js';
+import { hasPostStart } from './sidecars.js';
+import type { Workload } from './workloads.js';
 
-/** Returns the first keystone. */
-export function checkNames(workload: Workload, request: Request): Container {
-  const { title, spec, containers } = workload;
-  const names = containers.map(({ name }) => name);
+export function checkNames(workload: Workload, request: Request): void {
+  const { title, spec, containers, nativeSidecars } = workload;
+  const all = [...containers, ...nativeSidecars];
+  const names = all.map(({ name }) => name);
   const nameless = containers.find(({ name }) => !isName(name));
-  nameless?.value.refuse(`a container of ${title} has no name that its wrapper can use: give it one such as app`);
-  const twin = containers.find(({ name }, index) => names.indexOf(name) < index);
+  nameless?.value.refuse(`a container of ${title} has no name that epitaph can use: give it one such as app`);
+  const twin = all.find(({ name }, index) => names.indexOf(name) < index);
   twin?.value.refuse(`${title} has two containers named ${quoted(twin.name)}: rename one`);
 
+  const listed = [...request.keystones, ...request.sidecars];
   for (const role of ['keystones', 'sidecars'] as const) {
     for (const name of request[role]) {
       const where: Field = request.whereIs(role);
       if (request.skip.includes(name)) where.refuse(`${name} is among the ${role} and is skipped too: choose one`);
-      if (names.includes(name)) continue;
-      const early = spec.get('initContainers').items();
-      const initContainer = early.find((container) => nameOf(container) === name);
-      initContainer?.refuse(
-        initContainer.get('restartPolicy').text() === 'Always'
-          ? `${name} is a native sidecar, which Kubernetes starts first and stops last: leave it out of the ${role}`
+      if (role === 'sidecars' && listed.indexOf(name) < listed.lastIndexOf(name))
+        where.refuse(`${name} is listed twice: give each name once, as a keystone or as a sidecar`);
+      if ((role === 'sidecars' ? all : containers).some((container) => container.name === name)) continue;
+      const early = spec
+        .get('initContainers')
+        .items()
+        .find((container) => nameOf(container) === name);
+      early?.refuse(
+        names.includes(name)
+          ? `${name} is a native sidecar, which never ends by itself: leave it out of the ${role}`
           : `${name} is an init container, which ends before the others start: leave it out of the ${role}`,
       );
       where.refuse(noSuchContainer(name, role, workload));
     }
   }
-  const keystone = containers.find(({ name }) => name === request.keystones[0]);
-  return keystone ?? spec.refuse(`${title} has no keystone: name one`);
+  const inPlace = nativeSidecars.map(({ name }) => name).filter((name) => request.sidecars.includes(name));
+  if (request.sidecars.filter((name) => inPlace.includes(name)).join() !== inPlace.join()) {
+    request
+      .whereIs('sidecars')
+      .refuse(`the native sidecars start in the order ${inPlace.join(', ')}: list them so, or move them`);
+  }
 }
 
 export function noSuchContainer(
@@ -49,16 +64,52 @@ export function noSuchContainer(
   return `${title} has no container named ${quoted(name)}${fix}${hint}`;
 }
 
-export function checkGraph(wrappers: readonly PlannedWrapper[]): void {
-  const problem = findGroupProblem(new Map(wrappers.map(({ member, policy }) => [member.name, policy])));
-  const member = wrappers.find((wrapper) => wrapper.member.name === problem?.name)?.member;
-  if (problem && member) (member.sourceOf(problem.option) ?? member.value).refuse(problem.message);
+export function checkOwnOptions(member: Member, warn: Warn): void {
+  const { given, variables, env, value } = member;
+  for (const { option, message } of given.problems) (member.sourceOf(option) ?? value).refuse(message);
+  for (const { variable, message } of variables.size > 0 ? unknownVariables(env) : []) {
+    warn(variables.get(variable)?.where ?? value, message);
+  }
 }
 
-/** Of a pod that is injected for the first time. */
+/** The kubelet's order must leave room for a native sidecar's options. `later` is one that it waits for, and that starts after it. */
+export function checkNativeWrapper(
+  { unit, settings }: PlannedWrapper<Member>,
+  later: string | undefined,
+  work: readonly string[],
+  workload: Workload,
+): void {
+  const { name, value } = unit;
+  const refuse = (option: 'birth-deps' | 'stop-delay', message: string): never =>
+    (unit.sourceOf(option) ?? value).refuse(message);
+  const blocker = hasPostStart(unit) ? 'postStart hook' : !value.get('startupProbe').isEmpty && 'startupProbe';
+  if (later && blocker) {
+    refuse(
+      'birth-deps',
+      `${name} waits for ${later}, which the kubelet starts only after the ${blocker} of ${name}: remove one of the two`,
+    );
+  }
+  const awaited = peerNames(settings['birth-deps'].filter(awaitsEnd));
+  if (work.length > 0 && work.every((one) => awaited.includes(one))) {
+    refuse(
+      'birth-deps',
+      `the kubelet stops the sidecar ${name} when the work has ended, so it would never run: make it an ordinary container`,
+    );
+  }
+  const delay = settings['stop-delay'];
+  if (work.length > 0 && (delay === 'never' || delay > longestHold(gracePeriodOf(workload)))) {
+    const fix =
+      delay === 'never'
+        ? 'give it a time'
+        : `raise terminationGracePeriodSeconds to ${Math.ceil(delay / 1000) + 5} or more`;
+    refuse('stop-delay', `the kubelet would kill the sidecar ${name} before its stop-delay is over: ${fix}`);
+  }
+}
+
 export function warnOfUnusedAnnotations(
-  wrappers: readonly PlannedWrapper[],
-  { containers }: Workload,
+  wrappers: readonly PlannedWrapper<Member>[],
+  sidecars: readonly string[],
+  { containers, nativeSidecars }: Workload,
   request: Request,
   warn: Warn,
 ): void {
@@ -66,18 +117,26 @@ export function warnOfUnusedAnnotations(
     if (where) warn(where, `${where.step} has no effect: ${why}`);
   };
   for (const { container, option, where } of request.containerOptions) {
-    const member = wrappers.find((wrapper) => wrapper.member.name === container)?.member;
-    if (!member) unused(where, `${container} is not wrapped`);
-    else if (option === 'command' && hasCommand(member)) unused(where, `${container} has a command of its own`);
+    const unit = wrappers.find((wrapper) => wrapper.unit.name === container)?.unit;
+    const shapesWait =
+      option === 'ready'
+        ? sidecars.includes(container)
+        : option === 'birth-timeout' && sidecars.length > 0 && request.keystones.includes(container);
+    if (!unit && !shapesWait && option !== 'preset') unused(where, `${container} is not wrapped`);
+    else if (unit && option === 'command' && hasCommand(unit)) unused(where, `${container} has a command of its own`);
+  }
+  for (const { option, where } of wrappers.length === 0 ? request.podOptions : []) {
+    const isAnnotation = where.parent?.step === 'annotations';
+    if (isAnnotation && !(option === 'birth-timeout' && sidecars.length > 0)) unused(where, 'no container is wrapped');
   }
   const ifAnnotated = (setting: SettingName, why: string): void => unused(request.annotationOf(setting), why);
-  if (deliveryOf(request) === 'own-image') {
+  if (request.keystones.length === 0) ifAnnotated('preset', 'there is no keystone to tell it to quit');
+  if (sidecars.length === 0) ifAnnotated('sidecars-first', 'there is no sidecar');
+  if (deliveryOf(request) === 'own-image' && sidecars.length === 0) {
     for (const setting of ['image', 'image-pull-policy'] as const)
       ifAnnotated(setting, 'the images hold the executable');
   }
-  if (wrappers.every(({ policy }) => policy.hold.length === 0)) ifAnnotated('hold-timeout', 'there is no sidecar');
-  if (wrappers.every(({ policy }) => policy.birth.length === 0)) ifAnnotated('birth-timeout', 'no wrapper waits');
-  if (!containers.some(({ name }) => request.skip.includes(name)) && request.skip.length > 0) {
+  if (![...containers, ...nativeSidecars].some(({ name }) => request.skip.includes(name)) && request.skip.length > 0) {
     ifAnnotated('skip', `no container is named ${request.skip.join(' or ')}`);
   }
 }

@@ -78,9 +78,13 @@ export function warnOfBareWords({ value }: Container, warn: Warn): void {
   }
 }
 
+/** An image that has epitaph as a plain init needs no second one. */
+export function hasOurInit({ entrypoint }: ImageConfig): boolean {
+  return posix.basename(entrypoint[0] ?? '') === 'epitaph' && entrypoint[1] === '--';
+}
+
 /** `args` replace the image's CMD. */
-function imageCommand({ entrypoint, cmd }: ImageConfig, hasArgs: boolean): string[] {
-  // An image that has epitaph as a plain init needs no second one.
-  const isOurs = entrypoint.length > 1 && posix.basename(entrypoint[0] ?? '') === 'epitaph' && entrypoint[1] === '--';
-  return [...entrypoint.slice(isOurs ? 2 : 0), ...(hasArgs ? [] : cmd)];
+function imageCommand(image: ImageConfig, hasArgs: boolean): string[] {
+  const { entrypoint, cmd } = image;
+  return [...entrypoint.slice(hasOurInit(image) ? 2 : 0), ...(hasArgs ? [] : cmd)];
 }

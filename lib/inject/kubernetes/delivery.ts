@@ -1,24 +1,25 @@
 // How the executable and the graveyard reach a pod's containers.
 import { posix } from 'node:path';
-import { Bare, FALSE, type Mapping, TRUE } from '../../documents/data.js';
+import { OPTIONS } from '../../config/options.js';
+import { type Mapping, TRUE } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
-import { PREFIX } from './annotations.js';
-import { type Field, nameOf, type Warn } from './field.js';
+import { type Field, nameOf } from './field.js';
+import { findOwnContainer, freeName, imageOf, type Task } from './own-containers.js';
 import type { Request } from './request.js';
-import { installerResources, warnOfStorageLimits } from './resources.js';
+import { growStorage } from './resources.js';
+import { restartsAll } from './restarts.js';
 import type { Container, Workload } from './workloads.js';
 
 /** A path that no image is likely to use, and that lies under no other mount. */
 export const EXECUTABLE_DIRECTORY = '/.epitaph';
 export const MOUNTED_EXECUTABLE = `${EXECUTABLE_DIRECTORY}/epitaph`;
-const INSTALL_ARGS = ['install', EXECUTABLE_DIRECTORY];
-const NOBODY = '65534';
+const GRAVEYARD = OPTIONS.graveyard.default;
 const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes';
 
+/** By their names. The executable has none where the images hold it. */
 export interface Volumes {
-  /** None where the images hold the executable. */
-  executable: string | undefined;
-  graveyard: string;
+  executable?: string | undefined;
+  graveyard?: string | undefined;
 }
 
 export type Delivery = 'copy' | 'image-volume' | 'own-image';
@@ -35,39 +36,80 @@ export function executableOf(request: Request): string {
   return request.executable[0] ?? MOUNTED_EXECUTABLE;
 }
 
-/** The volumes, and the init container that copies the executable if one is needed. */
+/** What an earlier pass delivered the executable in, and the field that names its image. */
+export function findDelivery(workload: Workload): { delivery: Delivery; volume: string; image: Field } | undefined {
+  const { spec, containers, nativeSidecars } = workload;
+  const installer = findOwnContainer('installer', workload);
+  const mounts = [installer, ...[...containers, ...nativeSidecars].map(({ value }) => value)].flatMap(
+    (container) => container?.get('volumeMounts').items() ?? [],
+  );
+  const mount = mounts.find((one) => one.get('mountPath').text() === EXECUTABLE_DIRECTORY);
+  const volume =
+    mount &&
+    spec
+      .get('volumes')
+      .items()
+      .find((one) => nameOf(one) === nameOf(mount));
+  const reference = volume?.get('image', 'reference');
+  if (!volume || !reference) return undefined;
+  if (!reference.isEmpty) return { delivery: 'image-volume', volume: nameOf(volume), image: reference };
+  return installer && { delivery: 'copy', volume: nameOf(volume), image: installer.get('image') };
+}
+
+/**
+ * Adds the volumes that are wanted and not yet `present`, and says what an installer has to do. `purpose` completes "the
+ * image is needed".
+ */
 export function planDelivery(
   workload: Workload,
-  keystone: Container,
   request: Request,
-  warn: Warn,
-): { volumes: Volumes; edits: Edit[] } {
+  present: Volumes,
+  { hasWrappers, purpose }: { hasWrappers: boolean; purpose: string },
+): { volumes: Volumes; edits: Edit[]; installer: Task | undefined } {
   const { spec } = workload;
   const delivery = deliveryOf(request);
   const taken = spec.get('volumes').items().map(nameOf);
-  const [executable, graveyard] = [freeName('epitaph', taken), freeName('graveyard', taken)];
-  // On disk: in memory, the executable would count against a container's limit.
-  const emptyDirs = delivery === 'copy' ? [executable, graveyard] : [graveyard];
-  const added: Mapping[] = emptyDirs.map((name) => ({ name, emptyDir: {} }));
-  const edits = markEvictable(workload, emptyDirs);
+  const executable = delivery !== 'own-image' && !present.executable ? freeName('epitaph', taken) : undefined;
+  const graveyard = hasWrappers && !present.graveyard ? freeName('graveyard', taken) : undefined;
+  const added: Mapping[] = [];
+  const installer: Task = { args: ['install'], volumeMounts: [] };
+  const edits: Edit[] = [];
 
-  if (delivery === 'copy') {
-    warnOfStorageLimits(workload, warn);
-    const items = [installer(workload, keystone, request, executable)];
-    edits.push({ op: 'insert', path: spec.get('initContainers').path, at: 'end', items });
-  } else if (delivery === 'image-volume') {
+  if (executable && delivery === 'copy') {
+    imageOf(request, purpose);
+    // On disk: in memory, the executable would count against a container's limit.
+    added.push({ name: executable, emptyDir: {} });
+    installer.args.push(EXECUTABLE_DIRECTORY);
+    installer.volumeMounts.push({ name: executable, mountPath: EXECUTABLE_DIRECTORY });
+    edits.push(...growStorage(workload));
+  } else if (executable) {
     const [pullPolicy] = request['image-pull-policy'];
-    added.unshift({ name: executable, image: { reference: imageOf(request), ...(pullPolicy && { pullPolicy }) } });
+    added.push({
+      name: executable,
+      image: { reference: imageOf(request, purpose), ...(pullPolicy && { pullPolicy }) },
+    });
   }
-  edits.push({ op: 'insert', path: spec.get('volumes').path, at: 'end', items: added });
-  return { volumes: { executable: delivery === 'own-image' ? undefined : executable, graveyard }, edits };
+  if (graveyard) added.push({ name: graveyard, emptyDir: { medium: 'Memory' } });
+  // Such a restart keeps the volumes and runs the init containers again. The ends from before it must not count.
+  if (graveyard && restartsAll(workload)) {
+    installer.args.push(`--empty=${GRAVEYARD}`);
+    installer.volumeMounts.push({ name: graveyard, mountPath: GRAVEYARD });
+  }
+  const emptyDirs = added.flatMap(({ name, emptyDir }) => (emptyDir && typeof name === 'string' ? [name] : []));
+  if (emptyDirs.length > 0) edits.push(...markEvictable(workload, emptyDirs));
+  if (added.length > 0) edits.push({ op: 'insert', path: spec.get('volumes').path, at: 'end', items: added });
+  return {
+    volumes: { executable: present.executable ?? executable, graveyard: present.graveyard ?? graveyard },
+    edits,
+    installer: installer.volumeMounts.length > 0 ? installer : undefined,
+  };
 }
 
-export function mountVolumes({ name, value }: Container, volumes: Volumes, graveyard: string): Edit[] {
+export function mountVolumes({ name, value }: Container, volumes: Volumes, graveyard?: string): Edit[] {
   const wanted: Mapping[] = [
     // Read-only, or one container could replace what the others run.
     ...(volumes.executable ? [{ name: volumes.executable, mountPath: EXECUTABLE_DIRECTORY, readOnly: TRUE }] : []),
-    { name: volumes.graveyard, mountPath: graveyard },
+    ...(volumes.graveyard && graveyard ? [{ name: volumes.graveyard, mountPath: graveyard }] : []),
   ];
   const mounts = value.get('volumeMounts').items();
   // An injector may have copied ours from the container next to it.
@@ -81,7 +123,7 @@ export function mountVolumes({ name, value }: Container, volumes: Volumes, grave
     if (volumes.executable && isWithin(EXECUTABLE_DIRECTORY)) {
       at.refuse(`the executable goes in ${EXECUTABLE_DIRECTORY}: mount this elsewhere`);
     }
-    if (isWithin(graveyard)) {
+    if (graveyard && isWithin(graveyard)) {
       at.refuse(
         `the graveyard goes in ${graveyard}: remove this mount, or set EPITAPH_GRAVEYARD in the env of ${name} to a free path`,
       );
@@ -91,58 +133,9 @@ export function mountVolumes({ name, value }: Container, volumes: Volumes, grave
   return items.length > 0 ? [{ op: 'insert', path: value.get('volumeMounts').path, at: 'end', items }] : [];
 }
 
-/** How an earlier pass delivered the executable, and the field that names the image. */
-export function findDelivery({ spec }: Workload, volumes: Volumes): { delivery: Delivery; image?: Field | undefined } {
-  if (volumes.executable === undefined) return { delivery: 'own-image' };
-  const all = spec.get('volumes').items();
-  const image = all.find((volume) => nameOf(volume) === volumes.executable)?.get('image', 'reference');
-  if (image && !image.isEmpty) return { delivery: 'image-volume', image };
-  const early = spec.get('initContainers').items();
-  const found = early.find((container) => container.get('args').texts().join() === INSTALL_ARGS.join());
-  return { delivery: 'copy', image: found?.get('image') };
-}
-
-/** It meets the `restricted` Pod Security level by itself. */
-function installer({ spec, containers }: Workload, keystone: Container, request: Request, volume: string): Mapping {
-  const taken = [...containers.map(({ name }) => name), ...spec.get('initContainers').items().map(nameOf)];
-  const [imagePullPolicy] = request['image-pull-policy'];
-  const resources = installerResources(keystone);
-  // Where a policy allows certain users only, the pod's own is one of them. With none, OpenShift picks one, and
-  // elsewhere the image's applies. Only a pod that asks for root has to be overruled.
-  const [own, pods] = [keystone.value, spec].map((owner) => owner.get('securityContext', 'runAsUser').number());
-  const user = own || pods || (pods === 0 ? NOBODY : undefined);
-  return {
-    name: freeName('epitaph', taken),
-    image: imageOf(request),
-    ...(imagePullPolicy && { imagePullPolicy }),
-    args: INSTALL_ARGS,
-    volumeMounts: [{ name: volume, mountPath: EXECUTABLE_DIRECTORY }],
-    ...(Object.keys(resources).length > 0 && { resources }),
-    securityContext: {
-      runAsNonRoot: TRUE,
-      ...(user && { runAsUser: new Bare(String(user)) }),
-      allowPrivilegeEscalation: FALSE,
-      readOnlyRootFilesystem: TRUE,
-      capabilities: { drop: ['ALL'] },
-      seccompProfile: { type: 'RuntimeDefault' },
-    },
-  };
-}
-
-function imageOf(request: Request): string {
-  const fix = `give --image, or annotate ${PREFIX}image`;
-  return request.image[0] ?? request.whereIs('keystones').refuse(`the epitaph image is not known: ${fix}`);
-}
-
 /** The cluster autoscaler does not evict a pod that has an emptyDir, unless this lists it. */
 function markEvictable({ template }: Workload, volumes: readonly string[]): Edit[] {
   const annotation = template.get('metadata', 'annotations', SAFE_TO_EVICT);
   const value = [annotation.optionalText(), ...volumes].filter(Boolean).join(',');
   return [{ op: 'set', path: annotation.path, value }];
-}
-
-function freeName(wanted: string, taken: readonly string[]): string {
-  let name = wanted;
-  for (let count = 2; taken.includes(name); count++) name = `${wanted}-${count}`;
-  return name;
 }

@@ -1,95 +1,114 @@
-// A pod that has been injected before. Its wrappers stay as they are, and containers that came since get their own.
+// A pod that has been injected before. Its wrappers stay as they are, and only our image may change.
 import { isDeepStrictEqual } from 'node:util';
 import type { Flags } from '../../config/arguments.js';
 import { isOptionName, type OptionName } from '../../config/options.js';
-import { isSettingName } from '../settings.js';
+import { splitList } from '../../config/values.js';
+import type { Edit } from '../../documents/edits.js';
+import type { PlannedWrapper } from '../../plan/plan.js';
+import { wordsOfFlags } from '../../plan/spelling.js';
 import { wordsOf } from './command.js';
-import {
-  deliveryOf,
-  EXECUTABLE_DIRECTORY,
-  executableOf,
-  findDelivery,
-  MOUNTED_EXECUTABLE,
-  type Volumes,
-} from './delivery.js';
+import { deliveryOf, executableOf, findDelivery, MOUNTED_EXECUTABLE } from './delivery.js';
 import { type Field, nameOf } from './field.js';
+import type { Member } from './member.js';
+import { findOwnContainer } from './own-containers.js';
 import type { Request } from './request.js';
 import { escapeReferences } from './variables.js';
 import type { Container, Workload } from './workloads.js';
-import type { PlannedWrapper } from './wrap-options.js';
 
 /** What these are derived from may have changed since: by the injection itself, or by a mesh that rewrites probes. */
-const FROM_THE_ORIGINAL: readonly OptionName[] = [
-  'ready',
-  'birth-deps',
-  'birth-timeout',
-  'hold-timeout',
-  'grace-period',
-  'stop-signal',
-  'pre-stop',
-  'action-timeout',
-  'restart',
-  'max-restarts',
+const DERIVED: readonly OptionName[] = [
+  ...(['keystones', 'sidecars', 'release-on', 'preset', 'ready', 'birth-deps', 'birth-timeout'] as const),
+  ...([
+    'stop-signal',
+    'uncaught-term',
+    'on-term',
+    'hold-timeout',
+    'grace-period',
+    'pre-stop',
+    'action-timeout',
+  ] as const),
+  ...(['platform-restart', 'restart', 'max-restarts'] as const),
 ];
 
 export interface EarlierPass {
   /** By container. */
   flags: ReadonlyMap<string, Flags>;
   executable: string;
-  volumes: Volumes;
+  graveyard: string;
 }
 
 /** A container in `skip` that runs an executable of its own may have been wrapped by hand. */
-export function findEarlierPass({ containers }: Workload, skip: readonly string[] = []): EarlierPass | undefined {
-  const wrapped = containers.flatMap((container) => {
+export function findEarlierPass(
+  { containers, nativeSidecars }: Workload,
+  skip: readonly string[] = [],
+): EarlierPass | undefined {
+  const wrapped = [...containers, ...nativeSidecars].flatMap((container) => {
     const words = wordsOf(container);
     // Not always first: another injector may have put a launcher of its own in front.
-    const start = words.findIndex(
-      (word, index) =>
-        words[index + 1] === `--name=${container.name}` &&
-        (word === MOUNTED_EXECUTABLE ||
-          (words[index + 2]?.startsWith('--keystones=') && !skip.includes(container.name))),
-    );
-    const executable = words[start];
-    return executable ? [{ container, executable, flags: flagsIn(words.slice(start + 1)) }] : [];
+    const start = words.indexOf(`--name=${container.name}`);
+    const executable = words[start - 1];
+    const flags = executable ? flagsIn(words.slice(start)) : {};
+    const isOurs =
+      executable === MOUNTED_EXECUTABLE ||
+      ((flags.keystones ?? flags['platform-restart']) && !skip.includes(container.name));
+    return executable && isOurs ? [{ container, executable, flags }] : [];
   });
   const [first] = wrapped;
-  const volumes = first && volumesOf(first.container);
-  if (!volumes) return undefined;
+  const graveyard = first && graveyardOf(first.container);
+  if (!graveyard) return undefined;
   return {
     flags: new Map(wrapped.map(({ container, flags }) => [container.name, flags])),
     executable: first.executable,
-    volumes,
+    graveyard,
   };
 }
 
 /** Where the pod differs from what is asked. A second pass changes no wrapper, and must not seem to have done so. */
 export function findConflict(
   earlier: EarlierPass,
-  wrappers: readonly PlannedWrapper[],
+  wrappers: readonly PlannedWrapper<Member>[],
   workload: Workload,
   request: Request,
 ): Field | undefined {
-  const { delivery, image } = findDelivery(workload, earlier.volumes);
-  if (delivery !== deliveryOf(request)) return workload.spec.get('volumes');
-  if (image && request.image.some((wanted) => wanted !== image.text())) return image;
-
+  if ((findDelivery(workload)?.delivery ?? 'own-image') !== deliveryOf(request)) return workload.spec.get('volumes');
   const isSameFile = earlier.executable === escapeReferences(executableOf(request));
-  const differing = workload.containers.find(({ name }) => {
+  const differing = [...workload.containers, ...workload.nativeSidecars].find(({ name }) => {
     const present = earlier.flags.get(name);
-    const wrapper = wrappers.find(({ member }) => member.name === name);
-    return present && !(isSameFile && wrapper && agrees(present, wrapper, request));
+    const wrapper = wrappers.find(({ unit }) => unit.name === name);
+    return present && !(isSameFile && wrapper && agrees(present, wrapper));
   });
   return differing?.value.get('command');
 }
 
-function agrees(present: Flags, { member, args }: PlannedWrapper, request: Request): boolean {
-  const wanted = flagsIn(args);
-  const isGiven = (option: OptionName): boolean =>
-    option in member.givenFlags || (isSettingName(option) && request[option].length > 0);
-  const mayDiffer = FROM_THE_ORIGINAL.filter((option) => !isGiven(option));
-  const options = Object.keys({ ...present, ...wanted }) as OptionName[];
-  return options.every((option) => mayDiffer.includes(option) || isDeepStrictEqual(present[option], wanted[option]));
+/** Gives our init containers and our image volume the image that is asked for now. */
+export function upgradeImage(workload: Workload, { image: [image] }: Request): Edit[] {
+  const ours = [findOwnContainer('installer', workload), findOwnContainer('gate', workload)];
+  const delivery = findDelivery(workload);
+  const fields = [
+    // One with a command runs in the keystone's image.
+    ...ours.flatMap((container) => (container?.get('command').isEmpty ? [container.get('image')] : [])),
+    ...(delivery?.delivery === 'image-volume' ? [delivery.image] : []),
+  ];
+  return image
+    ? fields.filter((field) => field.text() !== image).map(({ path }) => ({ op: 'set', path, value: image }))
+    : [];
+}
+
+function agrees(present: Flags, { unit, settings }: PlannedWrapper<Member>): boolean {
+  const given = flagsIn(wordsOfFlags(unit.flags).map(escapeReferences));
+  const options = Object.keys({ ...present, ...given }) as OptionName[];
+  const isListed = (role: 'keystones' | 'sidecars'): boolean =>
+    splitList(present[role]?.join() ?? '').includes(unit.name);
+  const isRetried = (policy: string | undefined): boolean => policy !== undefined && policy !== 'no';
+  return (
+    options.every((option) =>
+      given[option] ? isDeepStrictEqual(present[option], given[option]) : DERIVED.includes(option),
+    ) &&
+    isListed('keystones') === (unit.role === 'keystone') &&
+    (unit.isInit || isListed('sidecars') === (unit.role === 'sidecar')) &&
+    (unit.isSet('platform-restart') ||
+      isRetried(present['platform-restart']?.[0]) === isRetried(settings['platform-restart']))
+  );
 }
 
 /** We write each as --OPTION=VALUE. A wrapper's own parser would look for advice on every word that is no option. */
@@ -103,10 +122,11 @@ function flagsIn(words: readonly string[]): Flags {
   return flags;
 }
 
-function volumesOf({ value }: Container): Volumes | undefined {
-  const mounts = value.get('volumeMounts').items();
-  const executable = mounts.find((mount) => mount.get('mountPath').text() === EXECUTABLE_DIRECTORY);
-  // Ours comes after any of the user's that has the same name.
-  const graveyard = mounts.map(nameOf).findLast((name) => /^graveyard(-\d+)?$/.test(name));
-  return graveyard === undefined ? undefined : { executable: executable && nameOf(executable), graveyard };
+/** Ours comes after any of the user's that has the same name. */
+function graveyardOf({ value }: Container): string | undefined {
+  return value
+    .get('volumeMounts')
+    .items()
+    .map(nameOf)
+    .findLast((name) => /^graveyard(-\d+)?$/.test(name));
 }

@@ -1,6 +1,6 @@
 import { badValue } from '../../config/settings.js';
 import { BadValue } from '../../config/values.js';
-import type { Data } from '../../documents/data.js';
+import { Bare, type Data } from '../../documents/data.js';
 import type { Path } from '../../documents/edits.js';
 import { UsageError } from '../../log/errors.js';
 
@@ -50,13 +50,19 @@ export abstract class Field {
 
   /** Undefined unless it is a number of zero or more. */
   number(): number | undefined {
-    const number = Number(this.optionalText());
+    const number = readNumber(this.isEmpty ? undefined : this.toData());
     return number >= 0 && Number.isFinite(number) ? number : undefined;
   }
 
   refuse(message: string): never {
     throw new UsageError(`${this.place}: ${message}`);
   }
+}
+
+/** kubectl reads YAML 1.1, in which a bare 0750 is octal and 1_000 is a thousand. */
+function readNumber(data: Data | undefined): number {
+  if (!(data instanceof Bare)) return typeof data === 'string' ? Number(data) : NaN;
+  return Number(data.source.replaceAll('_', '').replace(/^\+?0(?=[0-7]+$)/, '0o'));
 }
 
 export function nameOf(item: Field): string {

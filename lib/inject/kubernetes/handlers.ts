@@ -1,10 +1,12 @@
 // Kubernetes' probes and lifecycle hooks, written as a wrapper's probes and actions.
-import { parseAction } from '../../config/actions.js';
-import { parseReadyProbe } from '../../config/dependencies.js';
+import { type Action, parseAction } from '../../config/actions.js';
+import { parseReadyProbe, type Probe } from '../../config/dependencies.js';
 import { hostAndPort } from '../../config/hosts.js';
 import { BadValue } from '../../config/values.js';
 import { joinWords } from '../../config/words.js';
+import { Bare } from '../../documents/data.js';
 import { quoted } from '../../log/text.js';
+import type { Written } from '../../plan/unit.js';
 import { type Field, nameOf } from './field.js';
 import { expandInProbe } from './variables.js';
 
@@ -13,17 +15,17 @@ const MAX_OPTION_BYTES = 128_000;
 
 export const HANDLER_KINDS = ['exec', 'httpGet', 'tcpSocket', 'grpc'];
 
-/** The text of an option, or why there can be none. */
-export type Translation = { text: string; lost?: undefined } | { text?: undefined; lost: string };
+/** What a wrapper would do in its place, or why it can do nothing. */
+export type Translation<Value> = { written: Written<Value>; lost?: undefined } | { written?: undefined; lost: string };
 
-export function translateProbe(probe: Field, container: Field): Translation {
+export function translateProbe(probe: Field, container: Field): Translation<Probe> {
   const exec = probe.get('exec', 'command').texts();
   if (exec.length > 0) {
     return checked(`exec:${joinWords(expandInProbe(exec, container))}`, parseReadyProbe);
   }
   const handler = networkHandlerOf(probe);
   if (!handler) return { lost: 'it has no exec, httpGet, tcpSocket or grpc' };
-  const { text: address, lost } = addressOf(handler, container);
+  const { address, lost } = addressOf(handler, container);
   if (address === undefined) return { lost };
   if (handler.step === 'tcpSocket') return checked(`tcp://${address}`, parseReadyProbe);
   if (handler.step === 'httpGet') return checked(urlOf(handler, address, 'follow'), parseReadyProbe);
@@ -32,21 +34,38 @@ export function translateProbe(probe: Field, container: Field): Translation {
 }
 
 /** The kubelet expands no variable in a hook. */
-export function translateHook(hook: Field, container: Field): Translation {
+export function translateHook(hook: Field, container: Field): Translation<Action> {
   const exec = hook.get('exec', 'command').texts();
   if (exec.length > 0) return checked(`exec:${joinWords(exec)}`, parseAction);
   const seconds = hook.get('sleep', 'seconds').number();
   if (seconds !== undefined) return checked(`sleep:${seconds}s`, parseAction);
   const handler = hook.get('httpGet');
   if (handler.isEmpty) return { lost: 'it has no exec, httpGet or sleep' };
-  const { text: address, lost } = addressOf(handler, container);
+  const { address, lost } = addressOf(handler, container);
   return address === undefined ? { lost } : checked(urlOf(handler, address, 'method=GET', 'follow'), parseAction);
 }
 
-/** The port of a probe that goes to the pod itself. */
-export function localPortOf(probe: Field, container: Field): number | undefined {
-  const handler = networkHandlerOf(probe);
-  return handler?.get('host').isEmpty ? portOf(handler, container) : undefined;
+/** Every user of a node can read a command line, so such a URL goes in a variable. */
+export function mayHoldSecret(text: string): boolean {
+  return /^https?:.*[#&]header=(?!(host|accept|user-agent):)|^\w+:\/\/[^/]*@/i.test(text);
+}
+
+/** How many seconds after a container's start the kubelet gives up on a probe that never passes. */
+export function allowanceOf(probe: Field): number {
+  return (probe.get('initialDelaySeconds').number() ?? 0) + thresholdOf(probe) * periodOf(probe);
+}
+
+export function periodOf(probe: Field): number {
+  return probe.get('periodSeconds').number() || 10;
+}
+
+export function thresholdOf(probe: Field): number {
+  return probe.get('failureThreshold').number() || 3;
+}
+
+/** For a field of a probe. It is rounded up. */
+export function int32(number: number): Bare {
+  return new Bare(String(Math.min(Math.ceil(number), 2 ** 31 - 1)));
 }
 
 export function declaredPorts(container: Field): (number | undefined)[] {
@@ -60,17 +79,20 @@ function networkHandlerOf(probe: Field): Field | undefined {
 
 function portOf(handler: Field, container: Field): number | undefined {
   const written = handler.get('port').text();
-  if (/^[\d.]+$/.test(written)) return Number(written);
+  if (/^[\d._]+$/.test(written)) return handler.get('port').number();
   const ports = container.get('ports').items();
   const named = ports.find((port) => nameOf(port) === written);
   return named?.get('containerPort').number();
 }
 
-function addressOf(handler: Field, container: Field): Translation {
+function addressOf(
+  handler: Field,
+  container: Field,
+): { address: string; lost?: undefined } | { address?: undefined; lost: string } {
   const port = portOf(handler, container);
   if (port === undefined) return { lost: `the container has no port named ${quoted(handler.get('port').text())}` };
   const host = handler.get('host').optionalText() || 'localhost';
-  return { text: hostAndPort(host, port) };
+  return { address: hostAndPort(host, port) };
 }
 
 function urlOf(handler: Field, address: string, ...settings: string[]): string {
@@ -87,11 +109,10 @@ function urlOf(handler: Field, address: string, ...settings: string[]): string {
   return `${scheme}://${address}/${path}#${[...pairs, ...settings, ...laxness].join('&')}`;
 }
 
-function checked(text: string, parse: (text: string) => unknown): Translation {
+function checked<Value>(text: string, parse: (text: string) => Value): Translation<Value> {
   if (Buffer.byteLength(text) > MAX_OPTION_BYTES) return { lost: 'it is too long to be an argument of the wrapper' };
   try {
-    parse(text);
-    return { text };
+    return { written: { ...parse(text), text } };
   } catch (error) {
     if (!(error instanceof BadValue)) throw error;
     return { lost: `expected ${error.message}` };

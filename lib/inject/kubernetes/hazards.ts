@@ -1,11 +1,14 @@
 // What a pod may say that makes it run differently under wrappers, and that inject cannot make up for.
 import { leavesOf } from '../../config/conditions.js';
-import { PREFIX } from './annotations.js';
+import type { PlannedWrapper } from '../../plan/plan.js';
 import type { Warn } from './field.js';
+import type { Member } from './member.js';
+import { hasPostStart } from './sidecars.js';
 import type { Workload } from './workloads.js';
-import type { PlannedWrapper } from './wrap-options.js';
 
-export function warnOfHazards(workload: Workload, wrappers: readonly PlannedWrapper[], warn: Warn): void {
+type Wrapper = PlannedWrapper<Member>;
+
+export function warnOfHazards(workload: Workload, wrappers: readonly Wrapper[], warn: Warn): void {
   const { spec } = workload;
   for (const shared of [spec.get('shareProcessNamespace'), spec.get('hostPID')]) {
     if (shared.text() !== 'true') continue;
@@ -23,12 +26,12 @@ export function warnOfHazards(workload: Workload, wrappers: readonly PlannedWrap
   }
   for (const wrapper of wrappers) {
     warnOfConfinement(wrapper, workload, warn);
-    warnOfLoneRestarts(wrapper, warn);
+    warnOfEarlyHook(wrapper, warn);
     warnOfMissingToken(wrapper, workload, warn);
   }
 }
 
-function warnOfConfinement({ member: { name, value } }: PlannedWrapper, { spec, advice }: Workload, warn: Warn): void {
+function warnOfConfinement({ unit: { name, value } }: Wrapper, { spec, advice }: Workload, warn: Warn): void {
   const own = value.get('securityContext');
   for (const key of ['seccompProfile', 'appArmorProfile']) {
     const profile = own.get(key).isEmpty ? spec.get('securityContext', key) : own.get(key);
@@ -54,36 +57,19 @@ function warnOfConfinement({ member: { name, value } }: PlannedWrapper, { spec, 
   }
 }
 
-/** A wrapper cannot tell the TERM of a pod that is deleted from the TERM of one container that is restarted. */
-function warnOfLoneRestarts({ member: { name, value }, policy, settings }: PlannedWrapper, warn: Warn): void {
-  if (policy.role !== 'sidecar') return;
-  const liveness = value.get('livenessProbe');
-  if (!liveness.isEmpty && settings['platform-restart'] === 'no') {
-    warn(
-      liveness,
-      `if ${name} fails its liveness probe, the kubelet kills it for good in this pod, where it would restart a native sidecar: replace the probe with ${PREFIX}health.${name}`,
-    );
-    return;
-  }
-  const policies = value.get('resizePolicy').items();
-  const resize = policies.find((one) => one.get('restartPolicy').text() === 'RestartContainer');
-  const cause = liveness.isEmpty ? resize : liveness;
-  const { hold, holdTimeout } = policy;
-  if (!cause || hold.length === 0) return;
-  const delay = holdTimeout === 'never' ? 'until it is killed' : `for ${holdTimeout / 1000}s`;
-  const fix =
-    cause === liveness ? `replace the probe with ${PREFIX}health.${name}` : `lower ${PREFIX}hold-timeout.${name}`;
+function warnOfEarlyHook({ unit, policy }: Wrapper, warn: Warn): void {
+  if (policy.birth.length === 0 || !hasPostStart(unit)) return;
   warn(
-    cause,
-    `when ${cause === liveness ? 'its liveness probe' : 'a resize'} restarts ${name}, it first holds the TERM ${delay}: for a prompt restart, ${fix}`,
+    unit.value.get('lifecycle', 'postStart'),
+    `the postStart hook of ${unit.name} begins while its wrapper still waits, before the command runs: if the hook needs the command, make it wait for that`,
   );
 }
 
-function warnOfMissingToken({ member, policy }: PlannedWrapper, { spec }: Workload, warn: Warn): void {
+function warnOfMissingToken({ unit, policy }: Wrapper, { spec }: Workload, warn: Warn): void {
   const automount = spec.get('automountServiceAccountToken');
   if (!/^(false|no|off)$/i.test(automount.text())) return;
   const dependencies = [...policy.birth, ...policy.ready, ...policy.vital, ...leavesOf(policy.death)];
   if (dependencies.some(({ kind }) => kind === 'k8s')) {
-    warn(automount, `${member.name} has a k8s:// dependency, which needs a service-account token: mount one`);
+    warn(automount, `${unit.name} has a k8s:// dependency, which needs a service-account token: mount one`);
   }
 }

@@ -19,7 +19,7 @@ export async function lookUpImages(
   members: readonly Member[],
   workload: Workload,
   request: Request,
-  { resolve, pin }: ImageLookup,
+  lookup: ImageLookup,
   warn: Warn,
 ): Promise<Map<string, ImageFacts>> {
   const platform = platformOf(workload);
@@ -29,7 +29,7 @@ export async function lookUpImages(
   const wanted = members.filter((member) => needsCommand(member) || needsSignal(member));
   const results = await Promise.allSettled(
     wanted.map(async ({ value }) =>
-      resolve(value.get('image').text(), platform, {
+      lookup.resolve(value.get('image').text(), platform, {
         isAlwaysPulled: value.get('imagePullPolicy').text() === 'Always',
       }),
     ),
@@ -41,15 +41,10 @@ export async function lookUpImages(
     const result = results[index];
     if (result?.status === 'fulfilled') {
       const { config, pinned } = result.value;
-      const isUsed = needsCommand(member) || config.stopSignal !== undefined;
-      const pins = pin && isUsed && pinned !== image.text();
-      if (pins && member.value.get('imagePullPolicy').text() === 'Never') {
-        warn(
-          image,
-          `${member.name} is never pulled, and will not start if the node's image lacks this digest: ${workload.advice.noPin}`,
-        );
-      }
-      facts.set(member.name, { config, edits: pins ? [{ op: 'set', path: image.path, value: pinned }] : [] });
+      facts.set(member.name, {
+        config,
+        edits: needsCommand(member) ? pinImage(member, pinned, lookup, workload, warn) : [],
+      });
       return;
     }
     const error: unknown = result?.reason;
@@ -62,4 +57,28 @@ export async function lookUpImages(
     warn(image, `${member.name} will be stopped with TERM, since its STOPSIGNAL could not be read: ${error.message}`);
   });
   return facts;
+}
+
+/** The wrapper's command is right only for the image that it was read from. A tag may be moved to another. */
+function pinImage(
+  { name, value }: Member,
+  pinned: string,
+  { pin, isForOnePod }: ImageLookup,
+  { advice }: Workload,
+  warn: Warn,
+): Edit[] {
+  const image = value.get('image');
+  if (pinned === image.text()) return [];
+  const policy = value.get('imagePullPolicy').optionalText();
+  const followsTag = policy ? policy === 'Always' : /(:latest|(^|\/)[^/:]*)$/.test(image.text());
+  const fix = `add command:, or ${advice.command(name)}`;
+  if (pin && policy === 'Never') {
+    warn(image, `${name} is never pulled, and will not start if the node's image lacks this digest: ${advice.noPin}`);
+  } else if (!isForOnePod && pin && followsTag) {
+    image.refuse(`${name} follows its tag, and the command that was read would tie it to today's image: ${fix}`);
+  } else if (!isForOnePod) {
+    const kept = pin ? 'is pinned to the image that its tag names now' : 'keeps the command that its image has now';
+    warn(image, `${name} ${kept}: inject the original again after a push, or ${fix}`);
+  }
+  return pin ? [{ op: 'set', path: image.path, value: pinned }] : [];
 }

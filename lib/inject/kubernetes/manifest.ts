@@ -134,17 +134,17 @@ class Injection {
     const workloads = findWorkloads(object, annotations, ADVICE_FOR_INJECT);
     const edits: Edit[] = [];
     for (const workload of workloads) {
-      for (const { name } of workload.containers) this.names.add(name);
+      for (const { name } of [...workload.containers, ...workload.nativeSidecars]) this.names.add(name);
       this.firstPlace ??= workload.containers[0]?.value.place;
       const request = requestFor(workload, this.settings, warn);
       if (!request) continue;
       this.wasAsked = true;
-      if (!request.annotationOf('keystones')) this.firstWithRoles ??= workload;
+      if (request.keystones.length > 0 && !request.annotationOf('keystones')) this.firstWithRoles ??= workload;
       const onConflict = (where: Field): never =>
         where.refuse(
           `${workload.title} is already injected, with other settings: inject the original manifest instead`,
         );
-      edits.push(...(await planPod(workload, request, { images: this.images, warn, onConflict })));
+      edits.push(...(await planPod(workload, request, { images: this.images, warn, onConflict, upgrades: true })));
     }
 
     const used = new Set(workloads.map(({ template }) => template.path.join('/')));

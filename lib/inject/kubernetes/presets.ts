@@ -1,4 +1,6 @@
+import type { Probe } from '../../config/dependencies.js';
 import { parsePreset, type Preset } from '../../config/presets.js';
+import type { Written } from '../../plan/unit.js';
 import { wordsOf } from './command.js';
 import { nameOf, type Warn } from './field.js';
 import { declaredPorts } from './handlers.js';
@@ -20,39 +22,43 @@ const HAND_WRITTEN = ['envoy', 'cloudsql'];
 
 /** A preset, and the container that it stands for if the pod is seen to have that. */
 export interface PlacedPreset extends Preset {
+  text: string;
   container: Container | undefined;
 }
 
-export function placePresets(request: Request, containers: readonly Container[]): PlacedPreset[] {
+export function placePresets(
+  texts: readonly string[],
+  request: Request,
+  containers: readonly Container[],
+): PlacedPreset[] {
   const candidates = containers.filter(({ name }) => !request.keystones.includes(name));
-  return request.preset.map((text) => {
+  return texts.map((text) => {
     const preset = parsePreset(text, {});
     const isNamed = ({ name, value }: Container): boolean =>
       [name, imageName(value.get('image').text())].some((word) => NAMES[preset.name]?.test(word));
     const port = Number(new URL((preset.ready ?? preset.quit).url).port);
-    // A port is weak evidence, so it is never what leaves a container unwrapped.
+    // A port is weak evidence, so it is never what makes a container a sidecar.
     const hasPort = ({ name, value }: Container): boolean =>
       request.sidecars.includes(name) && declaredPorts(value).includes(port);
     const container = isLocal(preset) ? (candidates.find(isNamed) ?? candidates.find(hasPort)) : undefined;
-    return { ...preset, container };
+    return { ...preset, text, container };
   });
 }
 
-/** The presets that a wrapper other than a keystone can wait for, and be sure that they do not wait for it. */
-export function presetsBefore(name: string, presets: readonly PlacedPreset[], request: Request): PlacedPreset[] {
-  return presets.filter((preset) => {
-    if (!preset.container) return !isLocal(preset) || !HAND_WRITTEN.includes(preset.name);
-    const { sidecars } = request;
-    return !sidecars.includes(name) || sidecars.indexOf(preset.container.name) < sidecars.indexOf(name);
-  });
+/** The readiness of the sidecars that are added to the pod later. One that people write in themselves may be any container. */
+export function meshProbes(presets: readonly PlacedPreset[]): Written<Probe>[] {
+  const later = presets.filter(
+    (preset) => !preset.container && (!isLocal(preset) || !HAND_WRITTEN.includes(preset.name)),
+  );
+  return later.flatMap(({ ready }) => (ready ? [{ ...ready, text: ready.url }] : []));
 }
 
-/** The Cloud SQL proxy has neither endpoint unless it is told to. */
-export function warnOfClosedEndpoints({ name, container }: PlacedPreset, warn: Warn): void {
+/** The Cloud SQL proxy has no endpoint to wait on unless it is told to. */
+export function warnOfClosedEndpoint({ name, container }: PlacedPreset, warn: Warn): void {
   if (name !== 'cloudsql' || !container?.value.get('envFrom').isEmpty) return;
   const given = [...wordsOf(container), ...container.value.get('env').items().map(nameOf)].join(' ');
-  if (/health[-_]check/i.test(given) && /quitquitquit/i.test(given)) return;
-  warn(container.value, `the cloudsql preset needs --health-check and --quitquitquit: give both to ${container.name}`);
+  if (!/health[-_]check/i.test(given))
+    warn(container.value, `the cloudsql preset needs --health-check: give that to ${container.name}`);
 }
 
 function isLocal({ quit }: Preset): boolean {

@@ -20,6 +20,9 @@ const MAX_CONTAINERS = 128;
 /** They are the same for the whole pod, or the container's own name. */
 export const ROLE_OPTIONS = ['name', 'keystones', 'sidecars'] as const;
 
+/** The settings of `inject` that are wrap options too. */
+const SHARED_SETTINGS = ['release-on', 'hold-timeout', 'birth-timeout'] as const;
+
 /** An annotation epitaph/OPTION.CONTAINER. With no items, it only keeps the option from being derived. */
 export interface ContainerOption {
   container: string;
@@ -28,16 +31,24 @@ export interface ContainerOption {
   where: Field;
 }
 
+/** An option for every wrapper of the pod that does not set it itself. */
+export interface PodOption {
+  option: OptionName;
+  items: string[];
+  where: Field;
+}
+
 /** What is asked of one pod, by its annotations and by the settings that they do not replace. */
 export interface Request extends InjectSettings {
   containerOptions: ContainerOption[];
+  podOptions: PodOption[];
   /** The annotation that gave a setting, if one did. */
   annotationOf(setting: SettingName): Field | undefined;
   /** The same, or else the pod's containers. */
   whereIs(setting: SettingName): Field;
 }
 
-/** Nothing, unless the workload is annotated or holds one of `--keystones`. */
+/** Nothing, unless the workload has a keystone, or a container with an annotation of its own. */
 export function requestFor(workload: Workload, settings: InjectSettings, warn: Warn): Request | undefined {
   const { template, owners, spec, title } = workload;
   const annotations = ourAnnotations(template);
@@ -45,10 +56,10 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
     const [misplaced] = owners.flatMap(ourAnnotations);
     misplaced?.refuse(`${misplaced.step} has no effect here: move it to the annotations of the pod template`);
   }
-  if (workload.containers.length > MAX_CONTAINERS) {
+  if (workload.containers.length + workload.nativeSidecars.length > MAX_CONTAINERS) {
     spec.get('containers').refuse(`${title} has more than ${MAX_CONTAINERS} containers: split it`);
   }
-  const { annotated, containerOptions } = readAnnotations(annotations, workload);
+  const { annotated, containerOptions, podOptions } = readAnnotations(annotations, workload);
   const annotationOf = (setting: SettingName): Field | undefined =>
     annotations.find(({ step }) => step === PREFIX + setting);
   const whereIs = (setting: SettingName): Field => annotationOf(setting) ?? spec.get('containers');
@@ -57,41 +68,44 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
   const names = [...workload.containers.map(({ name }) => name), ...spec.get('initContainers').items().map(nameOf)];
   const present = (wanted: string[]): string[] => wanted.filter((name) => names.includes(name));
   const has = (wanted: string[]): boolean => workload.containers.some(({ name }) => wanted.includes(name));
-  if (!annotated.keystones?.length && (annotated.keystones || !has(settings.keystones))) {
-    if (annotated.sidecars?.length) {
-      whereIs('sidecars').refuse(`add ${PREFIX}keystones, to say whom the sidecars serve`);
-    }
-    if (annotated.keystones) {
-      for (const unused of annotations.filter((annotation) => annotation !== annotationOf('keystones'))) {
-        warn(unused, `${unused.step} has no effect: the empty ${PREFIX}keystones leaves ${title} out`);
-      }
-    } else if (annotations.length > 0 || has(settings.sidecars)) {
-      warn(whereIs('keystones'), `${title} has no keystone and is left as it is: add ${PREFIX}keystones`);
+  const hasKeystones = annotated.keystones ? annotated.keystones.length > 0 : has(settings.keystones);
+  if (!hasKeystones && annotated.sidecars?.length) {
+    whereIs('sidecars').refuse(`add ${PREFIX}keystones, to say whom the sidecars serve`);
+  }
+  if (!hasKeystones && annotated.keystones) {
+    for (const unused of annotations.filter((annotation) => annotation !== annotationOf('keystones'))) {
+      warn(unused, `${unused.step} has no effect: the empty ${PREFIX}keystones leaves ${title} out`);
     }
     return undefined;
   }
-  return {
+  if (!hasKeystones && containerOptions.length === 0) {
+    if (annotations.length > 0 || has(settings.sidecars))
+      warn(whereIs('keystones'), `${title} has no keystone and is left as it is: add ${PREFIX}keystones`);
+    return undefined;
+  }
+  const merged = {
     ...settings,
-    keystones: present(settings.keystones),
+    keystones: hasKeystones ? present(settings.keystones) : [],
     // The sidecars on the command line serve the keystones on the command line.
-    sidecars: annotated.keystones ? [] : present(settings.sidecars),
+    sidecars: annotated.keystones || !hasKeystones ? [] : present(settings.sidecars),
     // A pod that chooses how it gets the executable overrides either way of choosing that.
     ...(annotated.delivery && { executable: [] }),
     ...(annotated.executable && { delivery: [] }),
     ...annotated,
-    containerOptions,
-    annotationOf,
-    whereIs,
   };
+  const shared = SHARED_SETTINGS.filter((option) => merged[option].length > 0);
+  podOptions.push(...shared.map((option) => ({ option, items: merged[option], where: whereIs(option) })));
+  return { ...merged, containerOptions, podOptions, annotationOf, whereIs };
 }
 
 function readAnnotations(
   annotations: Field[],
-  { containers }: Workload,
-): { annotated: Partial<Record<SettingName, string[]>>; containerOptions: ContainerOption[] } {
+  { containers, nativeSidecars }: Workload,
+): Pick<Request, 'containerOptions' | 'podOptions'> & { annotated: Partial<Record<SettingName, string[]>> } {
   const annotated: Partial<Record<SettingName, string[]>> = {};
   const containerOptions: ContainerOption[] = [];
-  const names = containers.map(({ name }) => name);
+  const podOptions: PodOption[] = [];
+  const names = [...containers, ...nativeSidecars].map(({ name }) => name);
   for (const where of annotations) {
     const key = String(where.step);
     const [, option = '', container] = /^([^.]*)(?:\.(.*))?$/s.exec(key.slice(PREFIX.length)) ?? [];
@@ -102,18 +116,19 @@ function readAnnotations(
       const setting = SETTINGS[option];
       if (text === '' && setting.shape !== 'list') continue;
       annotated[option] = readField(where, text, () => parseItems(setting, text));
-    } else if (container === undefined || !names.includes(container)) {
+    } else if (container !== undefined && !names.includes(container)) {
       where.refuse(unknownAnnotation(key, option, names));
-    } else if (option === 'command') {
+    } else if (container !== undefined && option === 'command') {
       containerOptions.push({ container, option, where, items: readField(where, text, parseWords) });
     } else if (isContainerOption(option)) {
       const items = text.trim() === '' ? [] : readField(where, text, () => parseItems(OPTIONS[option], text));
-      containerOptions.push({ container, option, where, items });
+      if (container === undefined) podOptions.push({ option, where, items });
+      else containerOptions.push({ container, option, where, items });
     } else {
       where.refuse(unknownAnnotation(key, option, names));
     }
   }
-  return { annotated, containerOptions };
+  return { annotated, containerOptions, podOptions };
 }
 
 function isContainerOption(text: string): text is OptionName {
@@ -127,7 +142,8 @@ function unknownAnnotation(key: string, option: string, containers: readonly str
   if (option === 'command' || isContainerOption(option)) return start + suggestOneOf(key, forEach(option));
   if (isSettingName(option)) return `${start}: this is set for the whole pod, so write ${PREFIX}${option}`;
   const forPod = SETTING_NAMES.map((name) => PREFIX + name);
-  const forOne = ['command', ...OPTION_NAMES.filter(isContainerOption)].flatMap(forEach);
+  const options = OPTION_NAMES.filter(isContainerOption);
+  const forOne = [...options.map((name) => PREFIX + name), ...['command', ...options].flatMap(forEach)];
   return (
     start + (didYouMean(key, [...forPod, ...forOne]) || suggestOneOf(key, [...forPod, `${PREFIX}OPTION.CONTAINER`]))
   );

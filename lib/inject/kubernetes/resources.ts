@@ -1,62 +1,71 @@
+// What we add to a pod must not take from what the app was given, nor change the pod's QoS class.
 import type { Mapping } from '../../documents/data.js';
-import type { Field, Warn } from './field.js';
+import type { Edit } from '../../documents/edits.js';
+import type { Field } from './field.js';
 import type { Container, Workload } from './workloads.js';
 
 const MIB = 2 ** 20;
-const WRAPPER_MIB = 20;
-const SMALLEST_MEMORY_MIB = 32;
-/** Below this the wrapper takes over a quarter of the limit, which was chosen for the app alone. */
-const AMPLE_MEMORY_MIB = 4 * WRAPPER_MIB;
-const SMALLEST_STORAGE_MIB = 160;
+const WRAPPER_BYTES = 32 * MIB;
+const EXECUTABLE_BYTES = 96 * MIB;
+/** What our init containers ask for. */
+const SMALL = { cpu: { text: '100m', amount: 0.1 }, memory: { text: '64Mi', amount: 64 * MIB } };
 const PREFIXES = 'KMGTPE';
 
-export function warnOfMemoryLimits(wrapped: readonly Container[], { spec }: Workload, warn: Warn): void {
-  const check = (owner: Field, whose: string, wrappers: number): void => {
-    const limit = owner.get('resources', 'limits', 'memory');
-    if (!(bytesOf(limit) < wrappers * AMPLE_MEMORY_MIB * MIB)) return;
-    const verdict = bytesOf(limit) < wrappers * SMALLEST_MEMORY_MIB * MIB ? 'is too small' : 'leaves little room';
-    warn(
-      limit,
-      `the memory limit of ${whose}, ${limit.text()}, ${verdict}: ${wrappers > 1 ? 'each' : 'the'} wrapper takes about ${WRAPPER_MIB}Mi of it. Add ${wrappers * SMALLEST_MEMORY_MIB}Mi to what the app needs`,
-    );
-  };
-  for (const { name, value } of wrapped) check(value, name, 1);
-  check(spec, 'the pod', wrapped.length);
+/** For the containers in which our executable is to run. */
+export function growMemory(containers: readonly Container[], { spec }: Workload): Edit[] {
+  const forPod = ['requests', 'limits'].map((kind) => spec.get('resources', kind, 'memory'));
+  return [
+    ...containers.flatMap(({ value }) => growLimit(value, 'memory', WRAPPER_BYTES)),
+    // The pod's own request may not be less than the sum of its containers'.
+    ...(containers.length > 0 ? forPod.flatMap((amount) => grow(amount, containers.length * WRAPPER_BYTES)) : []),
+  ];
 }
 
 /** The kubelet evicts a pod whose emptyDirs outgrow the sum of its containers' limits. */
-export function warnOfStorageLimits({ containers }: Workload, warn: Warn): void {
-  const storage = containers
-    .map(({ value }) => value.get('resources', 'limits', 'ephemeral-storage'))
-    .filter(({ isEmpty }) => !isEmpty);
-  if (storage[0] && storage.reduce((sum, limit) => sum + bytesOf(limit), 0) < SMALLEST_STORAGE_MIB * MIB) {
-    warn(
-      storage[0],
-      `the pod's ephemeral-storage limits are too small for a copy of the executable: raise their sum to ${SMALLEST_STORAGE_MIB}Mi or more`,
-    );
-  }
+export function growStorage({ containers, nativeSidecars }: Workload): Edit[] {
+  const growths = [...containers, ...nativeSidecars].map(({ value }) =>
+    growLimit(value, 'ephemeral-storage', EXECUTABLE_BYTES),
+  );
+  return growths.find((edits) => edits.length > 0) ?? [];
 }
 
 /**
- * The init container takes the CPU and memory of a keystone. Whatever a ResourceQuota or a LimitRange asks, those
- * already meet it, and they change neither what the pod reserves nor its QoS class.
+ * An init container of ours sets the amounts that `model` sets, so it passes a quota that demands them. Its limits equal its
+ * requests where the model's do, which keeps a pod Guaranteed.
  */
-export function installerResources(keystone: Container): Mapping {
-  const resources: Mapping = {};
-  for (const kind of ['requests', 'limits']) {
-    const amounts = ['cpu', 'memory'].flatMap((name) => {
-      const amount = keystone.value.get('resources', kind, name).optionalText();
-      return amount === undefined ? [] : [[name, amount] as const];
-    });
-    if (amounts.length > 0) resources[kind] = Object.fromEntries(amounts);
+export function smallResources({ value }: Container): Mapping {
+  const resources = { requests: {} as Mapping, limits: {} as Mapping };
+  for (const [name, small] of Object.entries(SMALL)) {
+    const [request, limit] = [value.get('resources', 'requests', name), value.get('resources', 'limits', name)];
+    const asked = request.isEmpty ? limit : request;
+    if (asked.isEmpty) continue;
+    const isFixed = amountOf(asked) === amountOf(limit);
+    // With less processor time we are only slower, and with less memory we are killed.
+    const least = name === 'memory' ? small.amount : 0;
+    const isSmaller = amountOf(asked) < small.amount && !(isFixed && least > 0);
+    resources.requests[name] = isSmaller ? asked.toData() : small.text;
+    if (isFixed) resources.limits[name] = resources.requests[name];
+    else if (!limit.isEmpty) resources.limits[name] = amountOf(limit) < least ? small.text : limit.toData();
   }
-  return resources;
+  return Object.fromEntries(Object.entries(resources).filter(([, amounts]) => Object.keys(amounts).length > 0));
+}
+
+function growLimit(owner: Field, resource: string, bytes: number): Edit[] {
+  const [request, limit] = [owner.get('resources', 'requests', resource), owner.get('resources', 'limits', resource)];
+  return [...grow(limit, bytes), ...(amountOf(request) === amountOf(limit) ? grow(request, bytes) : [])];
+}
+
+/** Kubernetes takes a limit of 0 for none. */
+function grow(quantity: Field, bytes: number): Edit[] {
+  if (!(amountOf(quantity) > 0)) return [];
+  const sum = Math.ceil(amountOf(quantity)) + bytes;
+  return [{ op: 'set', path: quantity.path, value: sum % MIB === 0 ? `${sum / MIB}Mi` : `${Math.ceil(sum / 1024)}Ki` }];
 }
 
 /** NaN unless it is a quantity. */
-function bytesOf(quantity: Field): number {
-  const [, number, prefix, binary] = /^(\+?[\d.]+(?:[eE][+-]?\d+)?)(?:([mkKMGTPE])(i?))?$/.exec(quantity.text()) ?? [];
-  if (prefix === undefined) return Number(number);
+function amountOf(quantity: Field): number {
+  const [, number, prefix, binary] = /^(\+?[\d.]+)([mkKMGTPE])(i?)$/.exec(quantity.text()) ?? [];
+  if (prefix === undefined) return quantity.number() ?? NaN;
   if (prefix === 'm') return Number(number) / 1000;
   return Number(number) * (binary ? 1024 : 1000) ** (PREFIXES.indexOf(prefix.toUpperCase()) + 1);
 }

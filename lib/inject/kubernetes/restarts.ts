@@ -1,13 +1,12 @@
 // Who starts a container again, and what follows from that for the wrappers.
-import { leavesOf } from '../../config/conditions.js';
-import { awaitsEnd, peerNames } from '../../config/dependencies.js';
+import type { Settings } from '../../config/options.js';
+import { EXIT_CODES, isEveryFailure } from '../../config/platform-restart.js';
 import type { Field, Warn } from './field.js';
 import type { Member } from './member.js';
 import type { Container, Workload } from './workloads.js';
 
 export type RestartPolicy = 'Never' | 'OnFailure' | 'Always';
 
-const EXIT_CODES = Array.from({ length: 256 }, (_, code) => code);
 const BATCH_KIND = /Job|Run$|Workflow/;
 const SERVING_KIND = /^(?!.*Job).*(Rollout|Deployment|Set|Service)$/;
 
@@ -37,67 +36,36 @@ export function retriedCodes({ value }: Container, pod: RestartPolicy): readonly
   return rules.length > 0 ? EXIT_CODES.filter((code) => rules.some((matches) => matches(code))) : [];
 }
 
-/** `wantsList`: under `--release-on exit`, only a list of codes keeps an end that is retried from releasing anyone. */
-export function platformRestart(codes: readonly number[], wantsList: boolean): string {
-  if (codes.length === 0) return 'no';
-  if (codes.length === EXIT_CODES.length) return 'always';
-  if (isEveryFailure(codes) && !wantsList) return 'on-failure';
-  const firsts = codes.filter((code, index) => codes[index - 1] !== code - 1);
-  const lasts = codes.filter((code, index) => codes[index + 1] !== code + 1);
-  return firsts.map((first, index) => (first === lasts[index] ? first : `${first}-${lasts[index]}`)).join(',');
+/** Whether one container's exit can make the kubelet start the whole pod again in place. */
+export function restartsAll({ spec }: Workload): boolean {
+  const all = [...spec.get('containers').items(), ...spec.get('initContainers').items()];
+  const rules = all.flatMap((container) => container.get('restartPolicyRules').items());
+  return rules.some((rule) => rule.get('action').text() === 'RestartAllContainers');
 }
 
-/** One value for the whole pod: the sidecars stay for as long as a keystone may run again. */
-export function impliedRelease(members: readonly Member[], pod: RestartPolicy, warn: Warn): string {
-  const keystones = members.filter(({ given }) => given.role === 'keystone');
+/** One value for the whole pod: the containers with no role stay for as long as a keystone may run again. */
+export function impliedRelease(members: readonly Member[], pod: RestartPolicy, warn: Warn): Settings['release-on'] {
+  const keystones = members.filter(({ role }) => role === 'keystone');
+  const unlisted = members.filter(({ role }) => role === 'unlisted');
   const retried = keystones.map((keystone) => retriedCodes(keystone, pod));
   const own = keystones.find((_, index) => pod === 'Never' && retried[index]?.length);
-  if (own && members.length > keystones.length) {
+  if (own && unlisted[0]) {
     warn(
       own.value.get('restartPolicy'),
-      `the sidecars stay for a retry of ${own.name}, and for ever on a cluster that drops this field: turn the feature gate ContainerRestartRules on, or remove it`,
+      `${unlisted[0].name} stays for a retry of ${own.name}, and for ever on a cluster that drops this field: turn the feature gate ContainerRestartRules on, or list ${unlisted[0].name} among the sidecars`,
     );
   }
   if (pod === 'Always' || retried.some((codes) => codes.length === EXIT_CODES.length)) return 'never';
-  for (const member of members) {
-    if (!retriedCodes(member, pod).includes(0)) continue;
-    warn(
-      member.value.get('restartPolicy'),
-      `the kubelet restarts ${member.name} even after it is released, so the pod never ends: remove this`,
-    );
+  for (const { name, value } of unlisted.filter((member) => retriedCodes(member, pod).includes(0))) {
+    value
+      .get('restartPolicy')
+      .refuse(
+        `the kubelet would restart ${name} after the work, so the pod would never end: list it among the sidecars`,
+      );
   }
+  if (keystones.length === 0) return pod === 'OnFailure' ? 'success' : 'exit';
   // With a failure that is not retried, waiting for a success would hang the pod.
   return retried.every(isEveryFailure) ? 'success' : 'exit';
-}
-
-/**
- * The `--restart` that does for a sidecar what the kubelet does for a native one.
- * `isToldToQuit` says that a preset asks it to leave.
- */
-export function sidecarRestart(
-  sidecar: Member,
-  members: readonly Member[],
-  pod: RestartPolicy,
-  isToldToQuit: boolean,
-): string | undefined {
-  const { name, value, given } = sidecar;
-  // Its own policy is the user's word on the matter.
-  if (pod === 'Always' || !value.get('restartPolicy').isEmpty) return undefined;
-  // Whoever depends on its end has to see that end.
-  const isWatched = members.some(({ given: { vital, birth, death } }) => {
-    const others = [...birth, ...leavesOf(death).filter((leaf) => leaf.kind === 'peer')];
-    return peerNames([...vital, ...others.filter(awaitsEnd)]).includes(name);
-  });
-  if (isWatched) return undefined;
-  // One with no port and no probe may be a step that is meant to run once.
-  const isServer =
-    given.health !== undefined ||
-    ['ports', 'startupProbe', 'readinessProbe', 'livenessProbe'].some((key) => !value.get(key).isEmpty);
-  return isServer && !isToldToQuit ? 'always' : 'on-failure';
-}
-
-function isEveryFailure(codes: readonly number[]): boolean {
-  return codes.length === EXIT_CODES.length - 1 && codes[0] === 1;
 }
 
 function codesOf(rule: Field): (code: number) => boolean {

@@ -1,83 +1,68 @@
-// To the kubelet a container has started once its wrapper has, so probes and postStart hooks begin during the wait.
+// To the kubelet a container has started once its wrapper has. While the wrapper waits, it must be neither Ready nor killed.
 import { awaitsEnd } from '../../config/dependencies.js';
-import type { Policy } from '../../config/policy.js';
-import { Bare, type Mapping } from '../../documents/data.js';
+import { OPTIONS } from '../../config/options.js';
+import type { Mapping } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
-import type { Warn } from './field.js';
-import { HANDLER_KINDS } from './handlers.js';
-import { allowanceOf, periodOf, thresholdOf } from './readiness.js';
-import type { Container, Workload } from './workloads.js';
+import type { PlannedWrapper } from '../../plan/plan.js';
+import type { Field } from './field.js';
+import { allowanceOf, HANDLER_KINDS, int32, periodOf, thresholdOf } from './handlers.js';
+import type { Member } from './member.js';
+import { escapeReferences } from './variables.js';
 
-const DEFAULT_CONTAINER = 'kubectl.kubernetes.io/default-container';
-/** A readiness probe starts only when the startup probe has passed, so one that we add asks often. */
-const ADDED_PERIOD_SECONDS = 2;
+/** A readiness probe starts only when the startup probe has passed, so one that we copy asks often. */
+const COPIED_PERIOD_SECONDS = 2;
 /** A probe cannot be told to go on for ever. */
 const ENDLESS_WAIT_SECONDS = 30 * 24 * 3600;
+/** Each attempt of our own probe starts a process, so it waits this long for the command. */
+const ATTEMPT_SECONDS = 60;
 
-/** Keeps the kubelet from killing a container for the time that its wrapper waits. */
-export function coverWait({ value }: Container, policy: Policy): Edit[] {
+export function coverWait(wrapper: PlannedWrapper<Member>, executable: string): Edit[] {
+  const { unit, policy } = wrapper;
   if (policy.birth.length === 0) return [];
   const { birthTimeout } = policy;
   const isEndless = birthTimeout === 'never' || (policy.birthTimeoutPauses && policy.birth.some(awaitsEnd));
   const wait = isEndless ? ENDLESS_WAIT_SECONDS : Math.min(birthTimeout / 1000, ENDLESS_WAIT_SECONDS);
-  const [startup, liveness] = [value.get('startupProbe'), value.get('livenessProbe')];
+  const [startup, liveness, readiness] = ['startupProbe', 'livenessProbe', 'readinessProbe'].map((key) =>
+    unit.value.get(key),
+  ) as [Field, Field, Field];
+  const set = ({ path }: Field, value: Mapping[string]): Edit => ({ op: 'set', path, value });
   if (!startup.isEmpty) {
-    const threshold = thresholdOf(startup) + Math.ceil(wait / periodOf(startup));
-    return [{ op: 'set', path: startup.get('failureThreshold').path, value: int32(threshold) }];
+    return [set(startup.get('failureThreshold'), int32(thresholdOf(startup) + wait / periodOf(startup)))];
   }
-  if (liveness.isEmpty) return [];
+  const delay = liveness.get('initialDelaySeconds');
+  if (unit.isManaged) {
+    // A startup probe would hold up every container after this one.
+    return [
+      ...(liveness.isEmpty ? [] : [set(delay, int32((delay.number() ?? 0) + wait))]),
+      ...(readiness.isEmpty ? [set(readiness, hasStarted(wrapper, executable, ATTEMPT_SECONDS))] : []),
+    ];
+  }
+  // An initial delay counts from the wrapper's start, so the command gets that time from a startup probe instead.
+  return [set(startup, delay.number() ? copyOf(liveness, wait) : hasStarted(wrapper, executable, 1))];
+}
+
+/** The wrapper has a timeout of its own, so this probe never gives up. */
+function hasStarted({ unit, settings }: PlannedWrapper, executable: string, period: number): Mapping {
+  const { graveyard, 'run-id': runId } = settings;
+  const words = [
+    ...[executable, 'wait', `${unit.name}:started`, `--timeout=${ATTEMPT_SECONDS}s`],
+    ...(graveyard === OPTIONS.graveyard.default ? [] : [`--graveyard=${graveyard}`]),
+    ...(runId ? [`--run-id=${runId}`] : []),
+  ];
+  return {
+    exec: { command: words.map(escapeReferences) },
+    periodSeconds: int32(period),
+    timeoutSeconds: int32(2 * ATTEMPT_SECONDS),
+    failureThreshold: int32(ENDLESS_WAIT_SECONDS),
+  };
+}
+
+function copyOf(liveness: Field, wait: number): Mapping {
   const kept = [...HANDLER_KINDS, 'timeoutSeconds', 'terminationGracePeriodSeconds'].map((key) => liveness.get(key));
-  const period = Math.min(periodOf(liveness), ADDED_PERIOD_SECONDS);
-  const probe: Mapping = {
+  const period = Math.min(periodOf(liveness), COPIED_PERIOD_SECONDS);
+  return {
     ...Object.fromEntries(kept.filter(({ isEmpty }) => !isEmpty).map((field) => [field.step, field.toData()])),
     periodSeconds: int32(period),
-    failureThreshold: int32(Math.ceil((wait + allowanceOf(liveness)) / period)),
+    failureThreshold: int32((wait + allowanceOf(liveness)) / period),
   };
-  return [{ op: 'set', path: startup.path, value: probe }];
-}
-
-/**
- * The kubelet starts containers in order, and goes on only when a postStart hook has returned. So a hook that waits for
- * its app would keep that app's sidecar from starting, and a sidecar's own hook holds up only those after it.
- * `awaited` has, for each container, all those that it waits for.
- */
-export function orderContainers(workload: Workload, awaited: ReadonlyMap<string, ReadonlySet<string>>): Edit[] {
-  const { containers, spec, template } = workload;
-  if (!containers.some(hasPostStart)) return [];
-  const seen = new Set<Container>();
-  const ordered: Container[] = [];
-  const place = (container: Container): void => {
-    if (seen.has(container)) return;
-    seen.add(container);
-    for (const other of containers) {
-      if (awaited.get(container.name)?.has(other.name) && (hasPostStart(container) || hasPostStart(other)))
-        place(other);
-    }
-    ordered.push(container);
-  };
-  containers.forEach(place);
-
-  const order = ordered.map((container) => containers.indexOf(container));
-  if (order.every((from, to) => from === to)) return [];
-  const edits: Edit[] = [{ op: 'reorder', path: spec.get('containers').path, order }];
-  // Without it, `kubectl logs` and `kubectl exec` go to the first container.
-  const chosen = template.get('metadata', 'annotations', DEFAULT_CONTAINER);
-  if (order[0] !== 0 && chosen.isEmpty) edits.push({ op: 'set', path: chosen.path, value: containers[0]?.name ?? '' });
-  return edits;
-}
-
-export function warnOfEarlyHook(container: Container, warn: Warn): void {
-  if (!hasPostStart(container)) return;
-  warn(
-    container.value.get('lifecycle', 'postStart'),
-    `the postStart hook of ${container.name} begins while its wrapper still waits, before the command runs: if the hook needs the command, make it wait for that`,
-  );
-}
-
-function hasPostStart({ value }: Container): boolean {
-  return !value.get('lifecycle', 'postStart').isEmpty;
-}
-
-function int32(number: number): Bare {
-  return new Bare(String(Math.min(Math.ceil(number), 2 ** 31 - 1)));
 }

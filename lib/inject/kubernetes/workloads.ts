@@ -6,6 +6,8 @@ import { type Field, nameOf } from './field.js';
 export interface Container {
   name: string;
   value: Field;
+  /** It stands among the init containers. */
+  isInit: boolean;
 }
 
 export interface Workload {
@@ -20,6 +22,8 @@ export interface Workload {
   template: Field;
   spec: Field;
   containers: Container[];
+  /** The init containers that run beside the others. */
+  nativeSidecars: Container[];
   advice: Advice;
 }
 
@@ -73,10 +77,15 @@ export function findWorkloads(object: KubernetesObject, annotations: readonly Fi
 function workloadAt(template: Field, { value: object, kind }: KubernetesObject, advice: Advice): Workload {
   const spec = template.get('spec');
   const name = object.get('metadata', 'name').optionalText() ?? object.get('metadata', 'generateName').optionalText();
-  const items = spec.get('containers').items();
-  const containers = items.map((value) => ({ name: nameOf(value), value }));
+  const read = (key: string): Container[] =>
+    spec
+      .get(key)
+      .items()
+      .map((value) => ({ name: nameOf(value), value, isInit: key === 'initContainers' }));
+  const containers = read('containers');
+  const nativeSidecars = read('initContainers').filter(({ value }) => value.get('restartPolicy').text() === 'Always');
   const title = name === undefined ? kind : `${kind} ${quoted(name)}`;
-  return { title, kind, isCustom: false, owners: [], template, spec, containers, advice };
+  return { title, kind, isCustom: false, owners: [], template, spec, containers, nativeSidecars, advice };
 }
 
 /** Every value, however deep, that is meant as an annotation of ours. Roles count even among labels. */

@@ -27,22 +27,22 @@ export function checkSize(workload: Workload): void {
 }
 
 /** Options are parsed in one go, which a `Stopwatch` cannot interrupt. */
-function checkSettingsLength({ template, containers }: Workload): void {
+function checkSettingsLength({ template, containers, nativeSidecars }: Workload): void {
   let length = 0;
   const count = (where: Field, name: string, text = ''): void => {
     length += name.length + text.length;
     if (length > MAX_SETTINGS_LENGTH) where.refuse(`the pod's settings for epitaph are over 16 KiB: ${TOO_LARGE}`);
   };
   for (const annotation of ourAnnotations(template)) count(annotation, String(annotation.step), annotation.text());
-  for (const { value } of containers) {
+  for (const { value } of [...containers, ...nativeSidecars]) {
     for (const { where, name, text } of readVariables(value).values()) count(where, name, text);
   }
 }
 
 /** They become options, and a few `$(NAME)` in a small pod can make them long enough to fill the webhook's memory. */
-function checkCommandsLength({ containers }: Workload): void {
+function checkCommandsLength({ containers, nativeSidecars }: Workload): void {
   let length = 0;
-  for (const { value } of containers) {
+  for (const { value } of [...containers, ...nativeSidecars]) {
     for (const keys of HANDLERS) {
       const handler = value.get(...keys);
       if (handler.isEmpty) continue;
@@ -55,8 +55,8 @@ function checkCommandsLength({ containers }: Workload): void {
 }
 
 /** A misspelt annotation is compared with every name, which a `Stopwatch` cannot interrupt either. */
-function checkNameLengths({ containers }: Workload): void {
-  const long = containers.find(({ name }) => name.length > MAX_NAME_LENGTH);
+function checkNameLengths({ containers, nativeSidecars }: Workload): void {
+  const long = [...containers, ...nativeSidecars].find(({ name }) => name.length > MAX_NAME_LENGTH);
   long?.value.get('name').refuse(`this has more than ${MAX_NAME_LENGTH} characters: shorten it`);
 }
 

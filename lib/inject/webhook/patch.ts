@@ -1,8 +1,12 @@
 import type { Data } from '../../documents/data.js';
-import { byStep, type Edit, itemsAt, ownEdits, withEdits } from '../../documents/edits.js';
+import { byStep, type Edit, itemsAt, ownEdits, withEdits, withListsSet } from '../../documents/edits.js';
 import type { Field } from '../kubernetes/field.js';
 
-type Operation = { op: 'add'; path: string; value: Data } | { op: 'move'; from: string; path: string };
+interface Operation {
+  op: 'add';
+  path: string;
+  value: Data;
+}
 
 /** The text of a JSON Patch (RFC 6902) that makes these edits. */
 export function jsonPatch(root: Field, edits: readonly Edit[]): string {
@@ -16,21 +20,11 @@ function operationsAt(field: Field, path: string, edits: readonly Edit[]): Opera
   if (field.isEmpty || ownEdits('set', edits).length > 0) return [add(path, withEdits(undefined, edits))];
   const items = field.isList ? field.items() : undefined;
   return [
-    ...[...byStep(edits)].flatMap(([step, deeper]) => {
+    ...[...byStep(withListsSet(edits, (key) => field.get(key).toData()))].flatMap(([step, deeper]) => {
       const escaped = step.replaceAll('~', '~0').replaceAll('/', '~1');
       return operationsAt(items?.[Number(step)] ?? field.get(step), `${path}/${escaped}`, deeper);
     }),
-    ...ownEdits('reorder', edits).flatMap(({ order }) => movesOf(path, order)),
     ...itemsAt('start', edits).map((item, index) => add(`${path}/${index}`, item)),
     ...itemsAt('end', edits).map((item) => add(`${path}/-`, item)),
   ];
-}
-
-function movesOf(path: string, order: readonly number[]): Operation[] {
-  const current = order.map((_, index) => index);
-  return order.flatMap((wanted, to) => {
-    const from = current.indexOf(wanted);
-    current.splice(to, 0, ...current.splice(from, 1));
-    return from === to ? [] : [{ op: 'move', from: `${path}/${from}`, path: `${path}/${to}` }];
-  });
 }

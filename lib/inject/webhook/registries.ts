@@ -21,5 +21,5 @@ export async function openRegistries(
   await readDockerConfig(env).catch((error: unknown) => {
     throw new UsageError(errorMessage(error));
   });
-  return { resolve: createResolver({ env, mirrors, ...limits, cacheBytes: CACHE_BYTES }), pin };
+  return { resolve: createResolver({ env, mirrors, ...limits, cacheBytes: CACHE_BYTES }), pin, isForOnePod: true };
 }

@@ -74,19 +74,17 @@ function asks(workload: Workload, warn: Warn): boolean {
  */
 function cameInjected(workload: Workload, earlier: EarlierPass): boolean {
   if (workload.kind !== 'Pod') return true;
-  const graveyard = `k:${JSON.stringify({ name: earlier.volumes.graveyard })}`;
+  const graveyard = `k:${JSON.stringify({ name: earlier.graveyard })}`;
   const managers = workload.template.get('metadata', 'managedFields').items();
   return managers.some((manager) => !manager.get('fieldsV1', 'f:spec', 'f:volumes', graveyard).isEmpty);
 }
 
 /** A pod in which one container was wrapped by hand can look injected, while its sidecar would never leave. */
 function warnOfUnwrapped({ template, containers }: Workload, earlier: EarlierPass, warn: Warn): void {
-  for (const role of ['keystones', 'sidecars']) {
-    const annotation = template.get('metadata', 'annotations', PREFIX + role);
-    const named = new Set(splitList(annotation.text()));
-    for (const { name } of containers.filter(({ name }) => named.has(name) && !earlier.flags.has(name))) {
-      const fix = 'if it has none, wrap it too, or take the other wrappers out';
-      warn(annotation, `no wrapper was seen on ${name}, and a pod that comes with wrappers is left as it is: ${fix}`);
-    }
+  const annotation = template.get('metadata', 'annotations', `${PREFIX}sidecars`);
+  const named = splitList(annotation.text());
+  for (const { name } of containers.filter(({ name }) => named.includes(name) && !earlier.flags.has(name))) {
+    const fix = 'if it has none, make it a native sidecar, or take the other wrappers out';
+    warn(annotation, `no wrapper was seen on ${name}, and a pod that comes with wrappers is left as it is: ${fix}`);
   }
 }

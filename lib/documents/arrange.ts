@@ -1,0 +1,154 @@
+// Moves items between the lists of one mapping as text, so that each keeps its comments and its layout.
+import { isScalar, isSeq, type YAMLMap, type YAMLSeq } from 'yaml';
+import { blockItems } from './data.js';
+import type { Arrangement, Slot } from './edits.js';
+import type { Splicer } from './splicer.js';
+import type { ParsedPair } from './value.js';
+
+/** An item of a block list is whole lines, with its dash at the margin. One between brackets has the space before it. */
+type Piece = { lines: string } | { lead: string; text: string };
+
+interface List {
+  node: YAMLSeq.Parsed;
+  pieces: Piece[];
+  /** The text that the pieces came from. */
+  start: number;
+  end: number;
+}
+
+const SPACE_AND_COMMENTS = /(?:\s|#.*)*/y;
+
+/** False if a list is an alias, has an anchor or comes from a merge, since its text is then not its own. */
+export function canArrange(
+  mapping: YAMLMap.Parsed,
+  lists: Arrangement,
+  isInherited: (key: string) => boolean,
+): boolean {
+  return Object.keys(lists).every((key) => {
+    const pair = pairOf(mapping, key);
+    if (!pair) return !isInherited(key);
+    const { value } = pair;
+    return value !== null && !value.anchor && !value.tag && (isSeq(value) || (isScalar(value) && !mapping.flow));
+  });
+}
+
+/** `since` is the splicer's mark from before the mapping's other edits, which move with their items. */
+export function arrangeLists(splicer: Splicer, mapping: YAMLMap.Parsed, lists: Arrangement, since: number): void {
+  const taken = new Map<string, List>();
+  for (const key of Object.keys(lists)) {
+    const node = pairOf(mapping, key)?.value;
+    if (isSeq(node) && node.items.length > 0) taken.set(key, (node.flow ? takeFlow : takeBlock)(splicer, node, since));
+  }
+  // A list that is new, or was empty, is laid out as this one is.
+  const [[modelKey, model] = []] = taken;
+  const modelPair = pairOf(mapping, modelKey);
+  if (!model || !modelPair) return;
+  for (const [key, slots] of Object.entries(lists)) {
+    const [own, pair] = [taken.get(key), pairOf(mapping, key)];
+    const { node } = own ?? model;
+    const moved = (slot: Slot): Piece | undefined =>
+      'list' in slot ? taken.get(slot.list)?.pieces[slot.index] : undefined;
+    const isBlock = !node.flow || slots.some((slot) => 'lines' in (moved(slot) ?? {}));
+    const indent = node.flow && node.items[0] ? splicer.indentOf(node.items[0]) : undefined;
+    const pieces = slots.map((slot): Piece => {
+      if ('list' in slot) return moved(slot) ?? { lines: '' };
+      if (isBlock) return { lines: `${blockItems([slot.item]).join('\n')}\n` };
+      return { lead: indent === undefined ? '' : `\n${indent}`, text: splicer.inline(slot.item, indent) };
+    });
+    if (!isBlock) {
+      const inside = flowText(pieces);
+      const whole = `[${inside}${splicer.textOf(model.end, splicer.endOf(model.node)).replace(/^\s*,/, '')}`;
+      if (own) splicer.splice(own.start, inside, own.end);
+      else if (pair?.value)
+        splicer.splice(spaceBefore(splicer, splicer.startOf(pair.value)), ` ${whole}`, splicer.endOf(pair.value));
+      else addKey(splicer, mapping, modelPair, `${splicer.inline(key)}: ${whole}`);
+      continue;
+    }
+    const margin = node.flow ? `${splicer.marginOf(mapping)}  ` : splicer.marginOf(node);
+    const lines = blockText(pieces).replace(/^(?=.)/gm, margin);
+    if (own && !node.flow) {
+      splicer.splice(own.start, splicer.text[own.end - 1] === '\n' ? lines : lines.slice(0, -1), own.end);
+    } else if (pair?.value) {
+      const end = splicer.endOf(pair.value);
+      if (!isScalar(pair.value) || pair.value.source !== '')
+        splicer.splice(spaceBefore(splicer, splicer.startOf(pair.value)), '', end);
+      splicer.addLines(end, '', lines.slice(0, -1).split('\n'));
+    } else addKey(splicer, mapping, modelPair, `${key}:\n${lines.slice(0, -1)}`);
+  }
+}
+
+function pairOf(mapping: YAMLMap.Parsed, name: string | undefined): ParsedPair | undefined {
+  return mapping.items.find(({ key }) => isScalar(key) && key.source === name);
+}
+
+/** An item has the comments above it, and those below it that are indented under it. */
+function takeBlock(splicer: Splicer, node: YAMLSeq.Parsed, since: number): List {
+  const { text } = splicer;
+  const margin = splicer.marginOf(node).length;
+  const below = new RegExp(`(?: {${margin + 1},}#.*(?:\\r?\\n|$))*`, 'y');
+  const start = aboveComments(text, splicer.startOf(node), /^\s*#/);
+  let end = start;
+  const pieces = node.items.map((item) => {
+    below.lastIndex = text.indexOf('\n', splicer.endOf(item) - 1) + 1 || text.length;
+    below.test(text);
+    const lines = splicer.cut(end, (end = below.lastIndex), since).replace(new RegExp(`^ {0,${margin}}`, 'gm'), '');
+    return { lines: lines.endsWith('\n') ? lines : `${lines}\n` };
+  });
+  return { node, pieces, start, end };
+}
+
+function takeFlow(splicer: Splicer, node: YAMLSeq.Parsed, since: number): List {
+  const skipSpace = (from: number): number => {
+    SPACE_AND_COMMENTS.lastIndex = from;
+    SPACE_AND_COMMENTS.test(splicer.text);
+    return SPACE_AND_COMMENTS.lastIndex;
+  };
+  const start = splicer.startOf(node) + 1;
+  let end = start;
+  const pieces = node.items.map((item, index) => {
+    const afterComma = index === 0 ? start : skipSpace(end) + 1;
+    const first = skipSpace(afterComma);
+    end = splicer.endOf(item);
+    return { lead: splicer.textOf(afterComma, first), text: splicer.cut(first, end, since) };
+  });
+  return { node, pieces, start, end };
+}
+
+function blockText(pieces: readonly Piece[]): string {
+  const texts = pieces.map((piece) => {
+    if ('lines' in piece) return piece.lines;
+    const comments = [...piece.lead.matchAll(/#.*/g)].map(([comment]) => `${comment}\n`);
+    return `${comments.join('')}- ${piece.text.replaceAll('\n', '\n  ')}\n`;
+  });
+  return texts.join('').replace(/^\n+/, '');
+}
+
+function flowText(pieces: readonly Piece[]): string {
+  const texts = pieces.map((piece, index) => {
+    if ('lines' in piece) return '';
+    return (piece.lead.includes('\n') ? piece.lead : index > 0 ? ' ' : '') + piece.text;
+  });
+  return texts.join(',');
+}
+
+/** Before another key, and above that key's comments. */
+function addKey(splicer: Splicer, mapping: YAMLMap.Parsed, { key }: ParsedPair, text: string): void {
+  const start = splicer.startOf(key);
+  if (mapping.flow) {
+    const indent = splicer.indentOf(key);
+    return splicer.splice(start, `${text},${indent === undefined ? ' ' : `\n${indent}`}`);
+  }
+  const margin = splicer.marginOf(mapping);
+  splicer.splice(aboveComments(splicer.text, start, new RegExp(`^${margin}#`)), `${margin}${text}\n`);
+}
+
+function aboveComments(text: string, offset: number, comment: RegExp): number {
+  const lineStart = (at: number): number => text.slice(0, at).lastIndexOf('\n') + 1;
+  let start = lineStart(offset);
+  while (start > 0 && comment.test(text.slice(lineStart(start - 1), start))) start = lineStart(start - 1);
+  return start;
+}
+
+function spaceBefore({ text }: Splicer, offset: number): number {
+  return text[offset - 1] === ' ' ? offset - 1 : offset;
+}

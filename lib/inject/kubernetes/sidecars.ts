@@ -1,0 +1,121 @@
+// Makes native sidecars, and puts every container in its place.
+import type { Mapping } from '../../documents/data.js';
+import type { Edit, Slot } from '../../documents/edits.js';
+import { Field, nameOf } from './field.js';
+import type { Container, Workload } from './workloads.js';
+
+const DEFAULT_CONTAINER = 'kubectl.kubernetes.io/default-container';
+
+export interface Layout {
+  /** In the order in which they start. Those that are init containers already stay where they are. */
+  sidecars: readonly Container[];
+  areFirst: boolean;
+  /** Ours: one that is new, or one from an earlier pass. */
+  installer: Mapping | Field | undefined;
+  gate: Mapping | undefined;
+  /** The gate of an earlier pass, if it has to go. */
+  oldGate: Field | undefined;
+  /** For each wrapped container, all those that it waits for. */
+  awaited: ReadonlyMap<string, ReadonlySet<string>>;
+}
+
+export function makeNative({ name, value }: Container): Edit {
+  const policy = value.get('restartPolicy');
+  if (!policy.isEmpty && policy.text() !== 'Always') {
+    policy.refuse(`the kubelet always restarts a sidecar: remove this, or take ${name} out of the sidecars`);
+  }
+  return { op: 'set', path: policy.path, value: 'Always' };
+}
+
+/**
+ * The kubelet maps the hostPorts of ordinary containers only, and before Kubernetes 1.33 a Service finds only their named
+ * ports. A port belongs to the whole pod, so another container can declare it too.
+ */
+export function keepPorts(moved: readonly Container[], holder: Container, { spec }: Workload, isJob: boolean): Edit[] {
+  const own = holder.value.get('ports');
+  const names = own.items().map(nameOf);
+  const isHosts = spec.get('hostNetwork').text() === 'true';
+  const isNeeded = (port: Field): boolean =>
+    isHosts || !port.get('hostPort').isEmpty || (!isJob && nameOf(port) !== '');
+  const items = moved
+    .flatMap(({ value }) => value.get('ports').items().filter(isNeeded))
+    .map((port) => {
+      const { name, ...rest } = port.toData() as Mapping;
+      const isTaken = names.includes(nameOf(port));
+      names.push(nameOf(port));
+      return name === undefined || isTaken ? rest : { name, ...rest };
+    });
+  return items.length > 0 ? [{ op: 'insert', path: own.path, at: 'end', items }] : [];
+}
+
+export function arrangeContainers(workload: Workload, layout: Layout): Edit[] {
+  const { spec, template, containers } = workload;
+  const staying = containers.filter(({ name }) => !layout.sidecars.some((sidecar) => sidecar.name === name));
+  const ordered = inStartOrder(staying, layout.awaited);
+  const lists = {
+    initContainers: initSlots(spec.get('initContainers').items(), layout),
+    containers: ordered.map(({ value }) => slotOf(value)),
+  };
+  const changed = Object.entries(lists).filter(
+    ([key, slots]) =>
+      slots.length !== spec.get(key).items().length ||
+      slots.some((slot, index) => !('list' in slot) || slot.list !== key || slot.index !== index),
+  );
+  const [added] = lists.initContainers;
+  // With no init container yet, and none that moves, there is no text to keep.
+  if (changed.length === 1 && spec.get('initContainers').items().length === 0 && added && 'item' in added) {
+    const items = lists.initContainers.flatMap((slot) => ('item' in slot ? [slot.item] : []));
+    return [{ op: 'insert', path: spec.get('initContainers').path, at: 'end', items }];
+  }
+  const edits: Edit[] =
+    changed.length > 0 ? [{ op: 'arrange', path: spec.path, lists: Object.fromEntries(changed) }] : [];
+  // Without it, `kubectl logs` and `kubectl exec` go to the first container.
+  const chosen = template.get('metadata', 'annotations', DEFAULT_CONTAINER);
+  const [first] = staying;
+  if (first && ordered[0] !== first && chosen.isEmpty) edits.push({ op: 'set', path: chosen.path, value: first.name });
+  return edits;
+}
+
+function initSlots(own: readonly Field[], { sidecars, areFirst, installer, gate, oldGate }: Layout): Slot[] {
+  const leaving = [installer instanceof Field ? installer : undefined, oldGate].map((field) => field?.step);
+  const slots = own.filter(({ step }) => !leaving.includes(step)).map(slotOf);
+  const placeOf = ({ value }: Container): number =>
+    slots.findIndex((slot) => 'list' in slot && slot.list === 'initContainers' && slot.index === value.step);
+  let next = 0;
+  sidecars.forEach((sidecar, index) => {
+    const later = sidecars.slice(index + 1).find(({ isInit }) => isInit);
+    const latest = later ? placeOf(later) : slots.length;
+    const place = sidecar.isInit ? placeOf(sidecar) : areFirst ? next : Math.max(next, latest);
+    if (!sidecar.isInit) slots.splice(place, 0, slotOf(sidecar.value));
+    next = Math.max(next, place + 1);
+  });
+  if (gate) slots.splice(next, 0, { item: gate });
+  if (installer) slots.unshift(installer instanceof Field ? slotOf(installer) : { item: installer });
+  return slots;
+}
+
+function slotOf({ parent, step }: Field): Slot {
+  return { list: String(parent?.step), index: Number(step) };
+}
+
+/**
+ * The kubelet starts containers in order, and goes on only when a postStart hook has returned. So a hook that waits for its
+ * app would keep from starting the container that the app waits for.
+ */
+function inStartOrder(containers: readonly Container[], awaited: Layout['awaited']): Container[] {
+  const seen = new Set<Container>();
+  const ordered: Container[] = [];
+  const place = (container: Container): void => {
+    if (seen.has(container)) return;
+    seen.add(container);
+    const before = containers.filter(({ name }) => awaited.get(container.name)?.has(name));
+    for (const other of before) if (hasPostStart(container) || hasPostStart(other)) place(other);
+    ordered.push(container);
+  };
+  containers.forEach(place);
+  return ordered;
+}
+
+export function hasPostStart({ value }: Container): boolean {
+  return !value.get('lifecycle', 'postStart').isEmpty;
+}

@@ -1,0 +1,45 @@
+// A wrapper costs memory and needs the unit's command, so a unit gets one only if something calls for it.
+import { reachableFrom } from '../config/cycles.js';
+import { peerNames } from '../config/dependencies.js';
+import type { OptionName } from '../config/options.js';
+import type { Group, Unit } from './unit.js';
+
+/** These only tune what another option asks for. */
+const TUNING: readonly OptionName[] = [
+  ...(['name', 'keystones', 'sidecars', 'graveyard', 'run-id', 'replicas', 'release-on', 'linger'] as const),
+  ...(['birth-timeout', 'on-birth-timeout', 'ready', 'health-interval', 'health-failures', 'on-unhealthy'] as const),
+  ...(['death-mode', 'appear-timeout', 'grace-period', 'hold-timeout', 'max-restarts', 'platform-restart'] as const),
+  ...(['action-timeout', 'pod-name', 'namespace', 'log-level', 'log-format'] as const),
+];
+/** The platform does these for a unit that it manages. */
+const MANAGED: readonly OptionName[] = ['restart', 'forgive', 'on-term'];
+
+/** The units with an option that needs a wrapper, those in `others`, and all that their wrappers watch. */
+export function chooseWrapped(group: Group, others: readonly string[]): Set<string> {
+  const asking = group.units.filter((unit) => needsWrapper(unit) || isReleasedByRole(unit, group));
+  const watched = new Map(group.units.map((unit) => [unit.name, watchedBy(unit, group)]));
+  return reachableFrom(watched, [...asking.map(({ name }) => name), ...others]);
+}
+
+/** Whether its wrapper stops it when the keystones have ended. The platform would stop a managed one with no delay. */
+export function isReleasedByRole({ role, isManaged, given: { settings } }: Unit, { releaseOn }: Group): boolean {
+  if (releaseOn === 'never' || role === undefined || role === 'keystone') return false;
+  return !isManaged || (settings['stop-delay'] !== 0 && settings['death-deps'].length === 0);
+}
+
+function needsWrapper({ asks, isManaged }: Unit): boolean {
+  return asks.some((option) => !TUNING.includes(option) && !(isManaged && MANAGED.includes(option)));
+}
+
+function watchedBy(unit: Unit, group: Group): string[] {
+  const { settings } = unit.given;
+  // Of the keystones that share a mesh, the last to end tells it to quit.
+  const followsKeystones = isReleasedByRole(unit, group) || (unit.role === 'keystone' && settings.preset.length > 0);
+  const isWatched = ({ role, isManaged }: Unit): boolean =>
+    (followsKeystones && role === 'keystone') ||
+    (settings['on-peer-exit'].length > 0 && (role !== undefined || !isManaged));
+  return [
+    ...peerNames([...settings['birth-deps'], ...settings['death-deps'], ...settings['vital-deps']]),
+    ...group.units.filter(isWatched).map(({ name }) => name),
+  ];
+}
