@@ -74,7 +74,7 @@ t.test('attestations, signatures and Windows have no say', async (t) => {
   const root = index([attestation(), signature, windows, index([image(APP)])]);
   t.strictSame((await resolveOne(t, root)).config, CONFIG);
   t.same((await resolveOne(t, root, { os: 'windows' })).config.cmd, ['app.exe']);
-  await t.rejects(resolveOne(t, windows), /no container image for linux$/);
+  await t.rejects(resolveOne(t, windows), /no container image for linux\/amd64 or linux\/arm64: /);
 });
 
 t.test('platforms that disagree are refused unless the pod chooses', async (t) => {
@@ -82,15 +82,16 @@ t.test('platforms that disagree are refused unless the pod chooses', async (t) =
   const root = index([
     on('linux/amd64'),
     on('linux/aarch64', { Entrypoint: ['/arm'] }),
-    on('linux/arm/v6', { Cmd: ['6'] }),
-    on('linux/arm/v7', { Cmd: ['7'] }),
+    on('linux/amd64/v3', { Cmd: ['3'] }),
     on('linux/s390x', { Cmd: ['z'] }, { platform: undefined }),
   ]);
   await t.rejects(resolveOne(t, root), /ENTRYPOINT differs between linux\/amd64 and linux\/aarch64: .*nodeSelector/);
   t.same((await resolveOne(t, root, { architecture: 'arm64' })).config.entrypoint, ['/arm']);
-  t.same((await resolveOne(t, root, { architecture: 's390x' })).config.cmd, ['z']);
-  await t.rejects(resolveOne(t, root, { architecture: 'arm' }), /CMD differs .*v6 and .*v7: .* by its digest/);
-  await t.rejects(resolveOne(t, root, { architecture: 'riscv64' }), /no container image for linux\/riscv64/);
+  await t.rejects(resolveOne(t, root, { architecture: 'amd64' }), /CMD differs .*amd64 and .*v3: .* by its digest/);
+  await t.rejects(
+    resolveOne(t, index([on('linux/amd64')]), { architecture: 'arm64' }),
+    /no container image for linux\/arm64:/,
+  );
   await t.rejects(resolveOne(t, index([on('linux/amd64'), on('linux/arm64', { StopSignal: '' })])), /STOPSIGNAL/);
   await t.resolves(resolveOne(t, index([on('linux/amd64'), on('linux/arm64', { StopSignal: 'QUIT' })])));
 });

@@ -75,7 +75,7 @@ export class ImageReader {
 
     const manifest = await manifestOf(reference.digest ?? reference.tag);
     const builds = await buildsOf(manifest);
-    // An image with no index is pulled by a node of any architecture.
+    // An image with no index is pulled whichever processor the pod chooses.
     return { digest: manifest.digest, builds: builds.filter(({ platform }) => suits(platform, { os: wanted.os })) };
   }
 }

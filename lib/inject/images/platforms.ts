@@ -6,18 +6,17 @@ import type { Build, ImageConfig, ImagePlatform } from './formats.js';
 export interface Platform {
   /** Linux, if not given. */
   os?: string;
-  /** Any, if not given. */
+  /** Any that epitaph runs on, if not given. */
   architecture?: string;
 }
+
+const SUPPORTED = ['amd64', 'arm64'];
 
 /** Names that some builders write. Runtimes take them for the usual ones. */
 const ARCHITECTURES = new Map([
   ['x86_64', 'amd64'],
   ['x86-64', 'amd64'],
   ['aarch64', 'arm64'],
-  ['armhf', 'arm'],
-  ['armel', 'arm'],
-  ['i386', '386'],
 ]);
 
 const COMPARED: Record<string, (config: ImageConfig) => unknown> = {
@@ -28,7 +27,14 @@ const COMPARED: Record<string, (config: ImageConfig) => unknown> = {
 
 export function suits(platform: ImagePlatform, { os = 'linux', architecture }: Platform): boolean {
   if (platform.os !== '' && platform.os !== os) return false;
-  return !architecture || platform.architecture === '' || usualName(platform.architecture) === usualName(architecture);
+  const wanted = architecture ? [usualName(architecture)] : SUPPORTED;
+  return platform.architecture === '' || wanted.includes(usualName(platform.architecture));
+}
+
+/** A compose service may name any processor in its `platform`. */
+export function refuseOtherProcessors({ architecture }: Platform): void {
+  if (!architecture || SUPPORTED.includes(usualName(architecture))) return;
+  throw new Error(`epitaph runs on ${SUPPORTED.join(' and ')} only, not ${quoted(architecture)}: choose one of them`);
 }
 
 /** The configuration that every build has, since any of them may be the one that runs. */
@@ -36,7 +42,10 @@ export function commonConfig(
   [first, ...others]: readonly Build[],
   { os = 'linux', architecture }: Platform,
 ): ImageConfig {
-  if (!first) throw new Error(`it holds no container image for ${os}${architecture ? `/${architecture}` : ''}`);
+  if (!first) {
+    const wanted = (architecture ? [architecture] : SUPPORTED).map((name) => `${os}/${name}`);
+    throw new Error(`it holds no container image for ${wanted.join(' or ')}: name one that does`);
+  }
   for (const [name, read] of Object.entries(COMPARED)) {
     const other = others.find(({ config }) => !isDeepStrictEqual(read(config), read(first.config)));
     if (!other) continue;

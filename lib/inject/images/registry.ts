@@ -6,7 +6,7 @@ import { RegistryClient } from './client.js';
 import { parseMirror } from './endpoints.js';
 import type { ImageConfig } from './formats.js';
 import { ImageReader } from './image-reader.js';
-import { commonConfig, type Platform } from './platforms.js';
+import { commonConfig, type Platform, refuseOtherProcessors } from './platforms.js';
 import { parseReference } from './reference.js';
 
 export type { ImageConfig } from './formats.js';
@@ -67,6 +67,7 @@ export function createResolver(options: ResolverOptions): ImageResolver {
     if (isAlwaysPulled && tagTtlMs > 0) reader.forgetTag(reference);
 
     const result = await withDeadline(timeoutMs, abort, async (signal) => {
+      refuseOtherProcessors(platform);
       const { digest, builds } = await reader.read(reference, platform, signal);
       return { pinned: reference.digest ? text : `${text}@${digest}`, config: commonConfig(builds, platform) };
     });
