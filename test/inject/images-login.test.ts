@@ -117,18 +117,123 @@ t.test('one token is fetched, only to pull, and no credentials follow a redirect
   t.match(await inject(pod, name, env), /config.json is not valid JSON/);
 });
 
+/** Serves `images` to the token that it gives out itself at /token, if `isOpen`. `pass` may answer in its place. */
+async function guestRegistry(t, images, { isOpen = true, scope = '', pass = () => false } = {}) {
+  const intercept = (request, response) => {
+    if (request.path === '/token') return response.writeHead(isOpen ? 200 : 401).end(`{"token":"${registry.port}"}`);
+    if (request.authorization === `Bearer ${registry.port}`) return pass(request, response);
+    return response.writeHead(401, { 'www-authenticate': `Bearer realm="${registry.url}/token",${scope}` }).end();
+  };
+  const registry = await mockRegistry(t, images, { intercept });
+  return registry;
+}
+
+const redirectTo =
+  ({ url }, repository) =>
+  ({ path }, response) =>
+    response.writeHead(307, { location: url + path.replace('team/app', repository) }).end();
+
+/** Refuses every login but `accepted`, with `status`. */
+const wants =
+  (accepted, status = 401) =>
+  ({ authorization }, response) =>
+    authorization !== basic(accepted) && response.writeHead(authorization ? status : 401).end();
+const loginsSent = ({ requests }) => [
+  ...new Set(requests.splice(0).flatMap(({ authorization }) => authorization ?? [])),
+];
+const entry = (pair) => ({ auth: Buffer.from(pair).toString('base64') });
+
+t.test('each host that a redirect leads to has a token fetched, with no login', async (t) => {
+  const pod = createPod(t);
+  const third = await guestRegistry(t, { 'copy/app:1': image(APP) });
+  const scope = 'scope="repository:proposed:pull,push"';
+  const second = await guestRegistry(t, {}, { scope, pass: redirectTo(third, 'copy/app') });
+  const first = await mockServer(t, (...args) => wants(LOGIN)(...args) || redirectTo(second, 'team/app')(...args));
+  const env = dockerConfig(pod.dir, { auths: { [first.host]: { auth }, [second.host]: entry('other:s3cret') } });
+  t.match(await inject(pod, `${first.host}/team/app:1`, env), READ);
+  for (const [registry, repository] of [
+    [second, 'proposed'],
+    [third, 'copy/app'],
+  ]) {
+    const scopes = registry.requests.flatMap(({ query }) => query.getAll('scope'));
+    t.strictSame(scopes, [`repository:${repository}:pull`]);
+    t.strictSame(loginsSent(registry), [`Bearer ${registry.port}`]);
+  }
+});
+
 t.test('a host that a redirect leads to cannot ask for the login', async (t) => {
   const pod = createPod(t);
-  const other = await mockServer(t, (_, response) =>
-    response.writeHead(401, { 'www-authenticate': `Bearer realm="${other.url}/token"` }).end(),
-  );
-  const { host } = await mockServer(t, (_, response) => response.writeHead(302, { location: other.url }).end());
-  const env = dockerConfig(pod.dir, { auths: { [host]: { auth } } });
-  t.match(await inject(pod, `${host}/app`, env), `${other.host} answered 401`);
+  for (const [other, sent] of [
+    [await mockServer(t, wants(LOGIN)), 0],
+    [await guestRegistry(t, images, { isOpen: false }), 0],
+    [await guestRegistry(t, images, { pass: wants(LOGIN) }), 1],
+  ]) {
+    const { host } = await mockServer(t, redirectTo(other, 'team/app'));
+    const env = dockerConfig(pod.dir, { auths: { [host]: { auth } } });
+    t.match(await inject(pod, `${host}/team/app:1`, env), `redirects to ${other.host}, which wants a login: `);
+    t.strictSame(loginsSent(other), Array(sent).fill(`Bearer ${other.port}`));
+  }
+});
+
+t.test('the logins that cover an image are tried, the closest first, and no others', async (t) => {
+  const pod = createPod(t);
+  const registry = await mockRegistry(t, images, { intercept: wants('nobody:') });
+  const { host, port } = registry;
+  const covering = [
+    `${host}/team/app`,
+    `https://${host}/v2/team/`,
+    `${host}/te`,
+    host,
+    `http://${host}/v1/`,
+    `12*.0.0.*:${port}`,
+    `*.0.0.1:${port}/team`,
+  ];
+  const others = [
+    `${host}/team-b`,
+    `${host}/team/app/x`,
+    `https://${host}/other`,
+    '127.0.0.1',
+    '127.0.0.1:*',
+    `*.0.1:${port}`,
+    '(',
+    '',
+  ];
+  const auths = Object.fromEntries([...covering, ...others].sort().map((key) => [key, entry(`me:${key}`)]));
+  t.match(await inject(pod, `${host}/team/app:1`, dockerConfig(pod.dir, { auths })), /refused the login from/);
   t.strictSame(
-    other.requests.map(({ authorization }) => authorization),
-    [undefined],
+    loginsSent(registry),
+    covering.map((key) => basic(`me:${key}`)),
   );
+});
+
+t.test('a login that is refused, or is shown nothing, gives way to the next', async (t) => {
+  const pod = createPod(t);
+  const { host, name } = await tokenRegistry(t, ({ authorization }) => authorization === basic(LOGIN));
+  const hiding = await mockRegistry(t, images, { intercept: wants(LOGIN, 404) });
+  const old = entry('me:old');
+  const auths = { [`${host}/team`]: old, [host]: { auth }, [`${hiding.host}/team`]: old, [hiding.host]: { auth } };
+  const env = dockerConfig(pod.dir, { auths });
+  t.match(await inject(pod, name, env), READ);
+  t.match(await inject(pod, `${hiding.host}/team/app:1`, env), READ);
+  t.match(await inject(pod, `${hiding.host}/team/app:2`, env), /no such image/);
+});
+
+t.test('DOCKER_AUTH_CONFIG comes before a helper and the file, for the images that it covers', async (t) => {
+  const pod = createPod(t);
+  const registry = await mockRegistry(t, images, { intercept: wants(LOGIN) });
+  const { host } = registry;
+  const name = `${host}/team/app:1`;
+  const variable = (key) => ({ DOCKER_AUTH_CONFIG: JSON.stringify({ auths: { [key]: { auth } } }) });
+  const env = {
+    ...dockerConfig(pod.dir, { credsStore: 'own', auths: { [`${host}/team`]: entry('me:file') } }),
+    ...writeHelper(pod, 'own', `echo '{"Username":"helper","Secret":"'$(cat)'"}'`),
+  };
+  t.match(await inject(pod, name, variable(host)), READ, 'with no file');
+  t.match(await inject(pod, name, { ...env, ...variable(host) }), READ);
+  t.strictSame(loginsSent(registry), [basic(LOGIN)]);
+  t.match(await inject(pod, name, { ...env, ...variable(`${host}/other`) }), /login from docker-credential-own/);
+  t.strictSame(loginsSent(registry), [basic(`helper:${host}`)], 'a helper is asked about the whole registry');
+  t.match(await inject(pod, name, { DOCKER_AUTH_CONFIG: LOGIN }), /DOCKER_AUTH_CONFIG is not valid JSON: write /);
 });
 
 t.test("a registry's own helper is asked, and its refresh token is traded", async (t) => {

@@ -37,6 +37,8 @@ t.test('a broken Docker config stops it from starting', async (t) => {
   const env = dockerConfig(pod.dir, Buffer.from('{"auths": hunter2}'));
   const { code, stderr } = await pod.run(['webhook', ...FLAGS, ...resolving('ghcr.io')], { env });
   t.strictSame([code, stderr], [2, `epitaph: error: ${pod.dir}/config.json is not valid JSON\n`]);
+  const variable = await pod.run(['webhook', ...FLAGS, ...resolving('ghcr.io')], { env: { DOCKER_AUTH_CONFIG: 'a' } });
+  t.match(variable, { code: 2, stderr: /^epitaph: error: DOCKER_AUTH_CONFIG is not valid JSON: .*\n$/ });
 });
 
 t.test('a registry that is not listed is not contacted', { skip }, async (t) => {

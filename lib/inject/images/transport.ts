@@ -5,12 +5,13 @@ import { errorCause } from '../../log/errors.js';
 import { formatDuration } from '../../log/text.js';
 import { trustedAuthorities } from './authorities.js';
 import { isLoopback } from './reference.js';
+import { likelyZones, lookupWithin, OtherZone, writtenZone, type Zone } from './zones.js';
 
 /** The size up to which the OCI asks clients to accept a manifest. */
 const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
 const SILENCE_MS = 10_000;
 const CONNECTIONS_PER_HOST = 8;
-const MAX_REDIRECTS = 5;
+export const MAX_REDIRECTS = 5;
 const MAX_RETRIES = 3;
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 20_000;
@@ -21,6 +22,8 @@ const DROPPED = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'];
 
 export interface Request {
   url: URL;
+  /** The answer that pointed to `url`. Without one, the user named it. */
+  namedBy?: Answer;
   accept?: string;
   authorization?: string | undefined;
   /** Makes it a POST. */
@@ -30,6 +33,8 @@ export interface Request {
 export interface Answer {
   /** After any redirects. */
   url: URL;
+  /** Of the address that was connected to. */
+  zone: Zone;
   status: number;
   header(name: string): string | undefined;
   body: Buffer;
@@ -40,8 +45,9 @@ export class Unreachable extends Error {
   constructor(
     { host }: URL,
     readonly fault: string,
+    cause: unknown,
   ) {
-    super(explainFault(host, fault));
+    super(explainFault(host, fault), { cause });
   }
 }
 
@@ -61,14 +67,14 @@ export class Transport {
       if (redirects === MAX_REDIRECTS)
         throw new Error(`${request.url.host} redirects more than ${MAX_REDIRECTS} times`);
       const url = namedUrl(hop.url, location);
-      hop = url.origin === hop.url.origin ? { ...hop, url } : { url, accept: hop.accept };
+      hop = { ...(url.origin === hop.url.origin ? hop : { accept: hop.accept }), url, namedBy: answer };
     }
   }
 
   async #sendPatiently(request: Request, signal: AbortSignal): Promise<Answer> {
     for (let retries = 0; ; retries++) {
       const isLast = retries === MAX_RETRIES;
-      const answer = await this.#sendOnce(request, signal).catch((error: unknown) => {
+      const answer = await this.#sendIfAllowed(request, signal).catch((error: unknown) => {
         if (retries === 0 && error instanceof Unreachable && DROPPED.includes(error.fault)) return undefined;
         throw error;
       });
@@ -85,9 +91,29 @@ export class Transport {
     }
   }
 
-  async #sendOnce({ url, accept, authorization, form }: Request, signal: AbortSignal): Promise<Answer> {
+  /** A name is taken to lead elsewhere until its look-up shows that it does not. */
+  async #sendIfAllowed(request: Request, signal: AbortSignal): Promise<Answer> {
+    const { url, namedBy } = request;
+    const allowed = (zone: Zone): Zone => {
+      if (!namedBy || zone === 'elsewhere' || zone === namedBy.zone) return zone;
+      throw new Error(`${namedBy.url.host} points to ${url.host}, on ${zone}: ask its owner to correct that`);
+    };
+    const known = isLoopback(url) ? 'this machine' : writtenZone(url);
+    if (known) return this.#sendOnce(request, allowed(known), signal);
+
+    const isNewName = namedBy && namedBy.url.hostname !== url.hostname;
+    if (isNewName && proxySettings(this.env).httpsProxy) (await likelyZones(url, signal)).forEach(allowed);
+    try {
+      return await this.#sendOnce(request, 'elsewhere', signal);
+    } catch (error) {
+      if (!(error instanceof Unreachable && error.cause instanceof OtherZone)) throw error;
+      return this.#sendOnce(request, allowed(error.cause.zone), signal);
+    }
+  }
+
+  async #sendOnce({ url, accept, authorization, form }: Request, zone: Zone, signal: AbortSignal): Promise<Answer> {
     signal.throwIfAborted();
-    const dispatcher = this.#dispatcherFor(url);
+    const dispatcher = this.#dispatcherFor(url, zone);
     try {
       const { statusCode, headers, body } = await dispatcher.request({
         origin: url.origin,
@@ -103,16 +129,17 @@ export class Transport {
         signal,
       });
       const header = (name: string): string | undefined => headers[name]?.toString();
-      return { url, status: statusCode, header, body: Buffer.from(await body.arrayBuffer()) };
+      return { url, zone, status: statusCode, header, body: Buffer.from(await body.arrayBuffer()) };
     } catch (error) {
-      throw new Unreachable(url, /^Proxy response \(\d+\)/.exec((error as Error).message)?.[0] ?? errorCause(error));
+      const fault = /^Proxy response \(\d+\)/.exec((error as Error).message)?.[0] ?? errorCause(error);
+      throw new Unreachable(url, fault, error);
     }
   }
 
-  /** Each is made when it is first needed, since loading the authorities takes a while. */
-  #dispatcherFor(url: URL): Dispatcher {
-    const [isSecure, isLocal] = [url.protocol === 'https:', isLoopback(url)];
-    const key = `${isSecure} ${isLocal}`;
+  /** Each connects within one zone, and is made when it is first needed, since loading the authorities takes a while. */
+  #dispatcherFor(url: URL, zone: Zone): Dispatcher {
+    const isSecure = url.protocol === 'https:';
+    const key = `${isSecure} ${zone}`;
     const known = this.#dispatchers.get(key);
     if (known) return known;
 
@@ -120,15 +147,17 @@ export class Transport {
     const tls = isSecure && { secureContext: trustedAuthorities(env), rejectUnauthorized: true };
     const connect = { ...tls, timeout: SILENCE_MS };
     const options = {
-      connect,
+      connect: { ...connect, lookup: lookupWithin(zone) },
       connections: CONNECTIONS_PER_HOST,
       headersTimeout: SILENCE_MS,
       bodyTimeout: SILENCE_MS,
       maxResponseSize: MAX_ANSWER_BYTES,
     };
-    const dispatcher = isLocal
-      ? new Agent(options)
-      : new EnvHttpProxyAgent({ ...options, ...proxySettings(env), requestTls: connect, proxyTls: connect });
+    // The user names the proxy, so it may be in any zone.
+    const dispatcher =
+      zone === 'elsewhere'
+        ? new EnvHttpProxyAgent({ ...options, ...proxySettings(env), requestTls: connect, proxyTls: connect })
+        : new Agent(options);
     this.#dispatchers.set(key, dispatcher);
     return dispatcher;
   }
@@ -138,7 +167,6 @@ export class Transport {
 export function namedUrl(server: URL, text: string): URL {
   const url = URL.canParse(text, server.href) ? new URL(text, server) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) throw new Error(`${server.host} points to something that is not a URL`);
-  if (isLoopback(url) && !isLoopback(server)) throw new Error(`${server.host} points to ${url.host}, on this machine`);
   if (url.protocol === 'http:' && !isLoopback(url)) {
     throw new Error(`${server.host} points to http://${url.host}, and plain HTTP is for this machine only`);
   }

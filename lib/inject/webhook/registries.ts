@@ -1,6 +1,6 @@
 import type { Environment } from '../../config/environment.js';
 import { errorMessage, UsageError } from '../../log/errors.js';
-import { readDockerConfig } from '../images/credentials.js';
+import { readDockerConfig } from '../images/docker-config.js';
 import { createResolver } from '../images/registry.js';
 import type { ImageLookup, InjectOptions } from '../options.js';
 
