@@ -34,8 +34,14 @@ const FORBIDDEN = {
   ],
   'a link-local address': ['169.254.7.7', '0xa9fe0707', '[::ffff:169.254.7.7]', '[fe80::7]', 'link.test'],
 };
-const named = (registry, how, text) => `${registry}/${how}/${Buffer.from(text).toString('hex')}:1`;
+const named = (registry, how, text) => `${registry}/${how}/${Buffer.from(text).toString('hex')}`;
 const eitherWay = (registry, host) => ['realm', 'redirect'].map((how) => named(registry, how, host));
+const allowed = (registry, hosts) => hosts.flatMap((host) => eitherWay(registry, host)).map((image) => [image, 'read']);
+const refused = (registry, hosts, zone) =>
+  hosts.flatMap((host) => {
+    const cause = `${registry} points to ${new URL(`https://${host}:444`).host}, on ${zone}: ask its owner to correct that`;
+    return eitherWay(registry, `${host}:444`).map((image) => [image, cause]);
+  });
 
 t.test('hosts that a registry names', needs(needsNetwork, needsIpv6, needsProgram('mount')), async (t) => {
   const network = await createNetwork(t, ADDRESSES.map((address) => `ip address add ${address} dev lo`).join(' && '));
@@ -45,66 +51,55 @@ t.test('hosts that a registry names', needs(needsNetwork, needsIpv6, needsProgra
   const command = [process.execPath, '--import', 'tsx', fixture('registry-pointing.ts'), dir];
   await network.spawn(command, { cwd: root }).prints('up');
 
-  /** What came of each image. One run reads them all, since a container that has a command only gets a warning. */
-  async function read(images, env = {}) {
-    const pods = images.map((image) => podYaml({ job: { image }, proxy: { image: 'a.test/app:1' } }));
+  /** One run reads all the images, since a container that has a command only gets a warning. */
+  async function check(cases, env) {
+    const pods = cases.map(([image]) => podYaml({ job: { image }, proxy: { image: 'a.test/app' } }));
     writeFileSync(join(dir, 'pods.yaml'), pods.join('---\n'));
     const withHosts = ['unshare', '--mount', 'sh', '-c', 'mount --bind hosts /etc/hosts && exec "$@"', 'sh'];
     const { code, stderr } = await network.spawn(
       [...withHosts, ...epitaph, 'inject', 'pods.yaml', ...ROLES, '--resolve-images'],
       { env: { PATH: process.env.PATH, SSL_CERT_FILE: join(dir, 'all.crt'), ...env } },
     ).done;
-    if (code !== 0) throw new Error(stderr);
-    return images.map((image) => stderr.split(`cannot read the image ${image}: `)[1]?.split('\n')[0] ?? 'read');
-  }
-  const areRead = async (images, env) =>
+    t.equal(code, 0);
+    const resultOf = (image) => stderr.split(`cannot read the image ${image}: `)[1]?.split('\n')[0] ?? 'read';
     t.strictSame(
-      await read(images, env),
-      images.map(() => 'read'),
-    );
-  async function areRefused(registry, hosts, zone, env) {
-    const results = await read(
-      hosts.flatMap((host) => eitherWay(registry, `${host}:444`)),
-      env,
-    );
-    const refusal = (host) =>
-      `${registry} points to ${new URL(`https://${host}:444`).host}, on ${zone}: ask its owner to correct that`;
-    t.strictSame(
-      results,
-      hosts.flatMap((host) => [refusal(host), refusal(host)]),
+      cases.map(([image]) => [image, resultOf(image)]),
+      cases,
     );
   }
 
-  const proxied = { HTTPS_PROXY: 'localhost:3128' };
-  for (const [zone, hosts] of Object.entries(FORBIDDEN)) {
-    await areRefused('a.test', hosts, zone);
-    await areRefused('a.test', hosts, zone, proxied);
-  }
-  await areRefused('a.test', ['localhost.', 'any.localhost', 'both.test'], 'this machine', proxied);
-  await areRefused('both.test', ['here.test'], 'this machine');
-  await areRefused('here.test', ['link.test'], 'a link-local address');
-  await areRefused('link.test', ['here.test'], 'this machine');
+  const always = [
+    ...Object.entries(FORBIDDEN).flatMap(([zone, hosts]) => refused('a.test', hosts, zone)),
+    ...refused('here.test', ['link.test'], 'a link-local address'),
+    ...refused('link.test', ['here.test'], 'this machine'),
+    ...allowed('here.test', ['auth.here.test', '127.0.0.1']),
+    ...allowed('127.0.0.1', ['here.test']),
+    ...allowed('localhost', ['a.test']),
+    ...allowed('169.254.7.7', ['link.test']),
+  ];
+
+  // Each of these takes a login of its own, within one run.
+  const logins = { 'a:1': 'a.test', 'b:2': 'a.test', 'corp:3': 'eu.corp.test' };
+  const [a, b, corp] = Object.entries(logins).map(([pair, registry]) => named(registry, 'login', basic(pair)));
+  const auths = { [a]: { auth: btoa('a:1') }, [b]: { auth: btoa('b:2') }, '*.corp.test': { auth: btoa('corp:3') } };
+
+  await check(
+    [
+      ...always,
+      ...allowed('a.test', ['both.test']),
+      ...refused('both.test', ['here.test'], 'this machine'),
+      ...[a, b, corp].map((image) => [image, 'read']),
+    ],
+    dockerConfig(dir, { auths }),
+  );
+  await check(
+    [
+      ...always,
+      ...allowed('a.test', ['far.test']),
+      ...refused('a.test', ['localhost.', 'any.localhost', 'both.test'], 'this machine'),
+    ],
+    { HTTPS_PROXY: 'localhost:3128', NO_PROXY: 'here.test,link.test' },
+  );
   const count = [process.execPath, '-e', 'net.connect(444, "127.0.0.1").pipe(process.stdout)'];
-  t.equal((await network.spawn(count).done).stdout, '0', 'none was contacted');
-
-  const local = [
-    ...eitherWay('here.test', 'auth.here.test'),
-    ...eitherWay('here.test', '127.0.0.1'),
-    ...eitherWay('127.0.0.1', 'here.test'),
-    ...eitherWay('localhost', 'a.test'),
-    ...eitherWay('169.254.7.7', 'link.test'),
-  ];
-  await areRead([...local, ...eitherWay('a.test', 'both.test')]);
-  await areRead([...local, ...eitherWay('a.test', 'far.test')], { ...proxied, NO_PROXY: 'here.test,link.test' });
-
-  // One run needs a different login for each of these.
-  const logins = [
-    ['a.test', 'a:1'],
-    ['a.test', 'b:2'],
-    ['eu.corp.test', 'corp:3'],
-  ];
-  const images = logins.map(([registry, pair]) => named(registry, 'login', basic(pair)));
-  const keys = [images[0].replace(':1', ''), images[1].replace(':1', ''), '*.corp.test'];
-  const auths = Object.fromEntries(keys.map((key, place) => [key, { auth: btoa(logins[place][1]) }]));
-  await areRead(images, dockerConfig(dir, { auths }));
+  t.equal((await network.spawn(count).done).stdout, '0', 'no refused host was contacted');
 });
