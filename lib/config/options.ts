@@ -238,6 +238,11 @@ export const OPTIONS = {
     defaultNote: 'forward; hold for a sidecar',
     help: 'Pass an outside TERM on at once, or keep it until the peers that this wrapper serves have ended.',
   },
+  'uncaught-term': {
+    group: 'stopping',
+    ...choice('forward', 'drop'),
+    help: 'Pass an outside TERM on to a child that has no handler for it, or drop it, as the kernel does for PID 1.',
+  },
   'hold-timeout': {
     group: 'stopping',
     ...duration,

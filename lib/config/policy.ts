@@ -41,6 +41,7 @@ export interface Policy {
   /** An outside TERM is held until all of these hold. */
   hold: Leaf[];
   holdTimeout: Duration;
+  dropsUncaughtTerm: boolean;
   stopDelay: Duration;
   stopSignal: number | 'none';
   /** What a signal from outside counts as. 0 is nothing. */
@@ -114,6 +115,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     vital: settings['vital-deps'],
     hold: [...(holds ? served : []), ...outlived.map(gone)],
     holdTimeout: settings['hold-timeout'] ?? (inKubernetes(env) ? 25_000 : 8_000),
+    dropsUncaughtTerm: settings['uncaught-term'] === 'drop',
     stopDelay: settings['stop-delay'],
     stopSignal: termMapping(settings) ?? settings['stop-signal'],
     signalMap: Object.fromEntries(

@@ -44,6 +44,8 @@ export type Effect =
   /** Answered as `signal` is. */
   /** `isFromTerminal`: those in the wrapper's process group have had it. */
   | { type: 'signal-successors'; signal: number; isFromTerminal?: true }
+  /** Answered by `child-inspected`. */
+  | { type: 'inspect'; signal: number }
   | { type: 'kill' }
   /** No child will follow, so nothing needs the wrapper's stdin, stdout and inherited descriptors. */
   | { type: 'let-go' }

@@ -15,7 +15,7 @@ export function signalWhileRunning(t: Transition, life: Running, event: SignalEv
   const signal = reachedChild ? event.signal : (policy.signalMap[event.signal] ?? event.signal);
   if (signal === 0) return t.log('debug', `dropped ${signalName(event.signal)}`);
   // An image's STOPSIGNAL makes the platform send that in place of TERM.
-  const mayStandForTerm = policy.hold.length > 0 || life.ending.causes.length > 0;
+  const mayStandForTerm = policy.hold.length > 0 || policy.dropsUncaughtTerm || life.ending.causes.length > 0;
   const isTerm = signal === SIGTERM || (mayStandForTerm && signal === policy.stopSignal && !reachedChild);
   // A late one is no news from outside: the init has done what we were too slow to.
   if (relay?.isLate) return isTerm || signal === SIGKILL ? adoptStop(t, life, relay) : undefined;

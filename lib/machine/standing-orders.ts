@@ -13,7 +13,8 @@ export function standingOrders(state: State): StandingOrders {
   const isOurStop = causesOf(life).length > 0;
   const as = policy.stopSignal === 'none' ? 0 : policy.stopSignal;
   const patience = termPatience(state, running);
-  const termLike = as !== 0 && (policy.hold.length > 0 || isOurStop) ? [SIGTERM, as] : [SIGTERM];
+  const termLike =
+    as !== 0 && (policy.hold.length > 0 || policy.dropsUncaughtTerm || isOurStop) ? [SIGTERM, as] : [SIGTERM];
   const mapped = Object.keys(policy.signalMap).map(Number);
   let dueAt = later(running && termDeadline(running));
   const rules = [...new Set([...termLike, ...mapped])].map((signal): RelayRule => {
@@ -37,13 +38,14 @@ function termPatience({ policy }: State, life: Running | undefined): number {
   if (isFresh && policy.hold.length > 0 && (life?.term.is ?? 'none') === 'none') {
     return SLACK_MS + (policy.holdTimeout === 'never' ? Number.MAX_SAFE_INTEGER / 2 : policy.holdTimeout);
   }
-  return isFresh && policy.hold.length === 0 && !policy.actions.hasPreStop ? 0 : SLACK_MS;
+  const needsSupervisor = policy.hold.length > 0 || policy.actions.hasPreStop || policy.dropsUncaughtTerm;
+  return isFresh && !needsSupervisor ? 0 : SLACK_MS;
 }
 
 /** When the child is owed the stop signal for a TERM that has been kept back. */
 function termDeadline({ term, stage }: Running): Deadline {
   if (term.is === 'held') return term.until;
-  return stage.is === 'pre-stop' || stage.is === 'linger' ? stage.until : undefined;
+  return stage.is === 'pre-stop' || stage.is === 'linger' || stage.is === 'inspecting' ? stage.until : undefined;
 }
 
 function later(deadline: Deadline): Deadline {

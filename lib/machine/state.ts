@@ -82,6 +82,8 @@ export type Stage =
   | { is: 'pre-stop'; until: Deadline }
   /** The child has accepted a request to quit, and has this long to do so. */
   | { is: 'linger'; until: Deadline }
+  /** With `--uncaught-term drop`, an outside TERM waits for word of the child's handler. `isRepeat`: it has had one. */
+  | { is: 'inspecting'; until: Deadline; isRepeat: boolean }
   | { is: 'signalled' }
   /** `until`: when a child that outlives KILL is given up on. */
   | { is: 'killed'; until: Deadline };
@@ -102,7 +104,7 @@ export interface Running {
   reminder: { at: Deadline; nextGap: number };
   stage: Stage;
   killAt: Deadline;
-  /** An outside TERM. */
+  /** An outside TERM. One that was dropped counts as passed, and leaves the stage at `none`. */
   term: { is: 'none' } | { is: 'held'; until: Deadline } | { is: 'passed' };
   /** What was sent to the child and is not yet known to have reached it, oldest first. */
   inFlight: readonly SentSignal[];

@@ -1,16 +1,18 @@
 import { explainRefusal, signalName, SIGNALS } from '../config/signals.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { formatDuration } from '../log/text.js';
-import type { Relay } from '../process/child.js';
+import type { Disposition, Relay } from '../process/child.js';
 import type { Event } from './events.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
 import { ABANDON_AFTER_MS, isRecent, patienceOf } from './patience.js';
-import { type Cause, isDelayed, isFinal, type Running, type SentSignal } from './state.js';
+import { type Cause, isDelayed, isFinal, NOT_ENDING, type Running, type SentSignal } from './state.js';
 import { earliest, type Transition } from './transition.js';
 
 /** How long a child that accepted a quit request has to leave by itself. */
 const LINGER_MS = 2000;
+/** An inspection is answered well within this. Some time after it, the init passes the TERM on by itself. */
+const INSPECTION_MS = 1000;
 
 /** The one way in which the wrapper comes to stop a running child. A later cause can only bring the end nearer. */
 export function requestStop(t: Transition, life: Running, { cause }: { cause: Cause }): void {
@@ -48,7 +50,7 @@ export function startStopSequence(t: Transition, life: Running): void {
 function beginStopping(t: Transition, life: Running): void {
   t.stamp('stopping');
   if (life.term.is === 'held') life.term = { is: 'passed' };
-  if (life.ending.causes.length > 0) life.killAt = t.after(t.state.policy.gracePeriod);
+  if (life.ending.causes.length > 0) life.killAt = earliest(life.killAt, t.after(t.state.policy.gracePeriod));
 }
 
 export function endPreStop(t: Transition, life: Running, { task, accepted }: Event & { type: 'task-done' }): void {
@@ -68,8 +70,33 @@ export function advanceStop(t: Transition, life: Running): void {
   if (life.stage.is === 'killed' && t.isDue(life.stage.until)) abandon(t, life, 'it outlived KILL');
 }
 
-/** Many programs take a second stop signal for an order to abort, so we add none to one that has just come from outside. */
+/** Only an outside TERM may be dropped. The child is inspected last, since it may set a handler during a hold or a hook. */
 export function sendStopSignal(t: Transition, life: Running): void {
+  const { stopSignal, dropsUncaughtTerm } = t.state.policy;
+  const mayDrop = dropsUncaughtTerm && life.ending.causes.length === 0 && stopSignal !== SIGNALS.SIGKILL;
+  if (!mayDrop || stopSignal === 'none') return deliverStopSignal(t, life);
+  if (life.stage.is === 'inspecting') return;
+  life.stage = { is: 'inspecting', until: t.after(INSPECTION_MS), isRepeat: life.stage.is === 'signalled' };
+  t.emit({ type: 'inspect', signal: stopSignal });
+}
+
+export function endInspection(t: Transition, life: Running, { disposition }: { disposition: Disposition }): void {
+  const { stage, ending } = life;
+  if (stage.is !== 'inspecting') return;
+  if (disposition === 'unknown') t.log('info', 'cannot tell whether the child handles the signal: passing it on');
+  if (disposition !== 'unhandled' || life.childExitCode !== undefined) return deliverStopSignal(t, life);
+  t.log('info', 'dropped the signal, as the child has no handler for it (--uncaught-term drop)');
+  life.stage = { is: stage.isRepeat ? 'signalled' : 'none' };
+  if (stage.isRepeat) return;
+  // The child runs on as though no TERM had come, unless a --pre-stop may have cut its work short.
+  life.ending = { ...NOT_ENDING, interrupted: ending.interrupted || ending.stopDelivered };
+  t.state.dates = { ...t.state.dates, stopping: undefined };
+  // These took the TERM for a stop that was under way, and so have sent nothing.
+  for (const cause of ending.causes) requestStop(t, life, { cause });
+}
+
+/** Many programs take a second stop signal for an order to abort, so we add none to one that has just come from outside. */
+function deliverStopSignal(t: Transition, life: Running): void {
   const { stopSignal } = t.state.policy;
   life.stage = { is: 'signalled' };
   if (stopSignal === 'none' || life.childExitCode !== undefined) return;
@@ -106,8 +133,10 @@ export function adoptStop(t: Transition, life: Running, { as, error }: Relay): v
   if (as !== 0) noteArrival(t, life, { signal: as, purpose: isKill ? 'kill' : 'stop' }, error);
 }
 
-/** The answer to a `--pre-stop` has gone with the last supervisor. */
+/** The answer to a `--pre-stop` or to an inspection has gone with the last supervisor. */
 export function resumeStop(t: Transition, life: Running): void {
+  const { stopSignal } = t.state.policy;
+  if (life.stage.is === 'inspecting' && stopSignal !== 'none') t.emit({ type: 'inspect', signal: stopSignal });
   if (life.stage.is === 'pre-stop' && !life.inFlight.some(({ purpose }) => purpose === 'pre-stop')) runPreStop(t, life);
 }
 

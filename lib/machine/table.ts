@@ -8,7 +8,7 @@ import { advanceRunning, beginRunning } from './running.js';
 import { signalForAction, signalWhileRunning } from './signals.js';
 import { defer, failToStart, goBack } from './starting.js';
 import type { Life } from './state.js';
-import { endPreStop, noteDelivery, requestStop } from './stop.js';
+import { endInspection, endPreStop, noteDelivery, requestStop } from './stop.js';
 import { advanceSweeping, logLeftoverSignal, noteChildExit, noteSuccessorsEnd, observeLeftovers } from './sweeping.js';
 import type { Transition } from './transition.js';
 import { advanceWaiting, beginWaiting, signalWhileWaiting, stopWhileWaiting } from './waiting.js';
@@ -41,6 +41,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-refused': ignore,
     'start-failed': ignore,
     'child-signalled': ignore,
+    'child-inspected': ignore,
     'child-exited': ignore,
     leftovers: ignore,
     'leftovers-signalled': ignore,
@@ -63,6 +64,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-refused': goBack,
     'start-failed': failToStart,
     'child-signalled': ignore,
+    'child-inspected': ignore,
     'child-exited': ignore,
     leftovers: ignore,
     'leftovers-signalled': ignore,
@@ -85,6 +87,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-refused': ignore,
     'start-failed': ignore,
     'child-signalled': noteDelivery,
+    'child-inspected': endInspection,
     'child-exited': noteChildExit,
     leftovers: noteSuccessorsEnd,
     'leftovers-signalled': ignore,
@@ -107,6 +110,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-refused': ignore,
     'start-failed': ignore,
     'child-signalled': ignore,
+    'child-inspected': ignore,
     'child-exited': ignore,
     leftovers: observeLeftovers,
     'leftovers-signalled': logLeftoverSignal,
@@ -129,6 +133,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-refused': ignore,
     'start-failed': ignore,
     'child-signalled': ignore,
+    'child-inspected': ignore,
     'child-exited': ignore,
     leftovers: ignore,
     'leftovers-signalled': ignore,
@@ -151,6 +156,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-refused': ignore,
     'start-failed': ignore,
     'child-signalled': ignore,
+    'child-inspected': ignore,
     'child-exited': ignore,
     leftovers: ignore,
     'leftovers-signalled': ignore,
@@ -173,6 +179,7 @@ export const TABLE: { [Phase in Life as Phase['phase']]: Row<Phase> } = {
     'start-refused': ignore,
     'start-failed': ignore,
     'child-signalled': ignore,
+    'child-inspected': ignore,
     'child-exited': ignore,
     leftovers: ignore,
     'leftovers-signalled': ignore,

@@ -15,6 +15,9 @@ export interface Relay {
   error?: string | undefined;
 }
 
+/** Whether a signal would reach the child if it were PID 1. */
+export type Disposition = 'handled' | 'unhandled' | 'unknown';
+
 type ProcessNews =
   /** `reachedChild`: a terminal sent it to the whole foreground group, so passing it on would deliver it twice. */
   | { type: 'signal'; signal: number; reachedChild: boolean; relay?: Relay | undefined; at?: number | undefined }
@@ -25,6 +28,8 @@ type ProcessNews =
   | { type: 'start-failed'; code: number; message: string }
   /** One for each `signal` or `killAll` call that found the child running. `error`: it was refused, as with EPERM. */
   | { type: 'child-signalled'; error?: string | undefined }
+  /** The answer to `inspect`. */
+  | { type: 'child-inspected'; disposition: Disposition }
   /** `code` is 128 + the signal for a child that one killed. `leftovers`: some of its descendants live on. */
   | { type: 'child-exited'; code: number; leftovers: boolean }
   /** While they are watched: all of them, parents first. An empty list comes with the code of the last to end. */
@@ -79,6 +84,8 @@ export interface Child {
   /** No child will follow: closes the wrapper's own copies of stdin, stdout and the descriptors that it inherited. */
   letGo?(): void;
   signal(signal: number, scope: SignalScope): void;
+  /** Finds out what the child does with this signal. Answered by `child-inspected`. */
+  inspect(signal: number): void;
   /** Why a signal would not reach the child, if it would not. */
   refusal(): string | undefined;
   /** KILL to the child, and then to its descendants. */

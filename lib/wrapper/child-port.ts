@@ -24,6 +24,7 @@ export function openChildPort(
     signal: (signal) => child.signal(signal, settings['signal-scope']),
     signalSuccessors: (signal, isFromTerminal) =>
       child.signalSuccessors(signal, isFromTerminal ? 'detached' : settings['signal-scope']),
+    inspect: (signal) => child.inspect(signal),
     letGo: () => child.letGo?.(),
     killAll: () => child.killAll(),
     watchLeftovers: (watch) => child.watchLeftovers(watch),

@@ -64,6 +64,8 @@ export class Driver {
         return child.signal?.(effect.signal);
       case 'signal-successors':
         return child.signalSuccessors?.(effect.signal, effect.isFromTerminal);
+      case 'inspect':
+        return child.inspect?.(effect.signal);
       case 'signal-leftovers':
         return child.signalLeftovers?.(effect.leftovers, effect.signal);
       case 'cancel-actions':

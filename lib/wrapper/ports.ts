@@ -34,6 +34,7 @@ export interface ChildPort {
   start(): void;
   signal(signal: number): void;
   signalSuccessors(signal: number, isFromTerminal?: boolean): void;
+  inspect(signal: number): void;
   killAll(): void;
   letGo(): void;
   /** Sends `leftovers` for as long as it is wanted. */

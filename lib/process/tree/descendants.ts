@@ -31,6 +31,13 @@ export abstract class ChildWithDescendants implements Child {
     return this.pid !== undefined && trySignal(this.pid, 0) === 'EPERM' ? 'EPERM' : undefined;
   }
 
+  inspect(signal: number): void {
+    void import('./disposition.js').then(async ({ dispositionOf }) => {
+      const disposition = this.pid === undefined ? 'unknown' : await dispositionOf(this.pid, signal);
+      this.events.emit({ type: 'child-inspected', disposition });
+    });
+  }
+
   watchLeftovers(kind: LeftoverWatch | undefined): void {
     if (kind === this.#watch?.kind) return;
     this.#watch?.controller.abort();
