@@ -27,14 +27,19 @@ export async function run(host: Host): Promise<number> {
       '--unpacked',
       `write a small init and ${PARTS_DIRECTORY}/ beside it, for hosts that refuse the one-file form`,
     )
-    .option('--graveyard <DIR>', 'make this directory, and let every user write to it; DEST may then be left out');
+    .option('--graveyard <DIR>', 'make this directory, and let every user write to it; DEST may then be left out')
+    .option(
+      '--empty <DIR>',
+      'remove what wrappers have left in this graveyard, and no other file; DEST may then be left out',
+    );
   if (!(await parseCommand(command, host))) return 0;
   const [destination] = command.args;
-  const { unpacked, graveyard } = command.opts<{ unpacked?: true; graveyard?: string }>();
+  const { unpacked, graveyard, empty } = command.opts<{ unpacked?: true; graveyard?: string; empty?: string }>();
 
-  if (destination === undefined && (graveyard === undefined || unpacked)) {
+  if (destination === undefined && ((graveyard ?? empty) === undefined || unpacked)) {
     throw new UsageError("missing required argument 'DEST': see epitaph install --help");
   }
+  if (empty !== undefined) await clearGraveyard(empty);
   if (graveyard !== undefined) openGraveyard(graveyard);
   if (destination === undefined) return 0;
   if (destination === '') throw new UsageError('DEST is empty: give a file or a directory');
@@ -63,6 +68,17 @@ export async function run(host: Host): Promise<number> {
     throw new Failure(`cannot install to ${JSON.stringify(destination)} (${errorCause(error)}): ${adviceOn(error)}`);
   }
   return 0;
+}
+
+async function clearGraveyard(path: string): Promise<void> {
+  if (path === '') throw new UsageError('--empty has no value: give the directory of a graveyard');
+  try {
+    if (!statSync(path, { throwIfNoEntry: false })) return;
+    await (await import('../graveyard/write/empty.js')).emptyGraveyard(path);
+  } catch (error) {
+    const advice = errorCode(error) === 'ENOTDIR' ? 'give a directory' : adviceOn(error);
+    throw new Failure(`cannot empty the graveyard ${JSON.stringify(path)} (${errorCause(error)}): ${advice}`);
+  }
 }
 
 function openGraveyard(path: string): void {

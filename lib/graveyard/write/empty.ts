@@ -1,0 +1,60 @@
+import { type Dirent, readdirSync, readFileSync, rmdirSync, unlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { isName } from '../../config/values.js';
+import { attempt } from '../../io/attempt.js';
+import { readTombstone } from '../read/read-tombstone.js';
+
+// The names that format/layout.ts and format/runs.ts give.
+const SOCKET = /^\..+\.\d+\.sock$/;
+const UNWRITTEN = /^\..+\.unwritten$/;
+const IN_REGISTER = /^run-\d+$|^.+\.\d+\.(beat|tmp|stop|restart-\d+)$/;
+const KUBEXIT_LINE = /^(Born|Died|ExitCode): /;
+
+/** Removes what wrappers have made, in every run, and nothing else. It follows no link that it finds. */
+export async function emptyGraveyard(directory: string): Promise<void> {
+  for (const entry of entriesOf(directory)) {
+    const path = join(directory, entry.name);
+    if (entry.isDirectory() && entry.name === '.epitaph') emptyRegister(path);
+    else if (entry.isDirectory() && entry.name === '.runs') await emptyRuns(path);
+    else if (await isOurs(entry, path)) unlinkSync(path);
+  }
+}
+
+function emptyRegister(register: string): void {
+  for (const entry of entriesOf(register))
+    if (entry.isFile() && IN_REGISTER.test(entry.name)) unlinkSync(join(register, entry.name));
+  removeIfEmpty(register);
+}
+
+async function emptyRuns(runs: string): Promise<void> {
+  for (const { name } of entriesOf(runs).filter((entry) => entry.isDirectory() && isName(entry.name))) {
+    await emptyGraveyard(join(runs, name));
+    removeIfEmpty(join(runs, name));
+  }
+  removeIfEmpty(runs);
+}
+
+async function isOurs(entry: Dirent, path: string): Promise<boolean> {
+  if (entry.isSocket()) return SOCKET.test(entry.name);
+  if (entry.isSymbolicLink()) return UNWRITTEN.test(entry.name);
+  return entry.isFile() && isName(entry.name) && isTombstone(path);
+}
+
+/** A reader takes any YAML with an Instance or a Born, which a stranger's file may well have. */
+async function isTombstone(path: string): Promise<boolean> {
+  const { tombstone } = await readTombstone(path);
+  if (!tombstone) return false;
+  if (tombstone.Format !== undefined) return tombstone.Instance !== undefined && tombstone.Generation !== undefined;
+  return readFileSync(path, 'utf8')
+    .trimEnd()
+    .split('\n')
+    .every((line) => KUBEXIT_LINE.test(line));
+}
+
+function entriesOf(directory: string): Dirent[] {
+  return readdirSync(directory, { withFileTypes: true });
+}
+
+function removeIfEmpty(directory: string): void {
+  attempt(() => rmdirSync(directory));
+}
