@@ -1,8 +1,9 @@
 import type { Command } from 'commander';
 import { loadConfig } from '../config/config.js';
-import { parseDependency, splitDependencies } from '../config/dependencies.js';
+import { type Dependency, parseDependency, splitDependencies } from '../config/dependencies.js';
+import type { Environment } from '../config/environment.js';
 import { hideSecrets } from '../config/targets.js';
-import { parseDuration } from '../config/values.js';
+import { keyword, parseDuration } from '../config/values.js';
 import { joinWords } from '../config/words.js';
 import { now } from '../io/clock.js';
 import { UsageError } from '../log/errors.js';
@@ -18,27 +19,35 @@ import { onFatalSignal } from './interrupt.js';
 const OWN_OPTIONS = ['pod-name', 'namespace', ...LOG_OPTIONS] as const;
 
 export async function run(host: Host): Promise<number> {
+  const variables: string[] = [];
   const command = createCommand(
     'wait',
     'Exits 0 once all the dependencies hold, 124 on a timeout, and 125 if one of them no longer can.',
     'epitaph wait db:ready localhost:6379 --timeout 1m',
   )
-    .argument('<DEP...>', 'NAME[:CONDITION] or a probe. A bare name means NAME:ready.')
-    .option('--timeout <DURATION>', 'How long to wait. 0 checks once.', '30s');
+    .argument('[DEP...]', 'NAME[:CONDITION] or a probe. A bare name means NAME:ready.')
+    .option('--timeout <DURATION>', 'How long to wait. 0 checks once.', '30s')
+    .option('--on-timeout <fail|pass>', 'With pass, warn and exit 0 in place of 124 or 125.', 'fail')
+    .option('--env <NAME>', 'Read more dependencies from this variable. It may be repeated.', (name: string) =>
+      variables.push(name),
+    );
   const graveyard = addGraveyardOptions(command, host.env);
   const flags = addWrapOptions(command, ...OWN_OPTIONS);
   if (!(await parseCommand(command, host))) return 0;
   refuseCommand(command, host.args);
 
   const layout = await graveyard();
-  const birthTimeout = readValue('--timeout', command.opts<{ timeout: string }>().timeout, parseDuration);
+  const { timeout, onTimeout } = command.opts<{ timeout: string; onTimeout: string }>();
+  const birthTimeout = readValue('--timeout', timeout, parseDuration);
+  const passes = readValue('--on-timeout', onTimeout, keyword('fail', 'pass')) === 'pass';
   // In a container, the other variables are those of its wrapper, and are not meant for us.
   const { settings } = readWrapOptions(flags(), host.env, OWN_OPTIONS);
   const log = createLog({ level: settings['log-level'], format: settings['log-format'] });
-  const items = command.args.flatMap(splitDependencies);
-  const birth = (items.length > 0 ? items : ['']).map((item) =>
-    readValue('wait', item, (text) => parseDependency(text, 'ready')),
-  );
+  const birth = [
+    ...readDependencies('wait', command.args),
+    ...variables.flatMap((name) => readVariable(name, host.env)),
+  ];
+  if (birth.length === 0) throw new UsageError('there is nothing to wait for: give a DEP, or --env NAME');
 
   // A wait is the life of a wrapper up to the moment at which it would start its child.
   const policy = {
@@ -62,11 +71,30 @@ export async function run(host: Host): Promise<number> {
     const driver: Driver = new Driver(initialState(policy, { ignoredSignals: [] }, now()), {
       ...watches,
       child: { start: () => exit(0) },
-      log: (level, message) => (birthTimeout === 0 && level === 'info' ? undefined : log(level, message)),
-      exit,
+      // The machine logs an error, and exits, only when it gives up.
+      log(level, message): void {
+        if (passes && level === 'error') log('warn', `going on anyway: ${message}`);
+        else if (birthTimeout !== 0 || level !== 'info') log(level, message);
+      },
+      exit: (code) => exit(passes ? 0 : code),
     });
     driver.dispatch({ type: 'begin' });
   });
+}
+
+function readDependencies(source: string, lists: readonly string[]): Dependency[] {
+  return lists
+    .flatMap(splitDependencies)
+    .map((item) => readValue(source, item, (text) => parseDependency(text, 'ready')));
+}
+
+function readVariable(name: string, env: Environment): Dependency[] {
+  // What was given in place of a name may be the secret itself.
+  if (!/^[\w.-]+$/.test(name))
+    throw new UsageError('--env takes the name of a variable, as in --env DEPS, and not its value');
+  const dependencies = readDependencies(name, Object.hasOwn(env, name) ? [env[name] ?? ''] : []);
+  if (dependencies.length === 0) throw new UsageError(`--env: ${name} is empty or not set: set it to the dependencies`);
+  return dependencies;
 }
 
 /** wait-for-it and wait4x run what follows `--`, so their users write it here too. */

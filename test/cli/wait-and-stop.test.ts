@@ -1,7 +1,9 @@
 import { readdirSync } from 'node:fs';
+import { createServer } from 'node:http';
 import t from 'tap';
 import { bury, endOf, finish, readOnly, running, signalsOf } from '../fixtures/peers.js';
 import { createPod, epitaph, needsNamespaces } from '../fixtures/pod.js';
+import { listen } from '../fixtures/servers.js';
 
 t.test('wait gives 0 once all hold', async (t) => {
   const pod = createPod(t);
@@ -97,4 +99,51 @@ t.test('stop takes write access to the graveyard', needsNamespaces, async (t) =>
   const db = await running(pod, 'db');
   t.match(await pod.spawn([...readOnly(pod), ...epitaph, 'stop', 'db']).done, { code: 1, stderr: 'write access' });
   t.same(await signalsOf(db), []);
+});
+
+t.test('wait --on-timeout pass warns of what it gave up on, and gives 0', async (t) => {
+  const pod = createPod(t);
+  await pod.wrap('migrate', [], ['false']).done;
+  const wait = (...args) => pod.run(['wait', '--on-timeout', 'pass', ...args]);
+  t.match(await wait('db', '--timeout', '0'), {
+    code: 0,
+    stderr: /^epitaph: warning: going on anyway: timed out .*db:ready.*\n$/,
+  });
+  t.match(await wait('migrate:succeeded'), {
+    code: 0,
+    stderr: /^epitaph: warning: .*can no longer hold: migrate.*\n$/,
+  });
+  t.match(await wait('migrate:failed'), { code: 0, stderr: /^$/ });
+  t.match(await wait('db:up'), { code: 2 });
+  t.match(await pod.run(['wait', 'db', '--on-timeout', 'start']), {
+    code: 2,
+    stderr: '--on-timeout: bad value "start"',
+  });
+  const waiter = pod.start(['wait', 'db', '--on-timeout', 'pass']);
+  await waiter.logs('waiting for');
+  waiter.signal('SIGTERM');
+  t.equal(await waiter.code, 143);
+});
+
+t.test('wait --env reads dependencies from variables, and shows no secret', async (t) => {
+  const pod = createPod(t);
+  const server = createServer(({ headers }, response) =>
+    response.writeHead(headers.token === 'sesame' ? 200 : 403).end(),
+  );
+  const url = `http://127.0.0.1:${await listen(t, server)}/`;
+  const env = { A: `${url}#header=Token:sesame`, B: 'db\ncache', BAD: `${url}#header=Token:sesame&what`, EMPTY: ' ' };
+  const wait = (...args) => pod.run(['wait', ...args], { env });
+  t.equal((await wait('--env', 'A')).code, 0);
+  for (const [args, code, line] of [
+    [['web', '--env', 'A', '--env', 'B', '--timeout', '0'], 124, /web:ready.*db:ready.*cache:ready/],
+    [['--env', 'BAD'], 2, 'BAD: bad value'],
+    [['--env', 'EMPTY'], 2, 'EMPTY is empty or not set'],
+    [['db', '--env', 'UNSET'], 2, 'UNSET is empty or not set'],
+    [['--env', env.A], 2, 'takes the name of a variable'],
+    [[], 2, 'give a DEP, or --env NAME'],
+  ]) {
+    const result = await wait(...args);
+    t.match(result, { code, stderr: line });
+    t.notMatch(result.stderr, /sesame|\n./);
+  }
 });
