@@ -165,14 +165,16 @@ function isNow(peer: Peer | undefined, condition: PeerCondition): boolean {
 function endsMeeting(state: State, leaf: Leaf, use: Use): PeerEnd[] {
   if (leaf.kind !== 'peer' && leaf.kind !== 'exit-zero') return [];
   const meets = leaf.kind === 'peer' ? END_MEETS[leaf.condition] : (end: PeerEnd): boolean => end.exitCode === 0;
-  // A restarted proxy must still leave for `job:succeeded`, even if its last wrapper already did: the job will never
-  // end again.
-  const isFinal = use === 'death' && (leaf.kind === 'exit-zero' || leaf.condition === 'succeeded');
   const counts = (end: PeerEnd): boolean => meets(end) && !(end.isRetried && leaf.kind === 'peer' && leaf.skipsRetried);
-  const { ends = [], oldEnd } = recordOf(state, leaf.name) ?? {};
+  const { peer, ends = [], oldEnd } = recordOf(state, leaf.name) ?? {};
+  // A restarted proxy must still leave, even if its last wrapper already did, once the job will never end again: it has
+  // succeeded, or says that it will not be restarted. After an old end, the user may be about to start it again.
+  const awaitsSuccess = leaf.kind === 'exit-zero' || leaf.condition === 'succeeded';
+  const isLast = ({ id }: PeerEnd): boolean => peer?.willRestart === false && id === peer.end?.id && id !== oldEnd;
+  const isFinal = (end: PeerEnd): boolean => use === 'death' && (awaitsSuccess || isLast(end));
   // Yesterday's migration must not start today's tests.
   const recent = use === 'birth' ? ends.filter(({ id }) => id !== oldEnd) : ends;
-  return recent.filter((end) => counts(end) && (isFinal || !isSpent(state, end, use)));
+  return recent.filter((end) => counts(end) && (isFinal(end) || !isSpent(state, end, use)));
 }
 
 const END_MEETS: Record<PeerCondition, (end: PeerEnd) => boolean> = {

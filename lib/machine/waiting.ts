@@ -95,7 +95,7 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
 
   const death = deathCause(state);
   const release = death && ((): void => callOffStart(t, death));
-  if (release && policy.stopDelay === 0) return release;
+  if (release && (policy.stopDelay === 0 || hasHadDelay(state, death))) return release;
   const failure = failureCause(t);
   // A database that ended yesterday may be about to start again, and that is what we wait for.
   const isTooEarly = failure && missing.length > 0 && restsOnOldEnd(state, failure);
@@ -125,6 +125,11 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
     t.log('warn', `${message}: starting anyway`);
     startChild(t, life);
   };
+}
+
+/** A shipper that was released for these very ends has sent the logs, however often its platform starts it again. */
+function hasHadDelay({ origin }: State, { ends = [] }: Cause): boolean {
+  return ends.length > 0 && ends.every((id) => origin.predecessor?.actedOn.includes(`death:${id}`));
 }
 
 /** The peer's own word counts. Without it, we guess that a platform which retries us, or our keystones, retries it too. */
