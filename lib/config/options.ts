@@ -313,6 +313,13 @@ export const OPTIONS = {
     kubexit: true,
     help: "That pod's namespace.",
   },
+  'istio-status': {
+    group: 'kubernetes',
+    shape: 'single',
+    placeholder: 'JSON',
+    parse: (text: string) => text,
+    help: "The pod's annotation sidecar.istio.io/status. If it shows a native sidecar, the preset istio sends no quit.",
+  },
   'log-level': {
     group: 'logs',
     ...choice(...LOG_LEVELS),

@@ -3,7 +3,7 @@ import { type Condition, gone, type Leaf, NEVER } from './conditions.js';
 import { containerProbe, type Dependency, peerNames, type Probe } from './dependencies.js';
 import { type Environment, inKubernetes } from './environment.js';
 import type { Settings } from './options.js';
-import type { Preset } from './presets.js';
+import { type Preset, presetsToQuit } from './presets.js';
 import { planRole, type Role } from './roles.js';
 import type { Reading } from './settings.js';
 import { SIGNALS } from './signals.js';
@@ -137,7 +137,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
       hasNotifiers: settings.notifier.length + settings['on-change'].length > 0,
       timeout: settings['action-timeout'],
     },
-    presets: settings.preset.map(({ name, ready }) => ({ name, ready })),
+    presets: presetsToQuit(settings).map(({ name, ready }) => ({ name, ready })),
     linger:
       plan?.role === 'keystone' && settings.linger !== 0
         ? { timeout: settings.linger, sidecars: settings.sidecars }

@@ -68,3 +68,18 @@ export function parsePreset(text: string, env: Environment): Preset {
     lingers: definition.lingers ?? false,
   };
 }
+
+/** The kubelet stops a native sidecar itself, and would start one again that had quit. */
+export function presetsToQuit(settings: { preset: Preset[]; 'istio-status': string | undefined }): Preset[] {
+  return settings.preset.filter(({ name }) => name !== 'istio' || !isNativeIstio(settings['istio-status']));
+}
+
+/** A status that we cannot read counts as no, since a Job would hang without its quit. */
+function isNativeIstio(status = '{}'): boolean {
+  try {
+    const { initContainers } = JSON.parse(status) as { initContainers?: unknown };
+    return Array.isArray(initContainers) && initContainers.includes('istio-proxy');
+  } catch {
+    return false;
+  }
+}

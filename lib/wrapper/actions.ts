@@ -2,7 +2,7 @@ import { Hooks, type Track } from '../actions/hooks.js';
 import { Notifiers } from '../actions/notifiers.js';
 import type { ActionContext } from '../actions/run-action.js';
 import type { Settings } from '../config/options.js';
-import type { Preset } from '../config/presets.js';
+import { type Preset, presetsToQuit } from '../config/presets.js';
 import { Layout } from '../graveyard/format/layout.js';
 import type { Peer } from '../graveyard/format/peer.js';
 import type { Log } from '../log/logger.js';
@@ -108,6 +108,8 @@ export class Actions implements ActionsPort {
     }
     const { sendQuit } = await import('../actions/quit.js');
     const patienceFor = ({ name }: Preset): number => (task.seenReady.includes(name) ? 0 : task.patience);
-    await Promise.all(this.settings.preset.map((preset) => sendQuit(preset, patienceFor(preset), context, this.log)));
+    await Promise.all(
+      presetsToQuit(this.settings).map((preset) => sendQuit(preset, patienceFor(preset), context, this.log)),
+    );
   }
 }

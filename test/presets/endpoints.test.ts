@@ -44,3 +44,29 @@ t.test('dapr gets its token, and the log does not', needsNetwork, async (t) => {
   t.match(sidecar.stdout, 'outbound 204 hunter2');
   t.notMatch(stderr, 'hunter2');
 });
+
+for (const [status, isTold] of [
+  ['{"initContainers":["istio-init","istio-proxy"],"containers":null}', false],
+  ['{"initContainers":["istio-init"],"containers":["istio-proxy"]}', true],
+  ['{"initContainers":null,"containers":["istio-proxy"]}', true],
+  ['null', true],
+  ['istio-proxy', true],
+  ['', true],
+]) {
+  t.test(
+    `with the status '${status}', istio gets ${isTold ? 'its' : 'no'} quit, and vault its own`,
+    needsNetwork,
+    async (t) => {
+      const network = await createNetwork(t);
+      const quits = ['15020 POST /quitquitquit 200', '8200 POST /agent/v1/quit 200'];
+      const istio = await network.sidecar('15021 GET /healthz/ready 200', quits[0]);
+      const vault = await network.sidecar(quits[1]);
+      const env = { EPITAPH_ISTIO_STATUS: status };
+      const { code, stderr } = await network.start(['--preset', 'istio,vault', 'true'], { env }).done;
+      t.equal(code, 0);
+      t.notMatch(stderr, 'warning');
+      t.match(istio.stdout, 'GET /healthz/ready');
+      t.strictSame([...(await istio.posts()), ...(await vault.posts())], quits.slice(isTold ? 0 : 1));
+    },
+  );
+}
