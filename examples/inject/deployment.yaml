@@ -1,4 +1,4 @@
-# With these annotations, `epitaph inject deployment.yaml --image IMAGE` needs no other flag.
+# With these annotations, `epitaph inject deployment.yaml` needs no flag.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -27,7 +27,7 @@ spec:
               while sleep 1; do :; done
         - name: proxy
           image: localhost/example/busybox:1
-          command: [httpd, -f, -p, '8080', -h, /etc]
+          command: [sh, -c, 'trap exit TERM; httpd -f -p 8080 -h /etc & wait']
           startupProbe:
             tcpSocket: { port: 8080 }
             periodSeconds: 2
