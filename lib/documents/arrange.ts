@@ -5,8 +5,8 @@ import type { Arrangement, Slot } from './edits.js';
 import type { Splicer } from './splicer.js';
 import type { ParsedPair } from './value.js';
 
-/** An item of a block list is whole lines, with its dash at the margin. One between brackets has the space before it. */
-type Piece = { lines: string } | { lead: string; text: string };
+/** An item of a block list is whole lines, with its dash at the margin. One between brackets has the space before it, and a comment after it. */
+type Piece = { lines: string } | { lead: string; text: string; remark?: string | undefined };
 
 interface List {
   node: YAMLSeq.Parsed;
@@ -16,9 +16,10 @@ interface List {
   end: number;
 }
 
-const SPACE_AND_COMMENTS = /(?:\s|#.*)*/y;
+/** Between two items in brackets: the comma, the first one's comment, and what leads up to the second. */
+const GAP = /((?:(?:\s|#.*(?!.))*,)?[ \t]*(#.*)?)((?:\s|#.*)*)/y;
 
-/** False if a list is an alias, has an anchor or comes from a merge, since its text is then not its own. */
+/** False if a list is an alias or comes from a merge, since its text is then not its own. */
 export function canArrange(
   mapping: YAMLMap.Parsed,
   lists: Arrangement,
@@ -28,7 +29,11 @@ export function canArrange(
     const pair = pairOf(mapping, key);
     if (!pair) return !isInherited(key);
     const { value } = pair;
-    return value !== null && !value.anchor && !value.tag && (isSeq(value) || (isScalar(value) && !mapping.flow));
+    return (
+      value !== null &&
+      !value.tag &&
+      (isSeq(value) ? !value.anchor || !value.flow : isScalar(value) && !value.anchor && !mapping.flow)
+    );
   });
 }
 
@@ -56,12 +61,11 @@ export function arrangeLists(splicer: Splicer, mapping: YAMLMap.Parsed, lists: A
       return { lead: indent === undefined ? '' : `\n${indent}`, text: splicer.inline(slot.item, indent) };
     });
     if (!isBlock) {
-      const inside = flowText(pieces);
-      const whole = `[${inside}${splicer.textOf(model.end, splicer.endOf(model.node)).replace(/^\s*,/, '')}`;
-      if (own) splicer.splice(own.start, inside, own.end);
-      else if (pair?.value)
-        splicer.splice(spaceBefore(splicer, splicer.startOf(pair.value)), ` ${whole}`, splicer.endOf(pair.value));
-      else addKey(splicer, mapping, modelPair, `${splicer.inline(key)}: ${whole}`);
+      const tail = splicer.textOf((own ?? model).end, splicer.endOf(node) - 1);
+      const text = `[${flowText(pieces, own ? tail : tail.replace(/\s*#.*/g, ''), `${splicer.marginOf(mapping)}  `)}]`;
+      if (own) splicer.splice(splicer.startOf(node), text, splicer.endOf(node));
+      else if (pair) replaceValue(splicer, pair, ` ${text}`);
+      else addKey(splicer, mapping, modelPair, `${splicer.inline(key)}: ${text}`);
       continue;
     }
     const margin = node.flow ? `${splicer.marginOf(mapping)}  ` : splicer.marginOf(node);
@@ -69,10 +73,8 @@ export function arrangeLists(splicer: Splicer, mapping: YAMLMap.Parsed, lists: A
     if (own && !node.flow) {
       splicer.splice(own.start, splicer.text[own.end - 1] === '\n' ? lines : lines.slice(0, -1), own.end);
     } else if (pair?.value) {
-      const end = splicer.endOf(pair.value);
-      if (!isScalar(pair.value) || pair.value.source !== '')
-        splicer.splice(spaceBefore(splicer, splicer.startOf(pair.value)), '', end);
-      splicer.addLines(end, '', lines.slice(0, -1).split('\n'));
+      replaceValue(splicer, pair, '');
+      splicer.addLines(splicer.endOf(pair.value), '', lines.slice(0, -1).split('\n'));
     } else addKey(splicer, mapping, modelPair, `${key}:\n${lines.slice(0, -1)}`);
   }
 }
@@ -85,7 +87,7 @@ function pairOf(mapping: YAMLMap.Parsed, name: string | undefined): ParsedPair |
 function takeBlock(splicer: Splicer, node: YAMLSeq.Parsed, since: number): List {
   const { text } = splicer;
   const margin = splicer.marginOf(node).length;
-  const below = new RegExp(`(?: {${margin + 1},}#.*(?:\\r?\\n|$))*`, 'y');
+  const below = new RegExp(`(?:(?: *\\r?\\n)* {${margin + 1},}#.*(?:\\r?\\n|$))*`, 'y');
   const start = aboveComments(text, splicer.startOf(node), /^\s*#/);
   let end = start;
   const pieces = node.items.map((item) => {
@@ -98,18 +100,19 @@ function takeBlock(splicer: Splicer, node: YAMLSeq.Parsed, since: number): List 
 }
 
 function takeFlow(splicer: Splicer, node: YAMLSeq.Parsed, since: number): List {
-  const skipSpace = (from: number): number => {
-    SPACE_AND_COMMENTS.lastIndex = from;
-    SPACE_AND_COMMENTS.test(splicer.text);
-    return SPACE_AND_COMMENTS.lastIndex;
+  const gapAt = (offset: number): [after: string, remark: string | undefined, lead: string] => {
+    GAP.lastIndex = offset;
+    const [, after = '', remark, lead = ''] = GAP.exec(splicer.text) ?? [];
+    return after.includes('#') || after.includes(',') ? [after, remark, lead] : ['', undefined, after + lead];
   };
   const start = splicer.startOf(node) + 1;
-  let end = start;
-  const pieces = node.items.map((item, index) => {
-    const afterComma = index === 0 ? start : skipSpace(end) + 1;
-    const first = skipSpace(afterComma);
-    end = splicer.endOf(item);
-    return { lead: splicer.textOf(afterComma, first), text: splicer.cut(first, end, since) };
+  const [opening, , firstLead] = gapAt(start);
+  let [end, lead] = [start, opening + firstLead];
+  const pieces = node.items.map((item): Piece => {
+    const piece = { lead: lead.replaceAll('\r', ''), text: splicer.cut(end + lead.length, splicer.endOf(item), since) };
+    const [after, remark, nextLead] = gapAt(splicer.endOf(item));
+    [end, lead] = [splicer.endOf(item) + after.length, nextLead];
+    return { ...piece, remark };
   });
   return { node, pieces, start, end };
 }
@@ -118,17 +121,23 @@ function blockText(pieces: readonly Piece[]): string {
   const texts = pieces.map((piece) => {
     if ('lines' in piece) return piece.lines;
     const comments = [...piece.lead.matchAll(/#.*/g)].map(([comment]) => `${comment}\n`);
-    return `${comments.join('')}- ${piece.text.replaceAll('\n', '\n  ')}\n`;
+    return `${comments.join('')}- ${piece.text.replaceAll('\n', '\n  ')}${piece.remark ? ` ${piece.remark}` : ''}\n`;
   });
   return texts.join('').replace(/^\n+/, '');
 }
 
-function flowText(pieces: readonly Piece[]): string {
-  const texts = pieces.map((piece, index) => {
-    if ('lines' in piece) return '';
-    return (piece.lead.includes('\n') ? piece.lead : index > 0 ? ' ' : '') + piece.text;
+/** `tail` follows the last item. A comment ends its line, so what comes next then starts at `margin`. */
+function flowText(pieces: readonly Piece[], tail: string, margin: string): string {
+  let [text, isInComment] = ['', false];
+  const spaced = (space: string, usual: string): string =>
+    space.includes('\n') ? space : isInComment ? `\n${margin}` : usual;
+  pieces.forEach((piece, index) => {
+    if ('lines' in piece) return;
+    text += spaced(piece.lead, index > 0 ? ' ' : '') + piece.text + (index < pieces.length - 1 ? ',' : '');
+    isInComment = piece.remark !== undefined;
+    if (isInComment) text += ` ${piece.remark}`;
   });
-  return texts.join(',');
+  return text + spaced(tail, tail);
 }
 
 /** Before another key, and above that key's comments. */
@@ -149,6 +158,8 @@ function aboveComments(text: string, offset: number, comment: RegExp): number {
   return start;
 }
 
-function spaceBefore({ text }: Splicer, offset: number): number {
-  return text[offset - 1] === ' ' ? offset - 1 : offset;
+/** From the colon on, so that a comment after an empty value keeps its space. */
+function replaceValue(splicer: Splicer, { key, value }: ParsedPair, text: string): void {
+  const start = splicer.text.indexOf(':', splicer.endOf(key)) + 1;
+  splicer.splice(start, text, value && !(isScalar(value) && value.source === '') ? splicer.endOf(value) : start);
 }

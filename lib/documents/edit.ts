@@ -73,6 +73,9 @@ function splice(document: Document, edits: readonly Edit[], keepsAliases: boolea
       splicer.fillEmpty(node, pair, withEdits(undefined, here));
     });
     if (movesText) arrangeLists(splicer, node, arrange.lists, mark);
+    for (const [index, { value }] of node.items.entries()) {
+      if (value?.anchor && arrange?.lists[names[index] ?? '']) changed.set(value, REMOVED);
+    }
     splicer.appendPairs(
       node,
       newKeys.map((key) => [key, withEdits(inherited(key), below.get(key) ?? [])]),

@@ -1,6 +1,6 @@
 // A wrapper costs memory and needs the unit's command, so a unit gets one only if something calls for it.
 import { reachableFrom } from '../config/cycles.js';
-import { peerNames } from '../config/dependencies.js';
+import { awaitsEnd, peerNames } from '../config/dependencies.js';
 import type { OptionName } from '../config/options.js';
 import type { Group, Unit } from './unit.js';
 
@@ -16,7 +16,7 @@ const MANAGED: readonly OptionName[] = ['restart', 'forgive', 'on-term'];
 
 /** The units with an option that needs a wrapper, those in `others`, and all that their wrappers watch. */
 export function chooseWrapped(group: Group, others: readonly string[]): Set<string> {
-  const asking = group.units.filter((unit) => needsWrapper(unit) || isReleasedByRole(unit, group));
+  const asking = group.units.filter((unit) => needsWrapper(unit) || (!unit.isManaged && isReleasedByRole(unit, group)));
   const watched = new Map(group.units.map((unit) => [unit.name, watchedBy(unit, group)]));
   return reachableFrom(watched, [...asking.map(({ name }) => name), ...others]);
 }
@@ -25,6 +25,13 @@ export function chooseWrapped(group: Group, others: readonly string[]): Set<stri
 export function isReleasedByRole({ role, isManaged, given: { settings } }: Unit, { releaseOn }: Group): boolean {
   if (releaseOn === 'never' || role === undefined || role === 'keystone') return false;
   return !isManaged || (settings['stop-delay'] !== 0 && settings['death-deps'].length === 0);
+}
+
+/** Those that have to end before the unit can start, whether it waits for them itself or through others. */
+export function endsBefore({ name }: Unit, units: readonly Unit[]): string[] {
+  const births = new Map(units.map((unit) => [unit.name, unit.given.settings['birth-deps']]));
+  const awaited = reachableFrom(new Map([...births].map(([one, birth]) => [one, peerNames(birth)])), [name]);
+  return [...awaited].flatMap((one) => peerNames(births.get(one)?.filter(awaitsEnd) ?? []));
 }
 
 function needsWrapper({ asks, isManaged }: Unit): boolean {

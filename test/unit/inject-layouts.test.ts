@@ -5,10 +5,10 @@ import { Document, parseDocument, visit } from 'yaml';
 import { chart, exampleJob, inject, objectsOf, podSpec, podYaml } from '../fixtures/manifests.js';
 
 /** The same objects, injected as JSON: with no anchor, comment or style to get wrong. */
-const reference = (text) =>
+const reference = (text, settings) =>
   Promise.all(
     objectsOf(text).map(async (object) =>
-      object.kind === 'ConfigMap' ? object : JSON.parse((await inject(JSON.stringify(object))).text),
+      object.kind === 'ConfigMap' ? object : JSON.parse((await inject(JSON.stringify(object), settings)).text),
     ),
   );
 
@@ -48,18 +48,41 @@ const LAYOUTS = {
   'the same, with no last newline': `${POD}  containers:\n${JOB}${HOOK}${PROXY}`.trimEnd(),
   'the same, in flow': `${POD}  containers: [{name: job, command: [a], lifecycle: {postStart: {}}},\n    {name: proxy, command: [b]}]\n`,
   'the same, past an anchor': `${POD}  containers:\n${JOB}${HOOK}    env: &e [{name: A}]\n${PROXY}    env: *e\n  hostname: h\n`,
+  'init containers between brackets': `${POD}  initContainers: [{name: a}, # one\n    {name: b} # two\n  ]\n${CONTAINERS}`,
+  'containers between brackets': `${POD}  initContainers:\n  - name: a\n  containers: [\n    {name: job, command: [a]},\n    # why\n    {name: proxy,\n     command: [b]},\n  ]\n`,
+  'a field that is commented out': `${POD}${CONTAINERS}\n    # image: old\n  # the end\n`,
+  'comments after items between brackets': `${POD}  initContainers: # none yet\n  containers: [\n    {name: job, command: [a]}, # the job\n    {name: proxy, command: [b]} # the proxy\n  ]\n`,
+  'a list that has an anchor': `${POD}${CONTAINERS.replace('containers:', 'containers: &all\n  # the work')}status: *all\n`,
+  'a sidecar that is an alias': `x: &proxy {name: proxy, command: [b]}\n${POD}  containers:\n${JOB}  - *proxy\n`,
   'an indented document': exampleJob.replace(/^(?=.)/gm, '    '),
 };
 
+/** The proxy moves; it moves and the job is wrapped; or both are wrapped where they stand. */
+const WAYS = [{}, { preset: ['linkerd'] }, { sidecars: [], 'release-on': ['exit'] }];
+
 for (const [title, text] of Object.entries(LAYOUTS)) {
   t.test(title, async (t) => {
-    const once = (await inject(text)).text;
-    t.strictSame(objectsOf(once), await reference(text));
-    t.equal((await inject(once)).text, once, 'a second pass changes nothing');
-    t.equal((await inject(text.replaceAll('\n', '\r\n'))).text, once.replaceAll('\n', '\r\n'), 'CRLF stays CRLF');
-    for (const [comment] of text.matchAll(/# .*/g)) t.match(once, comment);
+    for (const settings of WAYS) {
+      const once = (await inject(text, settings)).text;
+      t.strictSame(objectsOf(once), await reference(text, settings));
+      t.equal((await inject(once, settings)).text, once, 'a second pass changes nothing');
+      const crlf = (await inject(text.replaceAll('\n', '\r\n'), settings)).text;
+      t.equal(crlf, once.replaceAll('\n', '\r\n'), 'CRLF stays CRLF');
+      for (const [comment] of text.matchAll(/# .*/g)) t.match(once, comment);
+    }
   });
 }
+
+t.test('a sidecar takes its comments and its layout along', async (t) => {
+  const sidecar = ['# the helper', '- name: proxy # why', "  args: [ 'a',b ]", '  x: |', '    # text', '', '    more'];
+  const lines = (margin, ...more) => [...sidecar, ...more].map((line) => line && margin + line).join('\n');
+  const init = '  initContainers:\n      - name: first\n';
+  const { text } = await inject(`${POD}${init}  # the pod's\n  containers:\n${lines('  ')}\n\n  # the work\n${JOB}`);
+  t.equal(
+    text,
+    `${POD}${init}${lines('      ', '  restartPolicy: Always')}\n  # the pod's\n  containers:\n  # the work\n${JOB}`,
+  );
+});
 
 t.test('a List whose items share one spec', async (t) => {
   const list = `kind: List\nitems:\n- kind: Pod\n  spec: &spec\n${CONTAINERS.replace(/^ /gm, '   ')}- {kind: Pod, spec: *spec}\n- {kind: Other, spec: *spec}\n`;
@@ -72,8 +95,8 @@ t.test('a List whose items share one spec', async (t) => {
 t.test('files joined with their byte order marks', async (t) => {
   const { text } = await inject(`\ufeff${podYaml()}---\n\ufeff${podYaml()}\ufeff---\n${podYaml()}`);
   t.same(
-    objectsOf(text).map(({ spec }) => spec.volumes.length),
-    [2, 2, 2],
+    objectsOf(text).map(({ spec }) => spec.initContainers.length),
+    [1, 1, 1],
   );
 });
 
@@ -113,8 +136,9 @@ t.test('any mix of styles, comments and shared lists', async (t) => {
       const text = document.toString({ indent, indentSeq, lineWidth: pick(20, 80, 0) });
       // The library misplaces some of its own empty lists.
       fc.pre(parseDocument(text).errors.length === 0);
-      assert.deepEqual(objectsOf((await inject(text)).text), await reference(text), text);
+      const settings = pick(...WAYS);
+      assert.deepEqual(objectsOf((await inject(text, settings)).text), await reference(text, settings), text);
     },
   );
-  await t.resolves(fc.assert(property, { seed: 1, numRuns: 150 }));
+  await t.resolves(fc.assert(property, { seed: 1, numRuns: 250 }));
 });

@@ -2,11 +2,11 @@ import fc from 'fast-check';
 import t from 'tap';
 import { parseReadyProbe } from '../../lib/config/dependencies.js';
 import { expand } from '../../lib/inject/kubernetes/variables.js';
-import { exampleJob, inject, injectPod, optionOf, podYaml, variables } from '../fixtures/manifests.js';
+import { exampleJob, inject, injectPod, injectWrapped, optionOf, podYaml, variables } from '../fixtures/manifests.js';
 
 const ports = [{ name: 'admin', containerPort: 9901 }];
 const translate = async (readinessProbe, more) => {
-  const { proxy, warnings } = await injectPod({ proxy: { ports, readinessProbe, ...more } });
+  const { proxy, warnings } = await injectWrapped({ proxy: { ports, readinessProbe, ...more } });
   return { ready: optionOf(proxy, 'ready'), warnings };
 };
 /** What the wrapper runs, once the kubelet has expanded its command. */
@@ -43,7 +43,7 @@ t.test('probes that translate', async (t) => {
 t.test('a port that a JSON writer gave a decimal point', async (t) => {
   t.match(
     (await inject(exampleJob.replace('containerPort: 8080', 'containerPort: 8080.0'))).text,
-    '--ready=http://localhost:8080/',
+    '"http://localhost:8080/',
   );
 });
 
@@ -55,7 +55,7 @@ t.test('probes that do not translate get a warning', async (t) => {
   ]) {
     const result = await translate(probe);
     t.equal(result.ready, ready);
-    t.match(result.warnings, [/^in.yaml:\d+: cannot translate the readinessProbe of proxy.*EPITAPH_READY/]);
+    t.match(result.warnings, [/^in.yaml:\d+: cannot translate the readinessProbe of proxy.*epitaph.ready.proxy/]);
     t.match(result.warnings, [cause]);
   }
 });
@@ -83,7 +83,10 @@ t.test('a header that may be a secret goes in a variable, and not in the command
     [undefined, {}],
     [variables({ A: 'a', EPITAPH_READY: '' }), { A: 'a' }],
   ]) {
-    const parts = { proxy: { env, readinessProbe: { httpGet }, lifecycle: { preStop: { httpGet } } } };
+    const parts = {
+      annotations: { 'epitaph/death-deps.proxy': 'job' },
+      proxy: { env, readinessProbe: { httpGet }, lifecycle: { preStop: { httpGet } } },
+    };
     const { proxy } = await injectPod(parts);
     const { text } = await inject(podYaml(parts));
     t.notMatch(proxy.command.join(' '), 'sesame');

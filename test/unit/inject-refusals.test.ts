@@ -1,8 +1,10 @@
 import t from 'tap';
-import { exampleJob, inject, lineNamedBy, podYaml, variables } from '../fixtures/manifests.js';
+import { exampleJob, inject, lineNamedBy, podYaml, variables, WRAPPED } from '../fixtures/manifests.js';
 
 const withEnv = (values) => ({ env: variables(values) });
-const injected = (await inject(podYaml())).text;
+const wrappedYaml = (parts) => podYaml({ annotations: WRAPPED, ...parts });
+const injected = (await inject(wrappedYaml())).text;
+const native = (name) => ({ name, restartPolicy: 'Always' });
 
 // What is wrong, the manifest, the flags, the message, and what is on the line that it names.
 const CASES = [
@@ -49,19 +51,25 @@ const CASES = [
     /move it to/,
     'annotations',
   ],
-  ['no image', podYaml(), { image: [] }, /give --image/, 'containers:'],
+  ['no image', wrappedYaml(), { image: [] }, /give --image/, 'containers:'],
   [
     'no command',
-    podYaml({ proxy: { command: undefined } }),
+    wrappedYaml({ proxy: { command: undefined } }),
     {},
     /ENTRYPOINT and CMD cannot be known.*--command 'proxy=/,
     'name: proxy',
   ],
-  ['args alone', podYaml({ proxy: { command: [], args: ['-v'] } }), {}, /ENTRYPOINT cannot be known/, 'name: proxy'],
-  ['a command that is no list', podYaml({ job: { command: 'a b' } }), {}, /command must be a list/, 'a b'],
+  [
+    'args alone',
+    wrappedYaml({ proxy: { command: [], args: ['-v'] } }),
+    {},
+    /ENTRYPOINT cannot be known/,
+    'name: proxy',
+  ],
+  ['a command that is no list', wrappedYaml({ job: { command: 'a b' } }), {}, /command must be a list/, 'a b'],
   [
     'a cycle',
-    podYaml({ proxy: withEnv({ EPITAPH_BIRTH_DEPS: 'job' }) }),
+    podYaml({ job: withEnv({ EPITAPH_BIRTH_DEPS: 'proxy' }), proxy: withEnv({ EPITAPH_BIRTH_DEPS: 'job' }) }),
     {},
     /job -> proxy -> job/,
     'EPITAPH_BIRTH_DEPS',
@@ -84,32 +92,42 @@ const CASES = [
   ['two roles', podYaml(), { sidecars: ['job'] }, /each name once/, 'containers:'],
   ['a skipped sidecar', podYaml(), { skip: ['proxy'] }, /choose one/, 'containers:'],
   [
-    'a native sidecar',
-    podYaml({ initContainers: [{ name: 'n', restartPolicy: 'Always' }] }),
-    { sidecars: ['n'] },
+    'a native sidecar as a keystone',
+    podYaml({ initContainers: [native('n')] }),
+    { keystones: ['job', 'n'] },
     /native sidecar/,
     'name:',
   ],
   [
     'a taken path',
-    podYaml({ job: { volumeMounts: [{ mountPath: '/graveyard/' }] } }),
+    wrappedYaml({ job: { volumeMounts: [{ mountPath: '/graveyard/' }] } }),
     {},
     /set EPITAPH_GRAVEYARD/,
     '/graveyard/',
   ],
   [
     'a wrapper already',
-    podYaml({ job: { command: ['/kubexit/kubexit', 'x'] } }),
+    wrappedYaml({ job: { command: ['/kubexit/kubexit', 'x'] } }),
     {},
     /already runs under kubexit/,
     'command:',
   ],
-  ['Windows', podYaml({ os: { name: 'windows' } }), {}, /Linux only/, 'windows'],
-  ['a Windows node', podYaml({ nodeSelector: { 'kubernetes.io/os': 'windows' } }), {}, /Linux only/, 'windows'],
-  ['a mainframe', podYaml({ nodeSelector: { 'kubernetes.io/arch': 's390x' } }), {}, /amd64 and arm64 only/, 's390x'],
+  ['Windows', wrappedYaml({ os: { name: 'windows' } }), {}, /Linux only/, 'windows'],
+  ['a Windows node', wrappedYaml({ nodeSelector: { 'kubernetes.io/os': 'windows' } }), {}, /Linux only/, 'windows'],
+  [
+    'a mainframe',
+    wrappedYaml({ nodeSelector: { 'kubernetes.io/arch': 's390x' } }),
+    {},
+    /amd64 and arm64 only/,
+    's390x',
+  ],
   ['no name', podYaml({ more: [{ image: 'knative' }] }), {}, /has no name/, 'knative'],
   ...[
-    ['epitaph/stop-signal', 'QUIT', /epitaph\/stop-signal.job/],
+    ['epitaph/stop-signal', 'LOUD', /expected a signal/],
+    ['epitaph/command', 'serve', /epitaph\/command.job/],
+    ['epitaph/sidecars-first', 'first', /true, false/],
+    ['epitaph/stop-delay.proxy', '1m', /raise terminationGracePeriodSeconds to 65/],
+    ['epitaph/birth-deps.proxy', 'job:exited', /would never run/],
     ['epitaph/stop-signal.prxy', 'QUIT', /did you mean epitaph\/stop-signal.proxy/],
     ['epitaph/stop-singal.proxy', 'QUIT', /did you mean epitaph\/stop-signal.proxy/],
     ['epitaph/stop-signal.proxy', 'LOUD', /expected a signal/],
@@ -119,10 +137,58 @@ const CASES = [
     ['epitaph/vital-deps.job', 'proxi', /did you mean proxy/],
     ['epitaph/executable', 'epitaph', /absolute path/],
   ].map(([key, value, pattern]) => [`${key}: ${value}`, podYaml({ annotations: { [key]: value } }), {}, pattern, key]),
-  ['a second pass with another timeout', injected, { 'hold-timeout': ['1s'] }, /already injected/, 'command:'],
+  ['a second pass with another timeout', injected, { 'birth-timeout': ['1s'] }, /already injected/, 'command:'],
   ['a second pass after an edit', injected.replace('Never', 'OnFailure'), {}, /already injected/, 'command:'],
-  ['a second pass with other roles', injected, { sidecars: [] }, /already injected/, 'command:'],
-  ['a second pass with another image', injected, { image: ['new:2'] }, /already injected/, 'image:'],
+  [
+    'a second pass with another option',
+    injected.replace('job: proxy', 'job: proxy:failed'),
+    {},
+    /already injected/,
+    'command:',
+  ],
+  [
+    'a sidecar that was wrapped by hand',
+    podYaml({ proxy: { command: ['epitaph', '--', 'x'] } }),
+    {},
+    /already runs under epitaph/,
+    'command:',
+  ],
+  ...[{ 'epitaph/post-stop.setup': 'sleep:1s' }, { 'epitaph/birth-deps.job': 'setup:succeeded' }].map((annotations) => [
+    `an init container in ${Object.keys(annotations)}`,
+    podYaml({ annotations, initContainers: [{ name: 'setup' }] }),
+    {},
+    /setup is an init container/,
+    'epitaph/',
+  ]),
+  [
+    'no image for a wait',
+    exampleJob,
+    { image: [] },
+    /needed to wait until proxy is ready.*give --image/,
+    'containers:',
+  ],
+  [
+    'a sidecar that is never restarted',
+    podYaml({ proxy: { restartPolicy: 'OnFailure' } }),
+    {},
+    /always restarts a sidecar/,
+    'OnFailure',
+  ],
+  ['a container that outlives the work', podYaml({ more: [native('other')] }), {}, /would never end/, 'Always'],
+  [
+    'native sidecars in another order',
+    podYaml({ initContainers: [native('a'), native('b')] }),
+    { sidecars: ['b', 'a'] },
+    /in the order a, b/,
+    'containers:',
+  ],
+  [
+    'a sidecar that holds up what it waits for',
+    podYaml({ proxy: { ...withEnv({ EPITAPH_BIRTH_DEPS: 'job' }), startupProbe: { tcpSocket: { port: 1 } } } }),
+    {},
+    /only after the startupProbe of proxy/,
+    'EPITAPH_BIRTH_DEPS',
+  ],
   [
     'a key twice',
     podYaml().replace('spec:', 'spec:\n  restartPolicy: Always'),

@@ -1,10 +1,10 @@
 // What `inject` does with a pod that it has seen before, and that others may have changed since.
 import t from 'tap';
 import { CASES, podOf } from '../fixtures/inject-cases.js';
-import { inject, optionOf, podSpec, settingsWith } from '../fixtures/manifests.js';
+import { containerIn, inject, optionOf, podSpec, settingsWith, WRAPPED } from '../fixtures/manifests.js';
 
 const settings = settingsWith({ keystones: [], sidecars: [] });
-const annotations = { 'epitaph/keystones': 'job', 'epitaph/sidecars': 'proxy' };
+const annotations = { 'epitaph/keystones': 'job', 'epitaph/sidecars': 'proxy', ...WRAPPED };
 const podWith = (parts, more) => ({
   apiVersion: 'v1',
   kind: 'Pod',
@@ -17,12 +17,15 @@ const injected = async (pod) => JSON.parse((await inject(JSON.stringify(pod), se
 
 for (const [title, details] of Object.entries(CASES)) {
   t.test(title, async (t) => {
-    const once = JSON.stringify(await injected(podOf(details, 'p', 'busybox')));
-    t.equal((await inject(once, settings)).text, once, 'a second pass changes nothing');
+    for (const more of [{}, { 'epitaph/post-stop.job': 'sleep:0s', 'epitaph/post-stop.proxy': 'sleep:0s' }]) {
+      const pod = podOf({ ...details, annotations: { ...more, ...details.annotations } }, 'p', 'busybox');
+      const once = JSON.stringify(await injected(pod));
+      t.equal((await inject(once, settings)).text, once, 'a second pass changes nothing');
+    }
   });
 }
 
-t.test('a container that another injector adds later gets what it would have got at first', async (t) => {
+t.test('a container that another injector adds later is planned too', async (t) => {
   const startupProbe = { tcpSocket: { port: 1 }, failureThreshold: 10 };
   const parts = { proxy: { startupProbe }, more: [{ name: 'logs', command: ['ship'], startupProbe }] };
   const pod = podWith(parts, { 'epitaph/sidecars': 'logs,proxy', 'epitaph/preset': 'istio' });
@@ -32,13 +35,14 @@ t.test('a container that another injector adds later gets what it would have got
   ];
   const withAdded = ({ spec, ...rest }) => ({ ...rest, spec: { ...spec, containers: [...added, ...spec.containers] } });
   const late = await injected(withAdded(await injected(pod)));
-  t.strictSame(late, await injected(withAdded(pod)));
-  t.strictSame(late.spec.containers[0], { name: 'istio-proxy' });
-  t.equal(optionOf(late.spec.containers[1], 'birth-timeout'), '200s');
+  t.strictSame(containerIn(late.spec, 'agent').command.slice(1, 3), ['--name=agent', '--keystones=job']);
+  t.strictSame(late.spec.containers[0], { name: 'istio-proxy' }, 'the keystone tells it to quit');
+  t.strictSame(await injected(late), late);
 });
 
 t.test('containers that were moved are put in order again', async (t) => {
-  const once = await injected(podWith({ job: { lifecycle: { postStart: { exec: { command: ['x'] } } } } }));
+  const parts = { job: { lifecycle: { postStart: { exec: { command: ['x'] } } } } };
+  const once = await injected(podWith(parts, { 'epitaph/sidecars': '', 'epitaph/birth-deps.job': 'proxy' }));
   t.strictSame(namesIn(once), ['proxy', 'job']);
   t.strictSame(
     await injected({ ...once, spec: { ...once.spec, containers: once.spec.containers.toReversed() } }),
@@ -46,9 +50,19 @@ t.test('containers that were moved are put in order again', async (t) => {
   );
 });
 
+t.test('a newer image upgrades our containers and our volume, and changes nothing else', async (t) => {
+  const pod = JSON.stringify(podWith({ proxy: { readinessProbe: { tcpSocket: { port: 1 } } } }));
+  for (const delivery of [[], ['image-volume']]) {
+    const withImage = async (text, image) => (await inject(text, { ...settings, delivery, image: [image] })).text;
+    const old = await withImage(pod, 'ours:1');
+    t.equal(old.split('ours:1').length - 1, 2);
+    t.equal(await withImage(old, 'ours:2'), old.replaceAll('ours:1', 'ours:2'));
+  }
+});
+
 t.test("another injector's changes to a wrapped container stay", async (t) => {
   const pod = await injected(podWith({ proxy: { readinessProbe: { httpGet: { port: 80 } } } }));
-  const [job, proxy] = pod.spec.containers;
+  const [job, proxy] = ['job', 'proxy'].map((name) => containerIn(pod.spec, name));
   Object.assign(job, { command: ['/launcher'], args: job.command });
   proxy.readinessProbe.httpGet = { port: 15020, path: '/app-health/proxy/readyz' };
   t.strictSame(await injected(pod), pod);
@@ -69,7 +83,7 @@ t.test('a skipped container that was wrapped by hand is no sign of an earlier pa
   };
   const pod = podWith({ more: [logs], volumes: [{ name: 'graveyard', emptyDir: {} }] }, { 'epitaph/skip': 'logs' });
   const once = await injected(pod);
-  t.strictSame([optionOf(once.spec.containers[0], 'name'), once.spec.containers[2]], ['job', logs]);
+  t.strictSame([optionOf(once.spec.containers[0], 'name'), once.spec.containers[1]], ['job', logs]);
   t.strictSame(await injected(once), once);
 });
 

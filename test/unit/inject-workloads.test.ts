@@ -1,12 +1,25 @@
 // Where pod templates are found, what their annotations can say, and how the executable reaches them.
 import t from 'tap';
 import { stringify } from 'yaml';
-import { IMAGE, inject, injectPod, objectsOf, optionOf, podSpec, podYaml, variables } from '../fixtures/manifests.js';
+import {
+  IMAGE,
+  inject,
+  injectWrapped,
+  objectsOf,
+  optionOf,
+  podSpec,
+  podYaml,
+  variables,
+  WRAPPED,
+} from '../fixtures/manifests.js';
 
 const NO_ROLES = { keystones: [], sidecars: [] };
 const EVICTABLE = 'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes';
 const annotations = { 'epitaph/keystones': 'job', 'epitaph/sidecars': 'proxy' };
-const template = (restartPolicy) => ({ metadata: { annotations }, spec: podSpec({ restartPolicy }) });
+const template = (restartPolicy) => ({
+  metadata: { annotations: { ...annotations, ...WRAPPED } },
+  spec: podSpec({ restartPolicy }),
+});
 const custom = (kind, spec) =>
   stringify({ apiVersion: 'example.com/v1', kind, spec }, { aliasDuplicateObjects: false });
 
@@ -24,7 +37,7 @@ t.test('an annotated template in any resource', async (t) => {
     [stringify({ apiVersion: 'v1', kind: 'PodTemplate', template: template('Never') }), ['exit']],
   ]) {
     const result = await inject(text, NO_ROLES);
-    const wrappers = [...result.text.matchAll(/--name=proxy(.*?)- --\n/gs)];
+    const wrappers = [...result.text.matchAll(/--name=job(.*?)- --\n/gs)];
     t.strictSame(
       wrappers.map(([, flags]) => /--release-on=(\w+)/.exec(flags)?.[1] ?? 'exit'),
       releases,
@@ -50,11 +63,16 @@ t.test('an annotation that has no effect is reported', async (t) => {
       /preset has no effect here/,
     ],
     [podYaml({ annotations: { ...one, 'epitaph/keystones': '' } }), /preset has no effect: the empty/],
-    [annotated({ 'epitaph/command.job': 'x' }), /job has a command of its own/],
+    [annotated({ 'epitaph/post-stop': 'sleep:1s' }), /post-stop has no effect: no container is wrapped/],
+    [annotated({ 'epitaph/restart.proxy': 'no' }), /proxy is not wrapped/],
+    [annotated({ ...WRAPPED, 'epitaph/command.job': 'x' }), /job has a command of its own/],
     [annotated({ 'epitaph/skip': 'a', 'epitaph/forgive.a': 'always' }, { more: [{ name: 'a' }] }), /a is not wrapped/],
     [annotated({ 'epitaph/skip': 'prxy' }), /no container is named prxy/],
-    [annotated({ 'epitaph/sidecars': '', 'epitaph/hold-timeout': '1s' }), /there is no sidecar/],
-    [annotated({ 'epitaph/executable': '/epitaph', 'epitaph/image': 'a' }), /image has no effect/],
+    [annotated({ 'epitaph/sidecars': '', 'epitaph/sidecars-first': 'true' }), /there is no sidecar/],
+    [
+      annotated({ 'epitaph/sidecars': '', 'epitaph/executable': '/epitaph', 'epitaph/image': 'a' }),
+      /image has no effect/,
+    ],
   ]) {
     t.match((await inject(text, NO_ROLES)).warnings[0], warning);
   }
@@ -64,7 +82,7 @@ t.test('each workload takes the roles that it has', async (t) => {
   const text = `${podYaml({ job: { name: 'web' } })}---\n${podYaml({ job: { name: 'worker' }, proxy: { name: 'logs' } })}`;
   const pods = objectsOf((await inject(text, { keystones: ['web', 'worker'], sidecars: ['logs', 'proxy'] })).text);
   t.strictSame(
-    pods.map(({ spec }) => ['keystones', 'sidecars'].map((role) => optionOf(spec.containers[0], role))),
+    pods.map(({ spec }) => [...spec.containers, ...spec.initContainers].map(({ name }) => name)),
     [
       ['web', 'proxy'],
       ['worker', 'logs'],
@@ -73,7 +91,7 @@ t.test('each workload takes the roles that it has', async (t) => {
 });
 
 t.test('any wrap option, for one container', async (t) => {
-  const { job, proxy } = await injectPod({
+  const { job, proxy } = await injectWrapped({
     annotations: {
       'epitaph/stop-signal.proxy': 'QUIT',
       'epitaph/post-stop.proxy': 'exec:echo a,$(B)\nsleep:1s\n',
@@ -84,7 +102,7 @@ t.test('any wrap option, for one container', async (t) => {
     },
     proxy: { readinessProbe: { tcpSocket: { port: 1 } }, env: variables({ EPITAPH_STOP_SIGNAL: 'INT' }) },
   });
-  t.strictSame(proxy.command.slice(4, 7), [
+  t.strictSame(proxy.command.slice(2, 5), [
     '--stop-signal=QUIT',
     '--post-stop=exec:echo a,$$(B)',
     '--post-stop=sleep:1s',
@@ -100,34 +118,33 @@ t.test('any wrap option, for one container', async (t) => {
 
 t.test('images that hold the executable need only the graveyard', async (t) => {
   const settings = { executable: ['/bin/epitaph'], image: [] };
-  const { job, spec, metadata } = await injectPod({}, settings);
+  const { job, spec, metadata } = await injectWrapped({}, settings);
   t.equal(job.command[0], '/bin/epitaph');
   t.strictSame(job.volumeMounts, [{ name: 'graveyard', mountPath: '/graveyard' }]);
-  t.strictSame([spec.initContainers, spec.volumes], [undefined, [{ name: 'graveyard', emptyDir: {} }]]);
+  t.strictSame(
+    [spec.initContainers.length, spec.volumes],
+    [1, [{ name: 'graveyard', emptyDir: { medium: 'Memory' } }]],
+  );
   t.equal(metadata.annotations[EVICTABLE], 'graveyard');
-  const { text } = await inject(podYaml(), settings);
+  const { text } = await inject(podYaml({ annotations: WRAPPED }), settings);
   t.equal((await inject(text, settings)).text, text);
 });
 
 t.test('an image volume needs no init container', async (t) => {
   const settings = { delivery: ['image-volume'], 'image-pull-policy': ['Never'] };
-  const { job, spec } = await injectPod({}, settings);
+  const { job, spec } = await injectWrapped({}, settings);
   t.strictSame(
-    [spec.initContainers, spec.volumes[0]],
-    [undefined, { name: 'epitaph', image: { reference: IMAGE, pullPolicy: 'Never' } }],
+    [spec.initContainers.length, spec.volumes[0]],
+    [1, { name: 'epitaph', image: { reference: IMAGE, pullPolicy: 'Never' } }],
   );
   t.strictSame([job.command[0], job.volumeMounts[0].mountPath], ['/.epitaph/epitaph', '/.epitaph']);
-  const { text } = await inject(podYaml(), settings);
+  const { text } = await inject(podYaml({ annotations: WRAPPED }), settings);
   t.equal((await inject(text, settings)).text, text);
   await t.rejects(inject(text), /already injected/);
 });
 
 t.test('our volumes do not keep the autoscaler from evicting the pod', async (t) => {
-  t.equal((await injectPod()).metadata.annotations[EVICTABLE], 'epitaph,graveyard');
-  const { metadata } = await injectPod({ annotations: { [EVICTABLE]: 'cache' } });
+  t.equal((await injectWrapped()).metadata.annotations[EVICTABLE], 'epitaph,graveyard');
+  const { metadata } = await injectWrapped({ annotations: { [EVICTABLE]: 'cache' } });
   t.equal(metadata.annotations[EVICTABLE], 'cache,epitaph,graveyard');
-});
-
-t.test('a pod that names no user gets none', async (t) => {
-  t.notOk('runAsUser' in (await injectPod()).spec.initContainers[0].securityContext);
 });

@@ -1,5 +1,5 @@
 // What is refused or warned of because of how a pod's names, roles and options go together.
-import { awaitsEnd, peerNames } from '../../config/dependencies.js';
+import { peerNames } from '../../config/dependencies.js';
 import { unknownVariables } from '../../config/settings.js';
 import { isName } from '../../config/values.js';
 import { suggestOneOf } from '../../log/suggest.js';
@@ -14,7 +14,7 @@ import { type Field, nameOf, type Warn } from './field.js';
 import type { Member } from './member.js';
 import type { Request } from './request.js';
 import { hasPostStart } from './sidecars.js';
-import type { Workload } from './workloads.js';
+import { refuseInitContainer, type Workload } from './workloads.js';
 
 export function checkNames(workload: Workload, request: Request): void {
   const { title, spec, containers, nativeSidecars } = workload;
@@ -64,19 +64,31 @@ export function noSuchContainer(
   return `${title} has no container named ${quoted(name)}${fix}${hint}`;
 }
 
-export function checkOwnOptions(member: Member, warn: Warn): void {
+export function checkOwnOptions(member: Member, workload: Workload, warn: Warn): void {
   const { given, variables, env, value } = member;
   for (const { option, message } of given.problems) (member.sourceOf(option) ?? value).refuse(message);
+  for (const option of ['birth-deps', 'death-deps', 'vital-deps'] as const) {
+    for (const name of peerNames(given.settings[option]))
+      refuseInitContainer(name, member.sourceOf(option) ?? value, workload);
+  }
   for (const { variable, message } of variables.size > 0 ? unknownVariables(env) : []) {
     warn(variables.get(variable)?.where ?? value, message);
   }
 }
 
-/** The kubelet's order must leave room for a native sidecar's options. `later` is one that it waits for, and that starts after it. */
+interface Neighbours {
+  /** One that the sidecar waits for, and that starts after it. */
+  later: string | undefined;
+  /** Those that end before it starts. */
+  ended: readonly string[];
+  /** In a Job, those whose end is the pod's. */
+  work: readonly string[];
+}
+
+/** The kubelet's order must leave room for a native sidecar's options. */
 export function checkNativeWrapper(
   { unit, settings }: PlannedWrapper<Member>,
-  later: string | undefined,
-  work: readonly string[],
+  { later, ended, work }: Neighbours,
   workload: Workload,
 ): void {
   const { name, value } = unit;
@@ -89,8 +101,7 @@ export function checkNativeWrapper(
       `${name} waits for ${later}, which the kubelet starts only after the ${blocker} of ${name}: remove one of the two`,
     );
   }
-  const awaited = peerNames(settings['birth-deps'].filter(awaitsEnd));
-  if (work.length > 0 && work.every((one) => awaited.includes(one))) {
+  if (work.length > 0 && work.every((one) => ended.includes(one))) {
     refuse(
       'birth-deps',
       `the kubelet stops the sidecar ${name} when the work has ended, so it would never run: make it an ordinary container`,
@@ -122,7 +133,11 @@ export function warnOfUnusedAnnotations(
       option === 'ready'
         ? sidecars.includes(container)
         : option === 'birth-timeout' && sidecars.length > 0 && request.keystones.includes(container);
-    if (!unit && !shapesWait && option !== 'preset') unused(where, `${container} is not wrapped`);
+    if (!unit && !shapesWait && option !== 'preset')
+      unused(
+        where,
+        `${container} is not wrapped${sidecars.includes(container) ? ', and the kubelet restarts and stops it' : ''}`,
+      );
     else if (unit && option === 'command' && hasCommand(unit)) unused(where, `${container} has a command of its own`);
   }
   for (const { option, where } of wrappers.length === 0 ? request.podOptions : []) {

@@ -47,14 +47,18 @@ export function missingCommand(
 }
 
 /** `missing` is what `missingCommand` gave. */
+export function refuseOwnWrapper(container: Container, missing: readonly string[], advice: Advice): void {
+  const { name, value } = container;
+  const base = posix.basename([...missing, ...wordsOf(container)][0] ?? '');
+  if (base !== 'epitaph' && base !== 'kubexit') return;
+  const fix = hasCommand(container) ? 'take that out of its command' : 'give it a command without that';
+  value.get('command').refuse(`${name} already runs under ${base}: ${fix}, or ${advice.skip(name)}`);
+}
+
 export function checkProgram(container: Container, missing: readonly string[], advice: Advice, warn: Warn): void {
   const { name, value } = container;
   const [program = ''] = [...missing, ...wordsOf(container)];
-  const base = posix.basename(program);
-  if (base === 'epitaph' || base === 'kubexit') {
-    const fix = hasCommand(container) ? 'take that out of its command' : 'give it a command without that';
-    value.get('command').refuse(`${name} already runs under ${base}: ${fix}, or ${advice.skip(name)}`);
-  }
+  refuseOwnWrapper(container, missing, advice);
   if (mayNeedPid1(program)) {
     warn(
       value.get('command'),

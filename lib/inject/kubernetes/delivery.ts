@@ -11,7 +11,7 @@ import { restartsAll } from './restarts.js';
 import type { Container, Workload } from './workloads.js';
 
 /** A path that no image is likely to use, and that lies under no other mount. */
-export const EXECUTABLE_DIRECTORY = '/.epitaph';
+const EXECUTABLE_DIRECTORY = '/.epitaph';
 export const MOUNTED_EXECUTABLE = `${EXECUTABLE_DIRECTORY}/epitaph`;
 const GRAVEYARD = OPTIONS.graveyard.default;
 const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes';

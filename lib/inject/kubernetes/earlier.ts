@@ -96,6 +96,8 @@ export function upgradeImage(workload: Workload, { image: [image] }: Request): E
 
 function agrees(present: Flags, { unit, settings }: PlannedWrapper<Member>): boolean {
   const given = flagsIn(wordsOfFlags(unit.flags).map(escapeReferences));
+  // A pod's hold timeout means nothing to a wrapper that holds no TERM.
+  if (!present['hold-timeout'] && !present['on-term']) delete given['hold-timeout'];
   const options = Object.keys({ ...present, ...given }) as OptionName[];
   const isListed = (role: 'keystones' | 'sidecars'): boolean =>
     splitList(present[role]?.join() ?? '').includes(unit.name);

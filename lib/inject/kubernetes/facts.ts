@@ -36,6 +36,8 @@ export function readFacts(member: Member, surroundings: Surroundings): Facts {
   const probe = readyProbeOf(member);
   const sharesPids = ['shareProcessNamespace', 'hostPID'].some((key) => workload.spec.get(key).text() === 'true');
   if (isReleased && !image) warnOfUnreadSignal(member, workload, warn);
+  const awaits = member.isManaged || member.given.settings.preset.length > 0 ? [] : meshes;
+  warnOfDroppedWaits(member, awaits, warn);
   return {
     readyProbe: probe && !member.isSet('ready') ? readProbe(member, probe, isAwaited ? warn : undefined) : undefined,
     readyWithin: probe ? allowanceOf(probe) * 1000 : 0,
@@ -45,7 +47,7 @@ export function readFacts(member: Member, surroundings: Surroundings): Facts {
     leastGracePeriod: LEAST_GRACE_MS,
     preStop: isReleased ? preStopOf(member, warn) : undefined,
     isPid1: !sharesPids && !(image && !hasCommand(member) && hasOurInit(image)),
-    awaits: member.isManaged || member.given.settings.preset.length > 0 ? [] : meshes,
+    awaits,
   };
 }
 
@@ -53,7 +55,7 @@ export function gracePeriodOf({ spec }: Workload): number {
   return (spec.get('terminationGracePeriodSeconds').number() ?? DEFAULT_GRACE_SECONDS) * 1000;
 }
 
-export function readyProbeOf({ value }: Container): Field | undefined {
+function readyProbeOf({ value }: Container): Field | undefined {
   return [value.get('startupProbe'), value.get('readinessProbe')].find(({ isEmpty }) => !isEmpty);
 }
 
@@ -85,6 +87,14 @@ function stopSignalOf({ name, value }: Member, image: ImageConfig | undefined, w
     warn(own, `${name} will be stopped with TERM, since ${quoted(signal ?? '')} is no signal: ${fix}`);
     return undefined;
   }
+}
+
+function warnOfDroppedWaits(member: Member, awaits: readonly Written<Probe>[], warn: Warn): void {
+  const own = member.sourceOf('birth-deps');
+  const labels = member.given.settings['birth-deps'].map(({ label }) => label);
+  const dropped = awaits.filter(({ label }) => !labels.includes(label)).map(({ text }) => text);
+  if (own && dropped.length > 0)
+    warn(own, `${member.name} has birth-deps of its own, so it does not wait for the preset: add ${dropped.join(',')}`);
 }
 
 function warnOfUnreadSignal(member: Member, { advice }: Workload, warn: Warn): void {

@@ -1,4 +1,3 @@
-import type { Edit } from '../../documents/edits.js';
 import { Failure } from '../../log/errors.js';
 import type { ImageConfig } from '../images/registry.js';
 import type { ImageLookup } from '../options.js';
@@ -11,7 +10,8 @@ import type { Workload } from './workloads.js';
 
 export interface ImageFacts {
   config: ImageConfig;
-  edits: Edit[];
+  /** The image with its digest, if the container is to be pinned. */
+  pinned: string | undefined;
 }
 
 /** By container. One that has a command is looked up for its STOPSIGNAL alone, so failing at that is only a warning. */
@@ -43,7 +43,7 @@ export async function lookUpImages(
       const { config, pinned } = result.value;
       facts.set(member.name, {
         config,
-        edits: needsCommand(member) ? pinImage(member, pinned, lookup, workload, warn) : [],
+        pinned: needsCommand(member) && mayPin(member, pinned, lookup, workload, warn) ? pinned : undefined,
       });
       return;
     }
@@ -60,15 +60,15 @@ export async function lookUpImages(
 }
 
 /** The wrapper's command is right only for the image that it was read from. A tag may be moved to another. */
-function pinImage(
+function mayPin(
   { name, value }: Member,
   pinned: string,
   { pin, isForOnePod }: ImageLookup,
   { advice }: Workload,
   warn: Warn,
-): Edit[] {
+): boolean {
   const image = value.get('image');
-  if (pinned === image.text()) return [];
+  if (pinned === image.text()) return false;
   const policy = value.get('imagePullPolicy').optionalText();
   const followsTag = policy ? policy === 'Always' : /(:latest|(^|\/)[^/:]*)$/.test(image.text());
   const fix = `add command:, or ${advice.command(name)}`;
@@ -80,5 +80,5 @@ function pinImage(
     const kept = pin ? 'is pinned to the image that its tag names now' : 'keeps the command that its image has now';
     warn(image, `${name} ${kept}: inject the original again after a push, or ${fix}`);
   }
-  return pin ? [{ op: 'set', path: image.path, value: pinned }] : [];
+  return pin;
 }

@@ -1,10 +1,10 @@
 // Reads the containers of a pod as the planner's units.
 import { LRUCache } from 'lru-cache';
 import type { Flags } from '../../config/arguments.js';
-import { awaitsEnd, peerNames } from '../../config/dependencies.js';
+import { splitDependencies } from '../../config/dependencies.js';
 import type { Environment } from '../../config/environment.js';
 import { withKubexitMeaning } from '../../config/kubexit.js';
-import { OPTION_NAMES, type OptionName } from '../../config/options.js';
+import { OPTION_NAMES, type OptionName, variableOf } from '../../config/options.js';
 import type { Role } from '../../config/roles.js';
 import { type Reading, readSettings } from '../../config/settings.js';
 import { splitList } from '../../config/values.js';
@@ -28,6 +28,8 @@ export interface Place {
   isManaged: boolean;
   /** The presets whose container is in the pod, and so is stopped by the kubelet. */
   placedPresets: readonly string[];
+  /** The containers that run again after each failure, where this one would not after its release. */
+  retried: readonly string[];
 }
 
 /** Counted by the length of the keys. Pods of one Job, or of one List, mostly have the same options. */
@@ -57,6 +59,7 @@ export function readMember(container: Container, request: Request, place: Place)
     const kept = option.endsWith('-deps') ? items.filter((item) => item.split(':')[0] !== name) : items;
     if (kept.length > 0) flags[option] = kept;
   }
+  awaitSuccesses(flags, variables, place.retried);
   const sourceOf = (option: OptionName): Field | undefined =>
     ownSourceOf(option) ?? shared.find((one) => one.option === option)?.where;
 
@@ -65,7 +68,7 @@ export function readMember(container: Container, request: Request, place: Place)
     sourceOf('graveyard')?.refuse('the graveyard is mounted there: give it an absolute path as its value');
   }
   const given = read(flags, env);
-  const role = roleOf(container, request, place, given);
+  const role = roleOf(container, request, place);
   const isSet = (option: OptionName): boolean => sourceOf(option) !== undefined;
   return { ...container, role, isManaged: place.isManaged, env, given, asks, isSet, variables, flags, sourceOf };
 }
@@ -76,14 +79,19 @@ export function presetsOf({ name, value }: Container, { containerOptions }: Requ
   return annotation?.items ?? splitList(variableFor('preset', readVariables(value))?.text ?? '');
 }
 
-function roleOf({ name, isInit }: Container, { keystones }: Request, place: Place, given: Reading): Role | undefined {
+function roleOf({ name, isInit }: Container, { keystones }: Request, place: Place): Role | undefined {
   if (place.isSidecar) return 'sidecar';
   if (isInit || keystones.length === 0) return undefined;
-  // One that starts only when all the keystones have ended is work too. Their end would release it before it had run.
-  const awaited = peerNames(given.settings['birth-deps'].filter(awaitsEnd));
-  return keystones.includes(name) || keystones.every((keystone) => awaited.includes(keystone))
-    ? 'keystone'
-    : 'unlisted';
+  return keystones.includes(name) ? 'keystone' : 'unlisted';
+}
+
+/** A helper that left at the job's first failure would be missing from the retry. */
+function awaitSuccesses(flags: Flags, variables: ReadonlyMap<string, Variable>, retried: readonly string[]): void {
+  const variable = variables.get(variableOf('death-deps'));
+  const items = flags['death-deps'] ?? splitDependencies(variable?.text ?? '');
+  const named = (item: string): string => item.replace(/:exited$/i, '');
+  if (items.some((item) => retried.includes(named(item))))
+    flags['death-deps'] = items.map((item) => (retried.includes(named(item)) ? `${named(item)}:succeeded` : item));
 }
 
 /** Takes out the presets that need no quit. True if that leaves none. */

@@ -11,19 +11,21 @@ const NOBODY = 65534;
 const NAMES = { installer: 'epitaph', gate: 'epitaph-wait' };
 type Kind = keyof typeof NAMES;
 
+/** The container whose user and kinds of resources ours take, and with `--executable` its image. */
+export type Model = Container & { pinned: string | undefined };
+
 export interface Task {
   args: string[];
   env?: Mapping[];
   volumeMounts: Mapping[];
 }
 
-/** `model` is the container whose user and kinds of resources it takes. */
 export function ownContainer(
   kind: Kind,
   { args, env = [], volumeMounts }: Task,
   workload: Workload,
   request: Request,
-  model: Container,
+  model: Model,
 ): Mapping {
   const { spec, containers } = workload;
   const taken = [...containers.map(({ name }) => name), ...spec.get('initContainers').items().map(nameOf)];
@@ -61,7 +63,7 @@ export function freeName(wanted: string, taken: readonly string[]): string {
 }
 
 /** It meets the `restricted` Pod Security level by itself. */
-function fromOurImage({ spec }: Workload, request: Request, model: Container): Mapping {
+function fromOurImage({ spec }: Workload, request: Request, model: Model): Mapping {
   const [image = ''] = request.image;
   const [imagePullPolicy] = request['image-pull-policy'];
   // Where a policy allows certain users only, the pod's own is one of them. With none, OpenShift picks one, and
@@ -82,12 +84,13 @@ function fromOurImage({ spec }: Workload, request: Request, model: Container): M
   };
 }
 
-function fromImageOf({ value }: Container, executable: string): Mapping {
+function fromImageOf({ value, pinned }: Model, executable: string): Mapping {
   const copied = ['image', 'imagePullPolicy', 'securityContext']
     .map((key) => value.get(key))
     .filter(({ isEmpty }) => !isEmpty);
   return {
     ...Object.fromEntries(copied.map((field) => [field.step, field.toData()])),
+    ...(pinned && { image: pinned }),
     command: [escapeReferences(executable)],
   };
 }

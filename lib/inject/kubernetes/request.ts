@@ -12,7 +12,7 @@ import {
 } from '../settings.js';
 import { ourAnnotations, PREFIX } from './annotations.js';
 import { type Field, nameOf, readField, type Warn } from './field.js';
-import type { Workload } from './workloads.js';
+import { refuseInitContainer, type Workload } from './workloads.js';
 
 /** Each container is compared with every other. */
 const MAX_CONTAINERS = 128;
@@ -100,12 +100,12 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
 
 function readAnnotations(
   annotations: Field[],
-  { containers, nativeSidecars }: Workload,
+  workload: Workload,
 ): Pick<Request, 'containerOptions' | 'podOptions'> & { annotated: Partial<Record<SettingName, string[]>> } {
   const annotated: Partial<Record<SettingName, string[]>> = {};
   const containerOptions: ContainerOption[] = [];
   const podOptions: PodOption[] = [];
-  const names = [...containers, ...nativeSidecars].map(({ name }) => name);
+  const names = [...workload.containers, ...workload.nativeSidecars].map(({ name }) => name);
   for (const where of annotations) {
     const key = String(where.step);
     const [, option = '', container] = /^([^.]*)(?:\.(.*))?$/s.exec(key.slice(PREFIX.length)) ?? [];
@@ -117,6 +117,7 @@ function readAnnotations(
       if (text === '' && setting.shape !== 'list') continue;
       annotated[option] = readField(where, text, () => parseItems(setting, text));
     } else if (container !== undefined && !names.includes(container)) {
+      refuseInitContainer(container, where, workload);
       where.refuse(unknownAnnotation(key, option, names));
     } else if (container !== undefined && option === 'command') {
       containerOptions.push({ container, option, where, items: readField(where, text, parseWords) });

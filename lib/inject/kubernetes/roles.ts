@@ -1,6 +1,8 @@
 // Who is what in a pod: the units for the planner, and the sidecars for the kubelet.
-import { keyword } from '../../config/values.js';
+import { isEveryFailure } from '../../config/platform-restart.js';
+import { keyword, splitList } from '../../config/values.js';
 import type { Group } from '../../plan/unit.js';
+import { endsBefore } from '../../plan/wrapping.js';
 import { checkOwnOptions } from './checks.js';
 import { isCollector } from './collectors.js';
 import type { EarlierPass } from './earlier.js';
@@ -8,7 +10,7 @@ import type { Warn } from './field.js';
 import { type Member, presetsOf, readMember } from './member.js';
 import { type PlacedPreset, placePresets } from './presets.js';
 import type { Request } from './request.js';
-import { impliedRelease, podRestartPolicy, type RestartPolicy } from './restarts.js';
+import { impliedRelease, podRestartPolicy, type RestartPolicy, retriedCodes } from './restarts.js';
 import type { Container, Workload } from './workloads.js';
 
 export interface Pod extends Group<Member> {
@@ -24,7 +26,7 @@ export function readPod(workload: Workload, request: Request, earlier: EarlierPa
   const isNamed = ({ name }: Container): boolean =>
     [...request.keystones, ...request.sidecars].includes(name) ||
     request.containerOptions.some(({ container }) => container === name);
-  const included = [...containers, ...nativeSidecars].filter(
+  const named = [...containers, ...nativeSidecars].filter(
     (container) =>
       !request.skip.includes(container.name) && (!isCollector(container) || isNamed(container) || isWrapped(container)),
   );
@@ -32,12 +34,20 @@ export function readPod(workload: Workload, request: Request, earlier: EarlierPa
   const mayBeNative = (container: Container): boolean => container.isInit || !isWrapped(container);
   const wanted = [
     ...(request.keystones.length > 0 ? request.preset : []),
-    ...included.flatMap((one) => presetsOf(one, request)),
+    ...named.flatMap((one) => presetsOf(one, request)),
   ];
-  const presets = placePresets([...new Set(wanted)], request, [
-    ...included.filter((one) => !one.isInit && mayBeNative(one)),
+  const found = placePresets([...new Set(wanted)], request, [
+    ...named.filter(({ isInit }) => !isInit).filter(mayBeNative),
     ...nativeSidecars,
   ]);
+  // So does one that such a wrapper tells to quit.
+  const isToldToQuit = ({ text, container }: PlacedPreset): boolean =>
+    !container?.isInit &&
+    [...(earlier?.flags.values() ?? [])].some(({ preset = [] }) => splitList(preset.join()).includes(text));
+  const included = named.filter(
+    ({ name }) => !found.some((preset) => isToldToQuit(preset) && preset.container?.name === name),
+  );
+  const presets = found.map((preset) => (isToldToQuit(preset) ? { ...preset, container: undefined } : preset));
   const placed = presets.filter(({ container }) => container);
   // The others may need its network, so a preset's container comes first unless it is listed.
   const unlisted = placed
@@ -45,13 +55,30 @@ export function readPod(workload: Workload, request: Request, earlier: EarlierPa
     .filter((name) => !request.sidecars.includes(name));
   const names = [...new Set([...unlisted, ...request.sidecars])];
 
-  const units = included.map((container) => {
-    const isSidecar = names.includes(container.name);
-    const isManaged = container.isInit || (isSidecar && mayBeNative(container));
-    return readMember(container, request, { isSidecar, isManaged, placedPresets: placed.map(({ text }) => text) });
-  });
-  for (const unit of units.filter((one) => !isWrapped(one))) checkOwnOptions(unit, warn);
   const restartPolicy = podRestartPolicy(workload, warn);
+  const retried = containers.filter(
+    (one) => !names.includes(one.name) && isEveryFailure(retriedCodes(one, restartPolicy)),
+  );
+  const members = included.map((container) => {
+    const { name, isInit } = container;
+    const isSidecar = names.includes(name);
+    const isManaged = isInit || (isSidecar && mayBeNative(container));
+    const present = earlier?.flags.get(name);
+    const keepsFirstEnd = isManaged || (present && !present['death-deps']?.join().includes(':succeeded'));
+    return readMember(container, request, {
+      isSidecar,
+      isManaged,
+      placedPresets: placed.map(({ text }) => text),
+      retried: keepsFirstEnd ? [] : retried.map((one) => one.name),
+    });
+  });
+  // One that starts only when all the keystones have ended is work too. Their end would release it before it had run.
+  const isWork = (unit: Member): boolean =>
+    unit.role === 'unlisted' &&
+    unit.given.settings['birth-deps'].length > 0 &&
+    request.keystones.every((name) => endsBefore(unit, members).includes(name));
+  const units = members.map((unit): Member => (isWork(unit) ? { ...unit, role: 'keystone' } : unit));
+  for (const unit of units.filter((one) => !isWrapped(one))) checkOwnOptions(unit, workload, warn);
   const [releaseOn] = request['release-on'].map(keyword('exit', 'success', 'never'));
   return {
     units,

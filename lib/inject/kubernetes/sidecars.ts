@@ -1,10 +1,19 @@
 // Makes native sidecars, and puts every container in its place.
 import type { Mapping } from '../../documents/data.js';
 import type { Edit, Slot } from '../../documents/edits.js';
+import { refuseOwnWrapper } from './command.js';
 import { Field, nameOf } from './field.js';
 import type { Container, Workload } from './workloads.js';
 
 const DEFAULT_CONTAINER = 'kubectl.kubernetes.io/default-container';
+const HANDLERS = [
+  ['startupProbe'],
+  ['readinessProbe'],
+  ['livenessProbe'],
+  ['lifecycle', 'postStart'],
+  ['lifecycle', 'preStop'],
+];
+const PORT_FIELDS = HANDLERS.flatMap((keys) => ['httpGet', 'tcpSocket'].map((kind) => [...keys, kind, 'port']));
 
 export interface Layout {
   /** In the order in which they start. Those that are init containers already stay where they are. */
@@ -19,7 +28,10 @@ export interface Layout {
   awaited: ReadonlyMap<string, ReadonlySet<string>>;
 }
 
-export function makeNative({ name, value }: Container): Edit {
+export function makeNative(container: Container, { advice }: Workload): Edit {
+  const { name, value } = container;
+  // A wrapper that was written by hand has its own idea of when to stop.
+  refuseOwnWrapper(container, [], advice);
   const policy = value.get('restartPolicy');
   if (!policy.isEmpty && policy.text() !== 'Always') {
     policy.refuse(`the kubelet always restarts a sidecar: remove this, or take ${name} out of the sidecars`);
@@ -29,23 +41,33 @@ export function makeNative({ name, value }: Container): Edit {
 
 /**
  * The kubelet maps the hostPorts of ordinary containers only, and before Kubernetes 1.33 a Service finds only their named
- * ports. A port belongs to the whole pod, so another container can declare it too.
+ * ports. A port belongs to the whole pod, so another container can declare it. Declared twice, it would be scraped twice.
  */
-export function keepPorts(moved: readonly Container[], holder: Container, { spec }: Workload, isJob: boolean): Edit[] {
-  const own = holder.value.get('ports');
-  const names = own.items().map(nameOf);
+export function movePorts(moved: readonly Container[], holder: Container, { spec }: Workload, isJob: boolean): Edit[] {
   const isHosts = spec.get('hostNetwork').text() === 'true';
-  const isNeeded = (port: Field): boolean =>
-    isHosts || !port.get('hostPort').isEmpty || (!isJob && nameOf(port) !== '');
-  const items = moved
-    .flatMap(({ value }) => value.get('ports').items().filter(isNeeded))
-    .map((port) => {
-      const { name, ...rest } = port.toData() as Mapping;
-      const isTaken = names.includes(nameOf(port));
-      names.push(nameOf(port));
-      return name === undefined || isTaken ? rest : { name, ...rest };
+  const keysOf = (port: Field): string[] =>
+    [`${port.get('containerPort').text()}/${port.get('protocol').text() || 'TCP'}`, nameOf(port)].filter(Boolean);
+  const taken = holder.value.get('ports').items().flatMap(keysOf);
+  const takes = (port: Field): boolean => {
+    const isNeeded = isHosts || !port.get('hostPort').isEmpty || (!isJob && nameOf(port) !== '');
+    return isNeeded && !keysOf(port).some((key) => taken.includes(key)) && taken.push(...keysOf(port)) > 0;
+  };
+  return moved.flatMap(({ value }): Edit[] => {
+    const ports = value.get('ports').items();
+    const leaving = ports.filter(takes);
+    if (leaving.length === 0) return [];
+    // The kubelet looks a probe's port up in the probe's own container.
+    const numbered = PORT_FIELDS.map((keys) => value.get(...keys)).flatMap((field): Edit[] => {
+      const port = leaving.find((one) => !field.isEmpty && nameOf(one) === field.text());
+      return port ? [{ op: 'set', path: field.path, value: port.get('containerPort').toData() }] : [];
     });
-  return items.length > 0 ? [{ op: 'insert', path: own.path, at: 'end', items }] : [];
+    const staying = ports.filter((port) => !leaving.includes(port));
+    return [
+      { op: 'set', path: value.get('ports').path, value: staying.map((port) => port.toData()) },
+      { op: 'insert', path: holder.value.get('ports').path, at: 'end', items: leaving.map((port) => port.toData()) },
+      ...numbered,
+    ];
+  });
 }
 
 export function arrangeContainers(workload: Workload, layout: Layout): Edit[] {

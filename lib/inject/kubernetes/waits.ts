@@ -30,6 +30,8 @@ export interface WaitRules {
   /** In a Job, the work must not run before its sidecars are ready. Elsewhere the pod is only not Ready meanwhile. */
   isJob: boolean;
   presets: readonly PlacedPreset[];
+  /** What an earlier pass wrapped, and what its gate asks. The probes of such a sidecar are partly ours by now. */
+  earlier: { wrapped: readonly string[]; asked: readonly string[] };
   warn: Warn;
 }
 
@@ -38,20 +40,27 @@ export function hasLocalProbe(sidecar: Member): boolean {
   return givenProbes(sidecar)?.some((text) => text === undefined || LOCAL_PROBE.test(text)) ?? false;
 }
 
-export function waitFor(sidecar: Member, isWrapped: boolean, { isJob, presets, warn }: WaitRules): Wait | undefined {
+export function waitFor(
+  sidecar: Member,
+  isWrapped: boolean,
+  { isJob, presets, earlier, warn }: WaitRules,
+): Wait | undefined {
   const { name, value } = sidecar;
   const readiness = value.get('readinessProbe');
-  const within = Math.max(readiness.isEmpty ? 0 : allowanceOf(readiness) * 1000, DEFAULT_WAIT_MS);
+  const isOurs = readiness.get('exec', 'command').texts().includes(`${name}:started`);
+  const within = Math.max(readiness.isEmpty || isOurs ? 0 : allowanceOf(readiness) * 1000, DEFAULT_WAIT_MS);
   const asking = (...dependencies: (string | undefined)[]): Wait => ({
     sidecar,
     dependencies: dependencies.filter((text) => text !== undefined),
     within,
   });
+  const preset = presets.find(({ container }) => container?.name === name)?.ready?.url;
+  if (earlier.wrapped.includes(name))
+    return asking(...[name, preset].filter((text) => earlier.asked.includes(text ?? '')));
   const given = givenProbes(sidecar);
   if (given) return given.length === 0 ? undefined : isWrapped ? asking(name) : asking(...given);
   if (!value.get('startupProbe').isEmpty) return undefined;
 
-  const preset = presets.find(({ container }) => container?.name === name)?.ready?.url;
   const hasOwnWait = sidecar.given.settings['birth-deps'].length > 0;
   if (isJob && isWrapped && (hasOwnWait || !readiness.isEmpty))
     return asking(name, readiness.isEmpty ? preset : undefined);
@@ -127,7 +136,8 @@ function giveUp(timeout: Duration): string[] {
 
 /** Undefined if `--ready` is not set. An item is undefined if only the cluster knows it. */
 function givenProbes(sidecar: Member): (string | undefined)[] | undefined {
-  if (!sidecar.isSet('ready')) return undefined;
+  const isForAllWrappers = sidecar.flags.ready && !sidecar.asks.includes('ready');
+  if (!sidecar.isSet('ready') || isForAllWrappers) return undefined;
   const variable = variableFor('ready', sidecar.variables);
   return (
     sidecar.flags.ready ?? (variable ? (variable.text === undefined ? [undefined] : splitLines(variable.text)) : [])

@@ -120,3 +120,12 @@ function templateSteps({ value, kind }: KubernetesObject): string[][] | undefine
   const meant = [...TEMPLATES.keys()].find((known) => known.toLowerCase() === letters);
   return meant ? value.get('kind').refuse(`Kubernetes has no kind ${quoted(kind)}: write ${meant}`) : undefined;
 }
+
+/** For an option or a dependency that names a container which can have no wrapper. */
+export function refuseInitContainer(name: string, where: Field, { spec, nativeSidecars }: Workload): void {
+  const isInit = spec.get('initContainers').items().map(nameOf).includes(name);
+  if (isInit && !nativeSidecars.some((sidecar) => sidecar.name === name))
+    where.refuse(
+      `${name} is an init container, which succeeds before the others start and is never wrapped: leave it out`,
+    );
+}

@@ -55,7 +55,7 @@ export function wrapContainer(wrapper: PlannedWrapper<Member>, context: WrapCont
     ...mountVolumes(unit, volumes, settings.graveyard),
     ...coverWait(wrapper, executable),
     ...(derived['pre-stop'] ? [removePreStop(unit)] : []),
-    ...(image?.edits ?? []),
+    ...(image?.pinned ? [{ op: 'set', path: unit.value.get('image').path, value: image.pinned } as const] : []),
   ];
 }
 

@@ -117,11 +117,7 @@ function reviewIn(body: Buffer): Review {
 }
 
 /** The API server says how long it will wait, as in `?timeout=10s`. A look-up ends before that, or when it has left. */
-function withinDeadline(
-  { resolve, pin }: ImageLookup,
-  query: string | undefined,
-  response: ServerResponse,
-): ImageLookup {
+function withinDeadline(lookup: ImageLookup, query: string | undefined, response: ServerResponse): ImageLookup {
   const seconds = Number(/(?:^|&)timeout=(\d+)s(?:&|$)/.exec(query ?? '')?.[1]);
   const timeout = Math.min(seconds * 1000 || TIMEOUT_MS.usual, TIMEOUT_MS.longest);
   const deadline = now() + Math.max(timeout - MARGIN_MS, timeout / 2);
@@ -129,9 +125,9 @@ function withinDeadline(
   setMaxListeners(0, left.signal);
   response.once('close', () => left.abort('closed'));
   return {
-    pin,
+    ...lookup,
     resolve: (reference, platform, options) =>
-      resolve(reference, platform, {
+      lookup.resolve(reference, platform, {
         ...options,
         signal: left.signal,
         timeoutMs: Math.max(deadline - now(), 1),
