@@ -138,6 +138,9 @@ bool member_tend(void);
 void member_kill_orphans(void);
 extern int member_door;
 
+// shield.c
+int shield_signal(int signal);
+
 // relay.c
 void relay_forget(void);
 void relay_reset(bool whole_group, int64_t patience_ms);

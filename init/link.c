@@ -28,6 +28,7 @@
 //   attach INDEX                           answered by a descriptor: a new link to that member
 //   hush                                   for a member: end its outputs, after what they hold by now
 //   signal NUMBER GROUP                    signal the child or its process group, or every member
+//   shield NUMBER                          signal the child, and drop that signal if the child then raises it itself
 //   output-broken PID                      say whether this process's stdout is a pipe that nobody reads
 //   last-orphan                            say with which code an orphan failed since the child ended, or else the last one's
 //   suspend SIGNAL                         stop ourselves, unless the child is running

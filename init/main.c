@@ -209,6 +209,9 @@ static void obey(const char *command) {
     // A child that has already ended must be reported as that, and not as one that we signalled.
     catch_up(false);
     link_report("signalled %d %d", child_pid != 0, relay_unless_done(number, flag));
+  } else if (sscanf(command, "shield %d", &number) == 1) {
+    catch_up(false);
+    link_report("signalled %d %d", child_pid != 0, shield_signal(number));
   } else if (sscanf(command, "exit %d", &number) == 1) {
     finish(number);
   } else if (sscanf(command, "rules %d %" SCNd64 " %d", &flag, &patience, &unattended_zero) == 3) {

@@ -40,7 +40,8 @@ export type Task =
 
 export type Effect =
   | { type: 'start' }
-  | { type: 'signal'; signal: number }
+  /** `isShielded`: the child is to outlive the signal if it raises it again, as PID 1 would. */
+  | { type: 'signal'; signal: number; isShielded?: boolean }
   /** Answered as `signal` is. */
   /** `isFromTerminal`: those in the wrapper's process group have had it. */
   | { type: 'signal-successors'; signal: number; isFromTerminal?: true }

@@ -84,7 +84,8 @@ export function endInspection(t: Transition, life: Running, { disposition }: { d
   const { stage, ending } = life;
   if (stage.is !== 'inspecting') return;
   if (disposition === 'unknown') t.log('info', 'cannot tell whether the child handles the signal: passing it on');
-  if (disposition !== 'unhandled' || life.childExitCode !== undefined) return deliverStopSignal(t, life);
+  if (disposition !== 'unhandled' || life.childExitCode !== undefined)
+    return deliverStopSignal(t, life, disposition === 'raised-again' && ending.causes.length === 0);
   t.log('info', 'dropped the signal, as the child has no handler for it (--uncaught-term drop)');
   life.stage = { is: stage.isRepeat ? 'signalled' : 'none' };
   if (stage.isRepeat) return;
@@ -96,12 +97,12 @@ export function endInspection(t: Transition, life: Running, { disposition }: { d
 }
 
 /** Many programs take a second stop signal for an order to abort, so we add none to one that has just come from outside. */
-function deliverStopSignal(t: Transition, life: Running): void {
+function deliverStopSignal(t: Transition, life: Running, isShielded = false): void {
   const { stopSignal } = t.state.policy;
   life.stage = { is: 'signalled' };
   if (stopSignal === 'none' || life.childExitCode !== undefined) return;
   const hasHadIt = life.term.is === 'none' && isRecent(t.state, life.stopSignalAt);
-  signalChild(t, life, hasHadIt ? 0 : stopSignal, 'stop');
+  signalChild(t, life, hasHadIt ? 0 : stopSignal, 'stop', isShielded);
   // A child that is suspended could not act on the signal.
   if (life.ending.causes.length > 0) signalChild(t, life, SIGNALS.SIGCONT, 'wake');
 }
@@ -111,9 +112,12 @@ export function signalChild(
   life: Running,
   signal: number,
   purpose: SentSignal['purpose'] = 'other',
+  isShielded = false,
 ): void {
   life.inFlight = [...life.inFlight, { signal, purpose }];
-  t.emit({ type: life.childExitCode === undefined ? 'signal' : 'signal-successors', signal });
+  t.emit(
+    life.childExitCode === undefined ? { type: 'signal', signal, isShielded } : { type: 'signal-successors', signal },
+  );
 }
 
 /** The oldest signal in flight found the child running. */

@@ -121,6 +121,7 @@ function decide(t: Transition, life: Waiting, missing: Dependency[]): (() => voi
   const message = `timed out after ${formatDuration(patienceOf(policy))} waiting for ${listed(state, missing)}`;
   const advice = policy.birthTimeout === 0 ? '' : `: to wait longer, raise ${policy.timeoutSetting}`;
   if (policy.onBirthTimeout === 'fail') return release ?? fail(TIMED_OUT, message + advice);
+  if (failure) return release ?? (() => callOffStart(t, failure));
   return () => {
     t.log('warn', `${message}: starting anyway`);
     startChild(t, life);

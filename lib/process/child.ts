@@ -15,8 +15,8 @@ export interface Relay {
   error?: string | undefined;
 }
 
-/** Whether a signal would reach the child if it were PID 1. */
-export type Disposition = 'handled' | 'unhandled' | 'unknown';
+/** Whether a signal would reach the child if it were PID 1. `raised-again`: its handler may only send it the signal once more. */
+export type Disposition = 'handled' | 'raised-again' | 'unhandled' | 'unknown';
 
 type ProcessNews =
   /** `reachedChild`: a terminal sent it to the whole foreground group, so passing it on would deliver it twice. */
@@ -84,6 +84,8 @@ export interface Child {
   /** No child will follow: closes the wrapper's own copies of stdin, stdout and the descriptors that it inherited. */
   letGo?(): void;
   signal(signal: number, scope: SignalScope): void;
+  /** As `signal`, but the child does not get the signal again if it raises it itself. */
+  signalShielded?(signal: number): void;
   /** Finds out what the child does with this signal. Answered by `child-inspected`. */
   inspect(signal: number): void;
   /** Why a signal would not reach the child, if it would not. */

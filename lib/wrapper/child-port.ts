@@ -21,7 +21,10 @@ export function openChildPort(
       onStart();
       child.start({ commandIndex, withheld, isLast: !mayRestart(settings) });
     },
-    signal: (signal) => child.signal(signal, settings['signal-scope']),
+    signal(signal, isShielded): void {
+      if (isShielded && child.signalShielded && settings['signal-scope'] === 'child') child.signalShielded(signal);
+      else child.signal(signal, settings['signal-scope']);
+    },
     signalSuccessors: (signal, isFromTerminal) =>
       child.signalSuccessors(signal, isFromTerminal ? 'detached' : settings['signal-scope']),
     inspect: (signal) => child.inspect(signal),

@@ -61,7 +61,7 @@ export class Driver {
       case 'start':
         return child.start();
       case 'signal':
-        return child.signal?.(effect.signal);
+        return child.signal?.(effect.signal, effect.isShielded);
       case 'signal-successors':
         return child.signalSuccessors?.(effect.signal, effect.isFromTerminal);
       case 'inspect':

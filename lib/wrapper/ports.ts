@@ -32,7 +32,7 @@ export interface ProbesPort {
 
 export interface ChildPort {
   start(): void;
-  signal(signal: number): void;
+  signal(signal: number, isShielded?: boolean): void;
   signalSuccessors(signal: number, isFromTerminal?: boolean): void;
   inspect(signal: number): void;
   killAll(): void;

@@ -156,6 +156,13 @@ t.test('before the start, death outranks vital, vital an impossible birth, and t
   t.match(await pod.run([...vital, '--death-deps', 'gone', ...RAN]), { code: 0, stdout: /^$/ });
 });
 
+t.test('--on-birth-timeout start does not start a child whose vital dependency ended long ago', async (t) => {
+  const pod = createPod(t);
+  await pod.wrap('db', [], ['false']).done;
+  const flags = ['--birth-deps', 'db', '--vital-deps', 'db', '--birth-timeout', '0', '--on-birth-timeout', 'start'];
+  t.match(await pod.run([...flags, ...RAN]), { code: 125, stdout: /^$/ });
+});
+
 t.test('where things get restarted, an ended dependency is waited for', async (t) => {
   const pod = createPod(t);
   const inPod = { env: KUBERNETES };

@@ -2,7 +2,16 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { endOf, finish, loseSupervisor, running, SERVES } from '../fixtures/peers.js';
-import { actor, createPod, needs, needsInit, needsNamespaces, needsProgram, needsRoot } from '../fixtures/pod.js';
+import {
+  actor,
+  createPod,
+  needs,
+  needsInit,
+  needsNamespaces,
+  needsProgram,
+  needsRoot,
+  until,
+} from '../fixtures/pod.js';
 import { needsCompiler, needsLinux, program } from '../fixtures/programs.js';
 
 t.jobs = 2;
@@ -160,5 +169,20 @@ t.test(
     await app.prints('up\n');
     app.signal('SIGTERM');
     t.match(await app.done, { code: 143, stderr: 'cannot tell whether the child handles the signal' });
+  },
+);
+
+t.test(
+  'plain Node, which catches TERM only to raise it again, runs on and is let go',
+  needs(needsInit, needsNamespaces),
+  async (t) => {
+    const script = `process.stdin.on('data', () => {
+    const status = fs.readFileSync('/proc/self/status', 'utf8');
+    if (!(BigInt('0x' + /SigCgt:\\s*(\\w+)/.exec(status)[1]) & (1n << 14n)) && /TracerPid:\\s*0/.test(status)) process.exit(7);
+  }); console.log('up')`;
+    const app = await up(createPod(t), [], [process.execPath, '-e', script]);
+    app.signal('SIGTERM');
+    await until(() => (app.tell('look'), app.ended));
+    t.equal(await app.code, 7);
   },
 );

@@ -28,7 +28,11 @@ export function ownContainer(
   model: Model,
 ): Mapping {
   const { spec, containers } = workload;
-  const taken = [...containers.map(({ name }) => name), ...spec.get('initContainers').items().map(nameOf)];
+  const others = spec
+    .get('initContainers')
+    .items()
+    .filter(({ step }) => kind !== 'gate' || step !== findOwnContainer(kind, workload)?.step);
+  const taken = [...containers.map(({ name }) => name), ...others.map(nameOf)];
   const [executable] = request.executable;
   const { securityContext, ...program } =
     executable && request.image.length === 0 ? fromImageOf(model, executable) : fromOurImage(workload, request, model);

@@ -77,6 +77,11 @@ export class InitChild extends ChildWithDescendants {
     this.succession.queue([`signal ${signal} ${Number(scope === 'group')}`]);
   }
 
+  signalShielded(signal: number): void {
+    this.#followUps.push(undefined);
+    this.succession.queue([`shield ${signal}`]);
+  }
+
   /** The child goes first. Otherwise it could see its own children die, and exit as though by itself. */
   killAll(): void {
     this.#followUps.push(SIGNALS.SIGKILL);

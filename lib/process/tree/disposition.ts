@@ -1,5 +1,7 @@
 // The kernel gives PID 1 a signal only if it has a handler, or its first thread blocks the signal or waits for it.
+import { readlinkSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
+import { attempt } from '../../io/attempt.js';
 import { now } from '../../io/clock.js';
 import type { Disposition } from '../child.js';
 import { hasOwnProcfs, readProc } from './procfs.js';
@@ -31,6 +33,7 @@ export async function dispositionOf(pid: number, signal: number): Promise<Dispos
     const [stat = '', first = '', place = '', second = ''] = ['stat', 'status', 'wchan', 'status'].map(read);
     const [before, look] = [parseStatus(first, signal), parseStatus(second, signal)];
     if (!before || !look) break;
+    if (look.isCaught && isNode(pid)) return 'raised-again';
     if (look.isCaught || place.includes('sigtimedwait')) return 'handled';
     const hasSlept = isUnchanged(before, look) && (look.isBlocked ? look.isAsleep : !NO_PLACE.test(place));
     const hasWorked = last && isUnchanged(last.look, look) && ticksIn(stat) > last.ticks;
@@ -38,6 +41,11 @@ export async function dispositionOf(pid: number, signal: number): Promise<Dispos
     last = { look, ticks: ticksIn(read('stat')) };
   }
   return 'unknown';
+}
+
+/** Node has a handler even if its script has none. */
+function isNode(pid: number): boolean {
+  return /\/node(js|\d*)( \(deleted\))?$/.test(attempt(() => readlinkSync(`/proc/${pid}/exe`)) ?? '');
 }
 
 function isUnchanged(before: Look, after: Look): boolean {
