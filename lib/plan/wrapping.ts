@@ -9,7 +9,7 @@ const TUNING: readonly OptionName[] = [
   ...(['name', 'keystones', 'sidecars', 'graveyard', 'run-id', 'replicas', 'release-on', 'linger'] as const),
   ...(['birth-timeout', 'on-birth-timeout', 'ready', 'health-interval', 'health-failures', 'on-unhealthy'] as const),
   ...(['death-mode', 'appear-timeout', 'grace-period', 'hold-timeout', 'max-restarts', 'platform-restart'] as const),
-  ...(['action-timeout', 'pod-name', 'namespace', 'log-level', 'log-format'] as const),
+  ...(['action-timeout', 'pod-name', 'namespace', 'istio-status', 'log-level', 'log-format'] as const),
 ];
 /** The platform does these for a unit that it manages. */
 const MANAGED: readonly OptionName[] = ['restart', 'forgive', 'on-term'];

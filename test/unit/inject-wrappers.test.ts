@@ -184,6 +184,17 @@ t.test('a pod that restarts all its containers gets an empty graveyard each time
   t.strictSame([epitaph.image, epitaph.args], ['app:1', ['install', '--empty=/graveyard']]);
 });
 
+t.test('the graveyard is in memory, unless a retry after a reboot needs an end that is in it', async (t) => {
+  const graveyardOf = async (restartPolicy, options) =>
+    (await injectWrapped({ restartPolicy, more: [other()], annotations: annotated(options) })).spec.volumes[1].emptyDir;
+  const after = { 'birth-deps.other': 'job:succeeded' };
+  const memory = { medium: 'Memory' };
+  t.strictSame(
+    [await graveyardOf('Never', after), await graveyardOf('OnFailure', {}), await graveyardOf('OnFailure', after)],
+    [memory, memory, {}],
+  );
+});
+
 t.test('a container that waits is neither Ready nor killed meanwhile', async (t) => {
   const annotations = annotated({ 'birth-deps.job': 'proxy' });
   const proxy = { startupProbe: { ...tcp, failureThreshold: 10 } };

@@ -57,20 +57,20 @@ export function findDelivery(workload: Workload): { delivery: Delivery; volume: 
 }
 
 /**
- * Adds the volumes that are wanted and not yet `present`, and says what an installer has to do. `purpose` completes "the
+ * Adds the volumes that are wanted and not yet `present`, and says what an installer has to do. `medium` is the graveyard's, if one is wanted. `purpose` completes "the
  * image is needed".
  */
 export function planDelivery(
   workload: Workload,
   request: Request,
   present: Volumes,
-  { hasWrappers, purpose }: { hasWrappers: boolean; purpose: string },
+  { medium, purpose }: { medium: 'memory' | 'disk' | undefined; purpose: string },
 ): { volumes: Volumes; edits: Edit[]; installer: Task | undefined } {
   const { spec } = workload;
   const delivery = deliveryOf(request);
   const taken = spec.get('volumes').items().map(nameOf);
   const executable = delivery !== 'own-image' && !present.executable ? freeName('epitaph', taken) : undefined;
-  const graveyard = hasWrappers && !present.graveyard ? freeName('graveyard', taken) : undefined;
+  const graveyard = medium && !present.graveyard ? freeName('graveyard', taken) : undefined;
   const added: Mapping[] = [];
   const installer: Task = { args: ['install'], volumeMounts: [] };
   const edits: Edit[] = [];
@@ -89,7 +89,7 @@ export function planDelivery(
       image: { reference: imageOf(request, purpose), ...(pullPolicy && { pullPolicy }) },
     });
   }
-  if (graveyard) added.push({ name: graveyard, emptyDir: { medium: 'Memory' } });
+  if (graveyard) added.push({ name: graveyard, emptyDir: medium === 'memory' ? { medium: 'Memory' } : {} });
   // Such a restart keeps the volumes and runs the init containers again. The ends from before it must not count.
   if (graveyard && restartsAll(workload)) {
     installer.args.push(`--empty=${GRAVEYARD}`);

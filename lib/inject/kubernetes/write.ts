@@ -1,5 +1,6 @@
 // Turns the plan for a pod into edits.
 import { isDeepStrictEqual } from 'node:util';
+import { awaitsEnd } from '../../config/dependencies.js';
 import { OPTIONS } from '../../config/options.js';
 import type { Mapping } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
@@ -56,7 +57,7 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
     : `to wait for the readinessProbe of ${shellLess[0]?.name}, unless it gets a startupProbe`;
   const { volumes, edits, installer } =
     runners.length > 0
-      ? planDelivery(workload, request, present, { hasWrappers: added.length > 0, purpose })
+      ? planDelivery(workload, request, present, { medium: added.length > 0 ? mediumOf(plan) : undefined, purpose })
       : { volumes: present, edits: [], installer: undefined };
   const oldGate = findOwnContainer('gate', workload);
   const task = gateOf(waits, timeout);
@@ -96,6 +97,14 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
       awaited,
     }),
   ];
+}
+
+/** Memory is quicker. But after a node's reboot the kubelet does not repeat what has succeeded, and others still wait for that. */
+function mediumOf({ pod, wrappers }: Plan): 'memory' | 'disk' {
+  const needsOldEnd = ({ policy, settings }: PlannedWrapper): boolean =>
+    policy.birth.some((wait) => wait.kind === 'peer' && awaitsEnd(wait)) ||
+    (policy.role === 'unlisted' && settings.keystones.length > 1);
+  return pod.restartPolicy === 'OnFailure' && wrappers.some(needsOldEnd) ? 'disk' : 'memory';
 }
 
 function makeGate(
