@@ -179,7 +179,8 @@ t.test("a container's own restart rules", async (t) => {
 
 t.test('a pod that restarts all its containers gets an empty graveyard each time', async (t) => {
   const job = { ...rule('RestartAllContainers', 'In', 42), image: 'app:1' };
-  t.strictSame((await injectWrapped({ job })).epitaph.args, ['install', '/.epitaph', '--empty=/graveyard']);
+  const pod = await injectWrapped({ job });
+  t.strictSame([pod.epitaph.args, pod.spec.volumes[1].emptyDir], [['install', '/.epitaph', '--empty=/graveyard'], {}]);
   const { epitaph } = await injectWrapped({ job }, { image: [], executable: ['/bin/epitaph'] });
   t.strictSame([epitaph.image, epitaph.args], ['app:1', ['install', '--empty=/graveyard']]);
 });

@@ -89,7 +89,12 @@ export function planDelivery(
       image: { reference: imageOf(request, purpose), ...(pullPolicy && { pullPolicy }) },
     });
   }
-  if (graveyard) added.push({ name: graveyard, emptyDir: medium === 'memory' ? { medium: 'Memory' } : {} });
+  // A volume in memory is sticky, so the installer could not remove other users' files from it.
+  if (graveyard)
+    added.push({
+      name: graveyard,
+      emptyDir: medium === 'memory' && !restartsAll(workload) ? { medium: 'Memory' } : {},
+    });
   // Such a restart keeps the volumes and runs the init containers again. The ends from before it must not count.
   if (graveyard && restartsAll(workload)) {
     installer.args.push(`--empty=${GRAVEYARD}`);

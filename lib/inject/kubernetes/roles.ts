@@ -21,70 +21,77 @@ export interface Pod extends Group<Member> {
 }
 
 export function readPod(workload: Workload, request: Request, earlier: EarlierPass | undefined, warn: Warn): Pod {
-  const { containers, nativeSidecars } = workload;
-  const isWrapped = ({ name }: Container): boolean => earlier?.flags.has(name) ?? false;
-  const isNamed = ({ name }: Container): boolean =>
-    [...request.keystones, ...request.sidecars].includes(name) ||
-    request.containerOptions.some(({ container }) => container === name);
-  const named = [...containers, ...nativeSidecars].filter(
-    (container) =>
-      !request.skip.includes(container.name) && (!isCollector(container) || isNamed(container) || isWrapped(container)),
-  );
-  // A wrapper that is there already has its part in the pod, so its container stays where it is.
-  const mayBeNative = (container: Container): boolean => container.isInit || !isWrapped(container);
-  const wanted = [
-    ...(request.keystones.length > 0 ? request.preset : []),
-    ...named.flatMap((one) => presetsOf(one, request)),
-  ];
-  const found = placePresets([...new Set(wanted)], request, [
-    ...named.filter(({ isInit }) => !isInit).filter(mayBeNative),
-    ...nativeSidecars,
-  ]);
-  // So does one that such a wrapper tells to quit.
-  const isToldToQuit = ({ text, container }: PlacedPreset): boolean =>
-    !container?.isInit &&
-    [...(earlier?.flags.values() ?? [])].some(({ preset = [] }) => splitList(preset.join()).includes(text));
-  const included = named.filter(
-    ({ name }) => !found.some((preset) => isToldToQuit(preset) && preset.container?.name === name),
-  );
-  const presets = found.map((preset) => (isToldToQuit(preset) ? { ...preset, container: undefined } : preset));
+  const { containers, presets } = findMembers(workload, request, earlier);
   const placed = presets.filter(({ container }) => container);
   // The others may need its network, so a preset's container comes first unless it is listed.
   const unlisted = placed
     .flatMap(({ container }) => container?.name ?? [])
     .filter((name) => !request.sidecars.includes(name));
-  const names = [...new Set([...unlisted, ...request.sidecars])];
-
+  const sidecars = [...new Set([...unlisted, ...request.sidecars])];
   const restartPolicy = podRestartPolicy(workload, warn);
   const retried = containers.filter(
-    (one) => !names.includes(one.name) && isEveryFailure(retriedCodes(one, restartPolicy)),
+    (one) => !sidecars.includes(one.name) && isEveryFailure(retriedCodes(one, restartPolicy)),
   );
-  const members = included.map((container) => {
-    const { name, isInit } = container;
-    const isSidecar = names.includes(name);
-    const isManaged = isInit || (isSidecar && mayBeNative(container));
-    const present = earlier?.flags.get(name);
+
+  const members = containers.map((container) => {
+    const present = earlier?.flags.get(container.name);
+    const isSidecar = sidecars.includes(container.name);
+    // A wrapper that is there already has its part in the pod, so its container stays where it is.
+    const isManaged = container.isInit || (isSidecar && !present);
     const keepsFirstEnd = isManaged || (present && !present['death-deps']?.join().includes(':succeeded'));
-    return readMember(container, request, {
+    const member = readMember(container, request, {
       isSidecar,
       isManaged,
       placedPresets: placed.map(({ text }) => text),
-      retried: keepsFirstEnd ? [] : retried.map((one) => one.name),
+      retried: keepsFirstEnd ? [] : retried.map(({ name }) => name),
     });
+    if (!present) checkOwnOptions(member, workload, warn);
+    return member;
   });
-  // One that starts only when all the keystones have ended is work too. Their end would release it before it had run.
-  const isWork = (unit: Member): boolean =>
-    unit.role === 'unlisted' &&
-    unit.given.settings['birth-deps'].length > 0 &&
-    request.keystones.every((name) => endsBefore(unit, members).includes(name));
-  const units = members.map((unit): Member => (isWork(unit) ? { ...unit, role: 'keystone' } : unit));
-  for (const unit of units.filter((one) => !isWrapped(one))) checkOwnOptions(unit, workload, warn);
+  const units = members.map((unit): Member =>
+    followsWork(unit, members, request) ? { ...unit, role: 'keystone' } : unit,
+  );
   const [releaseOn] = request['release-on'].map(keyword('exit', 'success', 'never'));
   return {
     units,
-    sidecars: names.flatMap((name) => units.find((unit) => unit.name === name && unit.isManaged) ?? []),
+    sidecars: sidecars.flatMap((name) => units.find((unit) => unit.name === name && unit.isManaged) ?? []),
     presets,
     restartPolicy,
     releaseOn: releaseOn ?? impliedRelease(units, restartPolicy, warn),
   };
+}
+
+/** The containers that we may change, and the presets with those among them that they stand for. */
+function findMembers(
+  workload: Workload,
+  request: Request,
+  earlier: EarlierPass | undefined,
+): { containers: Container[]; presets: PlacedPreset[] } {
+  const isWrapped = ({ name }: Container): boolean => earlier?.flags.has(name) ?? false;
+  const isNamed = ({ name }: Container): boolean =>
+    [...request.keystones, ...request.sidecars].includes(name) ||
+    request.containerOptions.some(({ container }) => container === name);
+  const containers = [...workload.containers, ...workload.nativeSidecars].filter(
+    (one) => !request.skip.includes(one.name) && (!isCollector(one) || isNamed(one) || isWrapped(one)),
+  );
+  const wanted = [
+    ...(request.keystones.length > 0 ? request.preset : []),
+    ...containers.flatMap((one) => presetsOf(one, request)),
+  ];
+  const movable = containers.filter((one) => !one.isInit && !isWrapped(one));
+  const presets = placePresets([...new Set(wanted)], request, [...movable, ...workload.nativeSidecars]);
+  // An ordinary container that an earlier wrapper tells to quit is left to that wrapper.
+  const told = [...(earlier?.flags.values() ?? [])].flatMap(({ preset = [] }) => splitList(preset.join()));
+  const left = presets.filter(({ text, container }) => told.includes(text) && !container?.isInit);
+  return {
+    containers: containers.filter((one) => !left.some(({ container }) => container === one)),
+    presets: presets.map((preset) => (left.includes(preset) ? { ...preset, container: undefined } : preset)),
+  };
+}
+
+/** One that starts only when all the keystones have ended is work too. Their end would release it before it had run. */
+function followsWork(unit: Member, members: readonly Member[], { keystones }: Request): boolean {
+  if (unit.role !== 'unlisted' || unit.given.settings['birth-deps'].length === 0) return false;
+  const ended = endsBefore(unit, members);
+  return keystones.every((name) => ended.includes(name));
 }
