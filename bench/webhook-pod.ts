@@ -1,6 +1,6 @@
 const TOKEN = { name: 'kube-api-access-x7k2p', mountPath: '/var/run/secrets/kubernetes.io/serviceaccount' };
 
-/** A Job's pod with two sidecars, as the API server has filled it in. No two Jobs have the same options. */
+/** A Job's pod with two sidecars and three wrappers, as the API server has filled it in. No two Jobs have the same options. */
 export function samplePod(job: number): object {
   const container = (name: string, more: object): object => ({
     name,
@@ -25,6 +25,7 @@ export function samplePod(job: number): object {
       annotations: {
         'epitaph/keystones': 'job',
         'epitaph/sidecars': 'logs,proxy',
+        'epitaph/vital-deps.job': 'logs,proxy',
         'epitaph/birth-timeout': `${60 + job}s`,
       },
     },

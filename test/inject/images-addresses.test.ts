@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { podYaml, ROLES } from '../fixtures/manifests.js';
+import { podYaml, ROLES, WRAPPED } from '../fixtures/manifests.js';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
 import { epitaph, fixture, needs, needsProgram, root } from '../fixtures/pod.js';
 import { basic, dockerConfig } from '../fixtures/registry.js';
@@ -53,7 +53,9 @@ t.test('hosts that a registry names', needs(needsNetwork, needsIpv6, needsProgra
 
   /** One run reads all the images, since a container that has a command only gets a warning. */
   async function check(cases, env) {
-    const pods = cases.map(([image]) => podYaml({ job: { image }, proxy: { image: 'a.test/app' } }));
+    const pods = cases.map(([image]) =>
+      podYaml({ annotations: WRAPPED, job: { image }, proxy: { image: 'a.test/app' } }),
+    );
     writeFileSync(join(dir, 'pods.yaml'), pods.join('---\n'));
     const withHosts = ['unshare', '--mount', 'sh', '-c', 'mount --bind hosts /etc/hosts && exec "$@"', 'sh'];
     const { code, stderr } = await network.spawn(

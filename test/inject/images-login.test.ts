@@ -3,7 +3,7 @@ import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
-import { podYaml, ROLES } from '../fixtures/manifests.js';
+import { podYaml, ROLES, WRAPPED } from '../fixtures/manifests.js';
 import { createPod, hasEnded, needsProgram, until } from '../fixtures/pod.js';
 import {
   attestation,
@@ -28,7 +28,7 @@ const auth = Buffer.from(LOGIN).toString('base64');
 function startInject(pod, name, env, flags = []) {
   const running = pod.start(['inject', '-', ...ROLES, '--resolve-images', ...flags], { env });
   const container = { image: name, command: undefined };
-  running.process.stdin.end(podYaml({ job: container, proxy: container }));
+  running.process.stdin.end(podYaml({ annotations: WRAPPED, job: container, proxy: container }));
   return running;
 }
 

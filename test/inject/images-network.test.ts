@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { podYaml, ROLES } from '../fixtures/manifests.js';
+import { podYaml, ROLES, WRAPPED } from '../fixtures/manifests.js';
 import { createNetwork, needsNetwork } from '../fixtures/network.js';
 import { fixture, root } from '../fixtures/pod.js';
 import { basic, dockerConfig } from '../fixtures/registry.js';
@@ -19,7 +19,7 @@ t.test('Docker Hub and other hosts', needsNetwork, async (t) => {
 
   const inject = (image, { flags = ['--resolve-images'], ...env } = {}) => {
     const container = { image, command: undefined };
-    writeFileSync(join(dir, 'pod.yaml'), podYaml({ job: container, proxy: container }));
+    writeFileSync(join(dir, 'pod.yaml'), podYaml({ annotations: WRAPPED, job: container, proxy: container }));
     const trust = { SSL_CERT_FILE: join(dir, 'hub.crt') };
     return network.start(['inject', 'pod.yaml', ...ROLES, ...flags], { env: { ...trust, ...env } }).done;
   };

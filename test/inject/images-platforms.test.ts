@@ -4,7 +4,7 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
-import { podYaml, ROLES } from '../fixtures/manifests.js';
+import { podYaml, ROLES, WRAPPED } from '../fixtures/manifests.js';
 import { createPod } from '../fixtures/pod.js';
 import { image, index, mockRegistry } from '../fixtures/registry.js';
 
@@ -26,7 +26,7 @@ async function setUp(t) {
         .sort(),
     kubernetes(tag) {
       const container = { image: `${host}/app:${tag}`, command: undefined };
-      writeFileSync(join(pod.dir, 'pod.yaml'), podYaml({ job: container, proxy: container }));
+      writeFileSync(join(pod.dir, 'pod.yaml'), podYaml({ annotations: WRAPPED, job: container, proxy: container }));
       return pod.run(['inject', 'pod.yaml', ...ROLES, '--resolve-images']);
     },
     compose(platform) {

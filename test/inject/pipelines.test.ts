@@ -4,7 +4,7 @@ import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { joinWords } from '../../lib/config/words.js';
-import { exampleJob, IMAGE, objectsOf, optionOf, ROLES } from '../fixtures/manifests.js';
+import { containerIn, exampleJob, IMAGE, objectsOf, ROLES, WRAPPED } from '../fixtures/manifests.js';
 import { createPod, epitaph, needsProgram, root } from '../fixtures/pod.js';
 
 const pod = createPod(t);
@@ -18,9 +18,9 @@ writeFileSync(path('chart/templates/hook.yaml'), hook);
 
 const env = { PATH: `${path('bin')}:${process.env.PATH}`, HOME: pod.dir };
 const run = (...command) => pod.spawn(command, { env }).done;
-const proxyOf = ({ spec }) => spec.template.spec.containers[1];
-const wrappedIn = (text) =>
-  Object.fromEntries(objectsOf(text).map((job) => [job.metadata.name, optionOf(proxyOf(job), 'name') === 'proxy']));
+const proxyOf = ({ spec }) => containerIn(spec.template.spec, 'proxy');
+const injectedIn = (text) =>
+  Object.fromEntries(objectsOf(text).map((job) => [job.metadata.name, proxyOf(job).restartPolicy === 'Always']));
 
 function findHelm(major) {
   const versionOf = (name) => spawnSync(name, ['version', '--short'], { encoding: 'utf8' }).stdout ?? '';
@@ -39,22 +39,22 @@ const [helm4, needsHelm4] = findHelm(4);
 t.test('Helm 4, through the plugin, hooks included', needsHelm4, async (t) => {
   t.has(await run(helm4, 'plugin', 'install', join(root, 'helm-plugin')), { code: 0 });
   const { stdout, stderr } = await render(helm4, 'epitaph', ROLES);
-  t.strictSame(wrappedIn(stdout), { report: true, hook: true }, stderr);
+  t.strictSame(injectedIn(stdout), { report: true, hook: true }, stderr);
   t.match(await render(helm4, 'epitaph', ['--keystones=jbo']), { code: 1, stdout: /^$/, stderr: /did you mean job/ });
 });
 
 const [helm3, needsHelm3] = findHelm(3);
 t.test('Helm 3 keeps its hooks from a post-renderer, and a pipe reaches them', needsHelm3, async (t) => {
   const { stdout, stderr } = await render(helm3, join(root, 'helm-plugin/post-render.sh'), ROLES);
-  t.strictSame(wrappedIn(stdout), { report: true, hook: false }, stderr);
+  t.strictSame(injectedIn(stdout), { report: true, hook: false }, stderr);
   const piped = await run('sh', '-c', '"$0" template chart | epitaph inject - "$@"', helm3, ...ROLES);
-  t.strictSame(wrappedIn(piped.stdout), { report: true, hook: true });
+  t.strictSame(injectedIn(piped.stdout), { report: true, hook: true });
 });
 
 t.test('kustomize', needsProgram('kustomize'), async (t) => {
   const build = (directory) => run('kustomize', 'build', '--enable-alpha-plugins', '--enable-exec', directory);
   const { stdout, stderr } = await build(join(root, 'examples/inject'));
-  t.strictSame(wrappedIn(stdout), { report: true }, stderr);
+  t.strictSame(injectedIn(stdout), { report: true }, stderr);
   t.notMatch(stdout, 'config.kubernetes.io');
 
   cpSync(join(root, 'examples/inject'), path('misspelt'), { recursive: true });
@@ -65,7 +65,8 @@ t.test('kustomize', needsProgram('kustomize'), async (t) => {
 
 t.test('a ResourceList has its settings in functionConfig, and gets its warnings in results', async (t) => {
   const [job] = objectsOf(exampleJob);
-  Object.assign(proxyOf(job), { command: undefined, resources: { limits: { memory: '8Mi' } } });
+  job.spec.template.metadata = { annotations: WRAPPED };
+  Object.assign(proxyOf(job), { command: undefined, env: [{ name: 'EPITAPH_TYPO', value: '1' }] });
   const spec = { image: IMAGE, keystones: ['job'], sidecars: 'proxy', 'command.proxy': ['serve', 'a b'] };
   const list = { apiVersion: 'config.kubernetes.io/v1', kind: 'ResourceList', items: [job], functionConfig: { spec } };
   const running = pod.start(['inject', '-', '--image=outranked']);
@@ -74,6 +75,6 @@ t.test('a ResourceList has its settings in functionConfig, and gets its warnings
   t.strictSame(proxyOf(items[0]).command.slice(-3), ['--', 'serve', 'a b']);
   t.equal(items[0].spec.template.spec.initContainers[0].image, IMAGE);
   const resourceRef = { apiVersion: 'batch/v1', kind: 'Job', name: 'report' };
-  t.match(results, [{ severity: 'warning', message: /^the memory limit of proxy/, resourceRef }]);
+  t.match(results, [{ severity: 'warning', message: /EPITAPH_TYPO/, resourceRef }]);
   t.equal(results.length, 1);
 });

@@ -1,13 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { exampleJob, podYaml, ROLES } from '../fixtures/manifests.js';
+import { exampleJob, podYaml, ROLES, WRAPPED } from '../fixtures/manifests.js';
 import { createPod } from '../fixtures/pod.js';
 
 const pod = createPod(t);
 const levels = Array.from({ length: 12 }, (_, level) => `a${level + 1}: &a${level + 1} [${`*a${level}, `.repeat(9)}]`);
 const FILES = {
-  'late.yaml': `${exampleJob}---\n${podYaml({ proxy: { command: undefined } })}`,
+  'late.yaml': `${exampleJob}---\n${podYaml({ annotations: WRAPPED, proxy: { command: undefined } })}`,
+  'job.yaml': exampleJob,
   'bomb.yaml': ['a0: &a0 []', ...levels].join('\n'),
   'deep.yaml': `a: ${'['.repeat(20_000)}${']'.repeat(20_000)}`,
   'escape.yaml': podYaml({ annotations: { 'epitaph/keystones': '\x1b[2J' } }),
@@ -16,6 +17,10 @@ for (const [name, text] of Object.entries(FILES)) writeFileSync(join(pod.dir, na
 
 for (const [args, message] of [
   [['inject', 'late.yaml', ...ROLES], /late.yaml:\d+: proxy has no command/],
+  [
+    ['inject', 'job.yaml', '--keystones=job', '--sidecars=proxy'],
+    /job.yaml:\d+: .* to wait until proxy is ready.*: give --image/,
+  ],
   [['inject', 'escape.yaml'], /escape.yaml:\d+: .*\\u001b/],
   [['inject', 'late.yaml', '--sidecars=proxy'], /--sidecars needs --keystones/],
   [['inject', 'late.yaml', '--hold-timeout=soon'], /--hold-timeout: bad value "soon"/],

@@ -71,9 +71,12 @@ t.test('each manifest is injected', async (t) => {
   ]) {
     const { code, stdout } = await pod.run(['inject', ...args, '--image', 'epitaph'], { cwd });
     t.equal(code, 0);
-    const { containers } = parseAllDocuments(stdout).at(-1).toJS().spec.template.spec;
-    const { flags } = splitArguments(containers.find((container) => container.name === name).command.slice(1));
-    t.hasStrict(flags, { name: [name], keystones: [name], sidecars: ['proxy'] });
+    const { initContainers, containers } = parseAllDocuments(stdout).at(-1).toJS().spec.template.spec;
+    t.strictSame(
+      containers.map((container) => container.name),
+      [name],
+    );
+    t.equal(initContainers.find((container) => container.name === 'proxy').restartPolicy, 'Always');
   }
 });
 

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { CASES, podOf } from '../fixtures/inject-cases.js';
-import { inject, optionOf, variables } from '../fixtures/manifests.js';
-import { podWith, skip, startWebhook } from './fixtures/webhook.js';
+import { containerIn, containersOf, inject, optionOf, variables, WRAPPED } from '../fixtures/manifests.js';
+import { podWith, skip, startWebhook, wrappedPodWith } from './fixtures/webhook.js';
 
 const { admit, running } = skip ? {} : await startWebhook(t, ['--log-level=debug']);
 const NO_ROLES = { keystones: [], sidecars: [] };
@@ -12,7 +12,8 @@ const jobOf = ({ metadata, spec }, own) => ({
   metadata: { name: 'report', ...own },
   spec: { template: { metadata, spec } },
 });
-const small = { resources: { limits: { memory: '8Mi' } } };
+const misspelt = { env: variables({ EPITAPH_TYPO: '1' }) };
+const namesIn = ({ spec }) => containersOf(spec).map(({ name }) => name);
 
 async function isUntouched(t, object, more) {
   const { response } = await admit(object, more);
@@ -21,11 +22,13 @@ async function isUntouched(t, object, more) {
 
 for (const [title, details] of Object.entries(CASES)) {
   t.test(`as inject does: ${title}`, { skip }, async (t) => {
-    const pod = podOf(details, 'p', 'busybox');
-    const { response, object } = await admit(pod);
-    t.has(response, { allowed: true, patchType: 'JSONPatch' });
-    t.strictSame(object, await injected(pod));
-    t.has((await admit(object)).response, { allowed: true, patch: undefined }, 'a second call changes nothing');
+    for (const more of [{}, WRAPPED]) {
+      const pod = podOf({ ...details, annotations: { ...more, ...details.annotations } }, 'p', 'busybox');
+      const { response, object } = await admit(pod);
+      t.has(response, { allowed: true, patchType: 'JSONPatch' });
+      t.strictSame(object, await injected(pod));
+      t.has((await admit(object)).response, { allowed: true, patch: undefined }, 'a second call changes nothing');
+    }
   });
 }
 
@@ -34,9 +37,17 @@ t.test('flags are what an annotated pod does not say, and reach no other', { ski
   const webhook = await startWebhook(t, flags);
   const plain = { ...podWith({ proxy: { command: undefined } }), metadata: { name: 'p', annotations: { a: 'b' } } };
   t.equal((await webhook.admit(plain)).response.patch, undefined);
-  plain.metadata.annotations['epitaph/birth-timeout'] = '2m';
-  const [job, proxy] = (await webhook.admit(plain)).object.spec.containers;
+  Object.assign(plain.metadata.annotations, WRAPPED, { 'epitaph/birth-timeout': '2m' });
+  const { spec } = (await webhook.admit(plain)).object;
+  const [job, proxy] = [containerIn(spec, 'job'), containerIn(spec, 'proxy')];
   t.strictSame([optionOf(job, 'birth-timeout'), proxy.command.slice(-2)], ['2m', ['serve', '-v']]);
+});
+
+t.test("--sidecars-first puts them before the pod's own init containers", { skip }, async (t) => {
+  const webhook = await startWebhook(t, ['--sidecars-first']);
+  const pod = podWith({ initContainers: [{ name: 'migrate' }] });
+  t.strictSame(namesIn((await webhook.admit(pod)).object), ['proxy', 'migrate', 'job']);
+  t.strictSame(namesIn((await admit(pod)).object), ['migrate', 'proxy', 'job']);
 });
 
 t.test('what did not ask, or cannot be changed, is allowed untouched', { skip }, async (t) => {
@@ -59,12 +70,15 @@ t.test('a dry run gets the same answer', { skip }, async (t) => {
 
 t.test('a denial names the field, and a fix that the owner of a pod can make', { skip }, async (t) => {
   for (const [pod, message] of [
-    [podWith({ job: { command: undefined } }), /^spec.containers\[0\]: job has no .* annotate epitaph\/command.job: /],
+    [
+      wrappedPodWith({ job: { command: undefined } }),
+      /^spec.containers\[0\]: job has no .* annotate epitaph\/command.job: /,
+    ],
     [podWith({}, { 'epitaph/sidecars': 'prxy' }), /Pod "report-" has .* did you mean proxy\? .* needs epitaph\/preset/],
     [podWith({}, { 'epitaph/keystone': 'job' }), /did you mean epitaph\/keystones/],
-    [podWith({ proxy: { command: ['/kubexit', 'a'] } }), /annotate epitaph\/skip: proxy/],
-    [podWith({ os: { name: 'windows' } }), /remove the epitaph\/ annotations/],
-    [podWith({ job: { command: 5 } }), /command: this must be a list/],
+    [wrappedPodWith({ proxy: { command: ['/kubexit', 'a'] } }), /annotate epitaph\/skip: proxy/],
+    [wrappedPodWith({ os: { name: 'windows' } }), /remove the epitaph\/ annotations/],
+    [wrappedPodWith({ job: { command: 5 } }), /command: this must be a list/],
   ]) {
     t.match((await admit(pod)).response, { allowed: false, patch: undefined, status: { code: 400, message } });
   }
@@ -75,16 +89,20 @@ t.test('a pod that would hold up all the others is denied, unless it did not ask
   const doubling = times(15, (n) => ({ name: `V${n + 1}`, value: n > 0 ? `$(V${n})$(V${n})` : 'a,' }));
   const unknownFlags = times(10_000, () => `--${'ab'.repeat(50)}`);
   const readinessProbe = { exec: { command: ['$(V15)'.repeat(6000)] } };
-  // Each preset is sought in each image's name. That would take a minute, so no machine is done within the limit.
+  // Each preset is sought in each image's name. That would take half a minute, so no machine is done within the limit.
   const more = times(126, (n) => ({ name: `c${n}`, command: ['x'], image: `${'a'.repeat(250)}/x` }));
+  const presets = times(1000, (n) => `dapr@[::1]:${n + 1}`);
   for (const [pod, message] of [
-    [podWith({ job: { args: times(10_001, String) } }), /args: this has more than 10000 items/],
+    [wrappedPodWith({ job: { args: times(10_001, String) } }), /args: this has more than 10000 items/],
     [podWith({}, { 'epitaph/preset': 'istio,'.repeat(3000) }), /preset: .* over 16 KiB/],
     [podWith({ job: { env: [...doubling, ...variables({ EPITAPH_BIRTH_DEPS: '$(V15)' })] } }), /over 16 KiB/],
     [podWith({ more: [{ name: 'a'.repeat(64) }] }, { 'epitaph/typo': '' }), /name: this has more than 63 characters/],
-    [podWith({ job: { command: ['/.epitaph/epitaph', '--name=job'], args: unknownFlags } }), /already runs under/],
+    [
+      wrappedPodWith({ job: { command: ['/.epitaph/epitaph', '--name=job'], args: unknownFlags } }),
+      /already runs under/,
+    ],
     [podWith({ proxy: { env: doubling, readinessProbe } }), /readinessProbe: .* over 64 KiB/],
-    [podWith({ more }, { 'epitaph/preset': 'istio,'.repeat(2500) }), /over a second to plan/],
+    [podWith({ more }, { 'epitaph/preset': presets.join() }), /over a second to plan/],
   ]) {
     t.match((await admit(pod)).response, { allowed: false, status: { message } });
     await isUntouched(t, { ...pod, metadata: {} });
@@ -92,11 +110,11 @@ t.test('a pod that would hold up all the others is denied, unless it did not ask
 });
 
 t.test('warnings fit what the API server passes on', { skip }, async (t) => {
-  const { response } = await admit(podWith({ proxy: small, job: { env: variables({ 'EPITAPH_\x1b\n': '1' }) } }));
-  t.match(response.warnings, [/EPITAPH_\\u001b/, /^epitaph: spec.containers\[1\].resources.limits.memory: the memory/]);
+  const { response } = await admit(podWith({ proxy: misspelt, job: { env: variables({ 'EPITAPH_\x1b\n': '1' }) } }));
+  t.match(response.warnings, [/EPITAPH_\\u001b/, /^epitaph: spec.containers\[1\].env\[0\]: .*EPITAPH_TYPO/]);
   t.notMatch(response.warnings.join(), /\p{Cc}/u);
 
-  const more = Array.from({ length: 100 }, (_, n) => ({ name: `c${n}`, command: ['x'], ...small }));
+  const more = Array.from({ length: 100 }, (_, n) => ({ name: `c${n}`, command: ['x'], ...misspelt }));
   const { warnings } = (await admit(podWith({ more }))).response;
   t.ok(warnings.join('').length < 4096);
   t.match(warnings.at(-1), `and ${100 - (warnings.length - 1)} more`);
@@ -109,7 +127,9 @@ t.test("a workload is never changed or denied, and gets its pods' messages as wa
     return response.warnings;
   };
   await isUntouched(t, jobOf(podWith()));
-  t.match(await warningsOf(jobOf(podWith({ proxy: small })), { operation: 'UPDATE' }), [/spec.template.spec.*8Mi/]);
+  t.match(await warningsOf(jobOf(podWith({ proxy: misspelt })), { operation: 'UPDATE' }), [
+    /spec.template.spec.*EPITAPH_TYPO/,
+  ]);
   t.match(await warningsOf(jobOf(podWith({}, { 'epitaph/sidecars': 'prxy' }))), [/cannot be injected: .*mean proxy/]);
   const { metadata, spec } = podWith();
   t.match(await warningsOf(jobOf({ spec }, metadata)), [/move it to the annotations of the pod template/]);
@@ -117,27 +137,30 @@ t.test("a workload is never changed or denied, and gets its pods' messages as wa
 
 t.test('called again, it wraps what another injector added, and restores the order', { skip }, async (t) => {
   const pod = podWith(
-    { job: { lifecycle: { postStart: { exec: { command: ['x'] } } } } },
-    { 'epitaph/preset': 'istio' },
+    { job: { lifecycle: { postStart: { exec: { command: ['x'] } } } }, more: [{ name: 'db', command: ['store'] }] },
+    { 'epitaph/preset': 'istio', 'epitaph/birth-deps.job': 'db' },
   );
   // The creator has a volume of this name too, so ours gets another.
   pod.spec.volumes = [{ name: 'graveyard', emptyDir: {} }];
   pod.metadata.managedFields = [{ fieldsV1: { 'f:spec': { 'f:volumes': { 'k:{"name":"graveyard"}': {} } } } }];
   const once = (await admit(pod)).object;
-  const [proxy, job] = once.spec.containers;
-  const containers = [{ name: 'agent', command: ['watch'] }, job, proxy, { name: 'istio-proxy' }];
+  const [db, job] = once.spec.containers;
+  const containers = [{ name: 'agent', command: ['watch'] }, job, db, { name: 'istio-proxy' }];
   const changed = { ...once, spec: { ...once.spec, containers } };
   const twice = (await admit(changed)).object;
   t.strictSame(twice, await injected(changed));
-  t.strictSame(twice.spec.containers.slice(1), [proxy, { name: 'istio-proxy' }, job]);
+  t.strictSame(namesIn(twice), ['epitaph', 'istio-proxy', 'proxy', 'epitaph-wait', 'agent', 'db', 'job']);
+  t.strictSame(twice.spec.containers.slice(1), [db, job]);
   t.equal(optionOf(twice.spec.containers[0], 'name'), 'agent');
 
   twice.metadata.annotations['epitaph/image'] = 'other:2';
+  await isUntouched(t, twice);
+  twice.metadata.annotations['epitaph/log-level.job'] = 'debug';
   t.match((await admit(twice)).response, { allowed: true, patch: undefined, warnings: [/the first ones stay/] });
 });
 
 t.test('what inject has wrapped is left alone, whatever its flags were', { skip }, async (t) => {
-  const pod = podWith({ more: [{ name: 'no-command' }] });
+  const pod = wrappedPodWith({ more: [{ name: 'no-command' }] });
   for (const settings of [{ image: ['other:2'] }, { executable: ['/bin/epitaph'] }]) {
     const done = await injected(pod, { ...NO_ROLES, skip: ['no-command'], ...settings });
     await isUntouched(t, jobOf(done));
@@ -146,12 +169,24 @@ t.test('what inject has wrapped is left alone, whatever its flags were', { skip 
   }
 });
 
+t.test('what inject has made native is left alone too', { skip }, async (t) => {
+  const proxy = { readinessProbe: { tcpSocket: { port: 80 } } };
+  const pod = podWith({ proxy, initContainers: [{ name: 'migrate' }], more: [{ name: 'no-command' }] });
+  for (const settings of [
+    { image: ['other:2'], 'sidecars-first': ['true'] },
+    { image: [], executable: ['/bin/epitaph'] },
+  ]) {
+    const done = await injected(pod, { ...NO_ROLES, skip: ['no-command'], ...settings });
+    await isUntouched(t, jobOf(done));
+    await isUntouched(t, done);
+  }
+});
+
 t.test('a pod that comes half wrapped is left alone, with a warning that names the rest', { skip }, async (t) => {
-  const pod = podWith();
+  const pod = wrappedPodWith();
   const half = await injected(pod);
-  half.spec.containers = half.spec.containers.map((container) =>
-    container.name === 'proxy' ? pod.spec.containers.find(({ name }) => name === 'proxy') : container,
-  );
+  half.spec.initContainers = [containerIn(half.spec, 'epitaph')];
+  half.spec.containers.push(containerIn(pod.spec, 'proxy'));
   half.metadata.managedFields = [{ fieldsV1: { 'f:spec': { 'f:volumes': { 'k:{"name":"graveyard"}': {} } } } }];
   for (const object of [half, jobOf(half)]) {
     const { response } = await admit(object);

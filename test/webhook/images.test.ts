@@ -4,12 +4,12 @@ import t from 'tap';
 import { optionOf } from '../fixtures/manifests.js';
 import { createPod, until } from '../fixtures/pod.js';
 import { basic, dockerConfig, image, mockRegistry, mockServer } from '../fixtures/registry.js';
-import { FLAGS, podWith, skip, startWebhook } from './fixtures/webhook.js';
+import { FLAGS, podWith, skip, startWebhook, wrappedPodWith } from './fixtures/webhook.js';
 
 t.jobs = 2;
 const resolving = (host) => ['--resolve-images', `--allow-registry=${host}`];
 const podOf = (reference, more) =>
-  podWith({ job: { command: undefined, image: reference, ...more } }, { 'epitaph/stop-signal.proxy': '' });
+  wrappedPodWith({ job: { command: undefined, image: reference, ...more } }, { 'epitaph/stop-signal.proxy': '' });
 const commandBy = async ({ admit }, pod) => (await admit(pod)).object.spec.containers[0].command?.at(-1);
 
 t.test('it logs in with a mounted pull Secret, at the token host that the registry names', { skip }, async (t) => {
@@ -28,7 +28,7 @@ t.test('it logs in with a mounted pull Secret, at the token host that the regist
   const [job] = (await admit(podOf(`${host}/app:1`))).object.spec.containers;
   t.strictSame(
     [job.image, job.command.at(-1), optionOf(job, 'stop-signal')],
-    [`${host}/app:1@${app.digest}`, '/app', 'SIGQUIT'],
+    [`${host}/app:1@${app.digest}`, '/app', 'QUIT'],
   );
 });
 
@@ -39,6 +39,33 @@ t.test('a broken Docker config stops it from starting', async (t) => {
   t.strictSame([code, stderr], [2, `epitaph: error: ${pod.dir}/config.json is not valid JSON\n`]);
   const variable = await pod.run(['webhook', ...FLAGS, ...resolving('ghcr.io')], { env: { DOCKER_AUTH_CONFIG: 'a' } });
   t.match(variable, { code: 2, stderr: /^epitaph: error: DOCKER_AUTH_CONFIG is not valid JSON: .*\n$/ });
+});
+
+t.test('roles alone ask no registry', { skip }, async (t) => {
+  const { host, requests } = await mockRegistry(t, { 'app:1': image({ Cmd: ['a'] }) });
+  const { admit } = await startWebhook(t, resolving(host));
+  const [job, proxy] = ['job', 'proxy'].map((name) => ({ name, image: `${host}/app:1` }));
+  const pod = podWith({ containers: [job, proxy] });
+  const { response, object } = await admit(pod);
+  const spec = { restartPolicy: 'Never', initContainers: [{ ...proxy, restartPolicy: 'Always' }], containers: [job] };
+  t.strictSame([object, response.warnings, requests], [{ ...pod, spec }, undefined, []]);
+});
+
+t.test('an image that follows its tag is pinned for each pod, with no warning', { skip }, async (t) => {
+  const images = {};
+  const { host } = await mockRegistry(t, images);
+  const { admit } = await startWebhook(t, resolving(host));
+  // The API server has filled in the policy by then.
+  const pod = podOf(`${host}/app:latest`, { imagePullPolicy: 'Always' });
+  for (const command of ['old', 'new']) {
+    const { digest } = (images['app:latest'] = image({ Cmd: [command] }));
+    const { response, object } = await admit(pod);
+    const [job] = object.spec.containers;
+    t.strictSame(
+      [job.image, job.command.at(-1), response.warnings],
+      [`${host}/app:latest@${digest}`, command, undefined],
+    );
+  }
 });
 
 t.test('a registry that is not listed is not contacted', { skip }, async (t) => {
