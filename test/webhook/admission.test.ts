@@ -149,8 +149,8 @@ t.test('called again, it wraps what another injector added, and restores the ord
   const changed = { ...once, spec: { ...once.spec, containers } };
   const twice = (await admit(changed)).object;
   t.strictSame(twice, await injected(changed));
-  t.strictSame(namesIn(twice), ['epitaph', 'istio-proxy', 'proxy', 'epitaph-wait', 'agent', 'db', 'job']);
-  t.strictSame(twice.spec.containers.slice(1), [db, job]);
+  t.strictSame(namesIn(twice), ['epitaph', 'proxy', 'agent', 'db', 'istio-proxy', 'job']);
+  t.strictSame(twice.spec.containers.slice(1), [db, { name: 'istio-proxy' }, job]);
   t.equal(optionOf(twice.spec.containers[0], 'name'), 'agent');
 
   twice.metadata.annotations['epitaph/image'] = 'other:2';
