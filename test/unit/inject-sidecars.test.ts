@@ -45,6 +45,8 @@ t.test('one that is native already keeps its place', async (t) => {
   const order = async (...sidecars) => namesIn(await injectPod({ initContainers }, { sidecars }));
   t.strictSame(await order('proxy', 'db'), ['proxy', 'db', 'migrate', 'job']);
   t.strictSame(await order('db', 'proxy'), ['db', 'migrate', 'proxy', 'job']);
+  const first = { sidecars: ['db'], skip: ['proxy'], 'sidecars-first': ['true'] };
+  t.match((await injectPod({ initContainers: initContainers.toReversed() }, first)).warnings, [/db .*keeps its place/]);
 });
 
 t.test('a Job waits for a readiness probe, and gives up when that does', async (t) => {

@@ -12,6 +12,7 @@ import { deliveryOf } from './delivery.js';
 import { gracePeriodOf } from './facts.js';
 import { type Field, nameOf, type Warn } from './field.js';
 import type { Member } from './member.js';
+import { findOwnContainer } from './own-containers.js';
 import type { Request } from './request.js';
 import { hasPostStart } from './sidecars.js';
 import { refuseInitContainer, type Workload } from './workloads.js';
@@ -115,6 +116,20 @@ export function checkNativeWrapper(
         : `raise terminationGracePeriodSeconds to ${Math.ceil(delay / 1000) + 5} or more`;
     refuse('stop-delay', `the kubelet would kill the sidecar ${name} before its stop-delay is over: ${fix}`);
   }
+}
+
+/** A native sidecar never moves, since it may need the init containers before it. */
+export function warnOfLateSidecar(workload: Workload, request: Request, warn: Warn): void {
+  if (request['sidecars-first'][0] !== 'true') return;
+  const ours = [findOwnContainer('installer', workload)?.step, findOwnContainer('gate', workload)?.step];
+  const all = workload.spec.get('initContainers').items();
+  const step = all.findIndex((one) => one.get('restartPolicy').text() !== 'Always' && !ours.includes(one.step));
+  const late = step < 0 ? undefined : all.slice(step).find((one) => request.sidecars.includes(nameOf(one)));
+  if (late)
+    warn(
+      late,
+      `${nameOf(late)} is a native sidecar already, and keeps its place despite sidecars-first: move it up yourself`,
+    );
 }
 
 export function warnOfUnusedAnnotations(

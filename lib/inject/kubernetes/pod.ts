@@ -6,7 +6,7 @@ import { isReleased } from '../../plan/derive.js';
 import { type PlannedWrapper, planWrappers } from '../../plan/plan.js';
 import { chooseWrapped, endsBefore } from '../../plan/wrapping.js';
 import type { ImageLookup } from '../options.js';
-import { checkNames, checkNativeWrapper, warnOfUnusedAnnotations } from './checks.js';
+import { checkNames, checkNativeWrapper, warnOfLateSidecar, warnOfUnusedAnnotations } from './checks.js';
 import { type EarlierPass, findConflict, findEarlierPass } from './earlier.js';
 import { readFacts } from './facts.js';
 import type { Field, Warn } from './field.js';
@@ -40,8 +40,9 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   const conflict = earlier && findConflict(earlier, wrappers, workload, request);
   if (conflict) context.onConflict(conflict);
 
-  const awaited = awaitedContainers(wrappers);
+  const awaited = awaitedContainers(wrappers, pod.outsiders);
   const waits = planWaits({ workload, pod, earlier, wrappers, awaited }, warn);
+  warnOfLateSidecar(workload, request, warn);
   if (!earlier) {
     warnOfUnusedAnnotations(
       wrappers,
@@ -94,11 +95,15 @@ async function wrapPod(
   return { wrappers, images };
 }
 
-function awaitedContainers(wrappers: readonly PlannedWrapper[]): Plan['awaited'] {
+function awaitedContainers(wrappers: readonly PlannedWrapper[], outsiders: readonly string[]): Plan['awaited'] {
   const direct = new Map(
     wrappers.map(({ unit, policy: { birth } }) => [
       unit.name,
-      [...peerNames(birth), ...birth.flatMap((wait) => (wait.kind === 'k8s' ? [wait.container] : []))],
+      [
+        ...peerNames(birth),
+        ...birth.flatMap((wait) => (wait.kind === 'k8s' ? [wait.container] : [])),
+        ...(unit.isManaged ? [] : outsiders),
+      ],
     ]),
   );
   return new Map([...direct].map(([name, first]) => [name, reachableFrom(direct, first)]));

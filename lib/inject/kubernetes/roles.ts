@@ -17,11 +17,13 @@ export interface Pod extends Group<Member> {
   /** Those with that role that the kubelet manages, in the order in which they start. */
   sidecars: Member[];
   presets: PlacedPreset[];
+  /** The presets' containers that a wrapper waits for and tells to quit. */
+  outsiders: string[];
   restartPolicy: RestartPolicy;
 }
 
 export function readPod(workload: Workload, request: Request, earlier: EarlierPass | undefined, warn: Warn): Pod {
-  const { containers, presets } = findMembers(workload, request, earlier);
+  const { containers, presets, outsiders } = findMembers(workload, request, earlier);
   const placed = presets.filter(({ container }) => container);
   // The others may need its network, so a preset's container comes first unless it is listed.
   const unlisted = placed
@@ -56,6 +58,7 @@ export function readPod(workload: Workload, request: Request, earlier: EarlierPa
     units,
     sidecars: sidecars.flatMap((name) => units.find((unit) => unit.name === name && unit.isManaged) ?? []),
     presets,
+    outsiders,
     restartPolicy,
     releaseOn: releaseOn ?? impliedRelease(units, restartPolicy, warn),
   };
@@ -66,7 +69,7 @@ function findMembers(
   workload: Workload,
   request: Request,
   earlier: EarlierPass | undefined,
-): { containers: Container[]; presets: PlacedPreset[] } {
+): { containers: Container[] } & Pick<Pod, 'presets' | 'outsiders'> {
   const isWrapped = ({ name }: Container): boolean => earlier?.flags.has(name) ?? false;
   const isNamed = ({ name }: Container): boolean =>
     [...request.keystones, ...request.sidecars].includes(name) ||
@@ -85,6 +88,7 @@ function findMembers(
   const left = presets.filter(({ text, container }) => told.includes(text) && !container?.isInit);
   return {
     containers: containers.filter((one) => !left.some(({ container }) => container === one)),
+    outsiders: left.flatMap(({ container }) => container?.name ?? []),
     presets: presets.map((preset) => (left.includes(preset) ? { ...preset, container: undefined } : preset)),
   };
 }

@@ -1,12 +1,11 @@
 import type { Data } from '../../documents/data.js';
-import { byStep, type Edit, itemsAt, ownEdits, withEdits, withListsSet } from '../../documents/edits.js';
+import { type Arrangement, byStep, type Edit, itemsAt, ownEdits, withEdits } from '../../documents/edits.js';
 import type { Field } from '../kubernetes/field.js';
 
-interface Operation {
-  op: 'add';
-  path: string;
-  value: Data;
-}
+type Operation =
+  | { op: 'add'; path: string; value: Data }
+  | { op: 'move'; from: string; path: string }
+  | { op: 'remove'; path: string };
 
 /** The text of a JSON Patch (RFC 6902) that makes these edits. */
 export function jsonPatch(root: Field, edits: readonly Edit[]): string {
@@ -20,11 +19,48 @@ function operationsAt(field: Field, path: string, edits: readonly Edit[]): Opera
   if (field.isEmpty || ownEdits('set', edits).length > 0) return [add(path, withEdits(undefined, edits))];
   const items = field.isList ? field.items() : undefined;
   return [
-    ...[...byStep(withListsSet(edits, (key) => field.get(key).toData()))].flatMap(([step, deeper]) => {
+    ...[...byStep(edits)].flatMap(([step, deeper]) => {
       const escaped = step.replaceAll('~', '~0').replaceAll('/', '~1');
       return operationsAt(items?.[Number(step)] ?? field.get(step), `${path}/${escaped}`, deeper);
     }),
+    ...ownEdits('arrange', edits).flatMap(({ lists }) => movesOf(field, path, lists)),
     ...itemsAt('start', edits).map((item, index) => add(`${path}/${index}`, item)),
     ...itemsAt('end', edits).map((item) => add(`${path}/-`, item)),
   ];
+}
+
+/** Fills each list from its start, so what is left at its end has no place any more. */
+function movesOf(mapping: Field, path: string, lists: Arrangement): Operation[] {
+  const keys = Object.keys(lists);
+  const current = new Map(
+    keys.map((key) => [
+      key,
+      mapping
+        .get(key)
+        .items()
+        .map((_, index) => `${key}/${index}`),
+    ]),
+  );
+  const operations = keys
+    .filter((key) => mapping.get(key).isEmpty)
+    .map((key): Operation => ({ op: 'add', path: `${path}/${key}`, value: [] }));
+  for (const [key, items] of current) {
+    lists[key]?.forEach((slot, index) => {
+      const to = `${path}/${key}/${index}`;
+      if ('item' in slot) operations.push({ op: 'add', path: to, value: slot.item });
+      else {
+        const source = current.get(slot.list) ?? [];
+        const place = source.indexOf(`${slot.list}/${slot.index}`);
+        const from = `${path}/${slot.list}/${place}`;
+        source.splice(place, 1);
+        if (from !== to) operations.push({ op: 'move', from, path: to });
+      }
+      items.splice(index, 0, 'placed');
+    });
+  }
+  for (const [key, items] of current) {
+    const length = lists[key]?.length ?? 0;
+    operations.push(...items.slice(length).map((): Operation => ({ op: 'remove', path: `${path}/${key}/${length}` })));
+  }
+  return operations;
 }
