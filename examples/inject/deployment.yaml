@@ -27,7 +27,7 @@ spec:
               while sleep 1; do :; done
         - name: proxy
           image: localhost/example/busybox:1
-          command: [sh, -c, 'trap exit TERM; httpd -f -p 8080 -h /etc & wait']
+          command: [sh, -c, 'trap "exit 0" TERM; httpd -f -p 8080 -h /etc & wait']
           startupProbe:
             tcpSocket: { port: 8080 }
             periodSeconds: 2

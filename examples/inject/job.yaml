@@ -14,7 +14,7 @@ spec:
           command: [wget, -qO-, 'http://localhost:8080/hostname']
         - name: proxy
           image: localhost/example/busybox:1
-          command: [sh, -c, 'trap exit TERM; httpd -f -p 8080 -h /etc & wait']
+          command: [sh, -c, 'trap "exit 0" TERM; httpd -f -p 8080 -h /etc & wait']
           ports:
             - name: http
               containerPort: 8080

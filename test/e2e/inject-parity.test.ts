@@ -1,13 +1,14 @@
-// Each case runs twice, injected and with a native sidecar, and has to end the same way.
+// Each case has to end the same way with a native sidecar written by hand, injected, and injected with wrappers.
 import { join } from 'node:path';
 import t from 'tap';
 import { freePort } from '../../scripts/free-port.js';
-import { CASES, podOf, withNativeSidecar } from '../fixtures/inject-cases.js';
+import { CASES, podOf, withNativeSidecar, withRelease, withWrappers } from '../fixtures/inject-cases.js';
 import { createPod, needs, needsProgram } from '../fixtures/pod.js';
 import { image, index, push, registryCommand } from '../fixtures/registry.js';
 import { inject, Namespace } from './fixtures/cluster.js';
 import { run } from './fixtures/engines.js';
 import { tagOf } from './fixtures/images.js';
+import { outcomeOf, runPod, wrappedIn } from './fixtures/outcome.js';
 import { needsCluster } from './fixtures/prepare.js';
 
 t.setTimeout(0);
@@ -16,35 +17,27 @@ const { skip } = await needsCluster('epitaph', 'busybox');
 const namespace = skip ? undefined : await Namespace.create(t, 'baseline');
 let count = 0;
 
-/** The phase in which the pod ended, and what its containers told. */
-async function outcomeOf(pod, isDeleted) {
-  const { name } = pod.metadata;
-  const statuses = ({ status }) => [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
-  await namespace.apply([pod]);
-  if (isDeleted) {
-    await namespace.pod(name, (seen) => statuses(seen).some((one) => one.name === 'job' && one.ready));
-    await namespace.deleteAndKeep(name);
-  }
-  const ended = await namespace.pod(
-    name,
-    (seen) =>
-      statuses(seen).length > 0 &&
-      statuses(seen).every(({ state }) => state.terminated) &&
-      ['Succeeded', 'Failed'].includes(seen.status.phase),
-  );
-  if (isDeleted) await namespace.letGo(name);
-  const told = statuses(ended).map(({ name, state }) => [name, state.terminated.message?.trim()]);
-  return { phase: ended.status.phase, says: Object.fromEntries(told.filter(([, message]) => message)) };
-}
-
+/** Resolves with the pod that has wrappers. */
 async function compare(t, details, flags = []) {
-  const named = (suffix) => podOf(details, `case-${count++}-${suffix}`, tagOf('busybox'));
-  const native = withNativeSidecar(named('native'));
-  const injected = JSON.parse(await inject(JSON.stringify(named('injected')), ...flags));
-  const [ours, theirs] = await Promise.all([injected, native].map((pod) => outcomeOf(pod, details.isDeleted)));
-  t.strictSame(theirs, { phase: details.phase ?? 'Succeeded', says: details.says }, 'with a native sidecar');
-  t.strictSame(ours, theirs, 'injected');
-  return injected;
+  const id = count++;
+  const named = (way, variant) => podOf(variant, `case-${id}-${way}`, tagOf('busybox'));
+  const asked = [named('injected', details), named('wrapped', withWrappers(details))];
+  if (details.isAlsoReleased) asked.push(named('released', withRelease(details)));
+  const { items } = JSON.parse(
+    await inject(JSON.stringify({ apiVersion: 'v1', kind: 'List', items: asked }), ...flags),
+  );
+
+  const names = details.containers.map(({ name }) => name).sort();
+  const [injected, ...wrapped] = items;
+  t.strictSame(wrappedIn(injected), details.alwaysWrapped ?? [], 'who is wrapped');
+  for (const pod of wrapped) t.strictSame(wrappedIn(pod), names, 'all are wrapped');
+
+  const pods = [withNativeSidecar(named('native', details)), ...items];
+  const expected = { phase: details.phase ?? 'Succeeded', says: details.says };
+  for (const pod of await Promise.all(pods.map((pod) => runPod(namespace, pod, details.isDeleted)))) {
+    t.strictSame(outcomeOf(pod), expected, pod.metadata.name);
+  }
+  return wrapped[0];
 }
 
 const withRule = JSON.stringify(podOf(CASES['a keystone with a restart rule'], 'trial', tagOf('busybox')));
@@ -87,8 +80,8 @@ t.test("an image's own command and stop signal", hasRegistry, async (t) => {
   const work = `trap '${drain}' TERM; until [ -e /work/up ]; do sleep 1; done; touch /work/working; while :; do sleep 1; done`;
   const containers = [proxy, { name: 'job', command: ['sh', '-c', work] }];
   // The keystone's image is in no registry, and needs no look-up once its signal is known.
-  const annotations = { 'epitaph/stop-signal.job': 'TERM' };
+  const wrappers = { 'epitaph/vital-deps.job': 'proxy', 'epitaph/stop-signal.job': 'TERM' };
   const says = { proxy: '$(WHO) $$ me', job: 'drained' };
-  const { spec } = await compare(t, { containers, annotations, isDeleted: true, says }, ['--resolve-images']);
-  t.match(spec.containers[0].image, /proxy:1@sha256:[\da-f]{64}$/);
+  const { spec } = await compare(t, { containers, wrappers, isDeleted: true, says }, ['--resolve-images']);
+  t.match(spec.initContainers[1].image, /proxy:1@sha256:[\da-f]{64}$/);
 });

@@ -2,17 +2,20 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { stringify } from 'yaml';
 import { start } from './fixtures/background.js';
-import { inject, Namespace } from './fixtures/cluster.js';
+import { inject, Namespace, statusesOf } from './fixtures/cluster.js';
 import { eventually, example } from './fixtures/engines.js';
 import { loadImageWithExecutable, tagOf } from './fixtures/images.js';
+import { wrappedIn } from './fixtures/outcome.js';
 import { needsCluster } from './fixtures/prepare.js';
 
 t.setTimeout(0);
 t.jobs = 4;
 const { skip } = await needsCluster('epitaph', 'busybox');
 const ROLES = ['--keystones=job', '--sidecars=proxy'];
+const VITAL = { 'epitaph/vital-deps.job': 'proxy' };
+const serving = (command) => ['sh', '-c', `trap "exit 0" TERM; ${command} & wait`];
 
-function jobOf(job, proxy, spec) {
+function jobOf(job, proxy, spec, annotations = VITAL) {
   const shared = {
     image: tagOf('busybox'),
     resources: { limits: { cpu: '500m', memory: '32Mi' } },
@@ -30,7 +33,10 @@ function jobOf(job, proxy, spec) {
     { name: 'job', ...shared, ...job },
     { name: 'proxy', ...shared, ...proxy },
   ];
-  const template = { spec: { restartPolicy: 'Never', containers, volumes: [{ name: 'work', emptyDir: {} }], ...spec } };
+  const template = {
+    metadata: { annotations },
+    spec: { restartPolicy: 'Never', containers, volumes: [{ name: 'work', emptyDir: {} }], ...spec },
+  };
   // What the containers share comes out as anchors and aliases.
   return stringify(
     { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'job' }, spec: { backoffLimit: 2, template } },
@@ -45,27 +51,29 @@ t.test('the example Job completes', { skip }, async (t) => {
   t.equal(outcome, 'Complete');
   t.same(codes, { job: 0, proxy: 0 });
   t.match(logs.job, pod.metadata.name);
+  t.strictSame(wrappedIn(pod), []);
 });
 
 t.test('a restricted namespace with a quota admits it, and a failed keystone is retried', { skip }, async (t) => {
   const namespace = await Namespace.create(t, 'restricted');
-  const hard = { 'limits.cpu': '1', 'limits.memory': '64Mi', 'requests.cpu': '1', 'requests.memory': '64Mi' };
+  // This is what the two containers ask for, and 32Mi for each wrapper.
+  const hard = { 'limits.cpu': '1', 'limits.memory': '128Mi', 'requests.cpu': '1', 'requests.memory': '128Mi' };
   await namespace.apply([{ apiVersion: 'v1', kind: 'ResourceQuota', metadata: { name: 'tight' }, spec: { hard } }]);
   const job = {
     command: ['sh', '-c', 'test -e /work/tried || { touch /work/tried; exit 1; }; wget -qO- localhost:8080/hostname'],
   };
   const proxy = {
-    args: ['-f', '-p', '8080', '-h', '/etc'],
+    args: serving('httpd -f -p 8080 -h /etc').slice(1),
     startupProbe: { tcpSocket: { port: 8080 }, periodSeconds: 2, failureThreshold: 30 },
   };
   await namespace.apply(
-    await inject(jobOf(job, proxy, { restartPolicy: 'OnFailure' }), ...ROLES, '--command=proxy=httpd'),
+    await inject(jobOf(job, proxy, { restartPolicy: 'OnFailure' }), ...ROLES, '--command=proxy=sh'),
   );
   const { outcome, pod } = await namespace.job('job');
   t.equal(outcome, 'Complete');
-  t.match(pod.status.containerStatuses, [
-    { name: 'job', restartCount: 1 },
+  t.match(statusesOf(pod), [
     { name: 'proxy', restartCount: 0 },
+    { name: 'job', restartCount: 1 },
   ]);
   t.equal(pod.status.qosClass, 'Guaranteed');
 });
@@ -82,7 +90,7 @@ t.test('an exec probe gets the same words from the wrapper as from the kubelet',
     { name: 'FIELD', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } },
   ];
   const proxy = {
-    command: ['sleep', '9999'],
+    command: serving('sleep 9999'),
     env,
     resources: {},
     readinessProbe: { exec: { command: ['sh', '-c', record, 'sh', ...words] }, periodSeconds: 1, timeoutSeconds: 10 },
@@ -110,12 +118,13 @@ t.test('in the annotated Deployment, the proxy outlives the draining worker', { 
   t.match((await logs.done).output, /^drained$/m);
 });
 
-t.test('images that hold the executable need no init container', { skip }, async (t) => {
+t.test('images that hold the executable need no installer', { skip }, async (t) => {
   const [namespace, image] = await Promise.all([Namespace.create(t), loadImageWithExecutable()]);
-  const manifest = jobOf({ image, command: ['true'] }, { image, command: ['sleep', '9999'] });
+  const manifest = jobOf({ image, command: ['true'] }, { image, command: serving('sleep 9999') });
   await namespace.apply(await inject(manifest, ...ROLES, '--executable=/bin/epitaph'));
   const { outcome, pod } = await namespace.job('job');
-  t.strictSame([outcome, pod.spec.initContainers], ['Complete', undefined]);
+  t.strictSame([outcome, pod.spec.initContainers.map(({ name }) => name)], ['Complete', ['proxy']]);
+  t.equal(pod.spec.containers[0].command[0], '/bin/epitaph');
 });
 
 t.test('the API server accepts an image volume', { skip }, async (t) => {
@@ -130,9 +139,10 @@ t.test('the API server accepts an image volume', { skip }, async (t) => {
 t.test('a keystone that gives up leaves the root cause, wherever its termination message goes', { skip }, async (t) => {
   const namespace = await Namespace.create(t);
   const job = { command: ['true'], terminationMessagePath: '/work/why' };
-  const proxy = { command: ['httpd', '-f', '-p', '8080'], readinessProbe: { httpGet: { port: 8080, path: '/ready' } } };
+  const proxy = { command: serving('httpd -f -p 8080'), readinessProbe: { httpGet: { port: 8080, path: '/ready' } } };
+  const manifest = jobOf(job, proxy, {}, { 'epitaph/birth-deps.job': 'proxy' });
   await namespace.apply(
-    await inject(jobOf(job, proxy).replace('backoffLimit: 2', 'backoffLimit: 0'), ...ROLES, '--birth-timeout=10s'),
+    await inject(manifest.replace('backoffLimit: 2', 'backoffLimit: 0'), ...ROLES, '--birth-timeout=10s'),
   );
   const { codes, pod } = await namespace.job('job');
   t.same(codes, { job: 124, proxy: 0 });

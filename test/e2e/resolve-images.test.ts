@@ -8,7 +8,7 @@ import { freePort } from '../../scripts/free-port.js';
 import { createPod, needsProgram, until } from '../fixtures/pod.js';
 import { attestation, image, index, push, registryCommand } from '../fixtures/registry.js';
 import { Namespace } from './fixtures/cluster.js';
-import { executable, kubeContext, run } from './fixtures/engines.js';
+import { attempt, executable, kubeContext, run } from './fixtures/engines.js';
 
 t.setTimeout(0);
 const onNode = split(process.env.E2E_KUBE_NETNS ?? '');
@@ -52,19 +52,25 @@ t.test('the cluster runs the image that was read, though its tag has moved', { s
   await push(`http://${local}`, 'proxy:1', proxy);
 
   const env = [{ name: 'WHO', value: 'world' }];
-  const jobOf = (name, containers) => {
-    const template = { spec: { restartPolicy: 'Never', containers } };
+  const jobOf = (name, containers, annotations) => {
+    const template = { metadata: { annotations }, spec: { restartPolicy: 'Never', containers } };
     return stringify({ apiVersion: 'batch/v1', kind: 'Job', metadata: { name }, spec: { backoffLimit: 0, template } });
   };
   const main = { name: 'job', image: `${host}/job:1`, env, args: ['hello', '$(WHO)'] };
   const sidecar = { name: 'proxy', image: `${host}/proxy:1`, readinessProbe: { tcpSocket: { port: 8080 } } };
   const flags = ['--resolve-images', '--executable=/bin/epitaph', '--keystones=job', '--sidecars=proxy'];
   const [file, ...args] = [...onNode, executable, 'inject', '-', ...flags];
-  const { stdout } = await run(file, args, { input: jobOf('injected', [main, sidecar]) });
-  t.same(
-    parse(stdout).spec.template.spec.containers.map((container) => container.image),
-    [`${host}/job:1@${job.digest}`, `${host}/proxy:1@${proxy.digest}`],
-  );
+  const annotations = { 'epitaph/vital-deps.job': 'proxy' };
+  const { stdout } = await run(file, args, { input: jobOf('injected', [main, sidecar], annotations) });
+  const { initContainers, containers } = parse(stdout).spec.template.spec;
+  t.strictSame(Object.fromEntries([...initContainers, ...containers].map(({ name, image }) => [name, image])), {
+    proxy: `${host}/proxy:1@${proxy.digest}`,
+    'epitaph-wait': `${host}/job:1@${job.digest}`,
+    job: `${host}/job:1@${job.digest}`,
+  });
+
+  const following = jobOf('following', [{ ...main, imagePullPolicy: 'Always' }, sidecar], annotations);
+  t.match(await attempt(file, args, { input: following }), { exitCode: 2, stderr: 'job follows its tag' });
 
   // Without its layer this image could not run at all.
   await push(`http://${local}`, 'job:1', image({ Entrypoint: ['/moved'] }, { platform }));

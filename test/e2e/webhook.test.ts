@@ -3,13 +3,14 @@ import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { CASES, podOf } from '../fixtures/inject-cases.js';
+import { CASES, podOf, withWrappers } from '../fixtures/inject-cases.js';
 import { createPod, needsProgram, root } from '../fixtures/pod.js';
 import { createCertificate } from '../fixtures/servers.js';
 import { create, DRY_RUN, install, onNode, startRegistry } from '../webhook/fixtures/installation.js';
 import { inject, Namespace } from './fixtures/cluster.js';
 import { eventually, kubeContext, run } from './fixtures/engines.js';
 import { tagOf } from './fixtures/images.js';
+import { wrappedIn } from './fixtures/outcome.js';
 import { needsCluster } from './fixtures/prepare.js';
 
 t.setTimeout(0);
@@ -23,19 +24,22 @@ const helm = ['helm3', 'helm'].find(isHelm3);
 
 const WRAPPER = '/.epitaph/epitaph';
 const ROLES = { 'epitaph/keystones': 'job', 'epitaph/sidecars': 'proxy' };
+const VITAL = { ...ROLES, 'epitaph/vital-deps.job': 'proxy' };
 /** The registry does not have the cluster's busybox, so nothing is to be read from there. */
 const NO_SIGNALS = { 'epitaph/stop-signal.job': '', 'epitaph/stop-signal.proxy': '' };
-const busybox = (name, command, more) => ({ name, image: tagOf('busybox'), command: command.split(' '), ...more });
+const busybox = (name, command, more) => ({ name, image: tagOf('busybox'), command, ...more });
 const readinessProbe = { tcpSocket: { port: 8080 } };
 const CONTAINERS = [
-  busybox('job', 'wget -qO- localhost:8080/hostname'),
-  busybox('proxy', 'httpd -f -p 8080 -h /etc', { readinessProbe }),
+  busybox('job', ['wget', '-qO-', 'localhost:8080/hostname']),
+  busybox('proxy', ['sh', '-c', 'trap "exit 0" TERM; /bin/busybox httpd -f -p 8080 -h /etc & wait'], {
+    readinessProbe,
+  }),
 ];
 const templateOf = (annotations, containers = CONTAINERS) => ({
   metadata: { annotations },
   spec: { restartPolicy: 'Never', containers },
 });
-const podWith = (annotations = { ...ROLES, ...NO_SIGNALS }, containers) => ({
+const podWith = (annotations = { ...VITAL, ...NO_SIGNALS }, containers) => ({
   apiVersion: 'v1',
   kind: 'Pod',
   metadata: { generateName: 'pod-', annotations },
@@ -63,7 +67,7 @@ const webhook = skip || (await install(t, registry));
 const [namespace, outside] = skip ? [] : await Promise.all([webhook.namespace(t), Namespace.create(t, 'baseline')]);
 
 t.test('pods', { skip }, async (t) => {
-  t.jobs = 3;
+  t.jobs = 4;
 
   t.test('a Job whose images have only an ENTRYPOINT completes', async (t) => {
     const containers = [
@@ -74,18 +78,24 @@ t.test('pods', { skip }, async (t) => {
         readinessProbe,
       },
     ];
-    t.has(await create(namespace, jobOf('report', templateOf(ROLES, containers))), { failed: false, stderr: '' });
-    const { outcome, codes, logs, pod } = await namespace.job('report');
-    t.strictSame([outcome, codes], ['Complete', { job: 0, proxy: 0 }]);
-    t.match(logs.job, new RegExp(`^${pod.metadata.name}$`, 'm'));
-    t.match(pod.spec.containers[0].image, /job:1@sha256:/);
+    const complete = async (name, annotations) => {
+      t.has(await create(namespace, jobOf(name, templateOf(annotations, containers))), { failed: false, stderr: '' });
+      const { outcome, codes, logs, pod } = await namespace.job(name);
+      t.strictSame([outcome, codes], ['Complete', { job: 0, proxy: 0 }]);
+      t.match(logs.job, new RegExp(`^${pod.metadata.name}$`, 'm'));
+      return pod;
+    };
+    const [plain, wrapped] = await Promise.all([complete('plain', ROLES), complete('wrapped', VITAL)]);
+    t.strictSame([wrappedIn(plain), wrappedIn(wrapped)], [[], ['job', 'proxy']]);
+    t.equal(plain.spec.containers[0].image, containers[0].image);
+    t.match(wrapped.spec.containers[0].image, /job:1@sha256:/);
   });
 
   t.test('a Helm 3 hook completes', { skip: !helm && 'neither helm3 nor helm is Helm 3' }, async (t) => {
     const { dir } = createPod(t);
     mkdirSync(join(dir, 'templates'));
     writeFileSync(join(dir, 'Chart.yaml'), 'apiVersion: v2\nname: shop\nversion: 1.0.0\n');
-    const hook = jobOf('migrate', templateOf({ ...ROLES, ...NO_SIGNALS }), { 'helm.sh/hook': 'pre-install' });
+    const hook = jobOf('migrate', templateOf(ROLES), { 'helm.sh/hook': 'pre-install' });
     writeFileSync(join(dir, 'templates/hook.yaml'), JSON.stringify(hook));
     const scope = ['--kube-context', kubeContext, '--namespace', namespace.name];
     const [file, ...args] = [...onNode, helm, 'install', 'shop', dir, '--timeout=2m', ...scope];
@@ -94,7 +104,9 @@ t.test('pods', { skip }, async (t) => {
   });
 
   t.test('each case of inject is stored as inject would have it', async (t) => {
-    const pods = Object.values(CASES).map((details, index) => podOf(details, `case-${index}`, tagOf('busybox')));
+    const pods = Object.values(CASES)
+      .flatMap((details) => [details, withWrappers(details)])
+      .map((details, index) => podOf(details, `case-${index}`, tagOf('busybox')));
     const { items } = JSON.parse(await inject(JSON.stringify(listOf(pods))));
     const [admitted, injected] = [await specsIn(namespace, pods), await specsIn(outside, items)];
     t.equal(admitted.length, pods.length);
@@ -115,14 +127,15 @@ t.test('pods', { skip }, async (t) => {
   });
 
   t.test('kubectl shows warnings and denials, for a workload too', async (t) => {
-    const small = [CONTAINERS[0], { ...CONTAINERS[1], resources: { limits: { memory: '8Mi' } } }];
+    const securityContext = { capabilities: { drop: ['ALL'], add: ['SETUID'] } };
+    const noKill = [CONTAINERS[0], { ...CONTAINERS[1], securityContext }];
     const misspelt = { ...ROLES, 'epitaph/sidecars': 'prxy' };
     const jobTemplate = { spec: { template: templateOf(misspelt) } };
     const cronJob = { ...jobOf('nightly'), kind: 'CronJob', spec: { schedule: '0 0 * * *', jobTemplate } };
     for (const [object, failed, stderr] of [
-      [podWith(undefined, small), false, /^Warning: epitaph: spec.containers\[1\].*8Mi.*what the app needs$/],
+      [podWith(undefined, noKill), false, /^Warning: epitaph: spec.containers\[1\].*KILL.*$/],
       [podWith(misspelt), true, /denied the request: metadata.annotations.epitaph\/sidecars: .*did you mean proxy\?/],
-      [jobOf('small', templateOf(ROLES, small)), false, /^Warning: epitaph: spec.template.spec.*8Mi/m],
+      [jobOf('no-kill', templateOf(VITAL, noKill)), false, /^Warning: epitaph: spec.template.spec.*KILL/m],
       [cronJob, false, /^Warning: epitaph: as it stands, .*did you mean proxy\?/],
     ]) {
       t.match(await create(namespace, object, DRY_RUN), { failed, stderr });
@@ -148,11 +161,14 @@ t.test('pods', { skip }, async (t) => {
     };
     const type = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'MutatingWebhookConfiguration' };
     await shared.apply([{ ...type, metadata: { name }, webhooks: [hook] }]);
-    await eventually('the other injector', async () => (await specsIn(shared, [podWith()]))[0].containers.length === 3);
+    await eventually('the other injector', async () => (await specsIn(shared, [podWith()]))[0].containers.length === 2);
     await other.prints(`first saw ${WRAPPER}`);
 
-    await shared.apply([jobOf('joined', templateOf({ ...ROLES, ...NO_SIGNALS }))]);
-    t.has(await shared.job('joined'), { outcome: 'Complete', codes: { agent: 0, job: 0, proxy: 0 } });
+    const jobs = [jobOf('plain', templateOf(ROLES)), jobOf('wrapped', templateOf({ ...VITAL, ...NO_SIGNALS }))];
+    await shared.apply(jobs);
+    for (const { metadata } of jobs) {
+      t.has(await shared.job(metadata.name), { outcome: 'Complete', codes: { agent: 0, job: 0, proxy: 0 } });
+    }
   });
 });
 
