@@ -38,7 +38,7 @@ const SECTIONS: Record<string, Section> = {
   inject: { summary: 'Rewriting a large manifest', measure: inject },
   webhook: { summary: 'Admitting pods', measure: webhook },
   cold: { summary: 'The smallest memory limit. Needs ENGINES.', measure: cold, whyNot: whyNoMachine },
-  pod: { summary: 'The cost of side-loading. Needs E2E_KUBE_CONTEXT.', measure: pod, whyNot: whyNoCluster },
+  pod: { summary: 'The cost of a wrapper in a pod. Needs E2E_KUBE_CONTEXT.', measure: pod, whyNot: whyNoCluster },
   job: { summary: 'A whole Job. Needs E2E_KUBE_CONTEXT.', measure: job, whyNot: whyNoCluster },
 };
 const sections = Object.entries(SECTIONS);
