@@ -12,7 +12,7 @@ import { outcomeOf, runPod, wrappedIn } from './fixtures/outcome.js';
 import { needsCluster } from './fixtures/prepare.js';
 
 t.setTimeout(0);
-t.jobs = 8;
+t.jobs = 10;
 const { skip } = await needsCluster('epitaph', 'busybox');
 const namespace = skip ? undefined : await Namespace.create(t, 'baseline');
 let count = 0;

@@ -9,7 +9,7 @@ import { wrappedIn } from './fixtures/outcome.js';
 import { needsCluster } from './fixtures/prepare.js';
 
 t.setTimeout(0);
-t.jobs = 4;
+t.jobs = 8;
 const { skip } = await needsCluster('epitaph', 'busybox');
 const ROLES = ['--keystones=job', '--sidecars=proxy'];
 const VITAL = { 'epitaph/vital-deps.job': 'proxy' };
@@ -142,7 +142,7 @@ t.test('a keystone that gives up leaves the root cause, wherever its termination
   const proxy = { command: serving('httpd -f -p 8080'), readinessProbe: { httpGet: { port: 8080, path: '/ready' } } };
   const manifest = jobOf(job, proxy, {}, { 'epitaph/birth-deps.job': 'proxy' });
   await namespace.apply(
-    await inject(manifest.replace('backoffLimit: 2', 'backoffLimit: 0'), ...ROLES, '--birth-timeout=10s'),
+    await inject(manifest.replace('backoffLimit: 2', 'backoffLimit: 0'), '--keystones=job', '--birth-timeout=10s'),
   );
   const { codes, pod } = await namespace.job('job');
   t.same(codes, { job: 124, proxy: 0 });

@@ -67,7 +67,7 @@ const webhook = skip || (await install(t, registry));
 const [namespace, outside] = skip ? [] : await Promise.all([webhook.namespace(t), Namespace.create(t, 'baseline')]);
 
 t.test('pods', { skip }, async (t) => {
-  t.jobs = 4;
+  t.jobs = 7;
 
   t.test('a Job whose images have only an ENTRYPOINT completes', async (t) => {
     const containers = [
