@@ -3,7 +3,7 @@ import { type Arrangement, byStep, type Edit, itemsAt, ownEdits, withEdits } fro
 import type { Field } from '../kubernetes/field.js';
 
 type Operation =
-  | { op: 'add'; path: string; value: Data }
+  | { op: 'add' | 'replace'; path: string; value: Data }
   | { op: 'move'; from: string; path: string }
   | { op: 'remove'; path: string };
 
@@ -15,8 +15,10 @@ export function jsonPatch(root: Field, edits: readonly Edit[]): string {
 /** What lies within a list's items comes first, while the indexes are still the original ones. */
 function operationsAt(field: Field, path: string, edits: readonly Edit[]): Operation[] {
   const add = (at: string, value: Data): Operation => ({ op: 'add', path: at, value });
-  // To add a member that exists is to replace it.
-  if (field.isEmpty || ownEdits('set', edits).length > 0) return [add(path, withEdits(undefined, edits))];
+  if (field.isEmpty || ownEdits('set', edits).length > 0) {
+    // `add` replaces a mapping's member, but it would push a list's item aside.
+    return [{ op: field.parent?.isList ? 'replace' : 'add', path, value: withEdits(undefined, edits) }];
+  }
   const items = field.isList ? field.items() : undefined;
   return [
     ...[...byStep(edits)].flatMap(([step, deeper]) => {
