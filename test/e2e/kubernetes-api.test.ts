@@ -15,7 +15,7 @@ t.test('k8s:// follows a native sidecar and containers that end, in an indexed J
   await namespace.apply(objects);
   const { outcome, codes, logs } = await namespace.job('unwrapped');
   t.equal(outcome, 'Complete');
-  t.same(codes, { seed: 0, job: 0, helper: 0 });
+  t.same(codes, { cache: 0, seed: 0, job: 0, helper: 0 });
   t.match(logs.job, /^hello$/m);
 });
 
