@@ -1,12 +1,13 @@
+import { appendFileSync, statSync } from 'node:fs';
 import type { Command } from 'commander';
 import { loadConfig } from '../config/config.js';
 import { type Dependency, parseDependency, splitDependencies } from '../config/dependencies.js';
 import type { Environment } from '../config/environment.js';
 import { hideSecrets } from '../config/targets.js';
-import { keyword, parseDuration } from '../config/values.js';
+import { type Duration, keyword, parseDuration } from '../config/values.js';
 import { joinWords } from '../config/words.js';
 import { now } from '../io/clock.js';
-import { UsageError } from '../log/errors.js';
+import { errorCause, UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
@@ -27,6 +28,7 @@ export async function run(host: Host): Promise<number> {
   )
     .argument('[DEP...]', 'NAME[:CONDITION] or a probe. A bare name means NAME:ready.')
     .option('--timeout <DURATION>', 'How long to wait. 0 checks once.', '30s')
+    .option('--since <FILE>', 'Count the timeout from when this file was written. It is made if it is missing.')
     .option('--on-timeout <fail|pass>', 'With pass, warn and exit 0 in place of 124 or 125.', 'fail')
     .option('--env <NAME>', 'Read more dependencies from this variable. It may be repeated.', (name: string) =>
       variables.push(name),
@@ -37,8 +39,8 @@ export async function run(host: Host): Promise<number> {
   refuseCommand(command, host.args);
 
   const layout = await graveyard();
-  const { timeout, onTimeout } = command.opts<{ timeout: string; onTimeout: string }>();
-  const birthTimeout = readValue('--timeout', timeout, parseDuration);
+  const { timeout, since, onTimeout } = command.opts<{ timeout: string; since?: string; onTimeout: string }>();
+  const birthTimeout = timeLeft(readValue('--timeout', timeout, parseDuration), since);
   const passes = readValue('--on-timeout', onTimeout, keyword('fail', 'pass')) === 'pass';
   // In a container, the other variables are those of its wrapper, and are not meant for us.
   const { settings } = readWrapOptions(flags(), host.env, OWN_OPTIONS);
@@ -80,6 +82,17 @@ export async function run(host: Host): Promise<number> {
     });
     driver.dispatch({ type: 'begin' });
   });
+}
+
+/** A wait that is cut off and begun again, as in a container that crashes, still has to end. */
+function timeLeft(timeout: Duration, file: string | undefined): Duration {
+  if (file === undefined || timeout === 'never') return timeout;
+  try {
+    appendFileSync(file, '');
+    return Math.max(0, Math.ceil(timeout - Math.max(0, Date.now() - statSync(file).mtimeMs)));
+  } catch (error) {
+    throw new UsageError(`--since: cannot write ${file} (${errorCause(error)}): name a file in a writable directory`);
+  }
 }
 
 function readDependencies(source: string, lists: readonly string[]): Dependency[] {

@@ -1,4 +1,4 @@
-import { readdirSync } from 'node:fs';
+import { readdirSync, utimesSync } from 'node:fs';
 import { createServer } from 'node:http';
 import t from 'tap';
 import { bury, endOf, finish, readOnly, running, signalsOf } from '../fixtures/peers.js';
@@ -123,6 +123,19 @@ t.test('wait --on-timeout pass warns of what it gave up on, and gives 0', async 
   await waiter.logs('waiting for');
   waiter.signal('SIGTERM');
   t.equal(await waiter.code, 143);
+});
+
+t.test('wait --since counts the timeout from the first wait that made the file', async (t) => {
+  const pod = createPod(t);
+  const wait = (file) => pod.start(['wait', 'db', '--timeout', '1h', '--since', `${pod.dir}/${file}`]);
+  const first = wait('began');
+  await first.logs('waiting for');
+  first.signal('SIGTERM');
+  t.equal(await first.code, 143);
+  const anHourAgo = new Date(Date.now() - 3_600_000);
+  utimesSync(`${pod.dir}/began`, anHourAgo, anHourAgo);
+  t.equal(await wait('began').code, 124);
+  t.match(await wait('no/such').done, { code: 2, stderr: /^[^\n]*--since: cannot write .*ENOENT.*\n$/ });
 });
 
 t.test('wait --env reads dependencies from variables, and shows no secret', async (t) => {

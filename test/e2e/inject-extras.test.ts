@@ -70,6 +70,14 @@ for (const [title, { probe, prefix = [], inits }] of Object.entries(WAITS)) {
     t.ok(waited >= 7000, `it waited for ${waited} ms`);
     if (inits.includes('epitaph-wait')) t.match(await namespace.logs(pod.metadata.name, 'epitaph-wait'), /warm.* 404/);
   });
+
+  t.test(`a wait for ${title} gives up though the sidecar never lives so long`, { skip }, async (t) => {
+    const pod = await run({
+      containers: [sidecar('sleep 12 & wait; exit 1'), job('say done')],
+      annotations: { 'epitaph/birth-timeout': '15s' },
+    });
+    t.strictSame(outcomeOf(pod), succeeded({ job: 'done' }));
+  });
 }
 
 t.test('with sidecars-first, an init container can use the proxy', { skip }, async (t) => {

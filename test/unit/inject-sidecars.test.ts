@@ -107,9 +107,19 @@ t.test('an exec probe becomes a startup probe that passes when the probe does, o
 t.test('with no shell, our executable makes that probe', async (t) => {
   const resources = { limits: { memory: '64Mi' } };
   const pod = await injectPod({ proxy: { command: undefined, readinessProbe: exec('pg_isready', '-q'), resources } });
-  t.strictSame(pod.proxy.startupProbe.exec.command, ['/.epitaph/epitaph', 'wait', 'exec:pg_isready -q', ...GIVES_UP]);
+  t.strictSame(pod.proxy.startupProbe.exec.command, [
+    '/.epitaph/epitaph',
+    'wait',
+    'exec:pg_isready -q',
+    '--since=/.epitaph-wait/.proxy.waited',
+    ...GIVES_UP,
+  ]);
   t.strictSame([pod.proxy.command, pod.proxy.resources.limits.memory, pod.epitaph.image], [undefined, '96Mi', IMAGE]);
-  t.strictSame(pod.spec.volumes, [{ name: 'epitaph', emptyDir: {} }]);
+  t.strictSame(pod.spec.volumes, [
+    { name: 'epitaph', emptyDir: {} },
+    { name: 'graveyard', emptyDir: { medium: 'Memory' } },
+  ]);
+  t.strictSame(pod.proxy.volumeMounts[1], { name: 'graveyard', mountPath: '/.epitaph-wait' });
 });
 
 t.test("with images that hold the executable, the wait runs in the keystone's", async (t) => {

@@ -57,20 +57,20 @@ export function findDelivery(workload: Workload): { delivery: Delivery; volume: 
 }
 
 /**
- * Adds the volumes that are wanted and not yet `present`, and says what an installer has to do. `medium` is the graveyard's, if one is wanted. `purpose` completes "the
- * image is needed".
+ * Adds the volumes that are not yet `present`, and says what an installer has to do.
+ * `medium` is the graveyard's, and `purpose` completes "the image is needed".
  */
 export function planDelivery(
   workload: Workload,
   request: Request,
   present: Volumes,
-  { medium, purpose }: { medium: 'memory' | 'disk' | undefined; purpose: string },
+  { medium, purpose }: { medium: 'memory' | 'disk'; purpose: string },
 ): { volumes: Volumes; edits: Edit[]; installer: Task | undefined } {
   const { spec } = workload;
   const delivery = deliveryOf(request);
   const taken = spec.get('volumes').items().map(nameOf);
   const executable = delivery !== 'own-image' && !present.executable ? freeName('epitaph', taken) : undefined;
-  const graveyard = medium && !present.graveyard ? freeName('graveyard', taken) : undefined;
+  const graveyard = present.graveyard ? undefined : freeName('graveyard', taken);
   const added: Mapping[] = [];
   const installer: Task = { args: ['install'], volumeMounts: [] };
   const edits: Edit[] = [];
@@ -110,11 +110,11 @@ export function planDelivery(
   };
 }
 
-export function mountVolumes({ name, value }: Container, volumes: Volumes, graveyard?: string): Edit[] {
+export function mountVolumes({ name, value }: Container, volumes: Volumes, graveyard: string): Edit[] {
   const wanted: Mapping[] = [
     // Read-only, or one container could replace what the others run.
     ...(volumes.executable ? [{ name: volumes.executable, mountPath: EXECUTABLE_DIRECTORY, readOnly: TRUE }] : []),
-    ...(volumes.graveyard && graveyard ? [{ name: volumes.graveyard, mountPath: graveyard }] : []),
+    ...(volumes.graveyard ? [{ name: volumes.graveyard, mountPath: graveyard }] : []),
   ];
   const mounts = value.get('volumeMounts').items();
   // An injector may have copied ours from the container next to it.
@@ -128,7 +128,7 @@ export function mountVolumes({ name, value }: Container, volumes: Volumes, grave
     if (volumes.executable && isWithin(EXECUTABLE_DIRECTORY)) {
       at.refuse(`the executable goes in ${EXECUTABLE_DIRECTORY}: mount this elsewhere`);
     }
-    if (graveyard && isWithin(graveyard)) {
+    if (isWithin(graveyard)) {
       at.refuse(
         `the graveyard goes in ${graveyard}: remove this mount, or set EPITAPH_GRAVEYARD in the env of ${name} to a free path`,
       );

@@ -16,6 +16,8 @@ import type { Workload } from './workloads.js';
 const LOCAL_PROBE = /^(exec|file|unix|k8s):|[#&](header|ca)-file=/i;
 const SHELL = /^(\/(usr\/)?bin\/)?(a|ba|da)?sh$/;
 const SECRETS_VARIABLE = 'PROBES';
+/** A sidecar with no shell has the graveyard's volume here, to remember when its wait began. */
+export const WAIT_DIRECTORY = '/.epitaph-wait';
 
 export interface Wait {
   sidecar: Member;
@@ -102,7 +104,7 @@ export function shellOf({ value }: Member, { spec }: Workload): string | undefin
 
 /**
  * The startup probe for an exec readiness probe. A plain copy that never passed would keep the Job from starting for good,
- * so this one passes when its time is over. That takes a shell, or else our executable.
+ * so this one passes when its time is over, however often the sidecar restarts. That takes a shell, or else our executable.
  */
 export function startupProbeOf(
   { sidecar, command = '', within }: Wait,
@@ -114,7 +116,8 @@ export function startupProbeOf(
   const seconds = limit === 'never' ? Infinity : Math.ceil(limit / 1000);
   const persistent = { periodSeconds: new Bare('1'), failureThreshold: int32(seconds + 1) };
   if ('executable' in runner) {
-    const words = [runner.executable, 'wait', command, ...giveUp(limit)].map(escapeReferences);
+    const since = `--since=${WAIT_DIRECTORY}/.${sidecar.name}.waited`;
+    const words = [runner.executable, 'wait', command, since, ...giveUp(limit)].map(escapeReferences);
     return { exec: { command: words }, ...persistent, timeoutSeconds: int32(seconds + DEFAULT_WAIT_MS / 1000) };
   }
   const tries = int32(seconds).source;

@@ -18,7 +18,7 @@ import type { Request } from './request.js';
 import { growMemory } from './resources.js';
 import type { Pod } from './roles.js';
 import { arrangeContainers, movePorts, makeNative } from './sidecars.js';
-import { gateOf, shellOf, startupProbeOf, type Wait } from './waits.js';
+import { gateOf, shellOf, startupProbeOf, type Wait, WAIT_DIRECTORY } from './waits.js';
 import type { Workload } from './workloads.js';
 import { wrapContainer } from './wrap.js';
 
@@ -57,7 +57,7 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
     : `to wait for the readinessProbe of ${shellLess[0]?.name}, unless it gets a startupProbe`;
   const { volumes, edits, installer } =
     runners.length > 0
-      ? planDelivery(workload, request, present, { medium: added.length > 0 ? mediumOf(plan) : undefined, purpose })
+      ? planDelivery(workload, request, present, { medium: mediumOf(plan), purpose })
       : { volumes: present, edits: [], installer: undefined };
   const oldGate = findOwnContainer('gate', workload);
   const task = gateOf(waits, timeout);
@@ -76,7 +76,7 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
     ...added.flatMap((wrapper) =>
       wrapContainer(wrapper, { workload, request, volumes, image: images.get(wrapper.unit.name), warn }),
     ),
-    ...shellLess.flatMap((sidecar) => mountVolumes(sidecar, volumes)),
+    ...shellLess.flatMap((sidecar) => mountVolumes(sidecar, volumes, WAIT_DIRECTORY)),
     ...probes.map(({ wait, shell }): Edit => ({
       op: 'set',
       path: wait.sidecar.value.get('startupProbe').path,
