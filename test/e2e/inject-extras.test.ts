@@ -80,6 +80,19 @@ for (const [title, { probe, prefix = [], inits }] of Object.entries(WAITS)) {
   });
 }
 
+t.test('in a Job, a sidecar starts when the one before it is ready', { skip }, async (t) => {
+  const readinessProbe = { ...exec('test -e /work/secret'), ...patient };
+  const pod = await run({
+    containers: [
+      sh('agent', 'trap "exit 0" TERM; sleep 6; touch /work/secret; sleep 9999 & wait', { readinessProbe }),
+      proxy('say $(ls /work/secret)'),
+      job(waitFor('up')),
+    ],
+    annotations: { 'epitaph/sidecars': 'agent,proxy', 'epitaph/vital-deps.job': 'agent' },
+  });
+  t.strictSame(outcomeOf(pod), succeeded({ proxy: '/work/secret' }));
+});
+
 t.test('with sidecars-first, an init container can use the proxy', { skip }, async (t) => {
   const readinessProbe = { tcpSocket: { port: 8080 }, ...patient };
   const migrate = { ...inPod, ...sh('migrate', 'wget -O /work/migrated localhost:8080/hostname') };

@@ -35,9 +35,43 @@ t.test('with roles alone, a sidecar becomes native and nothing else changes', as
 t.test("sidecars start in their order, after the pod's init containers or before them", async (t) => {
   const parts = { more: [{ name: 'logs', readinessProbe: tcp }], initContainers: [{ name: 'migrate' }] };
   const sidecars = ['logs', 'proxy'];
-  t.strictSame(namesIn(await injectPod(parts, { sidecars })), ['migrate', 'logs', 'proxy', 'epitaph-wait', 'job']);
+  t.strictSame(namesIn(await injectPod(parts, { sidecars })), ['migrate', 'logs', 'epitaph-wait', 'proxy', 'job']);
   const first = await injectWrapped({ ...parts, annotations: { 'epitaph/sidecars-first': 'true' } }, { sidecars });
-  t.strictSame(namesIn(first), ['epitaph', 'logs', 'proxy', 'epitaph-wait', 'migrate', 'job']);
+  t.strictSame(namesIn(first), ['epitaph', 'logs', 'epitaph-wait', 'proxy', 'migrate', 'job']);
+});
+
+t.test('each wait follows its sidecar, or the later one that this waits for', async (t) => {
+  const parts = {
+    proxy: { readinessProbe: tcp },
+    more: [{ name: 'agent', command: ['renew'], readinessProbe: { tcpSocket: { port: 81 } } }],
+  };
+  const settings = { sidecars: ['agent', 'proxy'] };
+  const orderOf = async (annotations) => {
+    const { text } = await inject(podYaml({ ...parts, annotations }), settings);
+    t.equal((await inject(text, settings)).text, text, 'a second pass changes nothing');
+    const { spec } = await injectPod({ ...parts, annotations }, settings);
+    return spec.initContainers.map(({ name, args }) => (args?.[0] === 'wait' ? `${name} ${args[1]}` : name));
+  };
+  t.strictSame(await orderOf({}), [
+    'agent',
+    'epitaph-wait tcp://localhost:81',
+    'proxy',
+    'epitaph-wait-2 tcp://localhost:80',
+  ]);
+  t.strictSame(await orderOf({ 'epitaph/vital-deps.job': 'agent,proxy' }), [
+    'epitaph',
+    'agent',
+    'epitaph-wait agent',
+    'proxy',
+    'epitaph-wait-2 proxy',
+  ]);
+  t.strictSame(await orderOf({ 'epitaph/birth-deps.agent': 'proxy' }), [
+    'epitaph',
+    'agent',
+    'proxy',
+    'epitaph-wait agent',
+    'epitaph-wait-2 proxy',
+  ]);
 });
 
 t.test('one that is native already keeps its place', async (t) => {
@@ -152,7 +186,7 @@ t.test("a preset's container that is in the pod is left to the kubelet", async (
   const moved = await injectPod({ more: [sql] }, { preset });
   t.strictSame(
     [namesIn(moved), moved.job.command, moved.warnings],
-    [['db', 'proxy', 'epitaph-wait', 'job'], ['work'], []],
+    [['db', 'epitaph-wait', 'proxy', 'job'], ['work'], []],
   );
   t.equal(moved['epitaph-wait'].args[1], 'http://localhost:9090/startup');
   t.strictSame(namesIn(await injectPod({ more: [sql] }, { preset, sidecars: ['proxy', 'db'] })).slice(0, 2), [

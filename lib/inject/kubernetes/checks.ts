@@ -12,7 +12,7 @@ import { deliveryOf } from './delivery.js';
 import { gracePeriodOf } from './facts.js';
 import { type Field, nameOf, type Warn } from './field.js';
 import type { Member } from './member.js';
-import { findOwnContainer } from './own-containers.js';
+import { findOwnContainers } from './own-containers.js';
 import type { Request } from './request.js';
 import { hasPostStart } from './sidecars.js';
 import { refuseInitContainer, type Workload } from './workloads.js';
@@ -121,7 +121,9 @@ export function checkNativeWrapper(
 /** A native sidecar never moves, since it may need the init containers before it. */
 export function warnOfLateSidecar(workload: Workload, request: Request, warn: Warn): void {
   if (request['sidecars-first'][0] !== 'true') return;
-  const ours = [findOwnContainer('installer', workload)?.step, findOwnContainer('gate', workload)?.step];
+  const ours = [...findOwnContainers('installer', workload), ...findOwnContainers('gate', workload)].map(
+    ({ step }) => step,
+  );
   const all = workload.spec.get('initContainers').items();
   const step = all.findIndex((one) => one.get('restartPolicy').text() !== 'Always' && !ours.includes(one.step));
   const late = step < 0 ? undefined : all.slice(step).find((one) => request.sidecars.includes(nameOf(one)));

@@ -4,7 +4,7 @@ import { OPTIONS } from '../../config/options.js';
 import { type Mapping, TRUE } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
 import { type Field, nameOf } from './field.js';
-import { findOwnContainer, freeName, imageOf, type Task } from './own-containers.js';
+import { findOwnContainers, freeName, imageOf, type Task } from './own-containers.js';
 import type { Request } from './request.js';
 import { growStorage } from './resources.js';
 import { restartsAll } from './restarts.js';
@@ -39,7 +39,7 @@ export function executableOf(request: Request): string {
 /** What an earlier pass delivered the executable in, and the field that names its image. */
 export function findDelivery(workload: Workload): { delivery: Delivery; volume: string; image: Field } | undefined {
   const { spec, containers, nativeSidecars } = workload;
-  const installer = findOwnContainer('installer', workload);
+  const [installer] = findOwnContainers('installer', workload);
   const mounts = [installer, ...[...containers, ...nativeSidecars].map(({ value }) => value)].flatMap(
     (container) => container?.get('volumeMounts').items() ?? [],
   );

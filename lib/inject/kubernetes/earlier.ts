@@ -10,7 +10,7 @@ import { wordsOf } from './command.js';
 import { deliveryOf, executableOf, findDelivery, MOUNTED_EXECUTABLE } from './delivery.js';
 import { type Field, nameOf } from './field.js';
 import type { Member } from './member.js';
-import { findOwnContainer } from './own-containers.js';
+import { findOwnContainers } from './own-containers.js';
 import type { Request } from './request.js';
 import { escapeReferences } from './variables.js';
 import type { Container, Workload } from './workloads.js';
@@ -82,11 +82,11 @@ export function findConflict(
 
 /** Gives our init containers and our image volume the image that is asked for now. */
 export function upgradeImage(workload: Workload, { image: [image] }: Request): Edit[] {
-  const ours = [findOwnContainer('installer', workload), findOwnContainer('gate', workload)];
+  const ours = [...findOwnContainers('installer', workload), ...findOwnContainers('gate', workload)];
   const delivery = findDelivery(workload);
   const fields = [
     // One with a command runs in the keystone's image.
-    ...ours.flatMap((container) => (container?.get('command').isEmpty ? [container.get('image')] : [])),
+    ...ours.flatMap((container) => (container.get('command').isEmpty ? [container.get('image')] : [])),
     ...(delivery?.delivery === 'image-volume' ? [delivery.image] : []),
   ];
   return image

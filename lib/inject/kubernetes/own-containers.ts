@@ -1,4 +1,4 @@
-// The init containers that we add: the installer, which copies the executable, and the gate, which waits for sidecars.
+// The init containers that we add: the installer, which copies the executable, and the gates, each of which waits for a sidecar.
 import { Bare, FALSE, type Mapping, TRUE } from '../../documents/data.js';
 import { PREFIX } from './annotations.js';
 import { type Field, nameOf } from './field.js';
@@ -20,39 +20,46 @@ export interface Task {
   volumeMounts: Mapping[];
 }
 
-export function ownContainer(
+/** One for each task. They take the place of those of an earlier pass, and so may take their names. */
+export function ownContainers(
   kind: Kind,
-  { args, env = [], volumeMounts }: Task,
+  tasks: readonly Task[],
   workload: Workload,
   request: Request,
   model: Model,
-): Mapping {
+): Mapping[] {
   const { spec, containers } = workload;
+  const replaced = findOwnContainers(kind, workload).map(nameOf);
   const others = spec
     .get('initContainers')
     .items()
-    .filter(({ step }) => kind !== 'gate' || step !== findOwnContainer(kind, workload)?.step);
-  const taken = [...containers.map(({ name }) => name), ...others.map(nameOf)];
+    .map(nameOf)
+    .filter((name) => !replaced.includes(name));
+  const taken = [...containers.map(({ name }) => name), ...others];
   const [executable] = request.executable;
   const { securityContext, ...program } =
     executable && request.image.length === 0 ? fromImageOf(model, executable) : fromOurImage(workload, request, model);
   const resources = smallResources(model);
-  return {
-    name: freeName(NAMES[kind], taken),
-    ...program,
-    args,
-    ...(env.length > 0 && { env }),
-    ...(volumeMounts.length > 0 && { volumeMounts }),
-    ...(Object.keys(resources).length > 0 && { resources }),
-    ...(securityContext && { securityContext }),
-  };
+  return tasks.map(({ args, env = [], volumeMounts }) => {
+    const name = freeName(NAMES[kind], taken);
+    taken.push(name);
+    return {
+      name,
+      ...program,
+      args,
+      ...(env.length > 0 && { env }),
+      ...(volumeMounts.length > 0 && { volumeMounts }),
+      ...(Object.keys(resources).length > 0 && { resources }),
+      ...(securityContext && { securityContext }),
+    };
+  });
 }
 
-/** The one that an earlier pass added. */
-export function findOwnContainer(kind: Kind, { spec }: Workload): Field | undefined {
+/** Those that an earlier pass added. */
+export function findOwnContainers(kind: Kind, { spec }: Workload): Field[] {
   const start = kind === 'gate' ? /^wait .*--on-timeout=pass$/s : /^install (\/\.epitaph|--empty=)/;
   const all = spec.get('initContainers').items();
-  return all.find((one) => nameOf(one).startsWith(NAMES[kind]) && start.test(one.get('args').texts().join(' ')));
+  return all.filter((one) => nameOf(one).startsWith(NAMES[kind]) && start.test(one.get('args').texts().join(' ')));
 }
 
 export function imageOf(request: Request, purpose: string): string {

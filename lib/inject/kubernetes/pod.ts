@@ -12,7 +12,7 @@ import { readFacts } from './facts.js';
 import type { Field, Warn } from './field.js';
 import { type ImageFacts, lookUpImages } from './images.js';
 import type { Member } from './member.js';
-import { findOwnContainer } from './own-containers.js';
+import { findOwnContainers } from './own-containers.js';
 import { refuseOtherPlatforms } from './platform.js';
 import { meshProbes, warnOfClosedEndpoint } from './presets.js';
 import type { Request } from './request.js';
@@ -133,7 +133,7 @@ function planWaits(plan: Pick<Plan, 'workload' | 'pod' | 'earlier' | 'wrappers' 
   }
   const before = {
     wrapped: [...(earlier?.flags.keys() ?? [])],
-    asked: findOwnContainer('gate', workload)?.get('args').texts() ?? [],
+    asked: findOwnContainers('gate', workload).flatMap((gate) => gate.get('args').texts()),
   };
   return pod.sidecars
     .filter((sidecar) => laterThan(sidecar).every((other) => order.includes(other)))

@@ -15,15 +15,21 @@ const HANDLERS = [
 ];
 const PORT_FIELDS = HANDLERS.flatMap((keys) => ['httpGet', 'tcpSocket'].map((kind) => [...keys, kind, 'port']));
 
+/** An init container that waits for a sidecar. */
+export interface Gate {
+  item: Mapping;
+  sidecar: string;
+}
+
 export interface Layout {
   /** In the order in which they start. Those that are init containers already stay where they are. */
   sidecars: readonly Container[];
   areFirst: boolean;
   /** Ours: one that is new, or one from an earlier pass. */
   installer: Mapping | Field | undefined;
-  gate: Mapping | undefined;
-  /** The gate of an earlier pass, if it has to go. */
-  oldGate: Field | undefined;
+  gates: readonly Gate[];
+  /** The gates of an earlier pass, if they have to go. */
+  oldGates: readonly Field[];
   /** For each wrapped container, all those that it waits for. */
   awaited: ReadonlyMap<string, ReadonlySet<string>>;
 }
@@ -75,7 +81,7 @@ export function arrangeContainers(workload: Workload, layout: Layout): Edit[] {
   const staying = containers.filter(({ name }) => !layout.sidecars.some((sidecar) => sidecar.name === name));
   const ordered = inStartOrder(staying, layout.awaited);
   const lists = {
-    initContainers: initSlots(spec.get('initContainers').items(), layout),
+    initContainers: withOwnContainers(initSlots(spec.get('initContainers').items(), layout), spec, layout),
     containers: ordered.map(({ value }) => slotOf(value)),
   };
   const changed = Object.entries(lists).filter(
@@ -98,8 +104,8 @@ export function arrangeContainers(workload: Workload, layout: Layout): Edit[] {
   return edits;
 }
 
-function initSlots(own: readonly Field[], { sidecars, areFirst, installer, gate, oldGate }: Layout): Slot[] {
-  const leaving = [installer instanceof Field ? installer : undefined, oldGate].map((field) => field?.step);
+function initSlots(own: readonly Field[], { sidecars, areFirst, installer, oldGates }: Layout): Slot[] {
+  const leaving = [installer instanceof Field ? installer : undefined, ...oldGates].map((field) => field?.step);
   const slots = own.filter(({ step }) => !leaving.includes(step)).map(slotOf);
   const placeOf = ({ value }: Container): number =>
     slots.findIndex((slot) => 'list' in slot && slot.list === 'initContainers' && slot.index === value.step);
@@ -111,9 +117,22 @@ function initSlots(own: readonly Field[], { sidecars, areFirst, installer, gate,
     if (!sidecar.isInit) slots.splice(place, 0, slotOf(sidecar.value));
     next = Math.max(next, place + 1);
   });
-  if (gate) slots.splice(next, 0, { item: gate });
-  if (installer) slots.unshift(installer instanceof Field ? slotOf(installer) : { item: installer });
   return slots;
+}
+
+/** A gate follows its sidecar, which the next one may need. If that sidecar waits for a later one, the gate follows both. */
+function withOwnContainers(slots: readonly Slot[], spec: Field, { installer, gates, awaited }: Layout): Slot[] {
+  const names = slots.map((slot) => ('list' in slot ? spec.get(slot.list).items().map(nameOf)[slot.index] : undefined));
+  const places = gates.map(({ sidecar }) =>
+    names.findLastIndex((name = '') => name === sidecar || awaited.get(sidecar)?.has(name)),
+  );
+  return [
+    ...(installer ? [installer instanceof Field ? slotOf(installer) : { item: installer }] : []),
+    ...slots.flatMap((slot, place) => [
+      slot,
+      ...gates.filter((_, index) => places[index] === place).map(({ item }) => ({ item })),
+    ]),
+  ];
 }
 
 function slotOf({ parent, step }: Field): Slot {

@@ -71,25 +71,20 @@ export function waitFor(
   return (probe ?? preset) ? asking(probe?.text ?? preset) : undefined;
 }
 
-/** The arguments and variables of the init container that waits, if any wait needs it. */
-export function gateOf(
-  waits: readonly Wait[],
-  timeout: Duration | undefined,
-): { args: string[]; env: Mapping[] } | undefined {
-  const asked = waits.filter(({ dependencies }) => dependencies.length > 0);
-  if (asked.length === 0) return undefined;
-  const dependencies = asked
-    .flatMap((wait) => wait.dependencies)
-    .map((text) => escapeReferences(splitDependencies(text).length > 1 ? text.replaceAll(',', '%2C') : text));
+/** The arguments and variables of the init container that asks a wait's dependencies. */
+export function gateOf(wait: Wait, timeout: Duration | undefined): { args: string[]; env: Mapping[] } {
+  const dependencies = wait.dependencies.map((text) =>
+    escapeReferences(splitDependencies(text).length > 1 ? text.replaceAll(',', '%2C') : text),
+  );
   const secrets = dependencies.filter(mayHoldSecret);
-  const runId = asked.map(({ sidecar }) => sidecar.given.settings['run-id']).find(Boolean);
+  const runId = wait.sidecar.given.settings['run-id'];
   return {
     args: [
       'wait',
       ...dependencies.filter((text) => !mayHoldSecret(text)),
       ...(secrets.length > 0 ? [`--env=${SECRETS_VARIABLE}`] : []),
       ...(runId ? [`--run-id=${runId}`] : []),
-      ...giveUp(timeout ?? Math.max(...asked.map(({ within }) => within))),
+      ...giveUp(timeout ?? wait.within),
     ],
     env: secrets.length > 0 ? [{ name: SECRETS_VARIABLE, value: secrets.join('\n') }] : [],
   };

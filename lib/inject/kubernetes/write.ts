@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { awaitsEnd } from '../../config/dependencies.js';
 import { OPTIONS } from '../../config/options.js';
-import type { Mapping } from '../../documents/data.js';
+import type { Duration } from '../../config/values.js';
 import type { Edit } from '../../documents/edits.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
 import { ourAnnotations, PREFIX } from './annotations.js';
@@ -12,12 +12,12 @@ import type { Warn } from './field.js';
 import { warnOfHazards } from './hazards.js';
 import type { ImageFacts } from './images.js';
 import type { Member } from './member.js';
-import { findOwnContainer, imageOf, type Model, ownContainer } from './own-containers.js';
+import { findOwnContainers, imageOf, type Model, ownContainers } from './own-containers.js';
 import { refuseOtherPlatforms } from './platform.js';
 import type { Request } from './request.js';
 import { growMemory } from './resources.js';
 import type { Pod } from './roles.js';
-import { arrangeContainers, movePorts, makeNative } from './sidecars.js';
+import { arrangeContainers, type Gate, movePorts, makeNative } from './sidecars.js';
 import { gateOf, shellOf, startupProbeOf, type Wait, WAIT_DIRECTORY } from './waits.js';
 import type { Workload } from './workloads.js';
 import { wrapContainer } from './wrap.js';
@@ -59,17 +59,20 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
     runners.length > 0
       ? planDelivery(workload, request, present, { medium: mediumOf(plan), purpose })
       : { volumes: present, edits: [], installer: undefined };
-  const oldGate = findOwnContainer('gate', workload);
-  const task = gateOf(waits, timeout);
-  const keepsGate =
-    oldGate && (isDeepStrictEqual(task?.args, oldGate.get('args').texts()) || !(upgrades || moved.length > 0));
-  const gate = keepsGate ? undefined : makeGate(plan, task, volumes, model);
-  if (gate || shellLess.length > 0) refuseOtherPlatforms(workload);
+  const oldGates = findOwnContainers('gate', workload);
+  const gated = waits.filter(({ dependencies }) => dependencies.length > 0);
+  const isUpToDate = isDeepStrictEqual(
+    new Set(gated.map((wait) => gateOf(wait, timeout).args)),
+    new Set(oldGates.map((gate) => gate.get('args').texts())),
+  );
+  const keepsGates = oldGates.length > 0 && moved.length === 0 && (isUpToDate || !upgrades);
+  const gates = keepsGates ? [] : makeGates(plan, gated, timeout, volumes, model);
+  if (gates.length > 0 || shellLess.length > 0) refuseOtherPlatforms(workload);
   if (added.length > 0) warnOfHazards(workload, added, warn);
   // A native sidecar needs the executable before it starts.
   const oldInstaller =
     moved.length > 0 || runners.some(({ isManaged }) => isManaged)
-      ? findOwnContainer('installer', workload)
+      ? findOwnContainers('installer', workload)[0]
       : undefined;
 
   return [
@@ -91,9 +94,9 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
     ...arrangeContainers(workload, {
       sidecars: pod.sidecars,
       areFirst: request['sidecars-first'][0] === 'true',
-      installer: installer ? ownContainer('installer', installer, workload, request, model) : oldInstaller,
-      gate,
-      oldGate: keepsGate ? undefined : oldGate,
+      installer: installer ? ownContainers('installer', [installer], workload, request, model)[0] : oldInstaller,
+      gates,
+      oldGates: keepsGates ? [] : oldGates,
       awaited,
     }),
   ];
@@ -107,19 +110,25 @@ function mediumOf({ pod, wrappers }: Plan): 'memory' | 'disk' {
   return pod.restartPolicy === 'OnFailure' && wrappers.some(needsOldEnd) ? 'disk' : 'memory';
 }
 
-function makeGate(
-  { workload, request, waits, awaited }: Plan,
-  task: ReturnType<typeof gateOf>,
+function makeGates(
+  { workload, request, awaited }: Plan,
+  waits: readonly Wait[],
+  timeout: Duration | undefined,
   { graveyard }: Volumes,
   model: Model,
-): Mapping | undefined {
-  if (!task) return undefined;
-  const [first] = waits.filter(({ dependencies }) => dependencies.length > 0).map(({ sidecar }) => sidecar.name);
-  if (request.executable.length === 0)
-    imageOf(request, `to wait until ${first} is ready, unless it gets a startupProbe`);
-  const readsTombstones = graveyard !== undefined && waits.some(({ sidecar }) => awaited.has(sidecar.name));
-  const volumeMounts = readsTombstones ? [{ name: graveyard, mountPath: OPTIONS.graveyard.default }] : [];
-  return ownContainer('gate', { ...task, volumeMounts }, workload, request, model);
+): Gate[] {
+  const names = waits.map(({ sidecar }) => sidecar.name);
+  if (names.length > 0 && request.executable.length === 0)
+    imageOf(request, `to wait until ${names[0]} is ready, unless it gets a startupProbe`);
+  const tasks = waits.map((wait) => {
+    const readsTombstones = graveyard !== undefined && awaited.has(wait.sidecar.name);
+    const volumeMounts = readsTombstones ? [{ name: graveyard, mountPath: OPTIONS.graveyard.default }] : [];
+    return { ...gateOf(wait, timeout), volumeMounts };
+  });
+  return ownContainers('gate', tasks, workload, request, model).map((item, index) => ({
+    item,
+    sidecar: names[index] ?? '',
+  }));
 }
 
 /** The webhook plans an annotated pod again, and does not know the flags of `inject`. */
