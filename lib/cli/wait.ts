@@ -8,7 +8,7 @@ import { type Duration, keyword, parseDuration } from '../config/values.js';
 import { joinWords } from '../config/words.js';
 import { now } from '../io/clock.js';
 import { errorCause, UsageError } from '../log/errors.js';
-import { createLog } from '../log/logger.js';
+import { createLog, type Log } from '../log/logger.js';
 import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
 import { Driver } from '../wrapper/driver.js';
@@ -40,7 +40,7 @@ export async function run(host: Host): Promise<number> {
 
   const layout = await graveyard();
   const { timeout, since, onTimeout } = command.opts<{ timeout: string; since?: string; onTimeout: string }>();
-  const birthTimeout = timeLeft(readValue('--timeout', timeout, parseDuration), since);
+  const limit = readValue('--timeout', timeout, parseDuration);
   const passes = readValue('--on-timeout', onTimeout, keyword('fail', 'pass')) === 'pass';
   // In a container, the other variables are those of its wrapper, and are not meant for us.
   const { settings } = readWrapOptions(flags(), host.env, OWN_OPTIONS);
@@ -50,6 +50,8 @@ export async function run(host: Host): Promise<number> {
     ...variables.flatMap((name) => readVariable(name, host.env)),
   ];
   if (birth.length === 0) throw new UsageError('there is nothing to wait for: give a DEP, or --env NAME');
+
+  const birthTimeout = timeLeft(limit, since, log);
 
   // A wait is the life of a wrapper up to the moment at which it would start its child.
   const policy = {
@@ -85,13 +87,14 @@ export async function run(host: Host): Promise<number> {
 }
 
 /** A wait that is cut off and begun again, as in a container that crashes, still has to end. */
-function timeLeft(timeout: Duration, file: string | undefined): Duration {
+function timeLeft(timeout: Duration, file: string | undefined, log: Log): Duration {
   if (file === undefined || timeout === 'never') return timeout;
   try {
     appendFileSync(file, '');
     return Math.max(0, Math.ceil(timeout - Math.max(0, Date.now() - statSync(file).mtimeMs)));
   } catch (error) {
-    throw new UsageError(`--since: cannot write ${file} (${errorCause(error)}): name a file in a writable directory`);
+    log('warn', `--since: cannot write ${file} (${errorCause(error)}), so the timeout counts from now`);
+    return timeout;
   }
 }
 

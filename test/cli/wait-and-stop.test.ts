@@ -135,7 +135,10 @@ t.test('wait --since counts the timeout from the first wait that made the file',
   const anHourAgo = new Date(Date.now() - 3_600_000);
   utimesSync(`${pod.dir}/began`, anHourAgo, anHourAgo);
   t.equal(await wait('began').code, 124);
-  t.match(await wait('no/such').done, { code: 2, stderr: /^[^\n]*--since: cannot write .*ENOENT.*\n$/ });
+  t.match(await pod.run(['wait', 'exec:true', '--since', `${pod.dir}/no/such`]), {
+    code: 0,
+    stderr: /warning: --since: cannot write .*ENOENT/,
+  });
 });
 
 t.test('wait --env reads dependencies from variables, and shows no secret', async (t) => {

@@ -16,6 +16,7 @@ t.test('install --empty removes all that wrappers have left', needs(needsNamespa
   await (await running(pod, 'lost', [], { isolated: true })).destroy();
   bury(pod, 'old', KUBEXIT);
   symlinkSync('always', join(pod.graveyard, '.full.unwritten'));
+  await pod.run(['wait', 'exec:true', '--since', join(pod.graveyard, '.db.waited')]);
   t.match(await pod.run(['install', '--empty', pod.graveyard]), { code: 0, stdout: /^$/, stderr: /^$/ });
   t.strictSame(filesIn(pod.graveyard), []);
 });

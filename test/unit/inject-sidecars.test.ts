@@ -1,5 +1,6 @@
 // What the kubelet is left to do, and the waits that we add. test/e2e/inject-parity.test.ts runs such pods.
 import { spawnSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { expand } from '../../lib/inject/kubernetes/variables.js';
@@ -69,8 +70,25 @@ t.test('each wait follows its sidecar, or the later one that this waits for', as
     'epitaph',
     'agent',
     'proxy',
-    'epitaph-wait agent',
     'epitaph-wait-2 proxy',
+    'epitaph-wait agent',
+  ]);
+  t.strictSame(await orderOf({ 'epitaph/birth-deps.agent': 'localhost:80' }), [
+    'epitaph',
+    'agent',
+    'proxy',
+    'epitaph-wait-2 tcp://localhost:80',
+    'epitaph-wait agent',
+  ]);
+  const across = {
+    ...parts,
+    more: [...parts.more, { name: 'db', command: ['db'] }],
+    annotations: { 'epitaph/birth-deps.agent': 'db' },
+  };
+  t.strictSame(namesIn(await injectPod(across, { sidecars: ['agent', 'proxy', 'db'] })).slice(1, 4), [
+    'agent',
+    'proxy',
+    'db',
   ]);
 });
 
@@ -118,24 +136,39 @@ t.test('a probe that the user gives is waited for anywhere, by a wrapper only if
   t.strictSame([local.proxy.command[2], local.job.command], ['--ready=file:///tmp/up', ['work']]);
 });
 
-t.test('an exec probe becomes a startup probe that passes when the probe does, or after its last try', async (t) => {
+t.test('an exec probe becomes a startup probe that passes when the probe does, or when its time is over', async (t) => {
   const { dir } = createPod(t);
-  const triesOf = async (name, ...command) => {
+  const probeOf = async (name, ...command) => {
     const proxy = { command: ['sh', '-c', 'serve'], readinessProbe: { ...exec(...command), timeoutSeconds: 4 } };
-    const pod = await injectPod({ proxy }, { image: [], 'birth-timeout': ['3s'] });
+    const pod = await injectPod({ proxy }, { image: [], 'birth-timeout': ['10m'] });
     const { exec: probe, ...timing } = pod.proxy.startupProbe;
     t.strictSame(
       [timing, namesIn(pod)],
-      [{ periodSeconds: 1, failureThreshold: 4, timeoutSeconds: 4 }, ['proxy', 'job']],
+      [{ periodSeconds: 1, failureThreshold: 610, timeoutSeconds: 4 }, ['proxy', 'job']],
     );
     const [shell, ...args] = probe.command.map((word) =>
       expand(word, () => undefined).replace(/^\/dev\/shm\/.*/, join(dir, name)),
     );
-    return [1, 2, 3, 4].map(() => spawnSync(shell, args).status);
+    return () => spawnSync(shell, args).status;
   };
-  t.strictSame(await triesOf('never', 'test', '; exit 0', '=', 'b'), [1, 1, 1, 0]);
-  t.strictSame(await triesOf('at-once', 'test', 'a b', '=', 'a b'), [0, 0, 0, 0]);
-  t.strictSame(await triesOf('no/such/directory', 'false'), [0, 0, 0, 0]);
+  const never = await probeOf('never', 'test', '; exit 0', '=', 'b');
+  t.strictSame([never(), never()], [1, 1]);
+  writeFileSync(join(dir, 'never'), `${readFileSync(join(dir, 'never')) - 600}\n`);
+  t.equal(never(), 0);
+  t.equal((await probeOf('at-once', 'test', 'a b', '=', 'a b'))(), 0);
+  t.equal((await probeOf('no/such/directory', 'false'))(), 0);
+});
+
+t.test('a wrapper that a second pass adds shares the installer and the volume of a wait', async (t) => {
+  const rules = [{ action: 'RestartAllContainers', exitCodes: { operator: 'In', values: [42] } }];
+  const job = { restartPolicy: 'Never', restartPolicyRules: rules };
+  const { spec, metadata } = await injectPod({ job, proxy: { readinessProbe: exec('sh', '-c', 'true') } });
+  const containers = [...spec.containers, { name: 'agent', command: ['collect'] }];
+  const { text } = await inject(
+    JSON.stringify({ apiVersion: 'v1', kind: 'Pod', metadata, spec: { ...spec, containers } }),
+  );
+  const again = JSON.parse(text);
+  t.strictSame([namesIn(again), again.spec.volumes], [['epitaph', 'proxy', 'job', 'agent'], spec.volumes]);
 });
 
 t.test('with no shell, our executable makes that probe', async (t) => {

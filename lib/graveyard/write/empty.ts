@@ -8,6 +8,8 @@ import { readTombstone } from '../read/read-tombstone.js';
 const SOCKET = /^\..+\.\d+\.sock$/;
 const UNWRITTEN = /^\..+\.unwritten$/;
 const IN_REGISTER = /^run-\d+$|^.+\.\d+\.(beat|tmp|stop|restart-\d+)$/;
+// inject gives this name to the file of `wait --since`.
+const WAITED = /^\..+\.waited$/;
 const KUBEXIT_LINE = /^(Born|Died|ExitCode): /;
 
 /** Removes what wrappers have made, in every run, and nothing else. It follows no link that it finds. */
@@ -37,7 +39,7 @@ async function emptyRuns(runs: string): Promise<void> {
 async function isOurs(entry: Dirent, path: string): Promise<boolean> {
   if (entry.isSocket()) return SOCKET.test(entry.name);
   if (entry.isSymbolicLink()) return UNWRITTEN.test(entry.name);
-  return entry.isFile() && isName(entry.name) && isTombstone(path);
+  return entry.isFile() && (WAITED.test(entry.name) || (isName(entry.name) && isTombstone(path)));
 }
 
 /** A reader takes any YAML with an Instance or a Born, which a stranger's file may well have. */

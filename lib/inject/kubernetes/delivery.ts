@@ -13,6 +13,8 @@ import type { Container, Workload } from './workloads.js';
 /** A path that no image is likely to use, and that lies under no other mount. */
 const EXECUTABLE_DIRECTORY = '/.epitaph';
 export const MOUNTED_EXECUTABLE = `${EXECUTABLE_DIRECTORY}/epitaph`;
+/** A sidecar with no shell has the graveyard's volume here, to remember when its wait began. */
+export const WAIT_DIRECTORY = '/.epitaph-wait';
 const GRAVEYARD = OPTIONS.graveyard.default;
 const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes';
 
@@ -54,6 +56,11 @@ export function findDelivery(workload: Workload): { delivery: Delivery; volume: 
   if (!volume || !reference) return undefined;
   if (!reference.isEmpty) return { delivery: 'image-volume', volume: nameOf(volume), image: reference };
   return installer && { delivery: 'copy', volume: nameOf(volume), image: installer.get('image') };
+}
+
+export function findWaitVolume({ nativeSidecars }: Workload): string | undefined {
+  const mounts = nativeSidecars.flatMap(({ value }) => value.get('volumeMounts').items());
+  return mounts.filter((mount) => mount.get('mountPath').text() === WAIT_DIRECTORY).map(nameOf)[0];
 }
 
 /**

@@ -20,7 +20,7 @@ export interface Task {
   volumeMounts: Mapping[];
 }
 
-/** One for each task. They take the place of those of an earlier pass, and so may take their names. */
+/** One for each task. Gates take the place of those of an earlier pass, and so may take their names. */
 export function ownContainers(
   kind: Kind,
   tasks: readonly Task[],
@@ -29,7 +29,7 @@ export function ownContainers(
   model: Model,
 ): Mapping[] {
   const { spec, containers } = workload;
-  const replaced = findOwnContainers(kind, workload).map(nameOf);
+  const replaced = kind === 'gate' ? findOwnContainers(kind, workload).map(nameOf) : [];
   const others = spec
     .get('initContainers')
     .items()

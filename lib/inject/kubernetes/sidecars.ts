@@ -32,6 +32,8 @@ export interface Layout {
   oldGates: readonly Field[];
   /** For each wrapped container, all those that it waits for. */
   awaited: ReadonlyMap<string, ReadonlySet<string>>;
+  /** The wrapped containers that wait for a probe, which any sidecar may be the one to answer. */
+  probing: readonly string[];
 }
 
 export function makeNative(container: Container, { advice }: Workload): Edit {
@@ -120,12 +122,22 @@ function initSlots(own: readonly Field[], { sidecars, areFirst, installer, oldGa
   return slots;
 }
 
-/** A gate follows its sidecar, which the next one may need. If that sidecar waits for a later one, the gate follows both. */
-function withOwnContainers(slots: readonly Slot[], spec: Field, { installer, gates, awaited }: Layout): Slot[] {
-  const names = slots.map((slot) => ('list' in slot ? spec.get(slot.list).items().map(nameOf)[slot.index] : undefined));
-  const places = gates.map(({ sidecar }) =>
-    names.findLastIndex((name = '') => name === sidecar || awaited.get(sidecar)?.has(name)),
+/** A gate follows its sidecar, which the next one may need. But it never parts a sidecar from a later one that this waits for. */
+function withOwnContainers(slots: readonly Slot[], spec: Field, layout: Layout): Slot[] {
+  const { sidecars, installer, awaited, probing } = layout;
+  const names = slots.map((slot) => ('list' in slot && spec.get(slot.list).items().map(nameOf)[slot.index]) || '');
+  const lastAwaited = names.map((name) =>
+    names.findLastIndex(
+      (other) =>
+        awaited.get(name)?.has(other) || (probing.includes(name) && sidecars.some((one) => one.name === other)),
+    ),
   );
+  const isFree = names.map((_, place) => Math.max(...lastAwaited.slice(0, place + 1)) <= place);
+  // One that waits for another also waits for all that the other does, so this puts its gate later.
+  const countOf = ({ sidecar }: Gate): number =>
+    probing.includes(sidecar) ? names.length : (awaited.get(sidecar)?.size ?? 0);
+  const gates = layout.gates.toSorted((one, other) => countOf(one) - countOf(other));
+  const places = gates.map(({ sidecar }) => isFree.indexOf(true, names.indexOf(sidecar)));
   return [
     ...(installer ? [installer instanceof Field ? slotOf(installer) : { item: installer }] : []),
     ...slots.flatMap((slot, place) => [

@@ -4,11 +4,13 @@ import { type Duration, splitLines } from '../../config/values.js';
 import { Bare, type Mapping } from '../../documents/data.js';
 import { DEFAULT_WAIT_MS } from '../../plan/derive.js';
 import { spellDuration } from '../../plan/spelling.js';
+import { WAIT_DIRECTORY } from './delivery.js';
 import { readProbe } from './facts.js';
 import type { Warn } from './field.js';
 import { allowanceOf, int32, mayHoldSecret } from './handlers.js';
 import type { Member } from './member.js';
 import type { PlacedPreset } from './presets.js';
+import { restartsAll } from './restarts.js';
 import { escapeReferences, variableFor } from './variables.js';
 import type { Workload } from './workloads.js';
 
@@ -16,8 +18,8 @@ import type { Workload } from './workloads.js';
 const LOCAL_PROBE = /^(exec|file|unix|k8s):|[#&](header|ca)-file=/i;
 const SHELL = /^(\/(usr\/)?bin\/)?(a|ba|da)?sh$/;
 const SECRETS_VARIABLE = 'PROBES';
-/** A sidecar with no shell has the graveyard's volume here, to remember when its wait began. */
-export const WAIT_DIRECTORY = '/.epitaph-wait';
+/** The kubelet must not give up on our startup probe before the probe itself does. */
+const SPARE_TRIES = 10;
 
 export interface Wait {
   sidecar: Member;
@@ -90,11 +92,12 @@ export function gateOf(wait: Wait, timeout: Duration | undefined): { args: strin
   };
 }
 
-/** A shell that the container is known to have, and that can count in a /dev/shm which is the pod's own. */
-export function shellOf({ value }: Member, { spec }: Workload): string | undefined {
+/** A shell that the container is known to have, if it can note a time in a /dev/shm that is this round's own. */
+export function shellOf({ value }: Member, workload: Workload): string | undefined {
   const commands = ['readinessProbe', 'livenessProbe'].map((probe) => value.get(probe, 'exec', 'command'));
   const programs = [...commands, value.get('command')].map((command) => command.texts()[0] ?? '');
-  return spec.get('hostIPC').text() === 'true' ? undefined : programs.find((program) => SHELL.test(program));
+  const isShared = workload.spec.get('hostIPC').text() === 'true' || restartsAll(workload);
+  return isShared ? undefined : programs.find((program) => SHELL.test(program));
 }
 
 /**
@@ -109,14 +112,20 @@ export function startupProbeOf(
   const readiness = sidecar.value.get('readinessProbe');
   const limit = timeout ?? within;
   const seconds = limit === 'never' ? Infinity : Math.ceil(limit / 1000);
-  const persistent = { periodSeconds: new Bare('1'), failureThreshold: int32(seconds + 1) };
+  const persistent = { periodSeconds: new Bare('1'), failureThreshold: int32(seconds + SPARE_TRIES) };
   if ('executable' in runner) {
     const since = `--since=${WAIT_DIRECTORY}/.${sidecar.name}.waited`;
     const words = [runner.executable, 'wait', command, since, ...giveUp(limit)].map(escapeReferences);
     return { exec: { command: words }, ...persistent, timeoutSeconds: int32(seconds + DEFAULT_WAIT_MS / 1000) };
   }
-  const tries = int32(seconds).source;
-  const script = `n=0; read -r n 2>&- <"$0"; echo $((n + 1)) >"$0" && [ $((n)) -lt ${tries} ] || exit 0; exec "$@"`;
+  // It uses only what is built into a shell, and passes if any step fails.
+  const steps = [
+    'IFS=. read -r now _ </proc/uptime',
+    '{ [ -s "$0" ] || echo "$now" >"$0"; }',
+    'read -r began <"$0"',
+    `[ $((now - began)) -lt ${int32(seconds).source} ]`,
+  ];
+  const script = `${steps.join(' && ')} || exit 0; exec "$@"`;
   const words = [
     runner.shell,
     '-c',

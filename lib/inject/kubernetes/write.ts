@@ -6,7 +6,15 @@ import type { Duration } from '../../config/values.js';
 import type { Edit } from '../../documents/edits.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
 import { ourAnnotations, PREFIX } from './annotations.js';
-import { executableOf, findDelivery, mountVolumes, planDelivery, type Volumes } from './delivery.js';
+import {
+  executableOf,
+  findDelivery,
+  findWaitVolume,
+  mountVolumes,
+  planDelivery,
+  type Volumes,
+  WAIT_DIRECTORY,
+} from './delivery.js';
 import { type EarlierPass, upgradeImage } from './earlier.js';
 import type { Warn } from './field.js';
 import { warnOfHazards } from './hazards.js';
@@ -18,7 +26,7 @@ import type { Request } from './request.js';
 import { growMemory } from './resources.js';
 import type { Pod } from './roles.js';
 import { arrangeContainers, type Gate, movePorts, makeNative } from './sidecars.js';
-import { gateOf, shellOf, startupProbeOf, type Wait, WAIT_DIRECTORY } from './waits.js';
+import { gateOf, shellOf, startupProbeOf, type Wait } from './waits.js';
 import type { Workload } from './workloads.js';
 import { wrapContainer } from './wrap.js';
 
@@ -51,7 +59,10 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
   const shellLess = probes.filter(({ shell }) => !shell).map(({ wait }) => wait.sidecar);
   const runners = [...added.map(({ unit }) => unit), ...shellLess];
 
-  const present: Volumes = { executable: findDelivery(workload)?.volume, graveyard: earlier?.graveyard };
+  const present: Volumes = {
+    executable: findDelivery(workload)?.volume,
+    graveyard: earlier?.graveyard ?? findWaitVolume(workload),
+  };
   const purpose = added[0]
     ? `to wrap ${added[0].unit.name}`
     : `to wait for the readinessProbe of ${shellLess[0]?.name}, unless it gets a startupProbe`;
@@ -98,6 +109,9 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
       gates,
       oldGates: keepsGates ? [] : oldGates,
       awaited,
+      probing: pod.units
+        .filter(({ given }) => given.settings['birth-deps'].some(({ kind }) => kind !== 'peer'))
+        .map(({ name }) => name),
     }),
   ];
 }
