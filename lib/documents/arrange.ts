@@ -62,7 +62,7 @@ export function arrangeLists(splicer: Splicer, mapping: YAMLMap.Parsed, lists: A
     });
     if (!isBlock) {
       const tail = splicer.textOf((own ?? model).end, splicer.endOf(node) - 1);
-      const text = `[${flowText(pieces, own ? tail : tail.replace(/\s*#.*/g, ''), `${splicer.marginOf(mapping)}  `)}]`;
+      const text = `[${flowText(pieces, own ? tail : tail.replace(/\s*#.*/g, ''), () => `${splicer.marginOf(mapping)}  `)}]`;
       if (own) splicer.splice(splicer.startOf(node), text, splicer.endOf(node));
       else if (pair) replaceValue(splicer, pair, ` ${text}`);
       else addKey(splicer, mapping, modelPair, `${splicer.inline(key)}: ${text}`);
@@ -126,11 +126,14 @@ function blockText(pieces: readonly Piece[]): string {
   return texts.join('').replace(/^\n+/, '');
 }
 
-/** `tail` follows the last item. A comment ends its line, so what comes next then starts at `margin`. */
-function flowText(pieces: readonly Piece[], tail: string, margin: string): string {
+/**
+ * `tail` follows the last item. A comment ends its line, so what comes next then starts at the margin.
+ * That is looked up only then, since JSON may be one line of megabytes.
+ */
+function flowText(pieces: readonly Piece[], tail: string, margin: () => string): string {
   let [text, isInComment] = ['', false];
   const spaced = (space: string, usual: string): string =>
-    space.includes('\n') ? space : isInComment ? `\n${margin}` : usual;
+    space.includes('\n') ? space : isInComment ? `\n${margin()}` : usual;
   pieces.forEach((piece, index) => {
     if ('lines' in piece) return;
     text += spaced(piece.lead, index > 0 ? ' ' : '') + piece.text + (index < pieces.length - 1 ? ',' : '');
