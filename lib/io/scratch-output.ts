@@ -15,7 +15,7 @@ const LONGEST_LINE = 200;
  * that has one for its stderr cannot open /dev/stderr.
  */
 export class ScratchOutput {
-  #trimmed = '';
+  #wasTrimmed = false;
   readonly #timer = setInterval(() => attempt(() => this.#trim()), TRIM_EVERY_MS).unref();
 
   private constructor(readonly fd: number) {}
@@ -39,7 +39,7 @@ export class ScratchOutput {
   /** The last line that is not blank, made safe to publish. */
   lastLine(): string {
     const line =
-      (this.#trimmed + this.#tail())
+      this.#tail()
         .trimEnd()
         .split(/[\r\n]/)
         .at(-1) ?? '';
@@ -52,15 +52,17 @@ export class ScratchOutput {
     closeSync(this.fd);
   }
 
+  /** It leaves out a line whose start was cut off, since the rest of a URL would not be known for a secret. */
   #tail(): string {
     const bytes = Buffer.alloc(KEPT_BYTES);
     const start = Math.max(fstatSync(this.fd).size - KEPT_BYTES, 0);
-    return bytes.toString('utf8', 0, readSync(this.fd, bytes, 0, KEPT_BYTES, start));
+    const text = bytes.toString('utf8', 0, readSync(this.fd, bytes, 0, KEPT_BYTES, start));
+    return start > 0 || this.#wasTrimmed ? text.replace(/^[^\r\n]*/, '') : text;
   }
 
   #trim(): void {
     if (fstatSync(this.fd).size < 64 * KEPT_BYTES) return;
-    this.#trimmed = this.#tail();
+    this.#wasTrimmed = true;
     ftruncateSync(this.fd);
   }
 }

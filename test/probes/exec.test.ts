@@ -126,11 +126,17 @@ t.test('the last line of its stderr is shown by status and at the timeout', asyn
 
 t.test('that line is short, escaped and free of passwords, however much came before it', async (t) => {
   const pod = createPod(t);
-  const script = String.raw`seq 500000; printf '\033[2J redis://:secret@db %0500d' 0; exit 1`;
+  const trimmed = 'while [ $(stat -L -c %s /dev/stderr) -ge 1048576 ]; do sleep 0.01; done';
+  const script = String.raw`seq 500000; ${trimmed}; printf '\n\033[2J redis://:secret@db %0500d' 0; exit 1`;
   writeFileSync(join(pod.dir, 'check'), `exec >&2; ${script}`);
   pod.wrap('db', ['--ready', 'exec:sh check'], actor());
   await publishes(pod, 'db', 'exit 1');
   t.strictSame(pod.tombstone('db').LastErrors, [`exec:sh: exit 1: \\u001b[2J redis://***@db ${'0'.repeat(180)}...`]);
+});
+
+t.test('a line whose start was cut off is not shown', async (t) => {
+  const probe = `exec:sh -c 'printf redis://:%020000d@db 0 >&2; exit 1'`;
+  t.match(await createPod(t).run(['wait', probe, '--timeout', '0']), { code: 124, stderr: '(exit 1)' });
 });
 
 /** The probe passes only once the child has done `change`. */
