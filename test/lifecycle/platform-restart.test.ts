@@ -1,5 +1,5 @@
 import t from 'tap';
-import { DEBUG, running } from '../fixtures/peers.js';
+import { DEBUG, KUBERNETES, running } from '../fixtures/peers.js';
 import { createPod } from '../fixtures/pod.js';
 
 t.jobs = 3;
@@ -21,7 +21,10 @@ for (const [restart, code, flags, waits] of [
       const told = restart ? ['--platform-restart', restart] : [];
       await pod.wrap('db', [...told, '--ready', 'file:///never'], ['sh', '-c', `exit ${code}`]).done;
       t.equal(pod.tombstone('db').PlatformRestart, restart);
-      const app = pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', 'never', ...flags], ['true']);
+      // Outside a declared run that end would be old, and the app would always wait.
+      const app = pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', 'never', ...flags], ['true'], {
+        env: KUBERNETES,
+      });
       if (waits) {
         await app.logs('waiting for db:ready');
         await running(pod, 'db', told);
@@ -36,7 +39,9 @@ t.test('a wrapper that is killed counts as failed', async (t) => {
   await (await running(pod, 'db', ['--platform-restart', 'on-failure'])).destroy();
   // Its supervisor holds the lifeline open for a moment longer.
   await pod.run(['wait', 'db:exited']);
-  const { code, stderr } = await pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', '1ms'], ['true']).done;
+  const { code, stderr } = await pod.wrap('app', ['--birth-deps', 'db', '--birth-timeout', '1ms'], ['true'], {
+    env: KUBERNETES,
+  }).done;
   t.equal(code, 124);
   t.match(stderr, 'raise --birth-timeout on app');
 });

@@ -50,9 +50,7 @@ t.test('in a group, it does not hide a name of /etc/hosts from another process',
   const network = await createNetwork(t);
   const { dir } = network.pod;
   await network.spawn([process.execPath, '-e', SILENT_RESOLVER]).prints('up');
-  await network
-    .spawn([process.execPath, '-e', "require('node:net').createServer().listen(81, () => console.log('up'))"])
-    .prints('up');
+  const server = [process.execPath, '-e', "require('node:net').createServer().listen(81)"];
   const processes = {
     stuck: {
       command: 'true',
@@ -60,7 +58,7 @@ t.test('in a group, it does not hide a name of /etc/hosts from another process',
       'birth-timeout': 'never',
     },
     first: { command: 'true' },
-    second: { command: 'sleep 999', 'birth-deps': 'first:exited', ready: 'tcp://web.test:81' },
+    second: { command: server, 'birth-deps': 'first:exited', ready: 'tcp://web.test:81' },
   };
   writeFileSync(join(dir, 'up.json'), JSON.stringify({ processes }));
   writeFileSync(join(dir, 'hosts'), '127.0.0.1 other WEB.test # a comment\n');
