@@ -5,7 +5,7 @@
 
 // Those of lib/cli/subcommands.ts. A test runs each of them through the init.
 static const char *const SUBCOMMANDS[] = {
-    "inject", "install", "notify", "restart", "status", "stop", "up", "wait", "webhook",
+    "compose", "inject", "install", "notify", "restart", "status", "stop", "up", "wait", "webhook",
 };
 
 static bool starts_with(const char *text, const char *prefix) { return strncmp(text, prefix, strlen(prefix)) == 0; }

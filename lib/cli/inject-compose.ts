@@ -1,13 +1,11 @@
-import { existsSync, realpathSync, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import type { Command } from 'commander';
 import { readSource, type Source } from '../documents/source.js';
-import type { OwnExecutable } from '../inject/compose/delivery.js';
 import { isComposeFile } from '../inject/compose/recognise.js';
 import type { InjectOptions } from '../inject/options.js';
 import { UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
-import { PARTS_DIRECTORY } from '../process/init/payload.js';
 
 export interface InjectInput {
   /** The first file. */
@@ -40,23 +38,20 @@ export function addInputArguments(command: Command): () => Promise<InjectInput> 
     }
     const pipe = files.find((file) => file !== '-' && !statSync(file).isFile());
     if (pipe) throw new UsageError(`${pipe} can be read only once: give a file, or - for stdin`);
-    const input = { files, envFiles, stdin: sources[files.indexOf('-')]?.text };
+    const input = {
+      files,
+      flags: envFiles.map((file) => `--env-file=${file}`),
+      stdin: sources[files.indexOf('-')]?.text,
+    };
     return {
       source,
       injectCompose: async (options, host) => {
         const { injectCompose } = await import('../inject/compose/inject.js');
-        const { text, warnings } = await injectCompose(input, options, host.env, ownExecutable(host));
+        const { text, warnings } = await injectCompose(input, options, host);
         return { text, warnings: [...forgottenOverride(files), ...warnings] };
       },
     };
   };
-}
-
-function ownExecutable(host: Host): OwnExecutable | undefined {
-  if (host.form === 'npm') return undefined;
-  const path = realpathSync(host.path);
-  const parts = join(dirname(path), PARTS_DIRECTORY);
-  return { path, parts: existsSync(parts) ? parts : undefined };
 }
 
 /** Compose reads compose.override.yaml by itself only when it is given no -f. An empty one is where our output is going. */

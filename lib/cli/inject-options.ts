@@ -1,13 +1,20 @@
 import type { Command } from 'commander';
 import type { InjectOptions } from '../inject/options.js';
-import { noSettings, parseCommandFlag, parseItems, SETTING_NAMES, SETTINGS } from '../inject/settings.js';
+import {
+  type InjectSettings,
+  noSettings,
+  parseCommandFlag,
+  parseItems,
+  SETTING_NAMES,
+  type SettingName,
+  SETTINGS,
+} from '../inject/settings.js';
 import { readValue } from './command.js';
 
-/** Adds the planner's options to a subcommand. The returned function gives them, once the command is parsed. */
-export function addInjectOptions(command: Command): () => InjectOptions {
-  const commands = new Map<string, string[]>();
-  const settings = { ...noSettings(), commands };
-  for (const name of SETTING_NAMES) {
+/** Adds these settings to a subcommand. The result holds what the user gave, once the command is parsed. */
+export function addSettings(command: Command, names: readonly SettingName[]): InjectSettings {
+  const settings = noSettings();
+  for (const name of names) {
     const { shape, placeholder, help } = SETTINGS[name];
     // One with no placeholder takes no value.
     command.option(`--${name}${placeholder && ` <${placeholder}>`}`, help, (text: string = 'true') => {
@@ -15,6 +22,13 @@ export function addInjectOptions(command: Command): () => InjectOptions {
       settings[name] = shape === 'list' ? [...settings[name], ...items] : items;
     });
   }
+  return settings;
+}
+
+/** Adds the planner's options to a subcommand. The returned function gives them, once the command is parsed. */
+export function addInjectOptions(command: Command): () => InjectOptions {
+  const commands = new Map<string, string[]>();
+  const settings = Object.assign(addSettings(command, SETTING_NAMES), { commands });
   const mirrors: string[] = [];
   command
     .option('--command <CONTAINER=COMMAND>', "The image's ENTRYPOINT, for a container with no command.", (text) => {

@@ -2,16 +2,26 @@ import { randomBytes } from 'node:crypto';
 import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs';
 import { open, rename, type FileHandle } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
+import { parseName } from '../config/values.js';
+import { Layout } from '../graveyard/format/layout.js';
+import { Runs } from '../graveyard/format/runs.js';
 import { errorCause, errorCode, Failure, UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
 import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '../process/init/payload.js';
-import { createCommand, parseCommand } from './command.js';
+import { createCommand, parseCommand, readValue } from './command.js';
 import { onFatalSignal } from './interrupt.js';
 
 /** Everyone may run it: the container that installs it is rarely the one that uses it. */
 const MODE = 0o755;
 /** Not sticky: a wrapper replaces the tombstone of its predecessor, which may have been another user. */
 const GRAVEYARD_MODE = 0o777;
+
+interface Flags {
+  unpacked?: true;
+  graveyard?: string;
+  newRun?: string | true;
+  empty?: string;
+}
 
 /** The file that is being written, which must not be left behind. */
 let unfinished: string | undefined;
@@ -28,19 +38,23 @@ export async function run(host: Host): Promise<number> {
       `write a small init and ${PARTS_DIRECTORY}/ beside it, for hosts that refuse the one-file form`,
     )
     .option('--graveyard <DIR>', 'make this directory, and let every user write to it; DEST may then be left out')
+    .option('--new-run [ID]', 'open a new run in that graveyard, or under this run id, so that no earlier end counts')
     .option(
       '--empty <DIR>',
       'remove what wrappers have left in this graveyard, and no other file; DEST may then be left out',
     );
   if (!(await parseCommand(command, host))) return 0;
   const [destination] = command.args;
-  const { unpacked, graveyard, empty } = command.opts<{ unpacked?: true; graveyard?: string; empty?: string }>();
+  const { unpacked, graveyard, empty, newRun } = command.opts<Flags>();
 
   if (destination === undefined && ((graveyard ?? empty) === undefined || unpacked)) {
     throw new UsageError("missing required argument 'DEST': see epitaph install --help");
   }
+  if (newRun && graveyard === undefined) throw new UsageError('--new-run needs --graveyard as well, to say where');
+  const runId = typeof newRun === 'string' ? readValue('--new-run', newRun, parseName) : undefined;
   if (empty !== undefined) await clearGraveyard(empty);
-  if (graveyard !== undefined) openGraveyard(graveyard);
+  if (graveyard !== undefined)
+    openGraveyard(graveyard, newRun === undefined ? undefined : new Layout(graveyard, runId));
   if (destination === undefined) return 0;
   if (destination === '') throw new UsageError('DEST is empty: give a file or a directory');
   if (host.form === 'npm') {
@@ -81,13 +95,17 @@ async function clearGraveyard(path: string): Promise<void> {
   }
 }
 
-function openGraveyard(path: string): void {
+function openGraveyard(path: string, newRun: Layout | undefined): void {
   if (path === '') throw new UsageError('--graveyard is empty: give a directory');
   try {
     makeDirectory(dirname(path));
     mkdirSync(path, { recursive: true });
     // Only its owner may change a directory, even to the mode that it has.
     if ((statSync(path).mode & 0o1777) !== GRAVEYARD_MODE) chmodSync(path, GRAVEYARD_MODE);
+    if (!newRun) return;
+    newRun.create();
+    const runs = new Runs(newRun);
+    runs.openAfter(runs.current());
   } catch (error) {
     throw new Failure(`cannot make the graveyard ${JSON.stringify(path)} (${errorCause(error)}): ${adviceOn(error)}`);
   }

@@ -35,6 +35,7 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
       heap: 'batch',
     },
   ],
+  ['compose', { summary: 'Run docker compose, with roles and dependencies.', load: () => import('./compose.js') }],
   ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js'), isReplaceable: true }],
   [
     'webhook',

@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path';
 import { splitArguments, type WrapArguments } from '../config/arguments.js';
-import { loadConfig } from '../config/config.js';
+import { loadConfig, loadOneOffConfig } from '../config/config.js';
 import type { Settings } from '../config/options.js';
 import { unknownVariables } from '../config/settings.js';
 import { Wrapper } from '../wrapper/wrapper.js';
@@ -19,7 +19,11 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   if (given.asks) return (await import('./help.js')).answer(given.asks);
 
   const { commandIndex } = given;
-  const config = loadConfig(given.flags, env);
+  const whole = loadConfig(given.flags, env);
+  const isOneOff =
+    whole.settings['one-off'] !== 'no' &&
+    (await (await import('../wrapper/one-off.js')).isOneOff(whole.settings, host));
+  const config = isOneOff ? loadOneOffConfig(given.flags, env) : whole;
   const problem =
     given.problems[0] ?? config.problems[0]?.message ?? (commandIndex < args.length ? undefined : NO_COMMAND);
   const { name, 'log-level': level, 'log-format': format } = config.settings;

@@ -11,7 +11,16 @@ import type { Environment } from './environment.js';
 import { parsePlatformRestart } from './platform-restart.js';
 import { parsePreset, PRESETS } from './presets.js';
 import { parseSignal, parseSignalMapping } from './signals.js';
-import { keyword, parseCount, parseDuration, parseInterval, parseLimit, parseName, parsePath } from './values.js';
+import {
+  keyword,
+  parseCount,
+  parseDuration,
+  parseInterval,
+  parseLimit,
+  parseName,
+  parseOneOff,
+  parsePath,
+} from './values.js';
 
 /** The headings of `--help` and of the reference, in their order. */
 const GROUPS = {
@@ -89,6 +98,14 @@ export const OPTIONS = {
     ...choice('no', 'yes'),
     help: 'Let several wrappers share the name. The copies are NAME, NAME.2, NAME.3 and so on, and peers see them as one.',
   },
+  'one-off': {
+    group: 'identity',
+    shape: 'single',
+    placeholder: 'no|yes|ask[:CONTAINER]|stdin',
+    parse: parseOneOff,
+    default: 'no',
+    help: 'Whether `compose run` made this container. If so, the wrapper takes no name or role, and lets its command run to the end.',
+  },
   keystones: {
     group: 'roles',
     ...names,
@@ -99,6 +116,11 @@ export const OPTIONS = {
     group: 'roles',
     ...choice('exit', 'success', 'never'),
     help: 'Which end of the keystones releases the others and sends a preset its quit.',
+  },
+  order: {
+    group: 'roles',
+    ...choice('roles', 'platform'),
+    help: 'With platform, compose starts and stops the services in order, so a role neither waits for a sidecar nor holds a TERM.',
   },
   linger: {
     group: 'roles',

@@ -15,6 +15,8 @@ export interface Policy {
   role: Role | undefined;
   /** It is a sidecar or has death dependencies, and so exists for the sake of others. */
   isHelper: boolean;
+  /** The platform starts the wrappers in order, opens each run, and has waited for every success that is asked for. */
+  isOrdered: boolean;
   /** No option was given, so it logs nothing while all is well. */
   isPlain: boolean;
   birth: Dependency[];
@@ -78,7 +80,8 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
   const outlived = sources['on-term'] && settings['on-term'] === 'forward' ? [] : (dependents?.onTerm ?? []);
   const deathDeps = settings['death-deps'];
   const explicit: Condition = deathDeps.length > 0 ? { kind: settings['death-mode'], of: deathDeps } : NEVER;
-  const holds = sources['on-term'] ? settings['on-term'] === 'hold' : plan?.role === 'sidecar';
+  const isOrdered = settings.order === 'platform';
+  const holds = sources['on-term'] ? settings['on-term'] === 'hold' : plan?.role === 'sidecar' && !isOrdered;
   const served = [
     ...peerNames(deathDeps).map(gone),
     ...deathDeps.flatMap((dependency) =>
@@ -90,7 +93,12 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
   return {
     name: settings.name,
     role: plan?.role,
-    isHelper: plan?.role === 'sidecar' || deathDeps.length > 0,
+    // A service that compose keeps running is no work, and a failure would only have it started again and again.
+    isHelper:
+      plan?.role === 'sidecar' ||
+      deathDeps.length > 0 ||
+      (isOrdered && plan?.role === 'unlisted' && settings['platform-restart'] === 'on-failure'),
+    isOrdered,
     isPlain: Object.keys(sources).every((option) => option === 'graveyard'),
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
     birthTimeout: settings['birth-timeout'],

@@ -18,7 +18,8 @@ export interface RolePlan {
 export function planRole(settings: Settings, dependents: readonly string[] = []): RolePlan | undefined {
   const { name, keystones, sidecars } = settings;
   if (name === undefined || keystones.length === 0) return undefined;
-  const ready = (peers: string[]): Dependency[] => peers.map((peer) => peerDependency(peer, 'ready'));
+  const ready = (peers: string[]): Dependency[] =>
+    settings.order === 'platform' ? [] : peers.map((peer) => peerDependency(peer, 'ready'));
   if (keystones.includes(name)) return { role: 'keystone', birth: ready(sidecars), release: undefined, outlives: [] };
 
   // A keystone that ended may have been started again, so it has to be gone as well.

@@ -86,3 +86,10 @@ function splitOn(separator: RegExp, text: string): string[] {
     .map((item) => item.trim())
     .filter((item) => item !== '');
 }
+
+export type OneOff = 'no' | 'yes' | 'stdin' | 'ask' | `ask:${string}`;
+
+export function parseOneOff(text: string): OneOff {
+  if (!/^(no|yes|stdin|ask(:\S+)?)$/.test(text)) throw new BadValue('no, yes, ask, ask:CONTAINER or stdin');
+  return text as OneOff;
+}

@@ -14,7 +14,7 @@ const single = (placeholder: string, parse: (text: string) => string, help: stri
 
 /** Each is a flag, an annotation on a pod template, and a key of a compose project's x-epitaph. */
 export const SETTINGS = {
-  image: single('IMAGE', parseImage, 'The epitaph image, from which pods get the executable.'),
+  image: single('IMAGE', parseImage, 'The epitaph image, from which containers get the executable.'),
   'image-pull-policy': single('POLICY', oneOf(PULL_POLICIES), PULL_POLICIES.join(', ')),
   delivery: single('HOW', oneOf(DELIVERIES), 'copy, by an init container (the default), or image-volume.'),
   executable: single('PATH', parseExecutable, "Where the containers' own images hold epitaph. Needs no --image."),
@@ -23,8 +23,11 @@ export const SETTINGS = {
   'sidecars-first': single('', oneOf(['true', 'false']), "Start the sidecars before the pod's own init containers."),
   skip: { ...OPTIONS.sidecars, help: 'Containers to leave as they are.' },
   preset: OPTIONS.preset,
-  'release-on': { ...OPTIONS['release-on'], help: 'In place of what restartPolicy implies.' },
-  'hold-timeout': { ...OPTIONS['hold-timeout'], help: 'In place of what terminationGracePeriodSeconds implies.' },
+  'release-on': {
+    ...OPTIONS['release-on'],
+    help: 'In place of what the restart policy implies. never makes a stack, or a Deployment.',
+  },
+  'hold-timeout': { ...OPTIONS['hold-timeout'], help: 'In place of what the grace period implies.' },
   'birth-timeout': { ...OPTIONS['birth-timeout'], help: "In place of what the sidecars' probes imply." },
 } as const satisfies Record<string, Option>;
 
@@ -37,6 +40,20 @@ export type InjectSettings = Record<SettingName, string[]> & { commands: Readonl
 export function noSettings(): InjectSettings {
   const empty = Object.fromEntries(SETTING_NAMES.map((name) => [name, [] as string[]]));
   return { ...(empty as Record<SettingName, string[]>), commands: new Map() };
+}
+
+/**
+ * What is said of less wins, and a flag wins over a file that speaks of as much. So a pod's annotation wins over a flag,
+ * which is for every pod, and a flag wins over the x-epitaph at the top of a compose file.
+ */
+export function overlay(loser: InjectSettings, winner: Partial<InjectSettings>): InjectSettings {
+  // Either way of saying where the executable comes from replaces the other.
+  return {
+    ...loser,
+    ...(winner.delivery && { executable: [] }),
+    ...(winner.executable && { delivery: [] }),
+    ...winner,
+  };
 }
 
 export function isSettingName(text: string): text is SettingName {

@@ -28,6 +28,8 @@ export function holds(state: State, condition: Condition, use: Use): boolean {
     case 'exit-zero':
       return endsMeeting(state, condition, use).length > 0;
     case 'peer':
+      if (state.policy.isOrdered && use === 'birth' && condition.condition === 'succeeded')
+        return hasLastSucceeded(peerNamed(state, condition.name));
       return (
         isNow(peerNamed(state, condition.name), condition.condition) || endsMeeting(state, condition, use).length > 0
       );
@@ -155,6 +157,14 @@ function condition(state: State, name: string): string {
 function tell(state: State, leaf: Leaf, use: Use): string {
   const end = endsMeeting(state, leaf, use).at(-1);
   return end && 'name' in leaf ? `${leaf.name} ${describeEnd(end)}` : `${leaf.label} is met`;
+}
+
+/**
+ * Compose has waited for today's migration, unless it was told not to or Docker is restarting us. Then the last
+ * migration counts, however old it is, but there has to be one.
+ */
+function hasLastSucceeded(peer: Peer | undefined): boolean {
+  return peer?.end ? hasSucceeded(peer.end) : peer?.hadSucceeded === true;
 }
 
 function isNow(peer: Peer | undefined, condition: PeerCondition): boolean {

@@ -17,6 +17,7 @@ export function deriveSettings(unit: Unit, own: Facts, group: Group, facts: Read
     ...deriveRoles(unit, own, group, facts),
     ...deriveStarting(unit, own, facts),
     ...deriveStopping(unit, own, group),
+    ...own.adds,
   };
   const isOpen = ([option, value]: [string, unknown]): boolean =>
     value !== undefined && !(Array.isArray(value) && value.length === 0) && !unit.isSet(option as OptionName);
@@ -32,12 +33,15 @@ export function isReleased(unit: Unit, group: Group): boolean {
 function deriveRoles(unit: Unit, own: Facts, group: Group, facts: ReadonlyMap<string, Facts>): Derived {
   const { releaseOn } = group;
   const keystones = group.units.filter(({ name, role }) => role === 'keystone' && facts.has(name));
+  const sidecars = group.units.filter(
+    (one) => one.role === 'sidecar' && (one === unit || (!one.isManaged && facts.has(one.name))),
+  );
   const hasRole = unit.role === 'keystone' || isReleasedByRole(unit, group);
   // Whoever asks for `exit` wants the first end to release.
   const wantsList = unit.role === 'keystone' && releaseOn === 'exit' && !unit.isSet('release-on');
   return {
     keystones: hasRole ? keystones.map(({ name }) => name) : undefined,
-    sidecars: hasRole && unit.role === 'sidecar' ? [unit.name] : undefined,
+    sidecars: hasRole ? sidecars.map(({ name }) => name) : undefined,
     'release-on': releaseOn !== 'exit' && (hasRole || unit.given.settings.preset.length > 0) ? releaseOn : undefined,
     'platform-restart': describeRetries(own.retriedCodes, wantsList),
   };

@@ -46,6 +46,8 @@ export interface Facts {
   isPid1: boolean;
   /** What it waits for beside its peers, such as a mesh. */
   awaits: Written<Probe>[];
+  /** The settings that only this platform calls for. They replace those that the planner would derive. */
+  adds?: Derived;
 }
 
 type Spelt<Value> = Value extends (infer Item)[] ? (Item extends object ? Written<Item> : Item)[] : Value;

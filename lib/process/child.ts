@@ -67,6 +67,8 @@ export type LeftoverWatch = 'changes' | 'end';
 export interface Launch {
   /** Where the command begins in `Host.args`. An index, so that bytes which are not UTF-8 never pass through a string. */
   commandIndex: number;
+  /** A command to run in place of that one. */
+  command?: readonly string[];
   /** Variables that the child must not inherit. */
   withheld: readonly string[];
   /** No other child will follow, so the wrapper lets go as soon as this one has started. */

@@ -16,6 +16,11 @@ const PROBLEM = 'Problem:';
 /** A suggestion compares one name with all the others, so only the first missing names get one. */
 const MAX_SUGGESTIONS = 20;
 
+export type TableRow = Pick<
+  StatusEntry,
+  'name' | 'state' | 'exitCode' | 'reason' | 'born' | 'ready' | 'died' | 'unhealthy'
+>;
+
 /** The table, the timeline, what each wrapper is waiting for, and what is wrong. */
 export function renderReport(report: Report, now: number, terminal: Terminal): string {
   const { entries } = report;
@@ -60,7 +65,12 @@ function joinSections(sections: readonly string[][]): string[] {
   return sections.flatMap((lines) => (lines.length > 0 ? ['', ...lines] : [])).slice(1);
 }
 
-function tableOf(entries: readonly StatusEntry[], now: number, { paint }: Terminal, without: string[] = []): string[] {
+export function tableOf(
+  entries: readonly TableRow[],
+  now: number,
+  { paint }: Pick<Terminal, 'paint'>,
+  without: string[] = [],
+): string[] {
   if (entries.length === 0) return [];
   const rows = [HEADINGS, ...entries.map((entry) => rowOf(entry, now))];
   const shown = rows.map((row) => row.filter((_, column) => !without.includes(HEADINGS[column] ?? '')));
@@ -75,7 +85,7 @@ function notesOf({ entries, earlierRun }: Report): string[] {
   return [...entries.flatMap(notesOn), ...history].map(printable);
 }
 
-function rowOf({ name, state, exitCode, reason, born, ready, died, unhealthy }: StatusEntry, now: number): string[] {
+function rowOf({ name, state, exitCode, reason, born, ready, died, unhealthy }: TableRow, now: number): string[] {
   const sinceBirth = (time: number): string =>
     born === null || Number.isNaN(time) ? '-' : formatDuration(Math.max(time - Date.parse(born), 0));
   return [
@@ -89,7 +99,7 @@ function rowOf({ name, state, exitCode, reason, born, ready, died, unhealthy }: 
   ];
 }
 
-function colourOf({ state, exitCode, unhealthy }: StatusEntry): Colour {
+function colourOf({ state, exitCode, unhealthy }: TableRow): Colour {
   if (state === 'started' && unhealthy !== null) return 'red';
   if (state === 'exited' || state === 'lost') return exitCode === 0 ? 'blue' : 'red';
   return state === 'waiting' ? 'yellow' : PHASES[state].colour;

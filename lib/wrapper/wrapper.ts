@@ -178,6 +178,7 @@ export class Wrapper {
       name,
       layout: this.layout,
       guessesRuns: !this.isDeclaredRun,
+      isOrdered: config.policy.isOrdered,
       members: config.policy.members.includes(name) ? config.policy.members : [],
       about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {

@@ -31,6 +31,8 @@ export interface Peer {
   /** How many wrappers share the name, if it is more than one. */
   copies?: number;
   wasReleasedByRole?: true | undefined;
+  /** Its end in an earlier run was a success. */
+  hadSucceeded?: true | undefined;
   /** Why it is unhealthy, if it is. */
   healthError?: string | undefined;
   /** The wrappers that it waits for before it starts, directly or through others. */
@@ -64,7 +66,8 @@ export function describePeer(name: string, tombstone: Tombstone, lost: boolean):
 }
 
 export function describeEarlierRun(name: string, tombstone: Tombstone): Peer {
-  return { name, state: 'earlier-run', wasReleasedByRole: wasReleasedByRole(tombstone) };
+  const hadSucceeded = hasSucceeded(endOf(name, tombstone)) || undefined;
+  return { name, state: 'earlier-run', wasReleasedByRole: wasReleasedByRole(tombstone), hadSucceeded };
 }
 
 function wasReleasedByRole({ Role, Reason, Died, Because, Members }: Tombstone): true | undefined {

@@ -47,8 +47,9 @@ export class PeerTracker {
   get peer(): Peer | undefined {
     const { name, tombstone, lifeline } = this;
     if (!tombstone) return this.hasRead ? { name, state: 'absent' } : undefined;
-    if (!this.context.runs.includes(tombstone)) return describeEarlierRun(name, tombstone);
     if (lifeline?.attempt) return undefined;
+    // A wrapper that lives when a run is opened belongs to that run, though its tombstone says so only at its next write.
+    if (!lifeline?.hasAnswered && !this.context.runs.includes(tombstone)) return describeEarlierRun(name, tombstone);
     return describePeer(name, tombstone, Boolean(lifeline?.refused ?? lifeline?.heartbeat?.hasStopped));
   }
 

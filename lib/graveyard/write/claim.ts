@@ -5,7 +5,7 @@ import { type Claimed, type ClaimOptions, instanceOf, NameHeld, openWriter } fro
 import { createHeartbeat, filesOf, type Registration } from './tombstone-writer.js';
 import { removeFiles } from '../format/layout.js';
 import { bootId, HEARTBEAT_MS } from '../format/liveness.js';
-import { isAlive, previousFields } from '../format/peer.js';
+import { describePeer, isAlive, previousFields } from '../format/peer.js';
 import { PeerWatch } from '../read/peer-watch.js';
 import { readTombstone } from '../read/read-tombstone.js';
 import { Runs } from '../format/runs.js';
@@ -41,7 +41,9 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   const { tombstone: before } = await readTombstone(layout.tombstone(name));
   const ranInThisRun = before !== undefined && runs.includes(before, run);
   if (before && !before.Died && (await anyAlive([name], claim))) throw held(claim);
-  if (claim.guessesRuns && (ranInThisRun || (await haveRolesChanged(claim, runs, run)))) {
+  // Docker is retrying a helper that crashed. If the job has ended meanwhile, the helper has to see that and leave.
+  const isRetry = claim.isOrdered && before?.Reason === 'Exited' && describePeer(name, before, false).willRestart;
+  if (claim.guessesRuns && !isRetry && (ranInThisRun || (await haveRolesChanged(claim, runs, run)))) {
     const others = layout.members().filter((member) => member !== name);
     // a and b start together, and a opens run 2 first. That a is alive must not make b stay in run 1.
     if (!(await anyAlive(others, claim, run))) runs.openAfter(run);

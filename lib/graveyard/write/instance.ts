@@ -12,6 +12,8 @@ export interface ClaimOptions {
   layout: Layout;
   /** Whether to open a new run when the last looks finished. */
   guessesRuns: boolean;
+  /** The platform opens a run whenever the user starts one. */
+  isOrdered?: boolean;
   /** The keystones and the sidecars, where this wrapper is one of them. */
   members?: readonly string[];
   /** Fields that hold for the wrapper's whole life. */

@@ -1,44 +1,54 @@
+// Where Docker's init cannot be replaced, the wrapper goes in front of the entry point.
 import { posix } from 'node:path';
 import { joinWords } from '../../config/words.js';
-import { mayNeedPid1 } from '../own-init.js';
-import type { Image } from './images.js';
+import type { Circumstances, Member } from './member.js';
 import { hasVariable, literal, type ServiceModel, type Words } from './model.js';
-import type { Service, Warn } from './service.js';
+
+/** The first word of what Docker runs, if it is known. */
+export function programOf({ service: { resolved }, image }: Member): string | undefined {
+  const words = [resolved.entrypoint ?? image?.entrypoint ?? [], resolved.command ?? image?.cmd ?? []].flat();
+  return words.find(Boolean);
+}
 
 /**
  * Setting `entrypoint` drops both of the image's, so they are said again, each in its own key: `compose run app sh`
  * then replaces the CMD alone, as it did before. `given` is from --command.
  */
-export function wrapCommand(
-  service: Service,
-  image: Image | string,
+export function wrapEntrypoint(
+  { name, service }: Member,
   given: string[] | undefined,
   executable: string,
-  warn: Warn,
+  { images, isSaved, warn }: Circumstances,
 ): Pick<ServiceModel, 'entrypoint' | 'command'> {
-  const { name, written, resolved } = service;
+  const { written, resolved } = service;
+  const image = images.get(name) ?? 'it was not looked for';
   const own = resolved.entrypoint ? [resolved.entrypoint].flat() : undefined;
+  const [firstWord = ''] = own ?? given ?? (typeof image === 'string' ? [] : image.entrypoint);
+  if (posix.basename(firstWord) === 'epitaph') return {};
+  // `epitaph compose` has fetched the images of all that it starts. Should compose start another, that must not run unwrapped.
+  if (!isSaved && typeof image === 'string' && !own?.length)
+    return { entrypoint: ['/epitaph-could-not-read-this-image'] };
   const fromImage = (key: 'entrypoint' | 'cmd'): string[] => {
+    if (isSaved && resolved.build) {
+      service.refuse(
+        "the override would have to repeat its image's command, which goes stale when the image is built again: use `epitaph compose`, or give the service an entrypoint",
+      );
+    }
     if (typeof image === 'string') return service.refuse(`its command is in its image, and ${image}`);
-    if (hasVariable(written.image))
-      warn(`the image of ${name} has a variable: run inject again when its value changes`);
+    if (hasVariable(written.image)) warn('the image has a variable: run inject again when its value changes', name);
     return image[key].map(literal);
   };
   const words = own ?? given?.map(literal) ?? fromImage('entrypoint');
-  const [program = ''] = words;
-  if (posix.basename(program) === 'epitaph') return {};
-  if (mayNeedPid1(program))
-    warn(`${name} starts with ${program}, which may have to be PID 1: if so, give --skip ${name}`);
 
   // Docker takes the image's CMD for an empty command too, and for an empty entrypoint.
   const usesCmd = !resolved.command?.length && !own?.length && (own !== undefined || !given);
   const command = usesCmd ? fromImage('cmd') : [];
   if (usesCmd && hasVariable(written.command)) {
-    warn(
-      `the command of ${name} is empty now, so its image's is written in its place: run inject again to use the variable`,
+    service.refuse(
+      "its command is a variable that is empty now, and the override would put its image's in its place: use `epitaph compose`",
     );
   }
-  if (!program && !resolved.command?.length && command.length === 0) {
+  if (!words[0] && !resolved.command?.length && command.length === 0) {
     service.refuse(`neither it nor its image has a command: give it one, or give --skip ${name}`);
   }
 

@@ -24,18 +24,13 @@ export async function readImages(
   env: Environment,
   resolve: ImageResolver | undefined,
 ): Promise<Images> {
-  const referenceOf = ({ name, resolved }: Service): string => resolved.image ?? `${project.resolved.name}-${name}`;
+  const referenceOf = (service: Service): string => imageNameOf(service, project);
   const local = await inspectAll(new Set(services.map(referenceOf)), env);
-
-  const absent = services.filter((service) => local.get(referenceOf(service)) === undefined);
-  const namesOf = (isBuilt: boolean): string =>
-    absent.flatMap(({ name, resolved }) => (Boolean(resolved.build) === isBuilt ? name : [])).join(' ');
   const read = async (service: Service): Promise<Image | string> => {
     const found = local.get(referenceOf(service));
     if (typeof found === 'object') return found;
-    if (service.resolved.build) return found ?? `it is not built yet: run \`docker compose build ${namesOf(true)}\``;
-    if (!resolve)
-      return `${found ?? `it is not here: run \`docker compose pull ${namesOf(false)}\``}, or give --resolve-images`;
+    if (service.resolved.build) return found ?? 'it is not built yet: run `docker compose build`';
+    if (!resolve) return `${found ?? 'it is not here: run `docker compose pull`'}, or give --resolve-images`;
     const architecture = service.resolved.platform?.split('/')[1] ?? (process.arch === 'x64' ? 'amd64' : process.arch);
     try {
       return (await resolve(referenceOf(service), { architecture })).config;
@@ -45,6 +40,10 @@ export async function readImages(
     }
   };
   return new Map(await Promise.all(services.map(async (service) => [service.name, await read(service)] as const)));
+}
+
+export function imageNameOf({ name, resolved }: Service, project: Project): string {
+  return resolved.image ?? `${project.resolved.name}-${name}`;
 }
 
 /** Undefined if Docker does not have it. */

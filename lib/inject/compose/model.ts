@@ -18,7 +18,7 @@ export interface Edge {
 
 export interface ServiceModel {
   image?: string;
-  build?: Record<string, unknown>;
+  build?: { context?: string; args?: unknown };
   platform?: string;
   pull_policy?: string;
   profiles?: string[];
@@ -28,7 +28,17 @@ export interface ServiceModel {
   healthcheck?: HealthcheckModel;
   depends_on?: Record<string, Edge>;
   volumes?: { target?: string }[];
+  tmpfs?: string[];
   ports?: unknown[];
+  init?: boolean;
+  pid?: string;
+  network_mode?: string;
+  runtime?: string;
+  container_name?: string;
+  stdin_open?: boolean;
+  tty?: boolean;
+  post_start?: unknown[];
+  pre_stop?: unknown[];
   restart?: string;
   scale?: number;
   mem_limit?: string;

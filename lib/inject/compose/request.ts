@@ -1,33 +1,37 @@
 // What the flags and the x-epitaph keys ask for.
-import { variableOf } from '../../config/options.js';
+import { type Settings, variableOf } from '../../config/options.js';
 import { badValue } from '../../config/settings.js';
-import { BadValue, isName } from '../../config/values.js';
+import { BadValue } from '../../config/values.js';
 import { UsageError } from '../../log/errors.js';
 import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import { type InjectSettings, isSettingName, parseItems, SETTING_NAMES, SETTINGS } from '../settings.js';
+import { type InjectSettings, isSettingName, noSettings, overlay, parseItems } from '../settings.js';
+import { SETTING_NAMES, SETTINGS } from '../settings.js';
 import { OWN_OPTIONS, readExtension } from './extension.js';
 import { hasVariable, literal, plain, type Project } from './model.js';
-import { type Service, servicesOf, type Warn } from './service.js';
+import { restartPolicy } from './restarts.js';
+import { type Service, servicesOf } from './service.js';
 
 export interface Request {
-  /** The flags, with the project's x-epitaph where a flag is not given. */
+  project: Project;
   settings: InjectSettings;
   /** The epitaph image as the override says it, with any variable left in. */
   image: string | undefined;
   all: Service[];
-  wrapped: Service[];
+  /** Those that have a container and are not to be skipped. The sidecars come first, in their order. */
+  members: Service[];
   keystones: Service[];
   sidecars: Service[];
-  /** Named as sidecars, but in a profile that may be off, so that no wrapper may wait for them. */
-  optionalSidecars: Service[];
+  /** It is `never` for a stack, which keeps its helpers. Anything else makes a job. */
+  releaseOn: Settings['release-on'];
 }
 
-export function readRequest(project: Project, flags: InjectSettings, warn: Warn): Request {
+/** Undefined if there is no keystone and no option, and so nothing to do. */
+export function readRequest(project: Project, flags: InjectSettings): Request | undefined {
   const refuse = (message: string): never => {
     throw new UsageError(`${project.label}: ${message}`);
   };
-  const settings = withProjectSettings(project, flags, warn);
+  const settings = readSettings(project, flags);
   const all = servicesOf(project);
   const names = all.map(({ name }) => name);
   if (all.length === 0) refuse('it has no services: give the files that you give to docker compose');
@@ -39,7 +43,7 @@ export function readRequest(project: Project, flags: InjectSettings, warn: Warn)
     const listed = [...settings.keystones, ...settings.sidecars, ...settings.skip];
     const marked = all.filter(({ name, extension }) => extension.role === role && !listed.includes(name));
     // A flag replaces what the file says, so that one file can serve as a job and as a stack.
-    return flags[setting].length > 0 ? named : [...named, ...inStartOrder(marked, all)];
+    return flags[setting].length > 0 ? named : [...named, ...marked];
   };
   const [keystones, named, skipped] = [
     withRole('keystones', 'keystone'),
@@ -51,62 +55,68 @@ export function readRequest(project: Project, flags: InjectSettings, warn: Warn)
   if (twice) refuse(`${twice.name} is named twice among the keystones, the sidecars and those to skip: keep one`);
   if (keystones.length === 0 && named.length > 0)
     refuse('the sidecars need --keystones as well, to say whom they serve');
-  if (keystones.length === 0 && all.every(({ extension }) => extension.options.size === 0)) {
-    refuse(`say which services do the work, with --keystones or x-epitaph: choose from ${names.join(', ')}`);
-  }
+  if (keystones.length === 0 && all.every(({ extension }) => extension.options.size === 0)) return undefined;
 
   // A service of a provider has no container.
   const hasContainer = ({ resolved }: Service): boolean => Boolean(resolved.image ?? resolved.build);
   for (const service of [...keystones, ...named]) {
-    if (!hasContainer(service)) service.refuse('it has no image to wrap: give all the files that define it');
-    if ((service.resolved.deploy?.replicas ?? service.resolved.scale) === 0) {
+    if (!hasContainer(service)) service.refuse('it has no image: give all the files that define it');
+    if (service.replicas === 0) {
       service.refuse('it is scaled to 0, so the others would wait for it in vain: take its role away');
     }
   }
-  const wrapped = all.filter((service) => hasContainer(service) && !skipped.includes(service));
-  wrapped.forEach(checkWrappable);
-  const isOptional = (sidecar: Service): boolean => wrapped.some((service) => !service.isAlwaysWith(sidecar));
-  const optionalSidecars = named.filter(isOptional);
-  for (const { name } of optionalSidecars) {
-    warn(`${name} is in a profile that may be off, so the keystones wait for it through depends_on alone`);
-  }
-  const sidecars = named.filter((sidecar) => !isOptional(sidecar));
+  const sidecars = inStartOrder(named, all);
+  const members = [...new Set([...sidecars, ...all])].filter((one) => hasContainer(one) && !skipped.includes(one));
+  members.forEach(refuseOwnWrapper);
   const [image] = flags.image.length > 0 ? flags.image.map(literal) : (writtenSetting(project, 'image') ?? []);
   return {
+    project,
     settings,
     image: settings.image.length > 0 ? image?.trim() : undefined,
     all,
-    wrapped,
+    members,
     keystones,
     sidecars,
-    optionalSidecars,
+    releaseOn: releaseOnOf(settings, keystones),
   };
+}
+
+/** Keystones that compose keeps running make a stack. */
+function releaseOnOf({ 'release-on': [asked] }: InjectSettings, keystones: readonly Service[]): Request['releaseOn'] {
+  if (keystones.length === 0) return 'never';
+  if (asked) return asked.toLowerCase() as Request['releaseOn'];
+  return keystones.some((keystone) => restartPolicy(keystone).when === 'always') ? 'never' : 'exit';
 }
 
 function writtenSetting({ label, written }: Project, key: string): string[] | undefined {
   return readExtension(written['x-epitaph'], label).find(([other]) => other === key)?.[1];
 }
 
-function withProjectSettings(project: Project, flags: InjectSettings, warn: Warn): InjectSettings {
+function readSettings(project: Project, flags: InjectSettings): InjectSettings {
   const { label, resolved } = project;
-  const settings = { ...flags };
+  const file = noSettings();
   for (const [key, items] of readExtension(resolved['x-epitaph'], label)) {
     if (!isSettingName(key)) {
       const fix = didYouMean(key, SETTING_NAMES) || ': put a wrap option in the x-epitaph of a service';
       throw new UsageError(`${label}: x-epitaph: ${quoted(key)} is not a setting of the project${fix}`);
     }
     if (flags[key].length > 0 || items.length === 0) continue;
+    if (key !== 'image' && hasVariable(writtenSetting(project, key))) {
+      throw new UsageError(
+        `${label}: x-epitaph: ${key} has a variable, whose value an override must not hold: write it out, or use \`epitaph compose\``,
+      );
+    }
     const text = plain(items.join('\n'));
     try {
-      settings[key] = parseItems(SETTINGS[key], text);
+      file[key] = parseItems(SETTINGS[key], text);
     } catch (error) {
       throw error instanceof BadValue
         ? new UsageError(`${label}: x-epitaph: ${badValue(key, text, error.message)}`)
         : error;
     }
-    if (key !== 'image' && hasVariable(writtenSetting(project, key)))
-      warn(`x-epitaph: ${key} has a variable: run inject again when its value changes`);
   }
+  const given = SETTING_NAMES.filter((key) => flags[key].length > 0).map((key) => [key, flags[key]] as const);
+  const settings = overlay(file, { ...Object.fromEntries(given), commands: flags.commands });
   if (settings.delivery.length > 0) {
     throw new UsageError('delivery is for Kubernetes: for compose give --image or --executable, or neither');
   }
@@ -115,7 +125,7 @@ function withProjectSettings(project: Project, flags: InjectSettings, warn: Warn
   return settings;
 }
 
-/** Compose keeps no order of services, so they go by name, each after those that it depends on. */
+/** Keeps their order, but puts each after those that it depends on. */
 function inStartOrder(services: readonly Service[], all: readonly Service[]): Service[] {
   const [seen, ordered] = [new Set<Service>(), [] as Service[]];
   const visit = (service: Service): void => {
@@ -128,15 +138,10 @@ function inStartOrder(services: readonly Service[], all: readonly Service[]): Se
   return ordered;
 }
 
-function checkWrappable(service: Service): void {
-  const skip = `or give --skip ${service.name}`;
-  if (!isName(service.name)) {
-    service.refuse(
-      'a wrapper needs a name of up to 63 characters that starts with a letter or digit: rename it, or give it `x-epitaph: {role: skip}`',
-    );
-  }
+function refuseOwnWrapper(service: Service): void {
   const own = OWN_OPTIONS.find((option) => service.sets(option));
-  if (own) {
-    service.refuse(`it is wrapped already, as it sets ${variableOf(own)}: leave out the file that does that, ${skip}`);
-  }
+  if (!own) return;
+  service.refuse(
+    `it is wrapped already, as it sets ${variableOf(own)}: leave out the file that does that, or give --skip ${service.name}`,
+  );
 }

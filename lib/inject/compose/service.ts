@@ -1,24 +1,35 @@
 import { isDeepStrictEqual } from 'node:util';
-import { splitDependencies } from '../../config/dependencies.js';
 import { type OptionName, variableOf } from '../../config/options.js';
-import { splitLines } from '../../config/values.js';
+import { parseDuration } from '../../config/values.js';
 import { UsageError } from '../../log/errors.js';
 import { readServiceExtension, type ServiceExtension } from './extension.js';
 import { type Edge, hasVariable, plain, type Project, type ServiceModel } from './model.js';
 
-export type Warn = (message: string) => void;
+/** Docker's time from the stop signal to KILL. */
+const DEFAULT_GRACE_MS = 10_000;
+
+/** Warnings that differ only in their service are printed as one. */
+export type Warn = (message: string, service?: string) => void;
+
+export function collectWarnings(): { warn: Warn; lines: () => string[] } {
+  const subjects = new Map<string, Set<string>>();
+  return {
+    warn(message, service): void {
+      const names = subjects.get(message) ?? new Set();
+      subjects.set(message, service === undefined ? names : names.add(service));
+    },
+    lines: () => [...subjects].map(([text, names]) => (names.size > 0 ? `${[...names].join(', ')}: ${text}` : text)),
+  };
+}
 
 /** One service of a project, in each of the project's forms. */
 export class Service {
   readonly written: ServiceModel;
   readonly resolved: ServiceModel;
   readonly extension: ServiceExtension;
-  /** What its wrapper would read if inject derived nothing. */
+  readonly edges: ReadonlyMap<string, Edge>;
+  /** What its wrapper would read if nothing were derived. */
   readonly env: Record<string, string> = {};
-  /** The services that its birth-deps name as NAME:succeeded. Compose waits for these: see ends.ts. */
-  readonly steps: readonly string[];
-  /** Its other birth-deps, as they were written. */
-  readonly otherBirthDeps: string;
   private readonly restated: ServiceModel;
 
   constructor(
@@ -28,32 +39,25 @@ export class Service {
     this.written = project.written.services?.[name] ?? {};
     this.resolved = project.resolved.services?.[name] ?? {};
     this.restated = project.restated.services?.[name] ?? {};
+    this.edges = new Map(Object.entries(this.resolved.depends_on ?? {}));
     this.extension = readServiceExtension(this.written['x-epitaph'], `${project.label}: ${name}`);
     for (const [variable, text] of Object.entries(this.restated.environment ?? {}))
       this.env[variable] = plain(text ?? '');
     for (const [option, text] of this.extension.options)
       if (!hasVariable(text)) this.env[variableOf(option)] = plain(text);
-
-    const variable = variableOf('birth-deps');
-    const others = Object.keys(project.resolved.services ?? {}).filter((other) => other !== name);
-    const written = this.extension.options.get('birth-deps') ?? writtenVariable(this.written, variable);
-    ({ steps: this.steps, rest: this.otherBirthDeps } = splitOffSuccesses(written, others));
-    this.env[variable] = splitOffSuccesses(this.env[variable] ?? '', this.steps).rest;
   }
 
-  get edges(): ReadonlyMap<string, Edge> {
-    return new Map(Object.entries({ ...this.resolved.depends_on, ...this.edgesToSteps }));
+  get replicas(): number {
+    return Number(this.resolved.deploy?.replicas ?? this.resolved.scale ?? 1);
   }
 
-  /** If an edge were not required, compose would only warn of a failure. */
-  get edgesToSteps(): Record<string, Edge> {
-    const edge: Edge = { condition: 'service_completed_successfully', required: true };
-    return Object.fromEntries(this.steps.map((step) => [step, { ...edge }]));
+  get gracePeriod(): number {
+    return durationMs(this.resolved.stop_grace_period) ?? DEFAULT_GRACE_MS;
   }
 
   /** Whether the user has set this option, in `x-epitaph` or in the environment. */
   sets(option: OptionName): boolean {
-    return Boolean(this.env[variableOf(option)]?.trim());
+    return this.extension.options.has(option) || Boolean(this.env[variableOf(option)]?.trim());
   }
 
   /** Whether the other service is enabled by every choice of profiles that enables this one. */
@@ -81,18 +85,8 @@ export function servicesOf(project: Project): Service[] {
     .map((name) => new Service(name, project));
 }
 
-/** Compose leaves a list of NAME=VALUE as a list when it does not fill in variables. */
-function writtenVariable({ environment }: ServiceModel, name: string): string {
-  if (!Array.isArray(environment)) return environment?.[name] ?? '';
-  return (environment as string[]).findLast((line) => line.startsWith(`${name}=`))?.slice(name.length + 1) ?? '';
-}
-
-/** Takes the successes of these services out of a list of birth dependencies, which may hold variables. */
-function splitOffSuccesses(text: string, services: readonly string[]): { steps: string[]; rest: string } {
-  const stepOf = (item: string): string | undefined =>
-    services.find((name) => name === /^(.*):succeeded$/i.exec(item)?.[1]);
-  const lines = splitLines(text).map(splitDependencies);
-  // A comma may be part of a variable's default, so it stays a comma.
-  const rest = lines.map((items) => items.filter((item) => !stepOf(item)).join(',')).filter(Boolean);
-  return { steps: lines.flat().flatMap((item) => stepOf(item) ?? []), rest: rest.join('\n') };
+/** Reads a duration that compose has checked. */
+export function durationMs(text: string | undefined): number | undefined {
+  const duration = text === undefined || text.startsWith('-') ? 'never' : parseDuration(text);
+  return duration === 'never' ? undefined : duration;
 }

@@ -4,6 +4,7 @@ import { quoted } from '../../log/text.js';
 import {
   type InjectSettings,
   isSettingName,
+  overlay,
   parseItems,
   parseWords,
   SETTING_NAMES,
@@ -83,16 +84,13 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
       warn(whereIs('keystones'), `${title} has no keystone and is left as it is: add ${PREFIX}keystones`);
     return undefined;
   }
-  const merged = {
+  const flagged = {
     ...settings,
     keystones: hasKeystones ? present(settings.keystones) : [],
     // The sidecars on the command line serve the keystones on the command line.
     sidecars: annotated.keystones || !hasKeystones ? [] : present(settings.sidecars),
-    // A pod that chooses how it gets the executable overrides either way of choosing that.
-    ...(annotated.delivery && { executable: [] }),
-    ...(annotated.executable && { delivery: [] }),
-    ...annotated,
   };
+  const merged = overlay(flagged, annotated);
   const shared = SHARED_SETTINGS.filter((option) => merged[option].length > 0);
   podOptions.push(...shared.map((option) => ({ option, items: merged[option], where: whereIs(option) })));
   return { ...merged, containerOptions, podOptions, annotationOf, whereIs };

@@ -34,7 +34,7 @@ export class DirectChild extends ChildWithDescendants {
   }
 
   start(launch: Launch): void {
-    const [command = '', ...args] = this.setup.args.slice(launch.commandIndex);
+    const [command = '', ...args] = launch.command ?? this.setup.args.slice(launch.commandIndex);
     const { cwd } = this.setup.options;
     if (cwd !== undefined && !existsSync(cwd)) return this.events.emit(setUpFailure('directory', 'ENOENT'));
     this.#spawn(command, args, launch).catch((error: unknown) => {

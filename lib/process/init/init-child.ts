@@ -59,12 +59,12 @@ export class InitChild extends ChildWithDescendants {
     link.listen(init.seen, (word, values, report) => this.#onReport(word, values, report));
   }
 
-  start({ commandIndex, withheld, isLast }: Launch): void {
-    const command = this.commands.args[commandIndex];
+  start({ commandIndex, command: words = [], withheld, isLast }: Launch): void {
+    const command = words[0] ?? this.commands.args[commandIndex];
     if (command === undefined) return this.events.emit(startFailure('', 'ENOENT'));
     this.#saved = { command, isLast, elders: findElders(this.init.pid) };
     const settings = [...(this.commands.settings?.() ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
-    this.succession.queue([...settings, `spawn ${commandIndex}`]);
+    this.succession.queue([...settings, ...words.map((word) => `argument ${hex(word)}`), `spawn ${commandIndex}`]);
   }
 
   letGo(): void {

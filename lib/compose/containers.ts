@@ -1,0 +1,88 @@
+// What Docker knows of a project's containers.
+import type { Environment } from '../config/environment.js';
+import { variableOf } from '../config/options.js';
+import { docker } from '../inject/compose/docker.js';
+import { Failure } from '../log/errors.js';
+
+/** Marks the one-off container of one call of ours. */
+export const CALL_LABEL = 'epitaph.call';
+const TRIES = 3;
+
+export interface Container {
+  id: string;
+  /** It stays the same when compose replaces the container. */
+  name: string;
+  service: string;
+  hostname: string;
+  isOneOff: boolean;
+  call: string | undefined;
+  hasInit: boolean;
+  isWrapped: boolean;
+  /** Also while it is paused, or waits to be restarted. */
+  isRunning: boolean;
+  /** On the engine's clock. Undefined if it has never been started. */
+  startedAt: string | undefined;
+  finishedAt: string;
+  exitCode: number;
+  ranOutOfMemory: boolean;
+  /** Why Docker could not start it. */
+  error: string;
+  /** What the last healthcheck said, if it has not passed. */
+  healthError: string | undefined;
+}
+
+interface Inspected {
+  Id: string;
+  Name: string;
+  Config: { Hostname: string; Labels: Record<string, string | undefined>; Env: string[] | null };
+  HostConfig: { Init?: boolean };
+  State: {
+    Running: boolean;
+    StartedAt: string;
+    FinishedAt: string;
+    ExitCode: number;
+    OOMKilled: boolean;
+    Error: string;
+    Health?: { Status: string; Log: { ExitCode: number; Output: string }[] | null };
+  };
+}
+
+export function projectFilter(project: string): string {
+  return `--filter=label=com.docker.compose.project=${project}`;
+}
+
+export async function listContainers(project: string, env: Environment): Promise<Container[]> {
+  // A container may be removed between the two questions.
+  for (let tries = 1; ; tries++) {
+    const listed = await docker(['ps', '--all', '--quiet', projectFilter(project)], env);
+    const ids = listed.ok ? listed.output.split('\n').filter(Boolean) : [];
+    const answer = ids.length > 0 ? await docker(['container', 'inspect', ...ids], env) : listed;
+    if (answer.ok) return ids.length > 0 ? (JSON.parse(answer.output) as Inspected[]).map(containerOf) : [];
+    if (!listed.ok || tries === TRIES)
+      throw new Failure(`Docker does not answer (${answer.error}): start it, or check DOCKER_HOST`);
+  }
+}
+
+function containerOf({ Id, Name, Config, HostConfig, State }: Inspected): Container {
+  const check = State.Health?.Log?.at(-1);
+  return {
+    id: Id,
+    name: Name.replace(/^\//, ''),
+    service: Config.Labels['com.docker.compose.service'] ?? '',
+    hostname: Config.Hostname,
+    isOneOff: Config.Labels['com.docker.compose.oneoff'] === 'True',
+    call: Config.Labels[CALL_LABEL],
+    hasInit: HostConfig.Init === true,
+    isWrapped: Config.Env?.some((entry) => entry.startsWith(`${variableOf('name')}=`)) ?? false,
+    isRunning: State.Running,
+    startedAt: State.StartedAt.startsWith('0001-') ? undefined : State.StartedAt,
+    finishedAt: State.FinishedAt,
+    exitCode: State.ExitCode,
+    ranOutOfMemory: State.OOMKilled,
+    error: State.Error,
+    healthError:
+      State.Running && check && State.Health?.Status === 'unhealthy'
+        ? check.Output.trim() || `exit ${check.ExitCode}`
+        : undefined,
+  };
+}

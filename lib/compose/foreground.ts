@@ -1,0 +1,95 @@
+// Runs docker as our child, so that it has our terminal, our signals and our input as if the user had run it.
+import { isFatalSignal } from '../config/signals.js';
+import { spawn } from '../io/spawn.js';
+import { Failure } from '../log/errors.js';
+import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
+import type { ProcessEvent } from '../process/child.js';
+import type { Host } from '../process/host.js';
+
+export class Foreground {
+  /** The signals that have asked us to stop. */
+  readonly signals: number[] = [];
+  /** Undefined until the command has ended. */
+  exitCode: number | undefined;
+  private command: string[] | undefined;
+  private failure: Failure | undefined;
+  private change = new AbortController();
+
+  /** `onEarlySignal` is called for a signal that comes before the command is started. */
+  constructor(
+    private readonly host: Host,
+    private readonly onEarlySignal: () => void,
+  ) {
+    host.child.subscribe((event) => this.take(event));
+  }
+
+  /** It is aborted by the next signal, and by the command's end. */
+  get nextChange(): AbortSignal {
+    return this.change.signal;
+  }
+
+  /** The code that the first signal calls for, if one has come. */
+  get interruptedCode(): number | undefined {
+    return this.signals[0] && killedBy(this.signals[0]);
+  }
+
+  start(args: readonly string[]): void {
+    this.command = ['docker', ...args];
+    if (this.interruptedCode) return this.end(this.interruptedCode);
+    this.host.child.start({ commandIndex: 0, command: this.command, withheld: [], isLast: false });
+    this.flush();
+  }
+
+  async ended(): Promise<number> {
+    while (this.exitCode === undefined)
+      await new Promise((resolve) => this.nextChange.addEventListener('abort', resolve));
+    if (this.failure) throw this.failure;
+    return this.exitCode;
+  }
+
+  kill(): void {
+    this.host.child.killAll();
+    this.flush();
+  }
+
+  /** Runs another docker command beside it. All that this one prints goes to stderr, since stdout may be the job's. */
+  async runAside(args: readonly string[], abort?: AbortSignal): Promise<number> {
+    const subprocess = spawn('docker', args, { env: this.host.env, stdio: ['ignore', 2, 2], detached: true });
+    abort?.addEventListener('abort', () => subprocess.kill('SIGTERM'));
+    return (await subprocess).exitCode ?? WRAPPER_FAILED;
+  }
+
+  private take(event: ProcessEvent): void {
+    if (event.report !== undefined) this.host.succession?.passOver(event.report);
+    if (event.type === 'start-refused') this.start(this.command?.slice(1) ?? []);
+    else if (event.type === 'child-exited') this.end(event.code);
+    else if (event.type === 'start-failed') {
+      this.failure = new Failure(event.message, event.code);
+      this.end(event.code);
+    } else if (event.type === 'signal') {
+      // The init passes a signal on by itself, and the npm form has none.
+      if (this.host.form === 'npm' && !event.reachedChild) this.host.child.signal(event.signal, 'child');
+      if (!isFatalSignal(event.signal, this.host.ignoredSignals)) return;
+      this.signals.push(event.signal);
+      if (!this.command) this.onEarlySignal();
+      this.announce();
+    }
+  }
+
+  private end(code: number): void {
+    this.exitCode = code;
+    this.announce();
+  }
+
+  private announce(): void {
+    const last = this.change;
+    this.change = new AbortController();
+    last.abort();
+  }
+
+  /** The init takes commands only with a checkpoint, and no other supervisor could carry on from this one. */
+  private flush(): void {
+    this.host.succession?.commit({});
+    this.host.succession?.renounce();
+  }
+}

@@ -1,0 +1,39 @@
+// `compose run` gives its container the variables of the service, so the wrapper has to find out which of the two it is in.
+import { Resolver } from 'node:dns/promises';
+import { fstatSync } from 'node:fs';
+import { networkInterfaces } from 'node:os';
+import { isatty } from 'node:tty';
+import type { Settings } from '../config/options.js';
+import { attempt } from '../io/attempt.js';
+import type { Host } from '../process/host.js';
+import type { Checkpoint } from './checkpoint.js';
+
+/** Docker has a name server at this address in every container on a compose network. */
+const DOCKER_DNS = '127.0.0.11';
+
+export async function isOneOff({ 'one-off': how, name }: Settings, { succession }: Host): Promise<boolean> {
+  if (how === 'yes' || name === undefined) return how === 'yes';
+  // The init may have closed stdin by now, but the first supervisor took a name only if this is a service.
+  const inherited = succession?.checkpoint as Checkpoint | undefined;
+  if (inherited) return inherited.claim === undefined;
+
+  const container = how === 'stdin' ? undefined : await askContainerName();
+  // `compose run` keeps stdin open unless it is told not to, and a service gets /dev/null.
+  if (container === undefined) return isatty(0) || !fstatSync(0).isCharacterDevice();
+  const [, fixedName] = how.toLowerCase().split(':');
+  if (fixedName !== undefined) return !container.startsWith(`${fixedName}.`);
+  return !new RegExp(`[-_]${name.replaceAll('.', '\\.')}[-_]\\d+\\.`, 'i').test(container);
+}
+
+/** Gives CONTAINER.NETWORK, such as shop-db-1.shop_default for a service and shop-db-run-4f2a.shop_default for a one-off. */
+async function askContainerName(): Promise<string | undefined> {
+  const addresses = Object.values(attempt(networkInterfaces) ?? {}).flat();
+  const own = addresses.find((one) => one?.family === 'IPv4' && !one.internal);
+  if (!own) return undefined;
+  const resolver = new Resolver({ timeout: 2000, tries: 2 });
+  resolver.setServers([DOCKER_DNS]);
+  // `reverse` would answer from /etc/hosts, which has only the container's id.
+  const question = `${own.address.split('.').reverse().join('.')}.in-addr.arpa`;
+  const [name] = await resolver.resolvePtr(question).catch(() => []);
+  return name?.toLowerCase();
+}
