@@ -7,6 +7,7 @@ const source = ['bin/**/*.ts', 'lib/**/*.ts', 'scripts/**/*.ts', 'bench/**/*.ts'
 // From the top down. A folder of lib/ may import only from those after it.
 const layers = [
   'cli',
+  'compose',
   'status',
   'up',
   'inject',

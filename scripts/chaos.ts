@@ -3,7 +3,7 @@
 import { spawnSync } from 'node:child_process';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
-import { Command, InvalidArgumentError, Option } from 'commander';
+import { Command, Option } from 'commander';
 import { dist } from './build/paths.js';
 import { canLimitMemory } from './chaos/group/memory-limit.js';
 import { planGroup } from './chaos/group/plan.js';
@@ -14,6 +14,7 @@ import { planPod } from './chaos/pod/plan.js';
 import { runPod } from './chaos/pod/platform.js';
 import * as podVerdict from './chaos/pod/verdict.js';
 import { NAMESPACE } from './chaos/sandbox.js';
+import { wholeNumber } from './whole-number.js';
 
 /** A pod or a group takes a second or two, and twenty if it waits out every timeout that it has. */
 const PATIENCE_MS = 90_000;
@@ -111,9 +112,4 @@ async function tryGroup(seed: number): Promise<Trial> {
 
 function listed(parts: unknown[]): string {
   return parts.map((part) => JSON.stringify(part)).join('\n');
-}
-
-function wholeNumber(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text)) throw new InvalidArgumentError('Expected a whole number from 1.');
-  return Number(text);
 }

@@ -21,7 +21,7 @@ export interface Unit {
   /** The options that were given for this unit alone. */
   asks: readonly OptionName[];
   /** Whether the user has set an option, even to nothing. Such an option is not derived. */
-  isSet(option: OptionName): boolean;
+  isSet: (option: OptionName) => boolean;
 }
 
 export interface Group<Member extends Unit = Unit> {

@@ -2,6 +2,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { parse } from 'yaml';
 import type { Environment } from '../../config/environment.js';
 import { variableOf } from '../../config/options.js';
 import { interruption } from '../../io/interruption.js';
@@ -48,14 +49,15 @@ export function scopeOf({ files, flags }: ComposeInput): string[] {
 
 /** Runs `docker compose config`. Throws a `UsageError` if it fails. */
 export async function readConfig(input: ComposeInput, env: Environment, args: readonly string[]): Promise<Model> {
-  const words = [...scopeOf(input), 'config', '--format=json', '--no-consistency'];
+  // Its JSON leaves out the x-epitaph of a service.
+  const words = [...scopeOf(input), 'config', '--format=yaml', '--no-consistency'];
   let answer = await docker([...words, ...args], env, input.stdin);
   // A profile that is not used here may name an env_file that is not here either.
   if (!answer.ok && /env file .* not found/.test(answer.error)) {
     const retry = await docker([...words, '--no-env-resolution', ...args], env, input.stdin);
     if (retry.ok) answer = retry;
   }
-  if (answer.ok) return JSON.parse(answer.output) as Model;
+  if (answer.ok) return parse(answer.output, { uniqueKeys: false }) as Model;
   if (args.includes('--no-interpolate')) {
     throw new UsageError(
       `${labelOf(input)}: inject has to read it with its variables left as they are, and docker compose cannot (${answer.error}): write that value out, or use \`epitaph compose\``,

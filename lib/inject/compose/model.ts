@@ -1,4 +1,4 @@
-// What `docker compose config --format json` prints, as far as we read it. In all of it, a literal $ is written $$.
+// What `docker compose config` prints, as far as we read it. In all of it, a literal $ is written $$.
 
 /** Compose splits a string into words only after it has filled in the variables. */
 export type Words = string | string[];
