@@ -33,28 +33,43 @@ export interface Work {
   code: number;
 }
 
+export const FIRST_TESTS: Work = { name: 'tests-0', code: 0 };
 export const LINT: Work = { name: 'lint', code: 1 };
 
 export function planProject(seed: number, length: number): Plan {
   const pick = pickerFor(seed);
   const kind = seed % 2 === 1 ? 'job' : 'stack';
-  let tests: Work = { name: 'tests-0', code: 0 };
-  const steps = Array.from({ length }, (_, place): Step => {
-    const isRebuilt = pick(true, false, false, false, false, false, false);
-    if (isRebuilt) tests = { name: `tests-${place + 1}`, code: pick(0, 0, 3) };
-    return {
-      calls: isRebuilt ? [run('tests', tests, ['--build'])] : planCalls(pick, kind, tests),
-      migrationCode: pick(0, 0, 0, 0, 1),
-      slow: pick(true, false, false, false, false, false) ? pick('db', 'migrate', 'app', 'tests') : undefined,
-      tests,
-    };
-  });
+  const migrationBy = pick('depends_on', 'birth-deps');
+  const steps: Step[] = [];
+  let isMigrated = false;
+  while (steps.length < length) {
+    const step = planStep(pick, kind, steps.at(-1)?.tests ?? FIRST_TESTS, `tests-${steps.length + 1}`);
+    const words = step.calls.flatMap((call) => call.words);
+    const isRestart = words[0] === 'restart';
+    // Where compose skips a dependency that the user gave the wrapper, the wrapper waits, and plain compose cannot compare.
+    const wouldWait = isRestart ? !isMigrated || step.migrationCode !== 0 : words.includes('--no-deps') && !isMigrated;
+    if (migrationBy === 'birth-deps' && wouldWait) continue;
+    if (step.calls.some(({ work, words }) => work?.needsMigration || words.at(-1)?.startsWith('--scale')))
+      isMigrated = step.migrationCode === 0;
+    steps.push(step);
+  }
   return {
     kind,
     readiness: pick('none', 'healthcheck', 'rare healthcheck', 'ready'),
-    migrationBy: pick('depends_on', 'birth-deps'),
+    migrationBy,
     withOptions: ['db', 'migrate', 'app', 'tests', 'lint'].filter(() => pick(true, false)),
     steps,
+  };
+}
+
+function planStep(pick: Pick, kind: Plan['kind'], testsBefore: Work, nextName: string): Step {
+  const isRebuilt = pick(true, false, false, false, false, false, false, false, false, false);
+  const tests = isRebuilt ? { name: nextName, code: pick(0, 0, 3) } : testsBefore;
+  return {
+    calls: isRebuilt ? [run('tests', tests, ['--build'])] : planCalls(pick, kind, tests),
+    migrationCode: pick(0, 0, 0, 0, 1),
+    slow: pick(true, false, false, false, false, false) ? pick('db', 'migrate', 'app', 'tests') : undefined,
+    tests,
   };
 }
 

@@ -5,7 +5,7 @@ import type { Started } from '../../test/e2e/fixtures/background.js';
 import { Project } from '../../test/e2e/fixtures/compose.js';
 import { eventually, type Scope } from '../../test/e2e/fixtures/engines.js';
 import { tagOf } from '../../test/e2e/fixtures/images.js';
-import { type Call, LINT, type Plan, type Step, type Work } from './plan.js';
+import { type Call, FIRST_TESTS, LINT, type Plan, type Step, type Work } from './plan.js';
 
 export const WAYS = ['plain', 'override', 'command'] as const;
 export type Way = (typeof WAYS)[number];
@@ -44,7 +44,7 @@ export class Player {
     for (const directory of ['work', 'tests']) mkdirSync(this.path(directory));
     chmodSync(this.path('work'), 0o777);
     for (const [name, text] of Object.entries(SCRIPTS)) writeFileSync(this.path('work', name), text);
-    this.setTests({ name: 'tests-0', code: 0 });
+    this.setTests(FIRST_TESTS);
   }
 
   /** The override is made once, and has to stay right whatever comes. */
@@ -151,7 +151,7 @@ function servicesOf({ kind, readiness, migrationBy, withOptions }: Plan, way: Wa
       },
       'x-epitaph': {
         ...options,
-        ...(withOptions.includes(name) && { 'log-format': 'json' }),
+        ...(withOptions.includes(name) && { leftovers: 'stop' }),
         ...(isMigrated && !asEdge && { 'birth-deps': 'migrate:succeeded' }),
       },
       ...keys,

@@ -31,7 +31,7 @@ class Day {
   /** Waits until no container is on its way anywhere. */
   async look(count) {
     const containers = await eventually('the containers to settle', async () => {
-      const all = [...(await this.project.containers())].filter(([name]) => !name.startsWith('epitaph-setup'));
+      const all = [...(await this.project.containers())].filter(([name]) => !name.startsWith('epitaph-'));
       const isSettled = all.every(([, { state }]) => !['created', 'starting', 'running'].includes(state));
       return isSettled && all.length >= count && all;
     });
@@ -101,7 +101,7 @@ t.test('a stack does under epitaph all that it does under plain compose', { skip
     if (!t.strictSame(under, without, `${name}: epitaph`))
       return t.comment((await wrapped.project.compose('logs').done).output);
   }
-  const { output } = await wrapped.project.compose('exec', '-T', 'app', '/.epitaph/epitaph', 'status').done;
+  const { output } = await wrapped.project.compose('exec', '-T', 'db', '/.epitaph/epitaph', 'status').done;
   t.match(output, /^db +ready/m, 'and it was wrapped all along');
 });
 
@@ -115,9 +115,9 @@ t.test('only under epitaph', { skip }, async (t) => {
   t.test('helpers that are `unless-stopped` leave when the job ends, and `up` returns', async (t) => {
     const project = new Project(t, EXAMPLE, { db: { healthcheck: { test: 'pg_isready' } } });
     project.addFile('services: { migrate: { depends_on: !reset {} } }');
-    await project.inject(...JOB, `--image=${tagOf('epitaph')}`);
+    await project.inject(...JOB);
     t.match(await project.compose('--profile=test', 'up').done, { code: 0, output: 'tests passed' });
-    t.same(await project.codes(), { ...job, tests: 0 });
+    t.same(await project.codes(), { ...job, 'epitaph-wait-db': 0, tests: 0 });
     t.match(await project.compose('run', '--rm', '-T', 'tests', 'sh', '-c', 'exit 7').done, { code: 7 }, 'and again');
   });
 

@@ -34,3 +34,16 @@ t.test('a file is left as it is', async (t) => {
   t.match(await pod.run(['install', '--graveyard', 'file']), { code: 125, stderr: /cannot make the graveyard "file"/ });
   t.equal(modeOf('file'), 0o600);
 });
+
+t.test('after --new-run, no earlier end counts, with or without a run id', async (t) => {
+  for (const id of [[], ['compose']]) {
+    const own = createPod(t);
+    const run = id.map((text) => `--run-id=${text}`);
+    const hasEnded = async () => (await own.run(['wait', 'job:exited', '--timeout=0', ...run])).code;
+    await own.run(['--name=job', ...run, '--', 'true']);
+    t.equal(await hasEnded(), 0);
+    t.equal((await own.run(['install', '--graveyard', own.graveyard, '--new-run', ...id])).code, 0);
+    t.equal(await hasEnded(), 124);
+  }
+  t.match(await pod.run(['install', '--new-run', '--empty=volume']), { code: 2, stderr: /needs --graveyard/ });
+});

@@ -1,10 +1,10 @@
 // What needs the real `docker compose config`. No engine is used: DOCKER_HOST names a socket that is not there.
 import { spawnSync } from 'node:child_process';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
-import { createPod } from '../fixtures/pod.js';
+import { createPod, form } from '../fixtures/pod.js';
 import { image, mockRegistry } from '../fixtures/registry.js';
 
 const skip = spawnSync('docker', ['compose', 'version']).status !== 0 && 'docker compose is not installed';
@@ -31,19 +31,58 @@ services:
   'more.yaml': 'services: { db: { stop_signal: SIGINT }, cache: { x-epitaph: { ready: "localhost:${PORT}" } } }',
   'parts/base.yaml': 'services: { base: { image: base, entrypoint: [test, "${PASSWORD}"] } }',
   'parts/included.yaml': 'services: { cache: { image: cache, entrypoint: [cache] } }',
-  'parts/private.yaml': 'services: { cache: { image: cache, entrypoint: [cache, "${SIZE}"] } }',
+  'parts/private.yaml':
+    'services: { cache: { image: cache, entrypoint: [cache, "${SIZE}"], x-epitaph: { leftovers: stop } } }',
   'parts/.env': 'SIZE=1\n',
   'private.yaml': 'include: [parts/private.yaml]',
   'chosen.yaml': 'include: ["${PART:-bare.yaml}"]',
   'broken.yaml': 'services: { db: { image: "${ABSENT:?set it}" } }',
-  'bare.yaml': 'services: { db: { image: db } }',
+  'bare.yaml': 'services: { db: { image: db, x-epitaph: { leftovers: stop } } }',
+  'secrets.yaml': `
+services:
+  db:
+    build: { context: ., args: [TOKEN] }
+    environment: [TOKEN, 'URL=db://\${TOKEN}']
+    healthcheck: { test: [CMD-SHELL, 'check \${TOKEN}'] }
+  tests:
+    build: { context: ., args: { TOKEN: , OTHER: '\${TOKEN}' } }
+    x-epitaph: { birth-deps: 'http://db/\${TOKEN}' }
+`,
 })) {
   writeFileSync(join(pod.dir, name), text);
 }
 
 t.jobs = 2;
 
-t.test('files are read as compose reads them, and variables stay variables', { skip }, async (t) => {
+// TEST_COMPOSE_PROGRAMS lists more builds of docker-compose, which differ in what they fill in unasked.
+const versions = (process.env.TEST_COMPOSE_PROGRAMS?.split(':') ?? []).map((program, place) => {
+  const DOCKER_CONFIG = join(pod.dir, `docker-${place}`);
+  mkdirSync(join(DOCKER_CONFIG, 'cli-plugins'), { recursive: true });
+  symlinkSync(program, join(DOCKER_CONFIG, 'cli-plugins/docker-compose'));
+  return [program, { ...env, DOCKER_CONFIG }];
+});
+
+for (const [version, ownEnv] of [['the installed compose', env], ...versions]) {
+  t.test(`${version}: files are read as it reads them, and variables stay variables`, { skip }, (t) =>
+    readsFiles(t, ownEnv),
+  );
+  t.test(`${version}: no secret reaches the override`, { skip }, async (t) => {
+    const env = { ...ownEnv, TOKEN: 'hunter2' };
+    const flags = form === 'npm' ? ['--image=epitaph', '--command=db=a', '--command=tests=a'] : [];
+    const { code, stdout, stderr } = await pod.run(['inject', 'secrets.yaml', ...ROLES.slice(1), ...flags], { env });
+    t.equal(code, 0, stderr);
+    t.notMatch(stdout + stderr, 'hunter2');
+    const config = spawnSync('docker', ['compose', '-f', 'secrets.yaml', '-f', '-', 'config'], {
+      cwd: pod.dir,
+      env,
+      input: stdout,
+    });
+    t.equal(config.status, 0, `compose takes the override ${String(config.stderr)}`);
+    t.equal(parse(String(config.stdout)).services.tests.environment.EPITAPH_BIRTH_DEPS, 'http://db/hunter2');
+  });
+}
+
+async function readsFiles(t, env) {
   const files = ['-f', 'compose.yaml', '-f', 'more.yaml'];
   const { code, stdout } = await pod.run(['inject', ...files, ...ROLES], { env });
   t.equal(code, 0);
@@ -53,11 +92,11 @@ t.test('files are read as compose reads them, and variables stay variables', { s
   const merged = spawnSync('docker', config, { cwd: pod.dir, env: { ...env, PASSWORD: "it's new" }, input: stdout });
   const { db, tests, cache } = JSON.parse(String(merged.stdout)).services;
   t.same(db.entrypoint, ['/bin/epitaph', '--', 'serve', '--password', "it's new"]);
-  t.match(db.environment, { HEALTHCHECK_SCRIPT: "check it's new $$HOME", EPITAPH_STOP_SIGNAL: 'SIGINT' });
+  t.match(db.environment, { HEALTHCHECK_SCRIPT: "check it's new $$HOME", EPITAPH_STOP_SIGNAL: 'INT' });
   t.same(tests.entrypoint, ['/bin/epitaph', '--', 'test', "it's new"]);
-  t.same([tests.profiles, Object.keys(tests.depends_on)], [['test'], ['db']]);
+  t.same([tests.profiles, Object.keys(tests.depends_on)], [['test'], ['epitaph-wait-db']]);
   t.equal(cache.environment.EPITAPH_READY, 'localhost:5999');
-});
+}
 
 t.test('--resolve-images reads an image that Docker does not have', { skip }, async (t) => {
   const config = {
@@ -68,21 +107,22 @@ t.test('--resolve-images reads an image that Docker does not have', { skip }, as
   };
   const platform = `linux/${process.arch === 'x64' ? 'amd64' : process.arch}`;
   const { host } = await mockRegistry(t, { 'db:1': image(config, { platform }) });
-  writeFileSync(join(pod.dir, 'remote.yaml'), `services: { db: { image: "${host}/db:1" } }`);
-  const { stdout } = await pod.run(
-    ['inject', 'remote.yaml', ...ROLES.slice(0, 1), '--keystones=db', '--resolve-images'],
-    { env },
+  writeFileSync(
+    join(pod.dir, 'remote.yaml'),
+    `services: { db: { image: "${host}/db:1" }, tests: { image: "${host}/db:1" } }`,
   );
-  t.match(parse(stdout).services.db, {
+  const { stdout } = await pod.run(['inject', 'remote.yaml', ...ROLES, '--resolve-images'], { env });
+  t.match(parse(stdout, { merge: true }).services.db, {
     entrypoint: ['/bin/epitaph', '--', 'enter'],
     command: ['serve'],
-    environment: { EPITAPH_STOP_SIGNAL: 'SIGINT', EPITAPH_READY: 'exec:check' },
+    environment: { EPITAPH_STOP_SIGNAL: 'INT', EPITAPH_READY: 'exec:check' },
   });
 });
 
 for (const [args, message] of [
   [['private.yaml', '--keystones=cache'], /cache: its entrypoint has a variable that an override file cannot see/],
   [['broken.yaml', '--keystones=db'], /broken.yaml: docker compose cannot read it: .*set it/],
+  [['compose.yaml'], /say which services do the work, .*choose from cache, db, tests/],
   [['bare.yaml', '--keystones=db'], /db: its command is in its image, .*--resolve-images/],
 ]) {
   t.test(`refused: ${args[0]}`, { skip }, async (t) => {
@@ -100,7 +140,27 @@ t.test('a variable in the path of an include is not blamed on the file', { skip 
   });
 });
 
-t.test('without docker, it says so', async (t) => {
-  const { code, stderr } = await pod.run(['inject', 'bare.yaml', '--keystones=db'], { env: { PATH: pod.dir } });
-  t.match({ code, stderr }, { code: 2, stderr: /docker is not on the PATH/ });
+for (const args of [
+  ['inject', 'bare.yaml', '--keystones=db'],
+  ['compose', '--file=bare.yaml', 'up'],
+]) {
+  t.test(`${args[0]} says in one line that Docker is missing, or too old`, async (t) => {
+    const PATH = join(pod.dir, `bin-${args[0]}`);
+    mkdirSync(PATH);
+    for (const [script, message] of [
+      [undefined, /docker is not on the PATH/],
+      ['echo "docker: unknown command: compose" >&2; exit 1', /`docker compose` does not work here .*2\.26 or later/],
+      ['echo v2.25.0-desktop.1', /Docker Compose 2\.25\.0-desktop\.1 is too old/],
+    ]) {
+      if (script) writeFileSync(join(PATH, 'docker'), `#!/bin/sh\n${script}\n`, { mode: 0o755 });
+      const { code, stderr } = await pod.run(args, { env: { PATH } });
+      t.match({ code, stderr }, { code: 2, stderr: message });
+      t.match(stderr, /^.*\n$/);
+    }
+  });
+}
+
+t.test('compose says in one line that the engine does not answer', { skip }, async (t) => {
+  const { code, stderr } = await pod.run(['compose', '--file=bare.yaml', 'up'], { env });
+  t.match({ code, stderr }, { code: 125, stderr: /^[^\n]*Docker does not answer[^\n]*DOCKER_HOST\n$/ });
 });

@@ -91,5 +91,8 @@ t.test('the compose file is injected', { skip }, async (t) => {
   const args = ['inject', 'compose.yaml', ...roles, '--image', 'epitaph', ...commands];
   const { code, stdout, stderr } = await pod.run(args, { cwd, env });
   t.equal(code, 0, stderr);
-  t.hasStrict(parse(stdout).services.tests.environment, { EPITAPH_SIDECARS: 'db', EPITAPH_VITAL_DEPS: 'db' });
+  t.hasStrict(parse(stdout, { merge: true }).services.tests.environment, {
+    EPITAPH_SIDECARS: 'db',
+    EPITAPH_VITAL_DEPS: 'db',
+  });
 });

@@ -1,4 +1,4 @@
-# A stack for plain compose: nothing here needs epitaph. docs/compose.md shows what `epitaph inject` makes of it.
+# A stack for plain compose: nothing here needs epitaph. docs/compose.md shows how to run it with `epitaph compose`.
 x-client: &client
   build: { context: ., target: app }
   image: localhost/example/app:1

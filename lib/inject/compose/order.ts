@@ -172,8 +172,10 @@ export class Order {
     const { warn } = this.circumstances;
     const check = this.healthcheckOf(sidecar);
     const isAwaited = member.service.edges.get(sidecar.name)?.condition === 'service_healthy';
-    const gainsByGate =
-      check?.temporaryServer === 'postgres' || (!isAwaited && (check?.intervalMs ?? 0) > LONGEST_INTERVAL_MS);
+    // A check that MySQL's temporary server passes would pass all the more often if it came sooner.
+    const gainsByGate = check?.temporaryServer
+      ? check.temporaryServer === 'postgres'
+      : !isAwaited && (check?.intervalMs ?? 0) > LONGEST_INTERVAL_MS;
     // A gate has a timeout, which a saved override cannot work out from a variable.
     const hasFixedTimes = !hasVariable({ ...sidecar.service.written.healthcheck, test: undefined });
     if (sidecar.isSet('ready') || (check?.probe && gainsByGate && hasFixedTimes && this.mayWrap(sidecar))) {

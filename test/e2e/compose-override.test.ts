@@ -1,0 +1,114 @@
+// Under a saved override, compose reports no success that it would not report without one.
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { Project } from './fixtures/compose.js';
+import { eventually } from './fixtures/engines.js';
+import { tagOf } from './fixtures/images.js';
+import { needsDocker } from './fixtures/prepare.js';
+
+t.setTimeout(0);
+t.jobs = 2;
+const { skip } = await needsDocker('epitaph');
+const service = (script, keys) => ({ image: tagOf('busybox'), command: ['sh', '-c', script], ...keys });
+const server = (keys) => service('exec sleep 3600', { init: true, ...keys });
+const run = (project, ...args) => project.compose('run', '--rm', '-T', ...args);
+
+for (const [title, keys] of [
+  ['on a network', {}],
+  ['with a name of its own', { container_name: `epitaph-e2e-${process.pid}` }],
+  ['with no network', { network_mode: 'none' }],
+]) {
+  t.test(`a one-off command runs to its end, ${title}`, { skip }, async (t) => {
+    const project = new Project(t, undefined, {
+      tests: service('echo tests ran', { profiles: ['ci'] }),
+      app: server(keys),
+    });
+    await project.inject('--keystones=tests');
+    const oneOff = run(project, 'app', 'sh', '-c', 'echo begun; read line; exit 7');
+    await oneOff.prints('begun');
+    t.match(await project.compose('--profile=ci', 'up').done, { code: 0, output: 'tests ran' });
+    t.equal((await project.codes()).tests, 0);
+    oneOff.type('\n');
+    t.match(await oneOff.done, { code: 7 }, 'though the job ended under it');
+    const late = run(project, '--no-deps', 'app', 'sh', '-c', 'echo lint ran; exit 1');
+    t.match(await late.done, { code: 1, output: 'lint ran' }, 'and after the job');
+  });
+}
+
+t.test('a command that stands in for the migration is no migration', { skip }, async (t) => {
+  const project = new Project(t, undefined, {
+    migrate: service('true'),
+    app: service('echo app ran', { 'x-epitaph': { 'birth-deps': 'migrate:succeeded', 'birth-timeout': '1s' } }),
+  });
+  await project.inject('--keystones=app', '--release-on=never');
+  t.match(await run(project, 'migrate', 'echo', 'hello').done, { code: 0, output: 'hello' });
+  t.match(await run(project, '--no-deps', 'app').done, { code: 124, output: 'migrate:succeeded' });
+  t.match(await run(project, 'app').done, { code: 0, output: 'app ran' });
+  t.match(await run(project, '--no-deps', 'app').done, { code: 0, output: 'app ran' }, 'now there has been one');
+});
+
+t.test('a rebuilt image runs its new command, wrapped, for any user', { skip }, async (t) => {
+  const project = new Project(t, undefined, {
+    db: server(),
+    tests: { build: 'tests', user: '1001', read_only: true },
+  });
+  mkdirSync(join(project.dir, 'tests'));
+  const runWith = async (script) => {
+    writeFileSync(join(project.dir, 'tests/Dockerfile'), `FROM ${tagOf('busybox')}\nCMD ${script}\n`);
+    return run(project, '--build', 'tests').done;
+  };
+  await project.inject('--keystones=tests', '--sidecars=db');
+  t.match(await runWith('echo old command'), { code: 0, output: /^old command$/m });
+  t.match(await runWith('/.epitaph/epitaph status; exit 3'), { code: 3, output: /^tests +ready/m });
+});
+
+t.test(
+  "in the host's pids, and with the executable out of an image, a helper is still wrapped",
+  { skip },
+  async (t) => {
+    for (const [keys, flags] of [
+      [{ pid: 'host' }, []],
+      [{}, [`--image=${tagOf('epitaph')}`]],
+    ]) {
+      const project = new Project(t, undefined, { db: server(keys), tests: service('echo tests ran') });
+      await project.inject('--keystones=tests', '--sidecars=db', ...flags);
+      t.match(await project.compose('up').done, { code: 0, output: 'tests ran' });
+      t.hasStrict(await project.codes(), { db: 0, tests: 0 });
+    }
+  },
+);
+
+t.test("where Docker's own init would run in the wrapper's place, nothing starts", { skip }, async (t) => {
+  const project = new Project(t, undefined, { db: server(), tests: service('echo tests ran') });
+  await project.inject('--keystones=tests', '--sidecars=db');
+  project.addFile('services: { epitaph-setup: { volumes: !reset [] } }');
+  const { code, output } = await run(project, 'tests').done;
+  t.not(code, 0);
+  t.notMatch(output, 'tests ran');
+});
+
+t.test('in a stack, `restart` and `--no-deps` do not wait for a sidecar that is stopped', { skip }, async (t) => {
+  const project = new Project(t, undefined, {
+    db: server({ 'x-epitaph': { ready: 'exec:true' } }),
+    web: service('echo serving; exec sleep 3600', { restart: 'always', 'x-epitaph': { leftovers: 'stop' } }),
+  });
+  await project.inject('--keystones=web', '--sidecars=db');
+  const starts = async () => (await project.compose('logs', 'web').done).output.match(/serving/g)?.length;
+  await project.compose('up', '--detach').done;
+  await eventually('web to start', starts);
+  await project.compose('stop', 'db').done;
+  t.match(await project.compose('restart', 'web').done, { code: 0 });
+  t.ok(await eventually('web to start again', async () => (await starts()) === 2));
+  t.match(await run(project, '--no-deps', 'web', 'echo', 'hello').done, { code: 0, output: 'hello' });
+});
+
+t.test('after a job with three copies, one `run` can follow another', { skip }, async (t) => {
+  const project = new Project(t, undefined, {
+    db: server({ 'x-epitaph': { ready: 'exec:true' } }),
+    tests: service('echo tests ran', { 'x-epitaph': { 'vital-deps': 'db' } }),
+  });
+  await project.inject('--keystones=tests', '--sidecars=db');
+  await project.compose('up', '--scale=tests=3').done;
+  for (const round of [1, 2]) t.match(await run(project, 'tests').done, { code: 0, output: 'tests ran' }, `${round}`);
+});
