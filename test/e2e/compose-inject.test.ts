@@ -56,9 +56,10 @@ const SHELL = ['run', '--rm', '-T', 'app', 'sh', '-c', 'echo entered: $ENTERED $
 const STEPS = [
   ['up', (day) => void (day.attached = day.project.compose('up')), undefined, UP, ALL],
   [
-    'Ctrl-C',
+    // Compose itself sometimes takes one Ctrl-C for two, and kills.
+    'stop',
     async ({ attached, project }) => {
-      attached.interrupt();
+      await project.compose('stop').done;
       await attached.done;
       // PostgreSQL says this on its STOPSIGNAL, and not on TERM.
       return (await project.compose('logs', 'db').done).output.includes('fast shutdown request');

@@ -28,6 +28,8 @@ export const SHARED_OPTIONS: Partial<Record<OptionName, string>> = {
   'platform-restart': 'up starts each wrapper once: to start a process again, use restart',
   linger: 'up waits for every process itself',
   replicas: 'list each copy as a process of its own',
+  'one-off': 'it is for the containers of compose',
+  order: 'up orders its processes by their roles',
   keystones: 'move it to the top of the file',
   sidecars: 'move it to the top of the file',
 };
