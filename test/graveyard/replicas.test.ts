@@ -84,6 +84,9 @@ t.test(
     );
     await inContainer('two', 0);
     t.ok(await holds(pod, 'failed'));
+    await pod.run(['install', '--graveyard', pod.graveyard, '--new-run']);
+    await inContainer('three', 0);
+    t.equal(pod.tombstone('worker').Host, 'three', 'a new run has all its places free');
   },
 );
 

@@ -2,6 +2,7 @@ import { hostname } from 'node:os';
 import { isName } from '../../config/values.js';
 import { copyName, MAX_COPIES } from '../format/copies.js';
 import { describePeer } from '../format/peer.js';
+import { Runs } from '../format/runs.js';
 import type { Tombstone } from '../format/tombstone.js';
 import { readTombstone } from '../read/read-tombstone.js';
 import { claimName } from './claim.js';
@@ -27,7 +28,7 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
   for (const name of new Set([...own, ...places])) {
     const { tombstone } = await readTombstone(layout.tombstone(name));
     const isStrangers = tombstone !== undefined && tombstone.CopyOf !== shared;
-    if ((isStrangers && name !== shared) || (tombstone && isOfSibling(tombstone))) continue;
+    if ((isStrangers && name !== shared) || (tombstone && isOfSibling(tombstone, new Runs(layout)))) continue;
     try {
       // A later copy has found an earlier one in this run, so the run goes on.
       const guessesRuns = options.guessesRuns && (name === shared || own.includes(name));
@@ -53,6 +54,8 @@ function isRetriedHere(name: string, tombstone: Tombstone): boolean {
 }
 
 /** A copy in another container that started with us may have failed already. Taking its place would hide that. */
-function isOfSibling({ Host, Appeared = '' }: Tombstone): boolean {
-  return Host !== undefined && Host !== hostname() && Date.now() - Date.parse(Appeared) < TOGETHER_MS;
+function isOfSibling(tombstone: Tombstone, runs: Runs): boolean {
+  const { Host, Appeared = '' } = tombstone;
+  const isRecent = Date.now() - Date.parse(Appeared) < TOGETHER_MS;
+  return Host !== undefined && Host !== hostname() && isRecent && runs.includes(tombstone);
 }
