@@ -15,7 +15,11 @@ const RUN_FLAGS = valued(
   ...['cap-add', 'cap-drop', 'volume v', 'volumes', 'publish p', 'pull'],
 );
 const UP_FLAGS = valued('attach', 'no-attach', 'exit-code-from', 'pull', 'scale', 'timeout t', 'wait-timeout');
-const SWITCHES = { detach: { type: 'boolean', short: 'd' }, help: { type: 'boolean', short: 'h' } } as const;
+const SWITCHES = {
+  detach: { type: 'boolean', short: 'd' },
+  help: { type: 'boolean', short: 'h' },
+  'renew-anon-volumes': { type: 'boolean', short: 'V' },
+} as const;
 
 interface Flag {
   name: string;
@@ -37,13 +41,17 @@ export class VerbArguments {
     readonly words: readonly string[],
   ) {
     const options = { ...SWITCHES, ...(verb === 'run' ? RUN_FLAGS : UP_FLAGS) };
-    for (const token of parseArgs({ args: [...words], options, strict: false, tokens: true }).tokens) {
+    // Compose takes -d=false, which parseArgs would read as a group of letters.
+    const longNames = new Map<string, string>(Object.entries(options).map(([name, { short }]) => [short, name]));
+    const args = words.map((word) =>
+      word.replace(/^-(\w)=/, (_, short: string) => `--${longNames.get(short) ?? short}=`),
+    );
+    for (const token of parseArgs({ args, options, strict: false, tokens: true }).tokens) {
       if (token.kind === 'option') {
         const { name, value, index } = token;
         const isApart = value !== undefined && !token.inlineValue;
         for (const at of isApart ? [index, index + 1] : [index]) this.flagWords.set(at, words[at] ?? '');
-        // pflag takes -d=false, which parseArgs reads as a group of letters.
-        this.flags.push({ name, index, value: /^-\w=/.test(words[index] ?? '') ? words[index]?.slice(3) : value });
+        this.flags.push({ name, index, value });
       } else if (token.kind === 'positional') {
         this.services.push(verb === 'scale' ? token.value.replace(/=.*/, '') : token.value);
         if (verb !== 'run') continue;

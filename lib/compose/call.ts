@@ -8,7 +8,9 @@ import { isOwnService, type Plan, planOverride } from '../inject/compose/plan.js
 import type { Request } from '../inject/compose/request.js';
 import { collectWarnings, type Service } from '../inject/compose/service.js';
 import { interruption } from '../io/interruption.js';
-import { Failure } from '../log/errors.js';
+import { Failure, UsageError } from '../log/errors.js';
+import { suggestOneOf } from '../log/suggest.js';
+import { quoted } from '../log/text.js';
 import type { Host } from '../process/host.js';
 import type { VerbArguments } from './arguments.js';
 import { type Container, listContainers } from './containers.js';
@@ -38,7 +40,7 @@ export interface Tools {
 }
 
 export function isDetached(args: VerbArguments): boolean {
-  return args.has('detach', 'wait', 'no-start');
+  return args.verb === 'create' || args.has('detach', 'wait', 'no-start');
 }
 
 export async function prepareCall(
@@ -58,7 +60,11 @@ export async function prepareCall(
   ]);
   const servicesOf = (test: (container: Container) => boolean): Set<string> =>
     new Set(before.filter((one) => !one.isOneOff && test(one)).map(({ service }) => service));
-  const existing = { unwrapped: servicesOf((one) => !one.isWrapped), initless: servicesOf((one) => !one.hasInit) };
+  const existing = {
+    unwrapped: servicesOf((one) => !one.isWrapped),
+    initless: servicesOf((one) => !one.hasInit),
+    staying: servicesOf((one) => one.isRunning && !one.hasRole),
+  };
   const planWith = (
     images: Images,
     isFollowed: boolean,
@@ -85,6 +91,10 @@ export async function prepareCall(
   const call = { ...first, scope: scopeOf(first.planned), request, before, selected: new Set<string>() };
   if (!CREATING.includes(args.verb)) return call;
 
+  const names = request.all.map(({ name }) => name);
+  const unknown = args.services.find((name) => !names.includes(name) && !isOwnService(name));
+  if (unknown !== undefined)
+    throw new UsageError(`no service is named ${quoted(unknown)}${suggestOneOf(unknown, names)}`);
   // Roles add edges, so compose can say what the verb starts only once there is a plan. The images then refine that plan.
   const wanted = await selectServices(first.planned, args, env);
   const mayFetch = !input.flags.includes('--dry-run') && !args.has('dry-run');

@@ -62,7 +62,9 @@ async function runVerb(given: ComposeInput, args: VerbArguments, flags: InjectSe
     const request = readRequest(loaded, flags);
     call = request && (await prepareCall(input, request, args, tools));
   } catch (error) {
-    if (!STOPPING.includes(verb) || !(error instanceof UsageError)) throw error;
+    // Compose can start a project's containers by its name alone.
+    const needsNoPlan = STOPPING.includes(verb) || (verb === 'start' && project === undefined);
+    if (!needsNoPlan || !(error instanceof UsageError)) throw error;
   }
   const isDryRun = input.flags.includes('--dry-run') || args.has('dry-run');
   if (!call || isDryRun || (verb !== 'up' && verb !== 'run')) {

@@ -1,6 +1,6 @@
 // What Docker knows of a project's containers.
 import type { Environment } from '../config/environment.js';
-import { variableOf } from '../config/options.js';
+import { type OptionName, variableOf } from '../config/options.js';
 import { docker } from '../inject/compose/docker.js';
 import { Failure } from '../log/errors.js';
 
@@ -18,6 +18,7 @@ export interface Container {
   call: string | undefined;
   hasInit: boolean;
   isWrapped: boolean;
+  hasRole: boolean;
   /** Also while it is paused, or waits to be restarted. */
   isRunning: boolean;
   /** On the engine's clock. Undefined if it has never been started. */
@@ -65,6 +66,8 @@ export async function listContainers(project: string, env: Environment): Promise
 
 function containerOf({ Id, Name, Config, HostConfig, State }: Inspected): Container {
   const check = State.Health?.Log?.at(-1);
+  const sets = (option: OptionName): boolean =>
+    (Config.Env ?? []).some((entry) => entry.startsWith(`${variableOf(option)}=`));
   return {
     id: Id,
     name: Name.replace(/^\//, ''),
@@ -73,7 +76,8 @@ function containerOf({ Id, Name, Config, HostConfig, State }: Inspected): Contai
     isOneOff: Config.Labels['com.docker.compose.oneoff'] === 'True',
     call: Config.Labels[CALL_LABEL],
     hasInit: HostConfig.Init === true,
-    isWrapped: Config.Env?.some((entry) => entry.startsWith(`${variableOf('name')}=`)) ?? false,
+    isWrapped: sets('name'),
+    hasRole: sets('keystones'),
     isRunning: State.Running,
     startedAt: State.StartedAt.startsWith('0001-') ? undefined : State.StartedAt,
     finishedAt: State.FinishedAt,

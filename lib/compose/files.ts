@@ -26,6 +26,8 @@ export async function findFiles(
   const files = given.files.length > 0 ? given.files : await defaultFiles(given, env, directory);
   const pipe = files.find((file) => statSync(file, { throwIfNoEntry: false })?.isFIFO());
   if (pipe) throw new UsageError(`${pipe} can be read only once: give a file, or - for stdin`);
+  if (given.files.length === 0 && directory === undefined)
+    return { files, flags: [...given.flags, ...envFileFlags(given, files, env)] };
   if (!files.includes('-')) return { ...given, files };
 
   const copy = write('stdin.yaml', (await readSource('-')).text);
@@ -34,6 +36,16 @@ export async function findFiles(
     files: files.map((file) => (file === '-' ? copy : file)),
     flags: [...given.flags, `--project-directory=${home}`],
   };
+}
+
+/** Compose reads the .env beside its first file. If it found that file by itself, the .env of this directory outranks that one. */
+function envFileFlags({ flags }: ComposeInput, [first = '']: readonly string[], env: Environment): string[] {
+  const isChosen = flags.some((flag) => flag.startsWith('--env-file=')) || env.COMPOSE_ENV_FILES;
+  if (isChosen || /^(1|t|true)$/i.test(env.COMPOSE_DISABLE_ENV_FILE ?? '')) return [];
+  const paths = [...new Set([resolve(dirname(first), '.env'), resolve('.env')])];
+  return paths
+    .filter((path) => statSync(path, { throwIfNoEntry: false })?.isFile())
+    .map((path) => `--env-file=${path}`);
 }
 
 async function defaultFiles(given: ComposeInput, env: Environment, directory: string | undefined): Promise<string[]> {

@@ -4,6 +4,7 @@ import { docker } from '../inject/compose/docker.js';
 import { isOwnService } from '../inject/compose/plan.js';
 import { now } from '../io/clock.js';
 import { pause } from '../io/deadline.js';
+import { Failure } from '../log/errors.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
 import type { Rewriting, VerbArguments } from './arguments.js';
@@ -17,7 +18,7 @@ const LAST_LINES_MS = 2000;
 
 export class Job {
   private readonly id = randomUUID();
-  /** The services whose result counts: the keystones, and what compose starts once they have succeeded. */
+  /** The services whose result counts: the keystones, what compose starts after them, and the one that --exit-code-from names. */
   private readonly work: string[];
   /** The containers that ran before this call. They are not ours to stop. */
   private readonly earlier: Container[];
@@ -29,7 +30,9 @@ export class Job {
   ) {
     const { request, plan, selected, before } = call;
     const counts = ({ name }: { name: string }): boolean =>
-      request.keystones.some((keystone) => keystone.name === name) || plan.order.comesAfterKeystones(name);
+      request.keystones.some((keystone) => keystone.name === name) ||
+      plan.order.comesAfterKeystones(name) ||
+      args.valuesOf('exit-code-from').includes(name);
     this.work = request.all
       .filter((one) => selected.has(one.name) && one.replicas > 0 && counts(one))
       .map(({ name }) => name);
@@ -46,10 +49,11 @@ export class Job {
     const { args, call, tools } = this;
     const { foreground } = tools;
     const isRun = args.verb === 'run';
-    const named = this.servicesToName();
+    if (!isRun) this.refuseRunningWork();
+    const named = isRun ? args.services : await this.servicesToName();
     foreground.start([
       ...call.scope,
-      ...args.rewrite(isRun ? this.markOneOff(rewriting) : this.spareEarlier(rewriting, named)),
+      ...args.rewrite(isRun ? this.markOneOff(rewriting) : { ...rewriting, services: named }),
     ]);
     const atEnd = isRun ? await this.awaitCompose() : await this.awaitWork();
     const { interruptedCode, exitCode: composeCode } = foreground;
@@ -69,19 +73,12 @@ export class Job {
       interruptedCode || failed[0]?.exitCode || composeCode || lateCode || (this.isDone(atEnd) ? 0 : WRAPPER_FAILED);
     const containers = after.filter((one) => (one.isOneOff ? one.call === this.id : call.selected.has(one.service)));
     const hasRun = (one: Container): boolean => one.isRunning || this.hasRun(one);
-    await reportJob(
-      {
-        call,
-        work: isRun ? args.services : this.work,
-        containers,
-        atEnd,
-        hasRun,
-        isCutOff,
-        code,
-        isInterrupted: interruptedCode !== undefined,
-      },
-      tools,
-    );
+    const hasBegun = containers.some((one) => one.error || (this.hasRun(one) && !this.ranBefore(one)));
+    const isInterrupted = interruptedCode !== undefined;
+    const work = isRun ? args.services : this.work;
+    // Otherwise compose has said what is wrong with its arguments or its files.
+    if (hasBegun || isInterrupted || !composeCode)
+      await reportJob({ call, work, containers, atEnd, hasRun, isCutOff, code, isInterrupted }, tools);
 
     const oneOff = containers.find(({ isOneOff }) => isOneOff);
     if (oneOff && args.has('rm')) await docker(['rm', '--force', '--volumes', oneOff.id], tools.host.env);
@@ -93,21 +90,39 @@ export class Job {
     return { add: [...add, `--label=${CALL_LABEL}=${this.id}`], leaveOut: [...leaveOut, 'rm'] };
   }
 
-  /** `up` attaches to the services that it is given, and Ctrl-C stops those. So it is given none that ran before. */
-  private servicesToName(): string[] {
-    const { args, call } = this;
-    const staying = this.earlier
-      .filter((one) => !one.isOneOff && !this.work.includes(one.service))
-      .map(({ service }) => service);
-    if (args.verb === 'run' || !staying.some((name) => call.selected.has(name))) return args.services;
-    const all = args.services.length > 0 ? [...args.services, ...this.work] : [...call.selected];
-    return [...new Set(all)].filter((name) => !staying.includes(name) && !isOwnService(name));
+  /** If compose replaced a keystone that is at work, we would take that for its end. */
+  private refuseRunningWork(): void {
+    const running = this.earlier.find((one) => !one.isOneOff && this.work.includes(one.service));
+    if (!running || this.args.has('no-recreate')) return;
+    throw new Failure(
+      `${running.service} is still running: give --force-recreate to replace it, or --no-recreate to wait for its result`,
+    );
   }
 
-  /** If compose replaced a keystone that is at work, we would take that for its end. */
-  private spareEarlier({ add = [], ...rest }: Rewriting, services: string[]): Rewriting {
-    const isAtWork = this.earlier.some((one) => !one.isOneOff && this.work.includes(one.service));
-    return { ...rest, services, add: isAtWork ? [...add, '--no-recreate'] : add };
+  /** Ctrl-C makes `up` stop the services that it was given. So it is given none that runs already, and is up to date. */
+  private async servicesToName(): Promise<string[]> {
+    const { args, call, tools } = this;
+    const wanted = args.services.length > 0 ? [...new Set([...args.services, ...this.work])] : [...call.selected];
+    const helpers = wanted.filter((name) => !this.work.includes(name) && !isOwnService(name));
+    const runningAmong = (containers: readonly Container[]): string[] =>
+      helpers.filter((name) => containers.some((one) => one.service === name && one.isRunning && !one.isOneOff));
+    const running = runningAmong(this.earlier);
+    if (running.length === 0) return args.services;
+
+    const flags = [
+      ...['force-recreate', 'no-recreate', 'renew-anon-volumes'].flatMap((flag) => (args.has(flag) ? `--${flag}` : [])),
+      ...args
+        .valuesOf('scale')
+        .flatMap((scale) => (running.includes(scale.replace(/=.*/, '')) ? `--scale=${scale}` : [])),
+    ];
+    const words = [...call.scope, 'up', '--no-start', '--no-deps', ...flags, ...running];
+    const code = await tools.foreground.runAside(words);
+    if (code !== 0) throw new Failure('`docker compose up --no-start` failed, so nothing was started', code);
+    const containers = await this.look();
+    const isIdle = (name: string): boolean =>
+      containers.some((one) => one.service === name && !one.isRunning && !one.isOneOff);
+    const staying = runningAmong(containers).filter((name) => !isIdle(name));
+    return wanted.filter((name) => !staying.includes(name) && !isOwnService(name));
   }
 
   private async awaitCompose(): Promise<Container[]> {
@@ -186,10 +201,16 @@ export class Job {
       one.isOneOff || this.earlier.some((other) => !other.isOneOff && other.service === one.service);
     const apart = ours.filter(isApart).map(({ id }) => id);
     const services = [...new Set(ours.filter((one) => !isApart(one)).map(({ service }) => service))];
+    const stopByDocker = async (ids: readonly string[]): Promise<void> => {
+      const answer = await docker(['stop', ...ids], host.env);
+      if (!answer.ok && (await this.look()).some((one) => one.isRunning && ids.includes(one.id)))
+        throw new Failure(`cannot stop the job's containers (${answer.error}): stop them with \`docker compose kill\``);
+    };
     const stop = async (): Promise<void> => {
-      if (apart.length > 0) await docker(['stop', ...apart], host.env);
+      if (apart.length > 0) await stopByDocker(apart);
       const timeout = args.verb === 'up' ? args.valuesOf('timeout').map((seconds) => `--timeout=${seconds}`) : [];
-      if (services.length > 0) await foreground.runAside([...call.scope, 'stop', ...timeout, ...services]);
+      if (services.length > 0 && (await foreground.runAside([...call.scope, 'stop', ...timeout, ...services])) !== 0)
+        await stopByDocker(ours.map(({ id }) => id));
     };
     let isStopped = false;
     const stopping = stop().then(() => (isStopped = true));

@@ -101,7 +101,7 @@ export const OPTIONS = {
   'one-off': {
     group: 'identity',
     shape: 'single',
-    placeholder: 'no|yes|ask[:CONTAINER]|stdin',
+    placeholder: 'no|yes|ask:CONTAINER|stdin',
     parse: parseOneOff,
     default: 'no',
     help: 'Whether `compose run` made this container. If so, the wrapper takes no name or role, and lets its command run to the end.',

@@ -87,9 +87,9 @@ function splitOn(separator: RegExp, text: string): string[] {
     .filter((item) => item !== '');
 }
 
-export type OneOff = 'no' | 'yes' | 'stdin' | 'ask' | `ask:${string}`;
+export type OneOff = 'no' | 'yes' | 'stdin' | `ask:${string}`;
 
 export function parseOneOff(text: string): OneOff {
-  if (!/^(no|yes|stdin|ask(:\S+)?)$/.test(text)) throw new BadValue('no, yes, ask, ask:CONTAINER or stdin');
+  if (!/^(no|yes|stdin|ask:\S+)$/.test(text)) throw new BadValue('no, yes, ask:CONTAINER or stdin');
   return text as OneOff;
 }

@@ -20,9 +20,10 @@ export async function isOneOff({ 'one-off': how, name }: Settings, { succession 
   const container = how === 'stdin' ? undefined : await askContainerName();
   // `compose run` keeps stdin open unless it is told not to, and a service gets /dev/null.
   if (container === undefined) return isatty(0) || !fstatSync(0).isCharacterDevice();
-  const [, fixedName] = how.toLowerCase().split(':');
-  if (fixedName !== undefined) return !container.startsWith(`${fixedName}.`);
-  return !new RegExp(`[-_]${name.replaceAll('.', '\\.')}[-_]\\d+\\.`, 'i').test(container);
+  // Compose joins the parts of a name with _ under --compatibility.
+  const spell = (text: string): string => text.toLowerCase().replaceAll('_', '-');
+  const [found, expected] = [spell(container), spell(how.slice('ask:'.length))];
+  return !(found.startsWith(expected) && /^(-\d+)?\./.test(found.slice(expected.length)));
 }
 
 /** Gives CONTAINER.NETWORK, such as shop-db-1.shop_default for a service and shop-db-run-4f2a.shop_default for a one-off. */
@@ -35,5 +36,5 @@ async function askContainerName(): Promise<string | undefined> {
   // `reverse` would answer from /etc/hosts, which has only the container's id.
   const question = `${own.address.split('.').reverse().join('.')}.in-addr.arpa`;
   const [name] = await resolver.resolvePtr(question).catch(() => []);
-  return name?.toLowerCase();
+  return name;
 }

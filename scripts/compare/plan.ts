@@ -97,7 +97,7 @@ function planCalls(pick: Pick, kind: Plan['kind'], tests: Work): Call[] {
   );
 }
 
-function run(service: string, work: Work, flags: string[], command: string[] = []): Call {
+function run(service: string, work: Work, flags: readonly string[], command: string[] = []): Call {
   const needsMigration = ['app', 'tests'].includes(service) && !flags.includes('--no-deps');
   return { words: ['run', '--rm', '-T', ...flags, service, ...command], work: { ...work, copies: 1, needsMigration } };
 }

@@ -137,14 +137,59 @@ t.test("it finds compose's files, and leaves stdin and stdout to the command", {
   const project = new Project(t, undefined, { tests: service('true') });
   mkdirSync(join(project.dir, 'below'));
   writeFileSync(join(project.dir, 'compose.yml'), `services: { tests: { image: '${tagOf('busybox')}' } }`);
-  writeFileSync(join(project.dir, 'compose.override.yaml'), 'services: { tests: { command: [tr, a-z, A-Z] } }');
+  writeFileSync(join(project.dir, 'compose.override.yaml'), 'services: { tests: { command: [tr, $FROM, $TO] } }');
+  writeFileSync(join(project.dir, '.env'), 'FROM=a-z\nTO=outranked');
+  writeFileSync(join(project.dir, 'below/.env'), 'TO=A-Z');
   const args = ['compose', '-p', project.name, '--keystones=tests', 'run', '--rm', '-T', 'tests'];
   const { exitCode, stdout } = await attempt(executable, args, { cwd: join(project.dir, 'below'), input: 'shout\n' });
   t.strictSame([exitCode, stdout], [0, 'SHOUT']);
 });
 
-t.test('a job that is detached still ends by itself', { skip }, async (t) => {
-  const project = new Project(t, undefined, { db: server(), tests: service('true') });
-  t.match(await project.epitaph(...ROLES, 'up', '--detach').done, { code: 0 });
-  t.equal((await run('docker', ['wait', project.container('db')])).stdout, '0');
+t.test('a job that nobody follows still ends by itself, and leaves what ran before it', { skip }, async (t) => {
+  for (const calls of [[['up', '--detach']], [['create'], ['start']]]) {
+    const project = new Project(t, undefined, { db: server(), cache: server(), tests: service('true') });
+    await project.compose('up', '--detach', 'cache').done;
+    const before = (await project.containers()).get('cache-1');
+    for (const call of calls) t.match(await project.epitaph(...ROLES, ...call).done, { code: 0 }, call[0]);
+    t.equal((await run('docker', ['wait', project.container('db')])).stdout, '0');
+    t.strictSame((await project.containers()).get('cache-1'), before);
+  }
+});
+
+t.test('`up` takes no result from an old container, and replaces what compose would', { skip }, async (t) => {
+  const project = new Project(t, undefined, { db: server(), worker: server(), tests: server() });
+  await project.compose('up', '--detach').done;
+  const hostOf = async (name) => (await project.containers()).get(name).hostname;
+  project.addFile('services: { tests: { command: [sh, -c, exit 9] } }');
+  t.match(await project.epitaph(...ROLES, 'up').done, { code: 125, output: /tests is still running: give [^\n]*$/ });
+  const db = await hostOf('db-1');
+  t.match(await project.epitaph(...ROLES, 'up', '--force-recreate', '-V=true').done, { code: 9 });
+  t.not(await hostOf('db-1'), db);
+
+  const worker = await hostOf('worker-1');
+  project.addFile('services: { worker: { environment: [CHANGED=yes] } }');
+  t.match(await project.epitaph(...ROLES, 'up').done, { code: 9 });
+  t.not(await hostOf('worker-1'), worker);
+  t.strictSame(await running(project), ['db-1', 'worker-1']);
+});
+
+t.test('the service that --exit-code-from names runs to its end', { skip }, async (t) => {
+  const project = new Project(t, undefined, { tests: service('echo tests ran'), lint: server() });
+  const up = project.epitaph('--keystones=tests', 'up', '--abort-on-container-failure', '--exit-code-from=lint');
+  await up.prints('tests-1 exited');
+  await up.prints('serving');
+  await run('docker', ['kill', project.container('lint')]);
+  t.match(await up.done, { code: 137 });
+});
+
+t.test('bad arguments get one line', { skip }, async (t) => {
+  const project = new Project(t, undefined, { tests: service('true') });
+  const call = (...args) => project.epitaph('--keystones=tests', ...args).done;
+  t.match(await call('up', 'test'), {
+    code: 2,
+    output: /^[^\n]*no service is named "test": did you mean tests[^\n]*$/,
+  });
+  const { code, output } = await call('up', '--bogus');
+  t.not(code, 0);
+  t.match(output, /^unknown flag: --bogus$/);
 });

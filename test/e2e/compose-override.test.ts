@@ -25,7 +25,8 @@ for (const [title, keys] of [
       app: server(keys),
     });
     await project.inject('--keystones=tests');
-    const oneOff = run(project, 'app', 'sh', '-c', 'echo begun; read line; exit 7');
+    // The name ends as that of the service's own container does.
+    const oneOff = run(project, `--name=ci-${project.name}-app-1`, 'app', 'sh', '-c', 'echo begun; read line; exit 7');
     await oneOff.prints('begun');
     t.match(await project.compose('--profile=ci', 'up').done, { code: 0, output: 'tests ran' });
     t.equal((await project.codes()).tests, 0);

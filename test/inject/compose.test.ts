@@ -42,6 +42,7 @@ services:
 services:
   db:
     build: { context: ., args: [TOKEN] }
+    profiles: ['\${TOKEN}']
     environment: [TOKEN, 'URL=db://\${TOKEN}']
     healthcheck: { test: [CMD-SHELL, 'check \${TOKEN}'] }
   tests:
@@ -72,13 +73,21 @@ for (const [version, ownEnv] of [['the installed compose', env], ...versions]) {
     const { code, stdout, stderr } = await pod.run(['inject', 'secrets.yaml', ...ROLES.slice(1), ...flags], { env });
     t.equal(code, 0, stderr);
     t.notMatch(stdout + stderr, 'hunter2');
-    const config = spawnSync('docker', ['compose', '-f', 'secrets.yaml', '-f', '-', 'config'], {
-      cwd: pod.dir,
-      env,
-      input: stdout,
-    });
+    const config = spawnSync(
+      'docker',
+      ['compose', '-p', 'shop', '-f', 'secrets.yaml', '-f', '-', '--profile=*', 'config'],
+      {
+        cwd: pod.dir,
+        env,
+        input: stdout,
+      },
+    );
     t.equal(config.status, 0, `compose takes the override ${String(config.stderr)}`);
-    t.equal(parse(String(config.stdout)).services.tests.environment.EPITAPH_BIRTH_DEPS, 'http://db/hunter2');
+    const { db, tests } = parse(String(config.stdout)).services;
+    t.strictSame(
+      [tests.environment.EPITAPH_BIRTH_DEPS, db.environment.EPITAPH_ONE_OFF],
+      ['http://db/hunter2', 'ask:shop-db'],
+    );
   });
 }
 

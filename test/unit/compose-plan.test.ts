@@ -136,7 +136,7 @@ t.test('`epitaph compose` stops the helpers itself, so it wraps only what has an
     [{ init: true }, undefined],
     'an init lets TERM end a command with no handler',
   );
-  const running = { unwrapped: new Set(['db']), initless: new Set(['db']) };
+  const running = { unwrapped: new Set(['db']), initless: new Set(['db']), staying: new Set(['db']) };
   t.equal(plan({ db: { healthcheck: { test: ['CMD', 'rare'] } } }, { ...FRESH, existing: running }).db, undefined);
   const vital = plan({ worker: {}, tests: { 'x-epitaph': { 'vital-deps': 'db' } } }, FRESH);
   t.strictSame(vital.wrapped, ['db', 'tests']);
@@ -146,7 +146,7 @@ t.test('`epitaph compose` stops the helpers itself, so it wraps only what has an
 
 t.test('a wrapper is told how to know a one-off command', async (t) => {
   const how = (db, options) => plan({ db }, options).db.environment.EPITAPH_ONE_OFF;
-  t.equal(how({}), 'ask');
+  t.equal(how({}), 'ask:${COMPOSE_PROJECT_NAME}-db');
   t.equal(how({ container_name: 'postgres' }), 'ask:postgres');
   t.equal(how({ network_mode: 'host' }), 'stdin');
   t.equal(how({}, PODMAN), 'stdin');

@@ -108,7 +108,7 @@ function isNamedIn({ name }: Member, option: 'birth-deps' | 'death-deps' | 'vita
 function howToTellOneOffs(member: Member, { group, circumstances }: Surroundings): OneOff | undefined {
   const { written, resolved } = member.service;
   const hasNameServer = !circumstances.engine.isPodman && (written.network_mode ?? written.runtime) === undefined;
-  if (hasNameServer) return written.container_name === undefined ? 'ask' : `ask:${written.container_name}`;
+  if (hasNameServer) return `ask:${written.container_name ?? `\${COMPOSE_PROJECT_NAME}-${member.name}`}`;
   if (!resolved.stdin_open && !resolved.tty) return 'stdin';
   if (!isReleased(member, group)) return undefined;
   return member.service.refuse(

@@ -35,7 +35,7 @@ export async function injectCompose(
     readImages(project, request.members, env, registry?.resolve),
   ]);
   const { warn, lines } = collectWarnings();
-  const existing = { unwrapped: new Set<string>(), initless: new Set<string>() };
+  const existing = { unwrapped: new Set<string>(), initless: new Set<string>(), staying: new Set<string>() };
   const circumstances = { isSaved: true, isFollowed: false, engine, own: ownExecutable(host), images, existing, warn };
   const { override, wrapped } = planOverride(request, circumstances);
   const isMounted = wrapped.length > 0 && request.settings.image.length + request.settings.executable.length === 0;

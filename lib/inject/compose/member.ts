@@ -20,8 +20,8 @@ export interface Circumstances {
   /** The running executable, and the parts of its unpacked form. The npm form has none. */
   own: { path: string; parts?: string | undefined } | undefined;
   images: Images;
-  /** The services that have a container with no wrapper, or with no init at all. A change would have compose replace it. */
-  existing: { unwrapped: ReadonlySet<string>; initless: ReadonlySet<string> };
+  /** The services that have a container already. A change to one would have compose replace it. */
+  existing: Record<'unwrapped' | 'initless' | 'staying', ReadonlySet<string>>;
   warn: Warn;
 }
 
@@ -52,7 +52,7 @@ export function readMembers(request: Request, circumstances: Circumstances): Mem
   );
 }
 
-function readMember(service: Service, request: Request, { images, isFollowed }: Circumstances): Member {
+function readMember(service: Service, request: Request, { images, isFollowed, existing }: Circumstances): Member {
   const { name } = service;
   const shared = sharedOptions(service, request).filter(([option, text]) => text && !service.sets(option));
   const variablesOf = (
@@ -66,8 +66,8 @@ function readMember(service: Service, request: Request, { images, isFollowed }: 
   const isSet = (option: OptionName): boolean => service.sets(option) || shared.some(([other]) => other === option);
   // With no death dependency, a delay follows the end of the keystones, and so calls for no wrapper by itself.
   const asks = OPTION_NAMES.filter((option) => isSet(option) && option !== 'stop-delay');
-  const isReleasable =
-    !isFollowed && request.releaseOn !== 'never' && !(service.sets('release-on') && settings['release-on'] === 'never');
+  const stays = existing.staying.has(name) || (service.sets('release-on') && settings['release-on'] === 'never');
+  const isReleasable = !isFollowed && request.releaseOn !== 'never' && !stays;
   const image = images.get(name);
   return {
     name,

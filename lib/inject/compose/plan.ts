@@ -97,10 +97,10 @@ function mayWrap(member: Member, request: Request, circumstances: Circumstances)
 
 /** As PID 1, a command that has no handler would ignore Ctrl-C, and the stop at the end of a job would wait for KILL. */
 function gainsInit(member: Member, { request, circumstances }: Context): boolean {
-  const { isFollowed, existing } = circumstances;
+  const { isSaved, existing } = circumstances;
   const isOpen = member.service.resolved.init === undefined && !existing.initless.has(member.name);
   return (
-    isFollowed &&
+    !isSaved &&
     request.releaseOn !== 'never' &&
     isOpen &&
     member.image !== undefined &&
@@ -243,7 +243,7 @@ function ownServices(
     const entrypoint = [literal(delivery.executable), 'wait', name, ...gateFlags(wrapper, waiters, context)];
     const keys = {
       entrypoint,
-      profiles: service.resolved.profiles ?? profilesOf(waiters),
+      profiles: service.written.profiles ?? profilesOf(waiters),
       depends_on: order.added.get(gateOf(name)),
     };
     return [[gateOf(name), { ...delivery.ownKeys, ...keys }] as const];
@@ -277,6 +277,6 @@ function patienceOf({ given: { settings } }: Member): number {
 
 /** A service of ours is on whenever one of those that need it is, and only then: `up --wait` fails over one that nobody awaits. */
 function profilesOf(members: readonly Member[]): string[] | undefined {
-  const lists = members.map(({ service }) => service.resolved.profiles ?? []);
+  const lists = members.map(({ service }) => service.written.profiles ?? []);
   return lists.some((list) => list.length === 0) ? undefined : [...new Set(lists.flat())];
 }
