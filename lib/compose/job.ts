@@ -202,9 +202,9 @@ export class Job {
     const apart = ours.filter(isApart).map(({ id }) => id);
     const services = [...new Set(ours.filter((one) => !isApart(one)).map(({ service }) => service))];
     const stopByDocker = async (ids: readonly string[]): Promise<void> => {
-      const answer = await docker(['stop', ...ids], host.env);
-      if (!answer.ok && (await this.look()).some((one) => one.isRunning && ids.includes(one.id)))
-        throw new Failure(`cannot stop the job's containers (${answer.error}): stop them with \`docker compose kill\``);
+      const code = await foreground.runAside(['stop', ...ids]);
+      if (code !== 0 && (await this.look()).some((one) => one.isRunning && ids.includes(one.id)))
+        throw new Failure("Docker could not stop the job's containers: try `docker compose kill`");
     };
     const stop = async (): Promise<void> => {
       if (apart.length > 0) await stopByDocker(apart);

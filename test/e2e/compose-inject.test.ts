@@ -2,11 +2,10 @@
 import t from 'tap';
 import { Project } from './fixtures/compose.js';
 import { eventually, example, run } from './fixtures/engines.js';
-import { tagOf } from './fixtures/images.js';
 import { needsDocker } from './fixtures/prepare.js';
 
 t.setTimeout(0);
-const { skip } = await needsDocker('epitaph', 'postgres');
+const { skip } = await needsDocker('postgres');
 const EXAMPLE = 'compose/stack/compose.yaml';
 if (!skip) await run('docker', ['compose', '--file', example(EXAMPLE), 'build', 'db', 'app']);
 
