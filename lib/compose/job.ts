@@ -51,10 +51,9 @@ export class Job {
     const isRun = args.verb === 'run';
     if (!isRun) this.refuseRunningWork();
     const named = isRun ? args.services : await this.servicesToName();
-    foreground.start([
-      ...call.scope,
-      ...args.rewrite(isRun ? this.markOneOff(rewriting) : { ...rewriting, services: named }),
-    ]);
+    // Compose's menu reads Ctrl-C as a key, and we would never learn of it.
+    const forUp = { ...rewriting, services: named, add: ['--menu=false'] };
+    foreground.start([...call.scope, ...args.rewrite(isRun ? this.markOneOff(rewriting) : forUp)]);
     const atEnd = isRun ? await this.awaitCompose() : await this.awaitWork();
     const { interruptedCode, exitCode: composeCode } = foreground;
     if (interruptedCode) await this.windDown(named);

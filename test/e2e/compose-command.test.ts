@@ -2,6 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { joinWords } from '../../lib/config/words.js';
 import { root } from '../../scripts/build/paths.js';
 import { start } from './fixtures/background.js';
 import { Project } from './fixtures/compose.js';
@@ -74,6 +75,12 @@ t.test('Ctrl-C is no success, though the tests exit 0 on it', { skip }, async (t
     t.match(output, 'the job was interrupted, and exits with 130');
     t.strictSame(await running(project), ['db-1']);
   }
+
+  const command = joinWords([executable, ...project.scope, '--ansi=always', ...ROLES, 'up']);
+  const terminal = start('script', ['--quiet', '--return', '--command', `exec ${command}`, '/dev/null']);
+  await terminal.prints('testing');
+  terminal.type('\x03');
+  t.match(await terminal.done, { code: 130, output: 'the job was interrupted' }, 'typed on a terminal');
 });
 
 t.test('the root cause is named: a database that dies, or is never ready', { skip }, async (t) => {
