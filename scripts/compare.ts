@@ -3,8 +3,7 @@ import { Command } from 'commander';
 import { whyNoDocker } from '../test/e2e/fixtures/engines.js';
 import { buildImages, whyNoImages } from '../test/e2e/fixtures/images.js';
 import { planProject, type Step } from './compare/plan.js';
-import type { Outcome } from './compare/player.js';
-import { compare, isFailedByLatecomer } from './compare/verdict.js';
+import { compare } from './compare/verdict.js';
 import { wholeNumber } from './whole-number.js';
 
 const { projects, steps, seed } = new Command('npm run compare --')
@@ -22,7 +21,7 @@ if (obstacle) {
 await buildImages();
 
 const counts = new Map<string, number>();
-function count({ calls, migrationCode, slow }: Step, outcomes: Outcome[]): void {
+function count({ calls, migrationCode, slow }: Step): void {
   const words = calls.flatMap((call) => call.words);
   const kinds = [
     ...['steps', words[0], ...['--no-deps', '--build'].filter((flag) => words.includes(flag))],
@@ -31,7 +30,6 @@ function count({ calls, migrationCode, slow }: Step, outcomes: Outcome[]): void 
     calls.length > 1 && 'two calls at once',
     migrationCode !== 0 && 'with a migration that would fail',
     slow && 'with a slow service',
-    outcomes.some(isFailedByLatecomer) && 'failed under the override by a service that came after the job',
   ];
   for (const kind of kinds) if (kind) counts.set(kind, (counts.get(kind) ?? 0) + 1);
 }

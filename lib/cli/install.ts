@@ -20,6 +20,7 @@ interface Flags {
   unpacked?: true;
   graveyard?: string;
   newRun?: string | true;
+  declareRun?: true;
   empty?: string;
 }
 
@@ -40,21 +41,25 @@ export async function run(host: Host): Promise<number> {
     .option('--graveyard <DIR>', 'make this directory, and let every user write to it; DEST may then be left out')
     .option('--new-run [ID]', 'open a new run in that graveyard, or under this run id, so that no earlier end counts')
     .option(
+      '--declare-run',
+      'let a wrapper with --order platform count all of the current run, at its first start in it',
+    )
+    .option(
       '--empty <DIR>',
       'remove what wrappers have left in this graveyard, and no other file; DEST may then be left out',
     );
   if (!(await parseCommand(command, host))) return 0;
   const [destination] = command.args;
-  const { unpacked, graveyard, empty, newRun } = command.opts<Flags>();
+  const { unpacked, graveyard, empty, newRun, declareRun } = command.opts<Flags>();
 
   if (destination === undefined && ((graveyard ?? empty) === undefined || unpacked)) {
     throw new UsageError("missing required argument 'DEST': see epitaph install --help");
   }
-  if (newRun && graveyard === undefined) throw new UsageError('--new-run needs --graveyard as well, to say where');
+  if ((newRun ?? declareRun) && graveyard === undefined)
+    throw new UsageError(`--${newRun ? 'new' : 'declare'}-run needs --graveyard as well, to say where`);
   const runId = typeof newRun === 'string' ? readValue('--new-run', newRun, parseName) : undefined;
   if (empty !== undefined) await clearGraveyard(empty);
-  if (graveyard !== undefined)
-    openGraveyard(graveyard, newRun === undefined ? undefined : new Layout(graveyard, runId));
+  if (graveyard !== undefined) openGraveyard(graveyard, runId, { newRun, declareRun });
   if (destination === undefined) return 0;
   if (destination === '') throw new UsageError('DEST is empty: give a file or a directory');
   if (host.form === 'npm') {
@@ -95,17 +100,19 @@ async function clearGraveyard(path: string): Promise<void> {
   }
 }
 
-function openGraveyard(path: string, newRun: Layout | undefined): void {
+function openGraveyard(path: string, runId: string | undefined, { newRun, declareRun }: Flags): void {
   if (path === '') throw new UsageError('--graveyard is empty: give a directory');
   try {
     makeDirectory(dirname(path));
     mkdirSync(path, { recursive: true });
     // Only its owner may change a directory, even to the mode that it has.
     if ((statSync(path).mode & 0o1777) !== GRAVEYARD_MODE) chmodSync(path, GRAVEYARD_MODE);
-    if (!newRun) return;
-    newRun.create();
-    const runs = new Runs(newRun);
-    runs.openAfter(runs.current());
+    if (!newRun && !declareRun) return;
+    const layout = new Layout(path, runId);
+    layout.create();
+    const runs = new Runs(layout);
+    if (newRun) runs.openAfter(runs.current());
+    if (declareRun) runs.declare();
   } catch (error) {
     throw new Failure(`cannot make the graveyard ${JSON.stringify(path)} (${errorCause(error)}): ${adviceOn(error)}`);
   }

@@ -3,6 +3,7 @@ import { type Environment, inKubernetes } from '../config/environment.js';
 import { WITHHELD_VARIABLES } from '../config/options.js';
 import { explainRefusal, isFatalSignal, signalName } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
+import { Runs } from '../graveyard/format/runs.js';
 import { claimName } from '../graveyard/write/claim.js';
 import { type Claimed, type ClaimOptions, NameHeld } from '../graveyard/write/instance.js';
 import { now } from '../io/clock.js';
@@ -206,10 +207,12 @@ export class Wrapper {
       exitCode: before.Died ? before.ExitCode : undefined,
       actedOn: before.ActedOn ?? [],
     };
+    // A second start in one run is the user's own doing, as with `compose restart`.
+    const isExpected = config.policy.isOrdered && !before && new Runs(this.layout).isDeclared();
     const origin = {
       ignoredSignals,
       predecessor,
-      startedAt: this.isDeclaredRun || !own ? undefined : Date.now() - (now() - own.startedAt),
+      startedAt: this.isDeclaredRun || isExpected || !own ? undefined : Date.now() - (now() - own.startedAt),
       isLastProcess: !own || own.pid === 1,
     };
     const state = initialState(config.policy, origin, now());

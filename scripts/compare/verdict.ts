@@ -1,14 +1,8 @@
 // Judges one step under epitaph, by what the services' programs wrote and by the same step in plain compose.
 import { isDeepStrictEqual } from 'node:util';
-import { WRAPPER_FAILED } from '../../lib/log/exit-codes.js';
 import type { Scope } from '../../test/e2e/fixtures/engines.js';
 import type { Plan, Step } from './plan.js';
 import { type Outcome, Player, WAYS } from './player.js';
-
-/** Under an override, a service with no role that starts after the job has ended fails it, and says why. */
-export function isFailedByLatecomer({ codes, output }: Outcome): boolean {
-  return codes[0] === WRAPPER_FAILED && output.includes('before this wrapper came');
-}
 
 export function faultsOf({ kind }: Plan, step: Step, plain: Outcome, ours: Outcome): string[] {
   if (ours.hang) return ['a hang'];
@@ -38,11 +32,7 @@ export function faultsOf({ kind }: Plan, step: Step, plain: Outcome, ours: Outco
 }
 
 /** Plays a plan in all three ways, and gives the story of each step that went wrong. It stops at a hang. */
-export async function compare(
-  scope: Scope,
-  plan: Plan,
-  onStep?: (step: Step, outcomes: Outcome[]) => void,
-): Promise<string[]> {
+export async function compare(scope: Scope, plan: Plan, onStep?: (step: Step) => void): Promise<string[]> {
   const players = WAYS.map((way) => new Player(scope, plan, way));
   for (const player of players) await player.prepare();
   const stories: string[] = [];
@@ -51,12 +41,12 @@ export async function compare(
     if (!plain || plain.hang) return [...stories, `step ${place + 1} hung in plain compose: ${plain?.hang}`];
     for (const [index, ours] of others.entries()) {
       const faults = faultsOf(plan, step, plain, ours);
-      if (faults.length === 0 || (WAYS[index + 1] === 'override' && isFailedByLatecomer(ours))) continue;
+      if (faults.length === 0) continue;
       const facts = [step, { ...plain, output: undefined }, { ...ours, output: undefined, hang: undefined }];
       const title = `step ${place + 1}, ${WAYS[index + 1]}: ${faults.join('; ')}`;
       stories.push([title, ...facts.map((fact) => JSON.stringify(fact)), ours.hang ?? ours.output].join('\n'));
     }
-    onStep?.(step, others);
+    onStep?.(step);
     if (others.some(({ hang }) => hang)) break;
   }
   return stories;

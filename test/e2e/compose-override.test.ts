@@ -113,3 +113,23 @@ t.test('after a job with three copies, one `run` can follow another', { skip }, 
   await project.compose('up', '--scale=tests=3').done;
   for (const round of [1, 2]) t.match(await run(project, 'tests').done, { code: 0, output: 'tests ran' }, `${round}`);
 });
+
+t.test('a service that compose starts after the job has ended does not fail it', { skip }, async (t) => {
+  const project = new Project(t, undefined, {
+    tests: service('true'),
+    seed: service('until [ -e /work/go ]; do sleep 0.1; done', { volumes: ['.:/work'] }),
+    worker: service('exit 4', { depends_on: { seed: { condition: 'service_completed_successfully' } } }),
+  });
+  await project.inject('--keystones=tests');
+  t.match(await run(project, 'tests').done, { code: 0 });
+  t.strictSame(await project.codes(), { 'epitaph-setup': 0 }, '`run` starts no more than in plain compose');
+  const alone = () => project.compose('up', '--no-deps', '--exit-code-from=worker', 'worker').done;
+  t.match(await alone(), { code: 125 }, 'it was no part of that job');
+
+  const up = project.compose('up', '--abort-on-container-failure', '--exit-code-from=tests');
+  await up.prints('tests-1 exited');
+  writeFileSync(join(project.dir, 'go'), '');
+  t.match(await up.done, { code: 0 });
+  t.equal((await project.codes()).worker, 0);
+  t.match(await alone(), { code: 4 }, 'started again by itself, it runs');
+});

@@ -189,7 +189,7 @@ t.test('depends_on gains the edges that the roles imply', async (t) => {
   t.same(chain.logs.depends_on, SETUP);
   t.same(chain.db.depends_on, { logs: { ...STARTED, required: false } }, 'only a keystone fails over a sidecar');
   t.same(chain.tests.depends_on, { db: STARTED, logs: STARTED });
-  t.equal(chain.worker.depends_on, undefined, 'an edge that is there is left as it is');
+  t.strictSame(Object.keys(chain.worker.depends_on), ['epitaph-declare'], 'an edge that is there is left as it is');
   t.same(plan({ db: check, tests: needs({ db: 'started' }) }).tests.depends_on, { db: HEALTHY });
 
   const app = { ...check, 'x-epitaph': { 'birth-deps': 'cache' } };

@@ -1,9 +1,11 @@
-import { existsSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { attempt } from '../../io/attempt.js';
 import { errorCode } from '../../log/errors.js';
 import { type Layout, listDirectory, modifiedAt, removeFiles } from './layout.js';
 import type { Tombstone } from './tombstone.js';
 
 const FIRST_RUN = 1;
+const DECLARED = 'declared\n';
 
 /** The current run is the highest that has a marker. The first needs none. */
 export class Runs {
@@ -30,6 +32,15 @@ export class Runs {
       if (errorCode(error) !== 'EEXIST') throw error;
     }
     removeFiles(this.marker(run - 1));
+  }
+
+  /** Records that the platform is about to start the wrappers with no role too, so that they belong to this run however late. */
+  declare(): void {
+    writeFileSync(this.marker(this.current()), DECLARED);
+  }
+
+  isDeclared(): boolean {
+    return attempt(() => readFileSync(this.marker(this.current()), 'utf8')) === DECLARED;
   }
 
   includes(tombstone: Tombstone, run = this.current()): boolean {

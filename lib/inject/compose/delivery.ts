@@ -12,6 +12,8 @@ import type { Request } from './request.js';
 /** This service runs first, as root. It opens the graveyard to every user, and begins a new run in it. */
 export const SETUP = 'epitaph-setup';
 export const COPY = 'epitaph-copy';
+/** Compose runs this one only if it starts a service that could come after the job, and so tells that service that it belongs to the job. */
+export const DECLARE = 'epitaph-declare';
 export const GRAVEYARD = { volume: 'epitaph-graveyard', path: '/graveyard' };
 export const TOOLS = { volume: 'epitaph-executable', path: '/.epitaph' };
 /** With `init: true`, Docker runs this file in front of the container's command, and a mount replaces it. */

@@ -10,7 +10,7 @@ import { restartPolicy } from './restarts.js';
 
 /** A check that Docker runs less often than this would hold the start up for longer than a gate does. */
 const LONGEST_INTERVAL_MS = 5000;
-const COMPLETED = 'service_completed_successfully';
+export const COMPLETED = 'service_completed_successfully';
 
 /** A gate is a service that exits 0 once a sidecar's wrapper is ready, which compose could not see otherwise. */
 export function gateOf(sidecar: string): string {

@@ -9,11 +9,11 @@ import type { Group } from '../../plan/unit.js';
 import { chooseWrapped } from '../../plan/wrapping.js';
 import { mayNeedPid1 } from '../own-init.js';
 import { programOf, wrapEntrypoint } from './command.js';
-import { COPY, type Delivery, GRAVEYARD, planDelivery, replacesInit, SETUP, TOOLS } from './delivery.js';
+import { COPY, DECLARE, type Delivery, GRAVEYARD, planDelivery, replacesInit, SETUP, TOOLS } from './delivery.js';
 import { holdsTerm, readFacts, takesOverRestarts } from './facts.js';
 import { type Circumstances, type Member, readMembers } from './member.js';
 import { compact, hasVariable, literal, type ServiceModel } from './model.js';
-import { gateOf, Order } from './order.js';
+import { COMPLETED, gateOf, Order } from './order.js';
 import { readHealthcheck } from './readiness.js';
 import type { Request } from './request.js';
 import { restartOnFailureOnly, restartPolicy } from './restarts.js';
@@ -74,7 +74,7 @@ export function planOverride(request: Request, circumstances: Circumstances): Pl
 }
 
 export function isOwnService(name: string): boolean {
-  return name === SETUP || name === COPY || name.startsWith(gateOf(''));
+  return [SETUP, COPY, DECLARE].includes(name) || name.startsWith(gateOf(''));
 }
 
 function refuseOption(service: Member['service'], { option, message }: { option: OptionName; message: string }): never {
@@ -225,14 +225,19 @@ function ownServices(
   delivery: Delivery,
   context: Context,
 ): Override['services'] {
-  const { order, wrapped } = context;
-  for (const member of wrapped) {
+  const { order, wrapped, request, circumstances } = context;
+  const beforeWork = order.neededBy(...request.keystones.map(({ name }) => name));
+  const late = wrappers
+    .filter(({ unit, policy }) => unit.role === 'unlisted' && !policy.isHelper && !beforeWork.has(unit.name))
+    .flatMap(({ unit }) => (circumstances.isSaved ? unit : []));
+  for (const { name } of late) order.add(name, DECLARE, { condition: COMPLETED });
+  for (const member of wrapped.filter((one) => !late.includes(one))) {
     // Compose takes half a second over each edge that it waits on, so only the first services get this one.
     const needed = order.neededBy(member.name);
     const follows = wrapped.some(
       (other) => other !== member && needed.has(other.name) && !other.service.resolved.profiles?.length,
     );
-    if (!follows) order.add(member.name, SETUP, { condition: 'service_completed_successfully' });
+    if (!follows) order.add(member.name, SETUP, { condition: COMPLETED });
   }
   const profiles = profilesOf(wrapped);
   const first = Object.entries(delivery.services).map(([name, keys]) => [name, { ...keys, profiles }] as const);
@@ -248,7 +253,13 @@ function ownServices(
     };
     return [[gateOf(name), { ...delivery.ownKeys, ...keys }] as const];
   });
-  return Object.fromEntries([...first, ...gates]);
+  const declare = {
+    ...delivery.ownKeys,
+    entrypoint: [literal(delivery.executable), 'install', `--graveyard=${GRAVEYARD.path}`, '--declare-run'],
+    profiles: profilesOf(late),
+    depends_on: { [SETUP]: { condition: COMPLETED } },
+  };
+  return Object.fromEntries([...first, ...gates, ...(late.length > 0 ? [[DECLARE, declare] as const] : [])]);
 }
 
 function gateFlags(
