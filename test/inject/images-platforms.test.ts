@@ -30,7 +30,7 @@ async function setUp(t) {
       return pod.run(['inject', 'pod.yaml', ...ROLES, '--resolve-images']);
     },
     compose(platform) {
-      const services = { app: { image: `${host}/app:all`, platform } };
+      const services = { app: { image: `${host}/app:all`, platform, 'x-epitaph': { leftovers: 'stop' } } };
       writeFileSync(join(pod.dir, 'compose.yaml'), JSON.stringify({ services }));
       const { PATH, HOME, DOCKER_CONFIG } = process.env;
       const env = { PATH, HOME, ...(DOCKER_CONFIG && { DOCKER_CONFIG }), DOCKER_HOST: `unix://${pod.dir}/no-engine` };
