@@ -43,6 +43,10 @@ export function isDetached(args: VerbArguments): boolean {
   return args.verb === 'create' || args.has('detach', 'wait', 'no-start');
 }
 
+export function isDryRun(input: ComposeInput, args: VerbArguments): boolean {
+  return input.flags.includes('--dry-run') || args.has('dry-run');
+}
+
 export async function prepareCall(
   input: ComposeInput,
   request: Request,
@@ -97,7 +101,7 @@ export async function prepareCall(
     throw new UsageError(`no service is named ${quoted(unknown)}${suggestOneOf(unknown, names)}`);
   // Roles add edges, so compose can say what the verb starts only once there is a plan. The images then refine that plan.
   const wanted = await selectServices(first.planned, args, env);
-  const mayFetch = !input.flags.includes('--dry-run') && !args.has('dry-run');
+  const mayFetch = !isDryRun(input, args);
   const runFor = async (verb: string, flags: string[], services: readonly Service[]): Promise<void> => {
     const words = [...scopeOf(input), verb, ...flags, ...services.map(({ name }) => name)];
     const code = await tools.foreground.runAside(words, interruption.signal);
@@ -112,7 +116,7 @@ export async function prepareCall(
       args,
     ));
   const isFollowed = !isDetached(args) || !keystones.some(({ name }) => wanted.has(name));
-  const final = hasFetched || !isFollowed ? planWith(await look(members), isFollowed) : first;
+  const final = hasFetched || !isFollowed ? planWith(hasFetched ? await look(members) : found, isFollowed) : first;
   const selected = final === first ? wanted : await selectServices(final.planned, args, env);
   if (mayFetch && args.has('no-deps') && final.plan.wrapped.some(({ name }) => selected.has(name))) {
     const answer = await docker([...call.scope, 'run', '--rm', '--no-TTY', SETUP], env);

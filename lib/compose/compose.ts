@@ -13,7 +13,7 @@ import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 import { VerbArguments } from './arguments.js';
-import { type Call, isDetached, prepareCall, type Tools } from './call.js';
+import { type Call, isDetached, isDryRun, prepareCall, type Tools } from './call.js';
 import { listContainers, projectFilter } from './containers.js';
 import { findFiles } from './files.js';
 import { Foreground } from './foreground.js';
@@ -66,12 +66,12 @@ async function runVerb(given: ComposeInput, args: VerbArguments, flags: InjectSe
     const needsNoPlan = STOPPING.includes(verb) || (verb === 'start' && project === undefined);
     if (!needsNoPlan || !(error instanceof UsageError)) throw error;
   }
-  const isDryRun = input.flags.includes('--dry-run') || args.has('dry-run');
-  if (!call || isDryRun || (verb !== 'up' && verb !== 'run')) {
+  const isTrial = isDryRun(input, args);
+  if (!call || isTrial || (verb !== 'up' && verb !== 'run')) {
     if (!call && (verb === 'up' || verb === 'run'))
       createLog()('warn', 'no flag or x-epitaph names a keystone or an option, so this is plain docker compose');
     const code = await pass(call?.scope ?? scopeOf(input));
-    if (verb === 'down' && code === 0 && project && !isDryRun) await removeOurs(project, host.env);
+    if (verb === 'down' && code === 0 && project && !isTrial) await removeOurs(project, host.env);
     return code;
   }
 

@@ -1,4 +1,5 @@
 // Runs docker as our child, so that it has our terminal, our signals and our input as if the user had run it.
+import { once } from 'node:events';
 import { isFatalSignal } from '../config/signals.js';
 import { spawn } from '../io/spawn.js';
 import { Failure } from '../log/errors.js';
@@ -11,7 +12,7 @@ export class Foreground {
   readonly signals: number[] = [];
   /** Undefined until the command has ended. */
   exitCode: number | undefined;
-  private command: string[] | undefined;
+  private args: readonly string[] | undefined;
   private failure: Failure | undefined;
   private change = new AbortController();
 
@@ -34,15 +35,14 @@ export class Foreground {
   }
 
   start(args: readonly string[]): void {
-    this.command = ['docker', ...args];
+    this.args = args;
     if (this.interruptedCode) return this.end(this.interruptedCode);
-    this.host.child.start({ commandIndex: 0, command: this.command, withheld: [], isLast: false });
+    this.host.child.start({ commandIndex: 0, command: ['docker', ...args], withheld: [], isLast: false });
     this.flush();
   }
 
   async ended(): Promise<number> {
-    while (this.exitCode === undefined)
-      await new Promise((resolve) => this.nextChange.addEventListener('abort', resolve));
+    while (this.exitCode === undefined) await once(this.nextChange, 'abort');
     if (this.failure) throw this.failure;
     return this.exitCode;
   }
@@ -61,7 +61,7 @@ export class Foreground {
 
   private take(event: ProcessEvent): void {
     if (event.report !== undefined) this.host.succession?.passOver(event.report);
-    if (event.type === 'start-refused') this.start(this.command?.slice(1) ?? []);
+    if (event.type === 'start-refused') this.start(this.args ?? []);
     else if (event.type === 'child-exited') this.end(event.code);
     else if (event.type === 'start-failed') {
       this.failure = new Failure(event.message, event.code);
@@ -71,7 +71,7 @@ export class Foreground {
       if (this.host.form === 'npm' && !event.reachedChild) this.host.child.signal(event.signal, 'child');
       if (!isFatalSignal(event.signal, this.host.ignoredSignals)) return;
       this.signals.push(event.signal);
-      if (!this.command) this.onEarlySignal();
+      if (!this.args) this.onEarlySignal();
       this.announce();
     }
   }

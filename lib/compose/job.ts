@@ -1,5 +1,6 @@
 // Follows one `up` or `run` of a job to its end, stops what it started, and gives its result.
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { docker } from '../inject/compose/docker.js';
 import { isOwnService } from '../inject/compose/plan.js';
 import { now } from '../io/clock.js';
@@ -45,6 +46,11 @@ export class Job {
     return this.args.verb === 'run' || this.work.length > 0;
   }
 
+  /** With these flags, compose itself stops everything at the first end. */
+  private get isStoppedByCompose(): boolean {
+    return this.args.has('abort-on-container-exit', 'exit-code-from') && !this.args.has('abort-on-container-failure');
+  }
+
   async follow(rewriting: Rewriting): Promise<number> {
     const { args, call, tools } = this;
     const { foreground } = tools;
@@ -62,12 +68,8 @@ export class Job {
     await this.awaitReturn(staying);
 
     const after = await this.look();
-    const isCutOff = (one: Container): boolean => atEnd.some(({ id, isRunning }) => id === one.id && isRunning);
     const failed = this.failures(atEnd);
-    const lateCode =
-      args.has('abort-on-container-exit', 'exit-code-from') && !args.has('abort-on-container-failure')
-        ? foreground.exitCode
-        : 0;
+    const lateCode = this.isStoppedByCompose ? foreground.exitCode : 0;
     const code =
       interruptedCode || failed[0]?.exitCode || composeCode || lateCode || (this.isDone(atEnd) ? 0 : WRAPPER_FAILED);
     const containers = after.filter((one) => (one.isOneOff ? one.call === this.id : call.selected.has(one.service)));
@@ -77,7 +79,7 @@ export class Job {
     const work = isRun ? args.services : this.work;
     // Otherwise compose has said what is wrong with its arguments or its files.
     if (hasBegun || isInterrupted || !composeCode)
-      await reportJob({ call, work, containers, atEnd, hasRun, isCutOff, code, isInterrupted }, tools);
+      await reportJob({ call, work, containers, atEnd, hasRun, code, isInterrupted }, tools);
 
     const oneOff = containers.find(({ isOneOff }) => isOneOff);
     if (oneOff && args.has('rm')) await docker(['rm', '--force', '--volumes', oneOff.id], tools.host.env);
@@ -126,17 +128,15 @@ export class Job {
 
   private async awaitCompose(): Promise<Container[]> {
     const { foreground } = this.tools;
-    while (foreground.exitCode === undefined && !foreground.interruptedCode)
-      await pause(2 ** 30, foreground.nextChange);
+    while (foreground.exitCode === undefined && !foreground.interruptedCode) await once(foreground.nextChange, 'abort');
     return this.look();
   }
 
   /** Gives the containers as they are when the work has ended, or when it no longer can. */
   private async awaitWork(): Promise<Container[]> {
     const { foreground, host } = this.tools;
-    // Compose then stops everything itself, and nothing is to get two signals.
-    if (this.args.has('abort-on-container-exit', 'exit-code-from') && !this.args.has('abort-on-container-failure'))
-      return this.awaitCompose();
+    // Nothing is to get two signals.
+    if (this.isStoppedByCompose) return this.awaitCompose();
     for (;;) {
       const { exitCode, interruptedCode, nextChange } = foreground;
       const containers = await this.look();
@@ -186,9 +186,8 @@ export class Job {
     const users = containers.filter((one) => one.isRunning && !this.isOurs(one) && !this.ranBefore(one));
     const shared = new Set(users.flatMap(({ service }) => [...call.plan.order.neededBy(service)].slice(1)));
     const running = containers.filter((one) => one.isRunning && this.isOurs(one));
-    const [spared, ours] = [true, false].map((is) =>
-      running.filter((one) => (!one.isOneOff && shared.has(one.service)) === is),
-    ) as [Container[], Container[]];
+    const spared = running.filter((one) => !one.isOneOff && shared.has(one.service));
+    const ours = running.filter((one) => !spared.includes(one));
     if (spared.length > 0)
       createLog()(
         'info',

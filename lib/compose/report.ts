@@ -27,8 +27,6 @@ export interface Ending {
   /** The same just before the stop. */
   atEnd: readonly Container[];
   hasRun: (container: Container) => boolean;
-  /** Whether it was still running when the work ended. */
-  isCutOff: (container: Container) => boolean;
   code: number;
   isInterrupted: boolean;
 }
@@ -75,6 +73,11 @@ async function readTombstones(containers: readonly Container[], { host, director
   return new Map(wrapped.map((container) => [container.id, tombstoneOf(container)]));
 }
 
+/** Whether it was still running when the work ended. */
+function isCutOff(container: Container, { atEnd }: Ending): boolean {
+  return atEnd.some(({ id, isRunning }) => id === container.id && isRunning);
+}
+
 function rowOf(container: Container, tombstone: Tombstone | undefined, ending: Ending): Omit<TableRow, 'name'> {
   const { isRunning, exitCode, startedAt = null, finishedAt } = container;
   const row = {
@@ -89,7 +92,7 @@ function rowOf(container: Container, tombstone: Tombstone | undefined, ending: E
   const born = tombstone ? (tombstone.Born ?? null) : startedAt;
   if (isRunning) return { ...row, state: row.ready ? 'ready' : 'started', born };
   const stopped = ending.isInterrupted ? 'Terminated' : 'Released';
-  const reason = ending.isCutOff(container)
+  const reason = isCutOff(container, ending)
     ? stopped
     : (tombstone?.Reason ?? (container.ranOutOfMemory ? 'OOMKilled' : 'Exited'));
   return { ...row, state: 'exited', exitCode, reason, born, died: finishedAt };
@@ -105,7 +108,7 @@ function explain(ending: Ending, tombstones: Tombstones): string {
     const { Message, LastErrors = [] } = tombstones.get(id) ?? {};
     const said = (text: string | undefined): string => (text ? `: ${text.slice(0, LONGEST_QUOTE)}` : '');
     if (!ending.hasRun(container)) return error ? `${service} could not be started${said(error)}` : undefined;
-    if (!ending.isCutOff(container))
+    if (!isCutOff(container, ending))
       return exitCode === 0
         ? undefined
         : `${service} exited with ${exitCode}${said(ranOutOfMemory ? 'it ran out of memory' : Message)}`;
@@ -118,7 +121,7 @@ function explain(ending: Ending, tombstones: Tombstones): string {
     .filter(({ name }) => work.includes(name))
     .flatMap(({ given }) => peerNames(given.settings['vital-deps']));
   const needed = call.plan.order.neededBy(...work, ...vital);
-  const endOf = (one: Container): number => (ending.isCutOff(one) ? 0 : Date.parse(one.finishedAt));
+  const endOf = (one: Container): number => (isCutOff(one, ending) ? 0 : Date.parse(one.finishedAt));
   // A gate fails only because of its sidecar. What the work does not need comes last.
   const rank = (one: Container): number => (isOwnService(one.service) ? 2 : needed.has(one.service) ? 0 : 1);
   const faulty = containers.filter(faultOf).sort((a, b) => rank(a) - rank(b) || endOf(a) - endOf(b));

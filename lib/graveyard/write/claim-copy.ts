@@ -24,11 +24,12 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
   }
   const copies = [...earlier].filter(([, { CopyOf }]) => CopyOf === shared);
   const own = copies.filter(([name, tombstone]) => isRetriedHere(name, tombstone)).map(([name]) => name);
+  const runs = new Runs(layout);
 
   for (const name of new Set([...own, ...places])) {
     const { tombstone } = await readTombstone(layout.tombstone(name));
     const isStrangers = tombstone !== undefined && tombstone.CopyOf !== shared;
-    if ((isStrangers && name !== shared) || (tombstone && isOfSibling(tombstone, new Runs(layout)))) continue;
+    if ((isStrangers && name !== shared) || (tombstone && isOfSibling(tombstone, runs))) continue;
     try {
       // A later copy has found an earlier one in this run, so the run goes on.
       const guessesRuns = options.guessesRuns && (name === shared || own.includes(name));

@@ -1,13 +1,14 @@
 // Where Docker's init cannot be replaced, the wrapper goes in front of the entry point.
 import { posix } from 'node:path';
 import { joinWords } from '../../config/words.js';
+import { mayNeedPid1 } from '../own-init.js';
 import type { Circumstances, Member } from './member.js';
 import { hasVariable, literal, type ServiceModel, type Words } from './model.js';
 
-/** The first word of what Docker runs, if it is known. */
-export function programOf({ service: { resolved }, image }: Member): string | undefined {
+/** Whether the program that Docker runs, if that is known, is an init of its own. */
+export function hasOwnInit({ service: { resolved }, image }: Member): boolean {
   const words = [resolved.entrypoint ?? image?.entrypoint ?? [], resolved.command ?? image?.cmd ?? []].flat();
-  return words.find(Boolean);
+  return mayNeedPid1(words.find(Boolean) ?? '');
 }
 
 /**

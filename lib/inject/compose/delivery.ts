@@ -6,7 +6,7 @@ import type { Host } from '../../process/host.js';
 import { PARTS_DIRECTORY } from '../../process/init/payload.js';
 import { imageNameOf } from './images.js';
 import type { Circumstances, Member } from './member.js';
-import { compact, hasVariable, literal } from './model.js';
+import { compact, COMPLETED, hasVariable, literal } from './model.js';
 import type { Request } from './request.js';
 
 /** This service runs first, as root. It opens the graveyard to every user, and begins a new run in it. */
@@ -109,7 +109,7 @@ export function planDelivery(
     volumes: mounts,
   };
   const copy = { ...ownKeys, volumes: [graveyard, tools] };
-  const afterCopy = { depends_on: { [COPY]: { condition: 'service_completed_successfully' } } };
+  const afterCopy = { depends_on: { [COPY]: { condition: COMPLETED } } };
   const services: Delivery['services'] = hasInit
     ? { [COPY]: { ...copy, command: ['install', TOOLS.path] }, [SETUP]: { ...ownKeys, ...setup, ...afterCopy } }
     : { [SETUP]: { ...copy, command: install.toSpliced(1, 0, TOOLS.path) } };

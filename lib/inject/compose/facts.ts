@@ -85,9 +85,8 @@ function holding({ name, role }: Member, { keystones }: Request): Derived {
 
 /** A `compose run` that found the last one's helpers still stopping would not start them again. */
 function lingering(group: Group<Member>): Derived {
-  const [sidecars, others] = (['sidecar', 'unlisted'] as const).map((role) =>
-    group.units.filter((unit) => unit.role === role),
-  ) as [Member[], Member[]];
+  const sidecars = group.units.filter(({ role }) => role === 'sidecar');
+  const others = group.units.filter(({ role }) => role === 'unlisted');
   const timeOf = ({ service, given }: Member): number => {
     const delay = given.settings['stop-delay'];
     const isUnknown =

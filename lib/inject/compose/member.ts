@@ -6,7 +6,7 @@ import { readSettings } from '../../config/settings.js';
 import type { Unit } from '../../plan/unit.js';
 import type { Engine } from './docker.js';
 import type { Image, Images } from './images.js';
-import { literal, plain } from './model.js';
+import { COMPLETED, literal, plain } from './model.js';
 import type { Request } from './request.js';
 import type { Service, Warn } from './service.js';
 
@@ -33,8 +33,6 @@ export interface Member extends Unit {
   variables: Record<string, string>;
   /** The services whose success it waits for. */
   steps: string[];
-  /** Compose starts another service when this one has succeeded, so it must never be stopped with exit 0. */
-  isStep: boolean;
 }
 
 export function readMembers(request: Request, circumstances: Circumstances): Member[] {
@@ -42,14 +40,18 @@ export function readMembers(request: Request, circumstances: Circumstances): Mem
   const steps = new Set([
     ...members.flatMap((member) => member.steps),
     ...request.all.flatMap(({ edges }) =>
-      [...edges].flatMap(([name, { condition }]) => (condition === 'service_completed_successfully' ? name : [])),
+      [...edges].flatMap(([name, { condition }]) => (condition === COMPLETED ? name : [])),
     ),
   ]);
+  // Compose starts another service when a step has succeeded, so a step must never be released with exit 0.
   return members.map((member) =>
-    steps.has(member.name)
-      ? { ...member, isStep: true, role: member.role === 'keystone' ? 'keystone' : undefined }
-      : member,
+    steps.has(member.name) && member.role !== 'keystone' ? { ...member, role: undefined } : member,
   );
+}
+
+/** Whether the plan is for one call of `epitaph compose` on a job, which makes that call a declared run. */
+export function isCalledJob({ releaseOn }: Request, { isSaved }: Circumstances): boolean {
+  return !isSaved && releaseOn !== 'never';
 }
 
 function readMember(service: Service, request: Request, { images, isFollowed, existing }: Circumstances): Member {
@@ -83,7 +85,6 @@ function readMember(service: Service, request: Request, { images, isFollowed, ex
     steps: settings['birth-deps'].flatMap((one) =>
       one.kind === 'peer' && one.condition === 'succeeded' ? one.name : [],
     ),
-    isStep: false,
   };
 }
 

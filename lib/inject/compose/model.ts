@@ -11,8 +11,10 @@ export interface HealthcheckModel {
   retries?: number | string;
 }
 
+export const COMPLETED = 'service_completed_successfully';
+
 export interface Edge {
-  condition: 'service_started' | 'service_healthy' | 'service_completed_successfully';
+  condition: 'service_started' | 'service_healthy' | typeof COMPLETED;
   required?: boolean;
 }
 

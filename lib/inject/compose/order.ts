@@ -2,15 +2,14 @@
 // and when it was told to leave the dependencies alone.
 import { findCycle, reachableFrom } from '../../config/cycles.js';
 import { awaitsEnd, peerNames } from '../../config/dependencies.js';
-import type { Circumstances, Member } from './member.js';
-import { type Edge, hasVariable } from './model.js';
+import { type Circumstances, isCalledJob, type Member } from './member.js';
+import { COMPLETED, type Edge, hasVariable } from './model.js';
 import { type Healthcheck, readHealthcheck } from './readiness.js';
 import type { Request } from './request.js';
 import { restartPolicy } from './restarts.js';
 
 /** A check that Docker runs less often than this would hold the start up for longer than a gate does. */
 const LONGEST_INTERVAL_MS = 5000;
-export const COMPLETED = 'service_completed_successfully';
 
 /** A gate is a service that exits 0 once a sidecar's wrapper is ready, which compose could not see otherwise. */
 export function gateOf(sidecar: string): string {
@@ -23,7 +22,7 @@ export class Order {
   /** The sidecars that have a gate, each with those that wait at it. */
   readonly gated = new Map<Member, Member[]>();
   /** Every edge: those of the file, and those that were added. */
-  readonly edges = new Map<string, Map<string, Edge>>();
+  private readonly edges = new Map<string, Map<string, Edge>>();
 
   /** `mayWrap` says whether a wrapper that the user did not ask for would do no harm. */
   constructor(
@@ -126,7 +125,7 @@ export class Order {
     const end = given.settings['birth-deps'].find(
       (one) => one.kind === 'peer' && awaitsEnd(one) && one.condition !== 'succeeded',
     );
-    const isDeclared = member.isSet('run-id') || (!this.circumstances.isSaved && this.request.releaseOn !== 'never');
+    const isDeclared = member.isSet('run-id') || isCalledJob(this.request, this.circumstances);
     if (end?.kind !== 'peer' || isDeclared) return;
     service.refuse(
       `birth-deps: its wrapper would miss ${end.label} if that came before its own start: wait for ${end.name}:succeeded, run the job with \`epitaph compose\`, or give every service a run-id that is new each time`,

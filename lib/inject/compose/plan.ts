@@ -7,13 +7,12 @@ import { type PlannedWrapper, planWrappers } from '../../plan/plan.js';
 import { flagsOf, spellDuration } from '../../plan/spelling.js';
 import type { Group } from '../../plan/unit.js';
 import { chooseWrapped } from '../../plan/wrapping.js';
-import { mayNeedPid1 } from '../own-init.js';
-import { programOf, wrapEntrypoint } from './command.js';
+import { hasOwnInit, wrapEntrypoint } from './command.js';
 import { COPY, DECLARE, type Delivery, GRAVEYARD, planDelivery, replacesInit, SETUP, TOOLS } from './delivery.js';
 import { holdsTerm, readFacts, takesOverRestarts } from './facts.js';
-import { type Circumstances, type Member, readMembers } from './member.js';
-import { compact, hasVariable, literal, type ServiceModel } from './model.js';
-import { COMPLETED, gateOf, Order } from './order.js';
+import { type Circumstances, isCalledJob, type Member, readMembers } from './member.js';
+import { compact, COMPLETED, hasVariable, literal, type ServiceModel } from './model.js';
+import { gateOf, Order } from './order.js';
 import { readHealthcheck } from './readiness.js';
 import type { Request } from './request.js';
 import { restartOnFailureOnly, restartPolicy } from './restarts.js';
@@ -56,7 +55,7 @@ export function planOverride(request: Request, circumstances: Circumstances): Pl
   const context = { group, wrapped, order, request, circumstances };
   checkPlan(context);
 
-  const runId = !circumstances.isSaved && request.releaseOn !== 'never' ? RUN_ID : undefined;
+  const runId = isCalledJob(request, circumstances) ? RUN_ID : undefined;
   const facts = wrapped.map((member) => [member.name, readFacts(member, { ...context, gated, runId })] as const);
   const wrappers = planWrappers(group, new Map(facts), ({ service }, problem) => refuseOption(service, problem));
   const delivery = wrapped.length > 0 ? planDelivery(wrapped, members, request, circumstances, runId) : undefined;
@@ -92,20 +91,13 @@ function mayWrap(member: Member, request: Request, circumstances: Circumstances)
   const { own, isSaved, existing } = circumstances;
   const hasExecutable = own !== undefined || request.image !== undefined || request.settings.executable.length > 0;
   const goesStale = isSaved && member.service.resolved.build && !replacesInit(member, request, circumstances);
-  return hasExecutable && !goesStale && !existing.unwrapped.has(member.name) && !mayNeedPid1(programOf(member) ?? '');
+  return hasExecutable && !goesStale && !existing.unwrapped.has(member.name) && !hasOwnInit(member);
 }
 
 /** As PID 1, a command that has no handler would ignore Ctrl-C, and the stop at the end of a job would wait for KILL. */
 function gainsInit(member: Member, { request, circumstances }: Context): boolean {
-  const { isSaved, existing } = circumstances;
-  const isOpen = member.service.resolved.init === undefined && !existing.initless.has(member.name);
-  return (
-    !isSaved &&
-    request.releaseOn !== 'never' &&
-    isOpen &&
-    member.image !== undefined &&
-    !mayNeedPid1(programOf(member) ?? '')
-  );
+  const isOpen = member.service.resolved.init === undefined && !circumstances.existing.initless.has(member.name);
+  return isCalledJob(request, circumstances) && isOpen && member.image !== undefined && !hasOwnInit(member);
 }
 
 function checkPlan({ group, wrapped, order, request, circumstances }: Context): void {
@@ -163,8 +155,7 @@ function checkWrapped(member: Member, group: Group, { warn }: Circumstances): vo
       'a wrapper needs a name of up to 63 characters that starts with a letter or digit: rename it, or give it `x-epitaph: {role: skip}`',
     );
   }
-  if (mayNeedPid1(programOf(member) ?? ''))
-    warn('the command may have to be PID 1, as the wrapper now is: if so, give --skip', name);
+  if (hasOwnInit(member)) warn('the command may have to be PID 1, as the wrapper now is: if so, give --skip', name);
   const mebibytes = Number(resolved.mem_limit ?? resolved.deploy?.resources?.limits?.memory) / 2 ** 20;
   if (mebibytes > 0 && mebibytes < LEAST_MEMORY_MIB)
     warn('the memory limit is low, and the wrapper counts against it: add 32 MiB', name);
@@ -227,9 +218,9 @@ function ownServices(
 ): Override['services'] {
   const { order, wrapped, request, circumstances } = context;
   const beforeWork = order.neededBy(...request.keystones.map(({ name }) => name));
-  const late = wrappers
-    .filter(({ unit, policy }) => unit.role === 'unlisted' && !policy.isHelper && !beforeWork.has(unit.name))
-    .flatMap(({ unit }) => (circumstances.isSaved ? unit : []));
+  const mayBeLate = ({ unit, policy }: PlannedWrapper<Member>): boolean =>
+    unit.role === 'unlisted' && !policy.isHelper && !beforeWork.has(unit.name);
+  const late = circumstances.isSaved ? wrappers.filter(mayBeLate).map(({ unit }) => unit) : [];
   for (const { name } of late) order.add(name, DECLARE, { condition: COMPLETED });
   for (const member of wrapped.filter((one) => !late.includes(one))) {
     // Compose takes half a second over each edge that it waits on, so only the first services get this one.
