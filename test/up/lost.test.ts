@@ -46,17 +46,26 @@ t.test('with the supervisor gone too, the processes die with up', needs(needsIni
 });
 
 t.test('the processes stop when up is killed', needsNamespaces, async (t) => {
-  // The shell outlives up, so that the end of the namespace is not what stops them.
-  const under = (command) => sh('"$@" & read done', 'sh', ...command);
+  // The shell outlives up, so that the end of the namespace is not what stops them. It reaps while `sleep` runs.
+  const under = (command) => sh('"$@" & sleep 999; exit', 'sh', ...command);
   const deaf = { command: sh(`trap '' TERM; echo up; exec sleep 999`), 'grace-period': '1s' };
   // Their output is closed by then, and the shell must not die of reporting on it.
   const quiet = (name) => ({ ...server(name), command: sh('exec "$@" 2>/dev/null', 'sh', ...server(name).command) });
   const up = startUp(t, { ...roles, processes: { side: quiet('side'), job: quiet('job'), deaf } }, { under });
   await Promise.all([up.prints('side | up'), up.prints('job  | up'), up.prints('deaf | up')]);
   process.kill(childrenOf(up.pid)[0], 'SIGKILL');
-  await until(() => up.read('order').split('stop').length === 3 && childrenOf(up.pid).every(hasEnded));
+  await until(() => up.read('order').split('stop').length === 3 && childrenOf(up.pid).length === 1);
   t.match(up.read('order'), 'stop job');
   t.match(up.read('order'), 'stop side');
+});
+
+t.test('up leaves no process for PID 1 to reap', needsNamespaces, async (t) => {
+  // `sleep` reaps nothing, so an orphan that has ended stays in its list.
+  const under = (command) => sh('("$@"; echo "ended $?"; exec sleep 999) & exec sleep 999', 'sh', ...command);
+  const processes = { step: { command: 'true' }, side: server('side'), job: { command: 'true' } };
+  const up = startUp(t, { ...roles, setup: 'step', processes }, { under });
+  await up.prints('ended 0');
+  t.equal(childrenOf(up.pid).length, 1);
 });
 
 t.test('too few open files is a refusal, at every limit', async (t) => {

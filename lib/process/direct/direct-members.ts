@@ -48,7 +48,7 @@ export class DirectMembers implements Members {
       child,
       runAs: ids && { prefix: [], options: ids },
       closeOutputs: () => pipes.forEach(({ writeFd }) => closeSync(writeFd)),
-      dismiss: () => Promise.resolve(),
+      dismiss: () => this.#watchdog.reaped(),
     };
   }
 

@@ -1,4 +1,4 @@
-import type { Writable } from 'node:stream';
+import type { ResultPromise } from 'execa';
 import { spawn } from '../../io/spawn.js';
 import type { MemberSpec } from '../members.js';
 
@@ -16,7 +16,8 @@ done`;
 /** With no init, nothing ends a group's processes when this Node is killed. So a shell waits for that, and stops them. */
 export class Watchdog {
   readonly #words = new Map<number, string>();
-  #input: Writable | null | undefined;
+  #shell: ResultPromise | undefined;
+  #reaped = Promise.resolve();
 
   watch(group: number, { stopSignal, gracePeriod }: MemberSpec): void {
     const seconds = gracePeriod === 'never' ? -1 : Math.ceil(gracePeriod / 1000);
@@ -25,15 +26,21 @@ export class Watchdog {
   }
 
   forget(group: number): void {
-    if (this.#words.delete(group)) this.#tell();
+    this.#words.delete(group);
+    if (this.#words.size > 0) return this.#tell();
+    this.#shell?.kill('SIGKILL');
+    this.#reaped = Promise.all([this.#reaped, this.#shell]).then(() => undefined);
+    this.#shell = undefined;
+  }
+
+  /** Wait for this before the exit, or the shell is left to PID 1, which may take its status for ours. */
+  reaped(): Promise<void> {
+    return this.#reaped;
   }
 
   #tell(): void {
-    this.#input ??= spawn('/bin/sh', ['-c', SCRIPT], {
-      env: {},
-      stdio: ['pipe', 'ignore', 'ignore'],
-      detached: true,
-    }).stdin;
-    if (this.#input?.writable) this.#input.write(`${[...this.#words.values()].join(' ')}\n`);
+    this.#shell ??= spawn('/bin/sh', ['-c', SCRIPT], { env: {}, stdio: ['pipe', 'ignore', 'ignore'], detached: true });
+    const { stdin } = this.#shell;
+    if (stdin?.writable) stdin.write(`${[...this.#words.values()].join(' ')}\n`);
   }
 }
