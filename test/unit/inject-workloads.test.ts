@@ -25,15 +25,15 @@ const custom = (kind, spec) =>
 
 t.test('an annotated template in any resource', async (t) => {
   const replicas = (restartPolicy) => ({ restartPolicy, template: template() });
-  for (const [text, releases, warnings = []] of [
+  for (const [text, releases] of [
     [custom('Rollout', { template: template() }), ['never']],
-    [custom('Simulation', { template: template() }), ['never'], [/is taken to have Always/]],
+    [custom('Simulation', { template: template('Always') }), ['never']],
     [custom('ScaledJob', { jobTargetRef: { template: template('OnFailure') } }), ['success']],
     [
       custom('PyTorchJob', { specs: { Master: replicas('OnFailure'), Worker: replicas('ExitCode') } }),
       ['success', 'exit'],
     ],
-    [custom('Job', { tasks: [{ template: template() }] }), ['exit'], [/taken to have Never/]],
+    [custom('Job', { tasks: [{ template: template('Never') }] }), ['exit']],
     [stringify({ apiVersion: 'v1', kind: 'PodTemplate', template: template('Never') }), ['exit']],
   ]) {
     const result = await inject(text, NO_ROLES);
@@ -42,9 +42,19 @@ t.test('an annotated template in any resource', async (t) => {
       wrappers.map(([, flags]) => /--release-on=(\w+)/.exec(flags)?.[1] ?? 'exit'),
       releases,
     );
-    t.match(result.warnings, { ...warnings, length: warnings.length });
+    t.strictSame(result.warnings, []);
     t.equal((await inject(result.text, NO_ROLES)).text, result.text);
   }
+});
+
+t.test('a custom resource has to state its restartPolicy, unless its container is alone', async (t) => {
+  for (const kind of ['Simulation', 'ScaledJob', 'JobSet'])
+    await t.rejects(inject(custom(kind, { template: template() }), NO_ROLES), /has no restartPolicy.*write the one/);
+  const alone = {
+    metadata: { annotations: { 'epitaph/post-stop.job': 'sleep:1s' } },
+    spec: { containers: [{ name: 'job', image: 'job:1', command: ['job'] }] },
+  };
+  t.match((await inject(custom('Simulation', { template: alone }), NO_ROLES)).text, '--post-stop=sleep:1s');
 });
 
 t.test('an annotation that has no effect is reported', async (t) => {

@@ -7,24 +7,20 @@ import type { Container, Workload } from './workloads.js';
 
 export type RestartPolicy = 'Never' | 'OnFailure' | 'Always';
 
-const BATCH_KIND = /Job|Run$|Workflow/;
+/** These kinds keep their pods running, and a Knative Service does not take the field. */
 const SERVING_KIND = /^(?!.*Job).*(Rollout|Deployment|Set|Service)$/;
 
-export function podRestartPolicy(workload: Workload, warn: Warn): RestartPolicy {
-  const { spec, template, isCustom, kind, title, containers } = workload;
+export function podRestartPolicy(workload: Workload): RestartPolicy {
+  const { spec, template, isCustom, kind, title, containers, nativeSidecars } = workload;
   // Kubeflow's jobs have it beside the template. For ExitCode, their controller replaces the pod.
   const beside = isCustom && template.parent?.isMapping ? template.parent.get('restartPolicy') : undefined;
   const written = beside?.optionalText()?.replace('ExitCode', 'Never') ?? spec.get('restartPolicy').optionalText();
   if (written === 'Never' || written === 'OnFailure') return written;
-  if (written !== undefined || !isCustom || SERVING_KIND.test(kind)) return 'Always';
-  const guess = BATCH_KIND.test(kind) ? 'Never' : 'Always';
-  if (containers.length > 1) {
-    warn(
-      spec,
-      `${title} has no restartPolicy, and is taken to have ${guess}: if its controller sets another, write that`,
-    );
-  }
-  return guess;
+  const isAlone = containers.length + nativeSidecars.length === 1;
+  if (written !== undefined || !isCustom || isAlone || SERVING_KIND.test(kind)) return 'Always';
+  return spec.refuse(
+    `${title} has no restartPolicy, which decides when its containers stop: write the one that its controller sets (Never, OnFailure or Always)`,
+  );
 }
 
 /** The exit codes after which the kubelet starts a container again. */
