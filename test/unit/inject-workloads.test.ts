@@ -27,6 +27,7 @@ t.test('an annotated template in any resource', async (t) => {
   const replicas = (restartPolicy) => ({ restartPolicy, template: template() });
   for (const [text, releases] of [
     [custom('Rollout', { template: template() }), ['never']],
+    [custom('Configuration', { template: template() }), ['never']],
     [custom('Simulation', { template: template('Always') }), ['never']],
     [custom('ScaledJob', { jobTargetRef: { template: template('OnFailure') } }), ['success']],
     [
@@ -55,6 +56,8 @@ t.test('a custom resource has to state its restartPolicy, unless its container i
     spec: { containers: [{ name: 'job', image: 'job:1', command: ['job'] }] },
   };
   t.match((await inject(custom('Simulation', { template: alone }), NO_ROLES)).text, '--post-stop=sleep:1s');
+  const meshed = { ...alone, metadata: { annotations: { 'epitaph/keystones': 'job', 'epitaph/preset': 'istio' } } };
+  await t.rejects(inject(custom('ScaledJob', { template: meshed }), NO_ROLES), /has no restartPolicy/);
 });
 
 t.test('an annotation that has no effect is reported', async (t) => {

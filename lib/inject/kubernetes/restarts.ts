@@ -7,16 +7,17 @@ import type { Container, Workload } from './workloads.js';
 
 export type RestartPolicy = 'Never' | 'OnFailure' | 'Always';
 
-/** These kinds keep their pods running, and a Knative Service does not take the field. */
-const SERVING_KIND = /^(?!.*Job).*(Rollout|Deployment|Set|Service)$/;
+/** These kinds keep their pods running, and Knative's Service and Configuration do not take the field. */
+const SERVING_KIND = /^(?!.*Job).*(Rollout|Deployment|Set|Service|Configuration)$/;
 
-export function podRestartPolicy(workload: Workload): RestartPolicy {
+/** A preset stands for a container that may join the pod later. */
+export function podRestartPolicy(workload: Workload, hasPreset: boolean): RestartPolicy {
   const { spec, template, isCustom, kind, title, containers, nativeSidecars } = workload;
   // Kubeflow's jobs have it beside the template. For ExitCode, their controller replaces the pod.
   const beside = isCustom && template.parent?.isMapping ? template.parent.get('restartPolicy') : undefined;
   const written = beside?.optionalText()?.replace('ExitCode', 'Never') ?? spec.get('restartPolicy').optionalText();
   if (written === 'Never' || written === 'OnFailure') return written;
-  const isAlone = containers.length + nativeSidecars.length === 1;
+  const isAlone = containers.length + nativeSidecars.length === 1 && !hasPreset;
   if (written !== undefined || !isCustom || isAlone || SERVING_KIND.test(kind)) return 'Always';
   return spec.refuse(
     `${title} has no restartPolicy, which decides when its containers stop: write the one that its controller sets (Never, OnFailure or Always)`,

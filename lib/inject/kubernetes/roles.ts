@@ -30,7 +30,7 @@ export function readPod(workload: Workload, request: Request, earlier: EarlierPa
     .flatMap(({ container }) => container?.name ?? [])
     .filter((name) => !request.sidecars.includes(name));
   const sidecars = [...new Set([...unlisted, ...request.sidecars])];
-  const restartPolicy = podRestartPolicy(workload);
+  const restartPolicy = podRestartPolicy(workload, presets.length > 0);
   const retried = containers.filter(
     (one) => !sidecars.includes(one.name) && isEveryFailure(retriedCodes(one, restartPolicy)),
   );
