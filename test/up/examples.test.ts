@@ -3,7 +3,7 @@ import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync
 import { join } from 'node:path';
 import t from 'tap';
 import { linesOf, startUp } from '../fixtures/group.js';
-import { createPod, epitaph, form, needs, needsNamespaces, needsProgram, pidNamespace, root } from '../fixtures/pod.js';
+import { createPod, epitaph, needs, needsNamespaces, needsProgram, pidNamespace, root } from '../fixtures/pod.js';
 import { reservePort } from '../fixtures/servers.js';
 
 const example = (name) => readFileSync(join(root, 'examples/up', name), 'utf8');
@@ -75,10 +75,7 @@ for (const { title, change = ['server.mjs', '', ''], code, prints } of [
       t.equal(job.code, code, job.stderr);
       t.match(linesOf('server', job.stdout).join('\n'), 'listening on http://localhost:3000');
       t.match(linesOf('tests', job.stdout).join('\n'), prints);
-      // The watchdog of the npm form leaves only after up has. As it goes, ps may show it as [sh].
-      const running = [...read('processes').matchAll(/^[^Z\s]\S* +(.*)$/gm)]
-        .filter(([, args]) => form !== 'npm' || !/^(\/bin\/sh -c while read|\[sh\]$)/.test(args))
-        .map(([, args]) => args.split(' ')[0]);
+      const running = [...read('processes').matchAll(/^[^Z\s]\S* +(\S*)/gm)].map(([, program]) => program);
       t.same(running, ['sh', 'ps'], 'no process');
       t.equal(read('ports'), '', 'no port');
       t.match(job.stderr, `the graveyard is ${path('tmp')}/`);
