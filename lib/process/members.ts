@@ -32,6 +32,7 @@ export interface MemberSpec {
 /** What a process prints on one stream. */
 export interface Source {
   stream: Readable;
+  isOfHooks?: boolean;
   /** Has its init write `bytes` in place of the next `replaces` bytes of the stream. Without an init, we write them. */
   show?: (bytes: Buffer, replaces: number) => Promise<void>;
 }

@@ -126,7 +126,7 @@ export class GroupProcess {
         runAs,
         steps: this.group.plan.setup,
         onOutput: hookOutput ?? copyFromHook,
-        onHookKill: () => this.group.output.noteHookKill(),
+        onHookKill: () => this.#output.noteHookKill(),
         onChildExit: () => this.group.output.letOutputCatchUp(),
       },
     });

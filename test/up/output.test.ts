@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
 import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
+import { loseSupervisor } from '../fixtures/peers.js';
 import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
 import { needsLinux } from '../fixtures/programs.js';
 
@@ -107,6 +108,32 @@ t.test('a hook that a slow reader holds up past its timeout is no success', asyn
   await until(() => existsSync(up.path('over')));
   up.process.stderr.resume();
   t.equal(await up.code, 125);
+});
+
+t.test('a hook that waits for the reader is no success under a new supervisor either', needsInit, async (t) => {
+  const hooks = { 'post-stop': ['exec:seq 3000000', 'exec:seq 3000000', 'exec:touch over'], 'action-timeout': '2s' };
+  const up = startUp(t, { processes: { a: { ...quiet('true'), ...hooks } } });
+  up.process.stderr.pause();
+  await until(() => up.process.stderr.readableLength > 16_000);
+  await loseSupervisor(up);
+  await until(() => existsSync(up.path('over')));
+  up.process.stderr.resume();
+  t.equal(await up.code, 125);
+});
+
+t.test("a hook that runs out of time by itself is not the slow reader's fault", async (t) => {
+  const hooks = { 'post-stop': ['exec:sleep 999', 'exec:touch over', 'exec:seq 5000'], 'action-timeout': '2s' };
+  const processes = {
+    a: { ...quiet(sh(awaitFile('go'))), ...hooks },
+    b: quiet(sh('seq 300000 >&2')),
+  };
+  const up = startUp(t, { processes });
+  up.process.stderr.pause();
+  await until(() => up.process.stderr.readableLength > 16_000);
+  up.touch('go');
+  await until(() => existsSync(up.path('over')));
+  up.process.stderr.resume();
+  t.equal(await up.code, 0);
 });
 
 for (const [place, script] of [

@@ -38,8 +38,10 @@ export class InitMembers implements Members {
 
     assertReceived(link.descriptors);
     const [, pid = 0, hasHooks, ...targets] = head.split(' ').map(Number);
-    for (const [place, socket] of link.descriptors.splice(0, targets.length).entries())
-      listener.output(targets[place] ?? 2, openMemberOutput(socket, listener.outputLost));
+    for (const [place, socket] of link.descriptors.splice(0, targets.length).entries()) {
+      const isOfHooks = hasHooks === 1 && place === 0;
+      listener.output(targets[place] ?? 2, { ...openMemberOutput(socket, listener.outputLost), isOfHooks });
+    }
     const hookOutput = hasHooks ? link.descriptors.shift() : undefined;
     const [lifelineFd] = link.descriptors;
     const handover = { pid, lifelineFd, onTerminal: false, isLate: false, loss: undefined, ...parseCheckpoint(saved) };

@@ -12,6 +12,7 @@ import type { Host } from '../../process/host.js';
 import type { Source } from '../../process/members.js';
 import type { Plan, ProcessPlan } from '../plan.js';
 import { asJson, bytesOf, type Format, prefixed } from './formats.js';
+import { HookBacklog } from './hook-backlog.js';
 import { relay } from './relay.js';
 import { openSinks, READER_LEFT, type Sink } from './sink.js';
 
@@ -38,6 +39,8 @@ export interface ProcessOutput {
   log: Log;
   /** For what its hooks print, where they have no pipe. */
   copyFromHook: (bytes: Uint8Array) => Promise<unknown>;
+  /** A hook that was killed while its reader held it up has not printed all that it had to. */
+  noteHookKill(): void;
   relay(fd: number, source: Source): void;
   /** It has ended, so its streams need only be emptied. Resolves when they are. */
   end(): Promise<void>;
@@ -93,17 +96,20 @@ export class GroupOutput {
       output === 'prefix' && this.logs['log-format'] === 'text' ? this.#formatOf(planned, 2) : unchanged;
     const ended = deferred();
     const relays: Promise<void>[] = [];
+    const isTakeover = this.host.succession?.checkpoint !== undefined;
+    const hookBacklog = new HookBacklog(isTakeover, () => this.lose('its reader is too slow'));
     const relayFrom = (fd: number, source: Source): void => {
       const sink = this.#sinks[fd === 1 ? 0 : 1];
       const patience = LINE_PATIENCE_MS[planned.stdin === 'inherit' || isTerminal(fd) ? 'watched' : 'logged'];
-      const relayed = relay(source, { sink, format: this.#formatOf(planned, fd), patience, exited: ended.promise });
+      const [format, backlog] = [this.#formatOf(planned, fd), source.isOfHooks ? hookBacklog : undefined];
+      const relayed = relay(source, { sink, format, patience, exited: ended.promise, backlog });
       relays.push(relayed);
       this.#pending.add(relayed);
       void relayed.then(() => this.#pending.delete(relayed));
     };
     let hooks: PassThrough | undefined;
     const copyFromHook = (bytes: Uint8Array): Promise<unknown> => {
-      if (!hooks) relayFrom(2, { stream: (hooks = new PassThrough()) });
+      if (!hooks) relayFrom(2, { stream: (hooks = new PassThrough()), isOfHooks: true });
       return new Promise((resolve) => hooks?.write(bytes, resolve));
     };
     return {
@@ -114,6 +120,7 @@ export class GroupOutput {
         write: this.#offer(logFormat),
       }),
       copyFromHook,
+      noteHookKill: () => hookBacklog.noteKill(),
       relay: relayFrom,
       async end(): Promise<void> {
         hooks?.end();
@@ -121,11 +128,6 @@ export class GroupOutput {
         await Promise.all(relays);
       },
     };
-  }
-
-  /** A hook that ran out of time while its reader held it up has not printed all that it had to. */
-  noteHookKill(): void {
-    if (this.#sinks[1].isStalled) this.lose('its reader is too slow');
   }
 
   /** The news of an exit can overtake the last words of the process, which are in its pipes by then. */

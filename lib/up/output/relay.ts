@@ -2,6 +2,7 @@ import type { Readable } from 'node:stream';
 import { now } from '../../io/clock.js';
 import type { Source } from '../../process/members.js';
 import type { Format } from './formats.js';
+import type { HookBacklog } from './hook-backlog.js';
 import type { Sink } from './sink.js';
 
 /** An unfinished line is kept back for its end, up to this size. init/output.c holds no more. */
@@ -16,14 +17,17 @@ export interface RelayOptions {
   /** How long an unfinished line waits for its end. */
   patience: number;
   exited: Promise<unknown>;
+  backlog: HookBacklog | undefined;
 }
 
 /** Copies a process's output until it ends, or until `exited` has resolved and the pipe has been emptied. */
-export async function relay({ stream, show }: Source, { sink, format, patience, exited }: RelayOptions): Promise<void> {
+export async function relay({ stream, show }: Source, options: RelayOptions): Promise<void> {
+  const { sink, format, patience, exited, backlog } = options;
   let held = '';
   let due: number | undefined;
   // An init ends the stream by itself, at the right byte.
   for await (const chunk of chunksOf(stream, show ? undefined : exited, () => due && due - now())) {
+    backlog?.add(chunk?.length ?? 0);
     const lines = (chunk?.lastIndexOf('\n') ?? -1) + 1;
     const rest = lines > 0 ? (chunk?.length ?? 0) - lines : held.length + (chunk?.length ?? 0);
     const bytes = held + (chunk?.toString('latin1') ?? '');
@@ -35,6 +39,7 @@ export async function relay({ stream, show }: Source, { sink, format, patience, 
       // Closing the pipe gives its writers SIGPIPE.
       if (!hasReader) return void stream.destroy();
     }
+    if (stream.readableLength === 0) backlog?.close();
     if (held !== '') due ??= now() + patience;
   }
   if (held === '') await sink.finishLine(format);

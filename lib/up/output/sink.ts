@@ -1,20 +1,15 @@
 import { fstatSync } from 'node:fs';
-import { now } from '../../io/clock.js';
 import { errorCause } from '../../log/errors.js';
 import type { Format } from './formats.js';
 import { openWriter, type Writer } from './writer.js';
 
 export const READER_LEFT = ['EPIPE', 'ECONNRESET'];
 const MAX_OFFERED_BYTES = 1024 * 1024;
-const STALL_MS = 100;
-const RECENT_MS = 1000;
 
 /** One of our own outputs, shared by every process. Writers wait for it, so a slow reader slows them and nothing piles up. */
 export class Sink {
   #queue: Promise<string | void> = Promise.resolve();
   #offeredBytes = 0;
-  #writingSince: number | undefined;
-  #lastStallAt = -Infinity;
   /** The writer whose line is not finished. */
   #open: Format | undefined;
 
@@ -50,20 +45,9 @@ export class Sink {
     return this.#queue;
   }
 
-  /** Whether the reader keeps a write waiting, or has just done so. */
-  get isStalled(): boolean {
-    return now() - (this.#writingSince ?? Infinity) > STALL_MS || now() - this.#lastStallAt < RECENT_MS;
-  }
-
   /** Resolves with the cause if the write failed. */
   #enqueue(render: () => string, writer = this.writer): Promise<string | void> {
-    return (this.#queue = this.#queue.then(async () => {
-      this.#writingSince = now();
-      const failure = await writer(Buffer.from(render(), 'latin1')).catch(errorCause);
-      if (now() - this.#writingSince > STALL_MS) this.#lastStallAt = now();
-      this.#writingSince = undefined;
-      return failure;
-    }));
+    return (this.#queue = this.#queue.then(() => writer(Buffer.from(render(), 'latin1')).catch(errorCause)));
   }
 
   #render(format: Format, bytes: string): string {
