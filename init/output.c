@@ -75,8 +75,8 @@ void output_add(int source, int target) {
 static void forget_supervisor(struct output *output) {
   close_once(&output->socket);
   output->told = output->outbox.size = 0;
-  output->owes_shown = false;
-  output->owes_last = true;
+  // The next one thus gets news, even with no bytes, as soon as no write is under way.
+  output->owes_shown = output->owes_last = true;
   if (output->writing != &output->piece) output->piece.size = 0;
 }
 

@@ -121,6 +121,17 @@ t.test('a hook that waits for the reader is no success under a new supervisor ei
   t.equal(await up.code, 125);
 });
 
+t.test('a new supervisor does not take silent hooks for waiting ones', needsInit, async (t) => {
+  const hooks = { 'post-stop': ['exec:sleep 999', 'exec:cat long'], 'action-timeout': '2s' };
+  const up = startUp(t, {
+    processes: { a: { ...quiet(sh(`seq 6000 >long; echo up; ${awaitFile('go')}`)), ...hooks } },
+  });
+  await up.prints('a | up');
+  await loseSupervisor(up);
+  up.touch('go');
+  t.equal(await up.code, 0, up.stderr);
+});
+
 t.test("a hook that runs out of time by itself is not the slow reader's fault", async (t) => {
   const hooks = { 'post-stop': ['exec:sleep 999', 'exec:touch over', 'exec:seq 5000'], 'action-timeout': '2s' };
   const processes = {

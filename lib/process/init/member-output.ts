@@ -1,6 +1,7 @@
 import { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
+import { deferred } from '../../io/deferred.js';
 import type { MemberListener, Source } from '../members.js';
 
 /** The sizes of `struct news` and `struct piece`. */
@@ -14,6 +15,7 @@ export function openMemberOutput(fd: number, onLoss: MemberListener['outputLost'
   const stream = new Readable({ read: () => undefined });
   let unread: Buffer = Buffer.alloc(0);
   let hasEnded = false;
+  const caughtUp = deferred();
   let onShown: (() => void) | undefined;
 
   socket.on('data', (chunk: Buffer) => {
@@ -24,6 +26,7 @@ export function openMemberOutput(fd: number, onLoss: MemberListener['outputLost'
       if (size > 0) stream.push(unread.subarray(NEWS_BYTES, NEWS_BYTES + size));
       unread = unread.subarray(NEWS_BYTES + size);
       if (error) onLoss(getSystemErrorName(-error));
+      if (size === 0) caughtUp.resolve();
       if (isShown) answer();
       if (isLast) end();
     }
@@ -57,7 +60,7 @@ export function openMemberOutput(fd: number, onLoss: MemberListener['outputLost'
     return new Promise((resolve) => (onShown = resolve));
   }
 
-  return { stream, show };
+  return { stream, show, caughtUp: caughtUp.promise };
 }
 
 export const INIT_GONE = 'the init of a process has gone';

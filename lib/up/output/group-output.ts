@@ -96,8 +96,7 @@ export class GroupOutput {
       output === 'prefix' && this.logs['log-format'] === 'text' ? this.#formatOf(planned, 2) : unchanged;
     const ended = deferred();
     const relays: Promise<void>[] = [];
-    const isTakeover = this.host.succession?.checkpoint !== undefined;
-    const hookBacklog = new HookBacklog(isTakeover, () => this.lose('its reader is too slow'));
+    const hookBacklog = new HookBacklog(() => this.lose('a hook was killed while it waited to print'));
     const relayFrom = (fd: number, source: Source): void => {
       const sink = this.#sinks[fd === 1 ? 0 : 1];
       const patience = LINE_PATIENCE_MS[planned.stdin === 'inherit' || isTerminal(fd) ? 'watched' : 'logged'];

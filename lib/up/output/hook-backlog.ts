@@ -6,28 +6,25 @@ const FULL_BYTES = 16 * 1024;
  * is a stretch of hooks' output in which the next piece is always there before the last is written.
  */
 export class HookBacklog {
+  #isOpen = false;
   #bytes = 0;
   #hasKill = false;
 
-  constructor(
-    /** A supervisor that takes over hears nothing of a backlog until the write that blocks is done. */
-    private isOpen: boolean,
-    private readonly onCutOff: () => void,
-  ) {}
+  constructor(private readonly onCutOff: () => void) {}
 
   add(bytes: number): void {
-    this.isOpen = true;
+    this.#isOpen = true;
     this.#bytes += bytes;
     this.#check();
   }
 
   close(): void {
-    this.isOpen = this.#hasKill = false;
+    this.#isOpen = this.#hasKill = false;
     this.#bytes = 0;
   }
 
   noteKill(): void {
-    this.#hasKill = this.isOpen;
+    this.#hasKill = this.#isOpen;
     this.#check();
   }
 
