@@ -113,6 +113,7 @@ extern int child_code;
 void output_add(int source, int target);
 void output_attach(int link);
 void output_finish(void);
+void output_catch_up(void);
 size_t output_watch(struct pollfd *watched);
 void output_serve(const struct pollfd *watched);
 

@@ -127,6 +127,7 @@ static void catch_up(bool just_forked) {
     child_has_news = true;
   }
   if (!child_has_news) return;
+  output_catch_up();
   // Only now, so that the supervisor does not take zombies for descendants that live on.
   child_changed(child_status);
   if (!child_pid && supervisor_phase == NOT_NEEDED && !child_has_left_processes()) finish(child_code);
@@ -147,7 +148,6 @@ static _Noreturn void give_up(void) {
     complain("the command succeeded, but what it left running is cut off, since there is no supervisor to wait for it");
     code = EXIT_WRAPPER_FAILED;
   }
-  group_end();
   finish(code < 0 ? EXIT_WRAPPER_FAILED : code);
 }
 
@@ -251,5 +251,6 @@ static void obey(const char *command) {
 static _Noreturn void finish(int code) {
   child_signal(SIGKILL, false);
   supervisor_end();
+  group_end();
   interrupt_or_exit(code, child_code >= 0);
 }

@@ -202,6 +202,16 @@ static void send_news(struct output *output) {
   }
 }
 
+// A process's last words have to reach the supervisor before the news of its exit.
+void output_catch_up(void) {
+  FOR_EACH(output) {
+    int unread = 0;
+    ioctl(output->source, FIONREAD, &unread);
+    if (unread > 0 && has_room(&output->held)) read_source(output);
+    if (output->socket >= 0) send_news(output);
+  }
+}
+
 static void pass_on(struct output *output) {
   struct buffer *held = &output->held;
   const char *last = memrchr(held->bytes, '\n', held->size);
@@ -229,8 +239,6 @@ void output_serve(const struct pollfd *watched) {
     if (watched[0].revents) read_source(output);
     if (watched[1].revents) (output->writing ? write_target : break_source)(output);
     if (watched[2].revents & ~POLLOUT) receive_piece(output);
-    // At once, so that a process's last words reach the supervisor before the news of its exit.
-    if (output->socket >= 0) send_news(output);
     watched += OUTPUT_WATCHES;
   }
 }
