@@ -82,17 +82,19 @@ for (const [shared, own] of [
   for (const when of ['before', 'together with', 'after']) {
     t.test(`${[...shared, ...own].join(' ')}: a TERM ${when} the job's end leaves the whole delay`, async (t) => {
       const pod = createPod(t);
-      const shipper = await running(pod, 'shipper', [...shared, ...own, '--stop-delay', '1s'], inPod);
+      // A TERM that comes afterwards has to arrive within the delay.
+      const seconds = when === 'after' ? 3 : 1;
+      const shipper = await running(pod, 'shipper', [...shared, ...own, '--stop-delay', `${seconds}s`], inPod);
       const job = await running(pod, 'job', shared, inPod);
       const thaw = when === 'together with' && freeze(shipper);
       if (when !== 'after') shipper.signal('SIGTERM');
       if (when === 'before') await shipper.logs('holding it');
       await finish(job);
       if (thaw) thaw();
-      await shipper.logs('stopping the child in 1s');
+      await shipper.logs(`stopping the child in ${seconds}s`);
       if (when === 'after') shipper.signal('SIGTERM');
       t.match(await shipper.done, { code: 0, stdout: /^up\nTERM\n$/, stderr: 'holding it' });
-      t.ok(between(pod.tombstone('job').Died, pod.tombstone('shipper').Died) >= 999);
+      t.ok(between(pod.tombstone('job').Died, pod.tombstone('shipper').Died) >= seconds * 1000 - 1);
     });
   }
 }

@@ -2,7 +2,17 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram } from '../fixtures/pod.js';
+import {
+  childrenOf,
+  createPod,
+  epitaph,
+  needs,
+  needsInit,
+  needsNamespaces,
+  needsProgram,
+  stateOf,
+  until,
+} from '../fixtures/pod.js';
 
 t.jobs = 2;
 const SLEEPS = `sh -c 'echo waiting; exec sleep 999'`;
@@ -27,6 +37,8 @@ for (const [title, line, shown, goesOn] of [
     const env = { E: epitaph.join(' '), SHELL: '/bin/sh' };
     const terminal = pod.spawn(['script', '-qefc', 'exec bash lines', '/dev/null'], { env, isolated: true });
     await terminal.prints(shown);
+    // Until bash is waiting for the command, Ctrl-C kills it whatever the command does.
+    await until(() => stateOf(childrenOf(terminal.pid)[0]) === 'S');
     terminal.process.stdin.write('\x03');
     const { code, stdout } = await terminal.done;
     t.strictSame([code, stdout.includes('next line')], [goesOn ? 0 : 130, goesOn], stdout);

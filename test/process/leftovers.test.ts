@@ -62,7 +62,8 @@ for (const [where, prefix] of [
   ['on a host', ''],
 ]) {
   t.test(`a filter that outlasts the grace period ${where} makes 0 a 125`, needs(needsAll), async (t) => {
-    const { shell } = scenario(t, `${prefix} $E --grace-period 0 -- bash -c 'exec > >(cat; exec sleep 999); seq 3'`);
+    const script = 'exec > >(touch began; cat; exec sleep 999); until [ -e began ]; do sleep 0.01; done; seq 3';
+    const { shell } = scenario(t, `${prefix} $E --grace-period 0 -- bash -c '${script}'`);
     t.match(await shell.done, { code: 125, stderr: /error: .*had not finished with its output: raise --grace-period/ });
   });
 }
@@ -154,8 +155,11 @@ t.test(
     const { shell } = scenario(
       t,
       `echo '${config}' >nginx.conf
-    $E --name web --ready file://$PWD/nginx.pid --leftovers wait --stop-signal QUIT -- nginx -e stderr -p "$PWD" -c nginx.conf &
-    $E wait web && $E restart web && $E stop web; wait $!; echo $?; ls nginx.pid`,
+    $E --name web --ready file://$PWD/nginx.pid --leftovers wait --stop-signal QUIT -- nginx -e stderr -p "$PWD" -c nginx.conf 2>log &
+    # nginx writes its pid file before its parent has left, and before it heeds signals.
+    logged() { until [ "$(grep -sc "$2" log)" = "$1" ]; do sleep 0.02; done; }
+    serves() { logged $1 'the child exited with 0'; logged $1 'start worker process [0-9]'; }
+    $E wait web && serves 1 && $E restart web && serves 2 && $E stop web; wait $!; echo $?; cat log >&2; ls nginx.pid`,
     );
     t.match(await shell.done, { stdout: /^0\n$/, stderr: /gracefully shutting down[^]*restarted the child/ });
   },

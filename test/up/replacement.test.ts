@@ -27,7 +27,7 @@ for (const signal of ['SIGKILL', 'SIGSTOP']) {
     await loseSupervisor(up, signal);
     up.touch('go');
     t.equal(await up.code, 3, up.stderr);
-    t.match(up.stdout, /^job +\| before\n(job +\| )?after\n/m);
+    t.match(up.stdout.replace(/^(side \| )?up\n/m, ''), /^job +\| before\n(job +\| )?after\n/m);
     t.equal(up.read('order'), 'step\nstart side\nstop side\n');
     t.equal(up.stderr.match(/A new one carries on/g).length, 1);
   });
