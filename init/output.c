@@ -91,12 +91,17 @@ void output_attach(int link) {
   }
 }
 
+static size_t unread_in(const struct output *output) {
+  int unread = 0;
+  ioctl(output->source, FIONREAD, &unread);
+  return (size_t)unread;
+}
+
 // Only what is in the pipes by now is read, since an orphan could add to them for ever.
 void output_finish(void) {
   FOR_EACH(output) {
-    int unread = 0;
-    ioctl(output->source, FIONREAD, &unread);
-    if ((size_t)unread < output->left) output->left = (size_t)unread;
+    size_t unread = unread_in(output);
+    if (unread < output->left) output->left = unread;
     if (output->left == 0) close_once(&output->source);
   }
 }
@@ -114,11 +119,13 @@ static void read_source(struct output *output) {
   if (size == 0 || output->left == 0) close_once(&output->source);
 }
 
+static void top_up(struct output *output) {
+  if (unread_in(output) > 0 && has_room(&output->held)) read_source(output);
+}
+
 // Our reader has left, so the writers get SIGPIPE.
 static void break_source(struct output *output) {
-  int unread = 0;
-  ioctl(output->source, FIONREAD, &unread);
-  if (unread > 0 && !output->error) output->error = EPIPE;
+  if (unread_in(output) > 0 && !output->error) output->error = EPIPE;
   close_once(&output->source);
 }
 
@@ -161,6 +168,8 @@ static void write_target(struct output *output) {
   if (!error && output->at < output->end) return;
   buffer_drop(output->writing, output->end);
   output->writing = NULL;
+  // The next news must not look as if the writer had paused.
+  top_up(output);
 }
 
 static void receive_piece(struct output *output) {
@@ -205,9 +214,7 @@ static void send_news(struct output *output) {
 // A process's last words have to reach the supervisor before the news of its exit.
 void output_catch_up(void) {
   FOR_EACH(output) {
-    int unread = 0;
-    ioctl(output->source, FIONREAD, &unread);
-    if (unread > 0 && has_room(&output->held)) read_source(output);
+    top_up(output);
     if (output->socket >= 0) send_news(output);
   }
 }

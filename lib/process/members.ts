@@ -33,8 +33,8 @@ export interface MemberSpec {
 export interface Source {
   stream: Readable;
   isOfHooks?: boolean;
-  /** Resolves once its init has nothing left to write, which may include what an earlier supervisor showed. */
-  caughtUp?: Promise<void>;
+  /** Resolves if its init, having written what an earlier supervisor showed, has nothing for us. */
+  foundIdle?: Promise<void>;
   /** Has its init write `bytes` in place of the next `replaces` bytes of the stream. Without an init, we write them. */
   show?: (bytes: Buffer, replaces: number) => Promise<void>;
 }

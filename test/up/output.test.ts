@@ -121,6 +121,27 @@ t.test('a hook that waits for the reader is no success under a new supervisor ei
   t.equal(await up.code, 125);
 });
 
+t.test("a new supervisor that inherits a hook's unfinished line still sees the next one wait", needsInit, async (t) => {
+  const unfinished = `printf dumping; touch begun; exec sleep 999`;
+  // The pause lets the short line go ahead, so the rest is all told to the supervisor before that line is written.
+  const long = `${awaitFile('flooded')}; echo now; sleep 0.4; exec seq 3000000`;
+  const hooks = [`exec:sh -c '${unfinished}'`, `exec:sh -c '${long}'`, 'exec:touch over'];
+  const processes = {
+    a: { ...quiet('true'), 'post-stop': hooks, 'action-timeout': '4s' },
+    b: quiet(sh(`${awaitFile('go')}; seq 300000 >&2`)),
+  };
+  const up = startUp(t, { processes });
+  up.process.stderr.pause();
+  await until(() => existsSync(up.path('begun')));
+  await loseSupervisor(up);
+  up.touch('go');
+  await until(() => up.process.stderr.readableLength > 16_000);
+  up.touch('flooded');
+  await until(() => existsSync(up.path('over')));
+  up.process.stderr.resume();
+  t.equal(await up.code, 125);
+});
+
 t.test('a new supervisor does not take silent hooks for waiting ones', needsInit, async (t) => {
   const hooks = { 'post-stop': ['exec:sleep 999', 'exec:cat long'], 'action-timeout': '2s' };
   const up = startUp(t, {

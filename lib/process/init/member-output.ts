@@ -15,7 +15,8 @@ export function openMemberOutput(fd: number, onLoss: MemberListener['outputLost'
   const stream = new Readable({ read: () => undefined });
   let unread: Buffer = Buffer.alloc(0);
   let hasEnded = false;
-  const caughtUp = deferred();
+  let isFirstNews = true;
+  const foundIdle = deferred();
   let onShown: (() => void) | undefined;
 
   socket.on('data', (chunk: Buffer) => {
@@ -26,7 +27,8 @@ export function openMemberOutput(fd: number, onLoss: MemberListener['outputLost'
       if (size > 0) stream.push(unread.subarray(NEWS_BYTES, NEWS_BYTES + size));
       unread = unread.subarray(NEWS_BYTES + size);
       if (error) onLoss(getSystemErrorName(-error));
-      if (size === 0) caughtUp.resolve();
+      if (isFirstNews && size === 0) foundIdle.resolve();
+      isFirstNews = false;
       if (isShown) answer();
       if (isLast) end();
     }
@@ -60,7 +62,7 @@ export function openMemberOutput(fd: number, onLoss: MemberListener['outputLost'
     return new Promise((resolve) => (onShown = resolve));
   }
 
-  return { stream, show, caughtUp: caughtUp.promise };
+  return { stream, show, foundIdle: foundIdle.promise };
 }
 
 export const INIT_GONE = 'the init of a process has gone';

@@ -21,12 +21,12 @@ export interface RelayOptions {
 }
 
 /** Copies a process's output until it ends, or until `exited` has resolved and the pipe has been emptied. */
-export async function relay({ stream, show, caughtUp }: Source, options: RelayOptions): Promise<void> {
+export async function relay({ stream, show, foundIdle }: Source, options: RelayOptions): Promise<void> {
   const { sink, format, patience, exited, backlog } = options;
-  if (backlog && caughtUp) {
+  if (backlog && foundIdle) {
     // An init that is stuck in a write sends nothing, so its silence may hide a backlog.
     backlog.add(0);
-    void caughtUp.then(() => backlog.close());
+    void foundIdle.then(() => backlog.close());
   }
   let held = '';
   let due: number | undefined;
