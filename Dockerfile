@@ -15,13 +15,13 @@ RUN if command -v apt-get; then \
 FROM debian AS build
 WORKDIR /src
 COPY package.json package-lock.json .npmrc ./
-COPY toolchain/package.json toolchain/
+COPY tools/toolchain/package.json tools/toolchain/
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY LICENSE NOTICES.md pkg.config.json tsconfig.json ./
 COPY bin bin
 COPY init init
 COPY lib lib
-COPY scripts scripts
+COPY tools tools
 RUN npm run build -- --arch "$(node -p process.arch)" && mv dist/epitaph-linux-* dist/epitaph
 
 FROM scratch AS source
@@ -41,7 +41,7 @@ WORKDIR /skeleton/graveyard
 
 FROM debian AS busybox-root
 RUN apt-get install --yes --no-install-recommends busybox-static
-COPY scripts/build/busybox-root.sh /
+COPY tools/build/busybox-root.sh /
 RUN /busybox-root.sh /busybox-root
 
 FROM scratch AS debian-busybox
@@ -49,7 +49,7 @@ COPY --from=busybox-root /busybox-root /
 
 FROM build AS fetch-sources
 COPY --from=busybox-root /busybox-root/licenses/busybox-origin.txt .
-RUN scripts/build/fetch-sources.sh /sources dist/licenses/libraries-*.txt busybox-origin.txt
+RUN tools/build/fetch-sources.sh /sources dist/licenses/libraries-*.txt busybox-origin.txt
 
 # Not an image to run: the source that the licences of glibc, GCC's libraries and busybox require. Use it with --output.
 FROM scratch AS sources

@@ -2,7 +2,7 @@ import js from '@eslint/js';
 import globals from 'globals';
 import typescript from 'typescript-eslint';
 
-const source = ['bin/**/*.ts', 'lib/**/*.ts', 'scripts/**/*.ts', 'bench/**/*.ts'];
+const source = ['bin/**/*.ts', 'lib/**/*.ts', 'tools/**/*.ts'];
 
 // From the top down. A folder of lib/ may import only from those after it.
 const layers = [
@@ -37,6 +37,15 @@ const layering = layers.slice(1).map((layer, index) => ({
   },
 }));
 
+const assertion = (methods) => `CallExpression[callee.object.name='t'][callee.property.name=/^(${methods})$/]`;
+const strictAssertions = [
+  { selector: assertion('same|notSame|has|match'), message: "This takes '' for 0. Use the strict form." },
+  {
+    selector: `${assertion('matchStrict|hasStrict')} > :nth-child(2) Property > ArrayExpression[elements.length=0]`,
+    message: 'In a pattern, [] matches every list. Use strictSame.',
+  },
+];
+
 export default [
   { ignores: ['dist', 'build', '.tap'] },
   js.configs.recommended,
@@ -53,4 +62,5 @@ export default [
     },
   },
   ...layering,
+  { files: ['test/**'], rules: { 'no-restricted-syntax': ['error', ...strictAssertions] } },
 ];

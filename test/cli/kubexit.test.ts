@@ -1,8 +1,8 @@
 import { symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { bury, endOf, finish, KUBERNETES, pair, running, signalsOf } from '../fixtures/peers.js';
-import { createPod, epitaph } from '../fixtures/pod.js';
+import { bury, endOf, finish, KUBERNETES, pair, running, signalsOf } from '../support/peers.js';
+import { createPod, epitaph } from '../support/pod.js';
 
 const BORN = 'Born: "2026-12-25T06:11:08.517456378Z"\n';
 const SUCCEEDED = `${BORN}Died: "2026-12-25T06:11:08.918895418Z"\nExitCode: 0\n`;
@@ -25,7 +25,7 @@ t.test('a file that kubexit has emptied, and not yet written, is no news', async
   const side = await running(pod, 'side', ['--death-deps', 'main']);
   writeFileSync(join(pod.graveyard, 'main'), '');
   await side.logs('empty');
-  t.same(await signalsOf(side), []);
+  t.strictSame(await signalsOf(side), []);
   writeFileSync(join(pod.graveyard, 'main'), SUCCEEDED);
   t.equal(await side.code, 0);
 });
@@ -53,7 +53,7 @@ t.test("kubexit's variables alone, outside Kubernetes", async (t) => {
     KUBEXIT_BIRTH_DEPS: 'proxy',
   };
   t.equal((await pod.run(['true'], { env })).code, 0);
-  t.same(endOf(pod, 'job'), ['Exited', 0, 0]);
+  t.strictSame(endOf(pod, 'job'), ['Exited', 0, 0]);
 });
 
 t.test('under the name kubexit, every argument is the command', async (t) => {
@@ -61,7 +61,7 @@ t.test('under the name kubexit, every argument is the command', async (t) => {
   const link = join(pod.dir, 'kubexit');
   symlinkSync(epitaph.at(-1), link);
   const kubexit = (...args) => pod.spawn([...epitaph.slice(0, -1), link, ...args]).done;
-  t.match(await kubexit('echo', '--name'), { code: 0, stdout: '--name\n' });
-  t.match(await kubexit('status'), { code: 127 });
-  t.match(await kubexit('--help'), { code: 127 });
+  t.matchStrict(await kubexit('echo', '--name'), { code: 0, stdout: '--name\n' });
+  t.matchStrict(await kubexit('status'), { code: 127 });
+  t.matchStrict(await kubexit('--help'), { code: 127 });
 });

@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, epitaph, needs, needsProgram, root } from '../fixtures/pod.js';
+import { createPod, epitaph, needs, needsProgram, root } from '../support/pod.js';
 
 function runExample(t, name) {
   const pod = createPod(t);
@@ -15,13 +15,13 @@ function runExample(t, name) {
 t.test('nginx is reloaded by signal', needs(needsProgram('nginx'), needsProgram('curl')), async (t) => {
   const { code, stdout, stderr } = await runExample(t, 'reload-nginx.sh');
   t.equal(code, 0, stderr);
-  t.match(stdout, /^the old page\n.*\nproxy .* true .*\nthe new page\n$/);
+  t.matchStrict(stdout, /^the old page\n.*\nproxy .* true .*\nthe new page\n$/);
 });
 
 t.test('Redis is quiesced, copied and unquiesced', needsProgram('redis-server'), async (t) => {
   const { code, stdout, stderr } = await runExample(t, 'backup-redis.sh');
   const [before, after, resumed, copied] = [...stdout.matchAll(/: (\d+)$/gm)].map(([, count]) => Number(count));
   t.equal(code, 0, stderr);
-  t.same([after, copied], [before, before], 'nothing was written during the copy, and it is complete');
+  t.strictSame([after, copied], [before, before], 'nothing was written during the copy, and it is complete');
   t.ok(before > 0 && resumed > before);
 });

@@ -2,8 +2,8 @@ import { writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
-import { endpoint, finish, running, signalsOf, socketOf } from '../fixtures/peers.js';
-import { actor, createPod, until } from '../fixtures/pod.js';
+import { endpoint, finish, running, signalsOf, socketOf } from '../support/peers.js';
+import { actor, createPod, until } from '../support/pod.js';
 
 t.jobs = 2;
 const RELOAD = ['--notifier', 'reload=signal:HUP'];
@@ -29,9 +29,9 @@ t.test('every live wrapper that declares it runs it once, and the result is prin
   await pod.wrap('ended', RELOAD, ['true']).done;
   const { code, stdout } = await pod.run(['notify', 'reload']);
   t.equal(code, 0);
-  t.match(stdout, /^NAME +START +END +SUCCESS +ERROR\na( +[\d:.]+Z){2} +true +-\nb .* true +-\n$/);
+  t.matchStrict(stdout, /^NAME +START +END +SUCCESS +ERROR\na( +[\d:.]+Z){2} +true +-\nb .* true +-\n$/);
   await Promise.all([a.prints('HUP'), b.prints('HUP')]);
-  t.same(await Promise.all([a, b, other].map(signalsOf)), [['HUP'], ['HUP'], []]);
+  t.strictSame(await Promise.all([a, b, other].map(signalsOf)), [['HUP'], ['HUP'], []]);
   await a.logs('ran notifier reload');
 });
 
@@ -43,7 +43,7 @@ t.test('each kind of error', async (t) => {
   await running(pod, 'unaware');
   (await running(pod, 'stopping', ['--notifier', 'go=exec:true'], { exitOn: [] })).signal('SIGTERM');
   await Promise.all([pod.has('stopping', 'Stopping'), pod.wrap('ended', [], ['true']).done]);
-  t.same(await notify(pod, 'go', '--to', 'good,failing,slow,unaware', '--to', 'stopping,ended,absent'), [
+  t.strictSame(await notify(pod, 'go', '--to', 'good,failing,slow,unaware', '--to', 'stopping,ended,absent'), [
     1,
     {
       good: null,
@@ -55,8 +55,8 @@ t.test('each kind of error', async (t) => {
       absent: 'NotRunning',
     },
   ]);
-  t.match(await pod.run(['notify', 'og']), { code: 1, stderr: 'declares the notifier og: did you mean go?' });
-  t.match(await pod.run(['notify', 'exec:true']), { code: 2 });
+  t.matchStrict(await pod.run(['notify', 'og']), { code: 1, stderr: 'declares the notifier og: did you mean go?' });
+  t.matchStrict(await pod.run(['notify', 'exec:true']), { code: 2 });
 });
 
 t.test('--parallelism 1 asks one after another', async (t) => {
@@ -78,14 +78,14 @@ t.test('a request to a waiting wrapper is held until it is ready, unless its cal
   );
   await app.logs('waiting for');
   const held = request(t, pod, 'app', 'reload');
-  t.same(await notify(pod, 'stale', '--timeout', '100ms'), [1, { app: 'HandlerTimeout' }]);
+  t.strictSame(await notify(pod, 'stale', '--timeout', '100ms'), [1, { app: 'HandlerTimeout' }]);
   await running(pod, 'db');
   await app.prints('up');
-  t.same(await signalsOf(app), []);
+  t.strictSame(await signalsOf(app), []);
   writeFileSync(ready, '');
   t.notOk((await until(held.result)).error);
   await app.prints('HUP');
-  t.same(await signalsOf(app), ['HUP']);
+  t.strictSame(await signalsOf(app), ['HUP']);
 });
 
 t.test('a held request fails when the wrapper gives up waiting', async (t) => {
@@ -106,7 +106,7 @@ for (const [how, end] of Object.entries({ ends: finish, 'is killed': (app) => ap
     const answer = notify(pod, 'go');
     await server.request();
     await end(app);
-    t.same(await answer, [1, { app: 'NotRunning' }]);
+    t.strictSame(await answer, [1, { app: 'NotRunning' }]);
     await finish(await running(pod, 'app', flags));
     t.equal(server.requests.length, 1);
   });
@@ -118,7 +118,7 @@ t.test('a flood: 4 run at once, 64 are held, and the rest are refused', async (t
   const flood = Array.from({ length: 100 }, () => request(t, pod, 'app', 'go'));
   const count = (error) => flood.filter(({ result }) => result() && result().error === error).length;
   await until(() => count('Busy') === 32);
-  t.same(await notify(pod, 'go'), [1, { app: 'Busy' }]);
+  t.strictSame(await notify(pod, 'go'), [1, { app: 'Busy' }]);
   await server.request(3);
   t.equal(server.requests.length, 4);
   for (let index = 0; index < 68; index++) (await server.request(index)).answer(200);

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import t from 'tap';
 import { SUBCOMMANDS } from '../../lib/cli/subcommands.js';
 import { OPTION_NAMES } from '../../lib/config/options.js';
-import { endOf, running } from '../fixtures/peers.js';
-import { createPod, epitaph } from '../fixtures/pod.js';
+import { endOf, running } from '../support/peers.js';
+import { createPod, epitaph } from '../support/pod.js';
 
 t.test('a bad value gets exit 2 and one line, and leaves a tombstone', async (t) => {
   const cases = [
@@ -47,15 +47,18 @@ t.test('a bad value gets exit 2 and one line, and leaves a tombstone', async (t)
   for (const [flags, env, line] of cases) {
     const pod = createPod(t);
     const { code, stdout, stderr } = await pod.run([...flags, '--name', 'app', '--', 'echo', 'ran'], { env });
-    t.match(stderr, line);
-    t.same([code, stdout, stderr.split('\n').length, endOf(pod, 'app')], [2, '', 2, ['NeverStarted', 2, undefined]]);
+    t.matchStrict(stderr, line);
+    t.strictSame(
+      [code, stdout, stderr.split('\n').length, endOf(pod, 'app')],
+      [2, '', 2, ['NeverStarted', 2, undefined]],
+    );
   }
 });
 
 t.test('a wrapper with no command releases its peers', async (t) => {
   const pod = createPod(t);
   const side = await running(pod, 'side', ['--death-deps', 'main']);
-  t.match(await pod.run(['--name', 'main']), { code: 2, stderr: 'no command' });
+  t.matchStrict(await pod.run(['--name', 'main']), { code: 2, stderr: 'no command' });
   t.equal(await side.code, 0);
 });
 
@@ -72,7 +75,7 @@ t.test('a flag outranks EPITAPH_, which outranks KUBEXIT_, and an empty variable
   await pod.run(['--name=flag', 'true'], { env: { EPITAPH_NAME: 'no', KUBEXIT_NAME: 'no' } });
   await pod.run(['true'], { env: { EPITAPH_NAME: 'ours\r', KUBEXIT_NAME: 'no' } });
   await pod.run(['true'], { env: { EPITAPH_NAME: '', KUBEXIT_NAME: 'theirs' } });
-  t.same(
+  t.strictSame(
     ['flag', 'ours', 'theirs', 'no'].map((name) => pod.tombstone(name)?.ExitCode),
     [0, 0, 0, undefined],
   );
@@ -81,16 +84,16 @@ t.test('a flag outranks EPITAPH_, which outranks KUBEXIT_, and an empty variable
 t.test('everything from the command on is the child’s', async (t) => {
   const pod = createPod(t);
   t.equal((await pod.run(['echo', '--name', 'x', '--', '--help'])).stdout, '--name x -- --help\n');
-  t.match(await pod.run(['--', 'status']), { code: 127, stderr: '"status"' });
-  t.match(await pod.run(['--log-level', 'info', 'status']), { code: 127 });
+  t.matchStrict(await pod.run(['--', 'status']), { code: 127, stderr: '"status"' });
+  t.matchStrict(await pod.run(['--log-level', 'info', 'status']), { code: 127 });
 });
 
 t.test('a command line that was meant for another tool is shown its equivalent', async (t) => {
   const pod = createPod(t);
-  t.match(await pod.run(['db:5432', '-t', '30', '--', 'true']), { code: 127, stderr: '--birth-deps db:5432 ' });
-  t.match(await pod.run(['help']), { code: 127, stderr: 'epitaph --help' });
+  t.matchStrict(await pod.run(['db:5432', '-t', '30', '--', 'true']), { code: 127, stderr: '--birth-deps db:5432 ' });
+  t.matchStrict(await pod.run(['help']), { code: 127, stderr: 'epitaph --help' });
   const { stderr } = await pod.run(['redis://:hunter2@cache', '--', 'true']);
-  t.match(stderr, '--birth-deps redis://***@cache ');
+  t.matchStrict(stderr, '--birth-deps redis://***@cache ');
   t.notMatch(stderr, 'hunter2');
 });
 
@@ -103,7 +106,7 @@ t.test('an unknown variable gets a warning with the nearest name', async (t) => 
   };
   const { code, stderr } = await createPod(t).run(['true'], { env });
   t.equal(code, 0);
-  t.match(stderr, /^epitaph: warning: EPITAPH_DEATH_DEP is .* did you mean EPITAPH_DEATH_DEPS\?\n$/);
+  t.matchStrict(stderr, /^epitaph: warning: EPITAPH_DEATH_DEP is .* did you mean EPITAPH_DEATH_DEPS\?\n$/);
 });
 
 t.test('a script under a wrapper can start wrappers of its own', async (t) => {
@@ -111,8 +114,8 @@ t.test('a script under a wrapper can start wrappers of its own', async (t) => {
   const env = { EPITAPH_NAME: 'outer', EPITAPH_RUN_ID: 'ci', EPITAPH_DEATH_DEPS: 'nobody' };
   const { code, stdout } = await pod.run([...epitaph, '--name', 'inner', 'env'], { env });
   t.equal(code, 0);
-  t.same(stdout.match(/^EPITAPH_\w+/gm).sort(), ['EPITAPH_GRAVEYARD', 'EPITAPH_RUN_ID']);
-  t.same(
+  t.strictSame(stdout.match(/^EPITAPH_\w+/gm).sort(), ['EPITAPH_GRAVEYARD', 'EPITAPH_RUN_ID']);
+  t.strictSame(
     [endOf(pod, '.runs/ci/outer'), endOf(pod, '.runs/ci/inner')],
     [
       ['Exited', 0, 0],
@@ -123,15 +126,18 @@ t.test('a script under a wrapper can start wrappers of its own', async (t) => {
 
 t.test('--help and --version', async (t) => {
   const pod = createPod(t);
-  t.match(await pod.run(['--help']), { code: 0, stdout: /Examples:[^]*\nWhen to stop:\n +--death-deps[^]*status/ });
+  t.matchStrict(await pod.run(['--help']), {
+    code: 0,
+    stdout: /Examples:[^]*\nWhen to stop:\n +--death-deps[^]*status/,
+  });
   const { stdout } = await pod.run(['--help']);
-  t.same(
+  t.strictSame(
     OPTION_NAMES.filter((name) => !stdout.includes(`\n  --${name} `)),
     [],
   );
-  t.match(await pod.run(['--version']), { code: 0, stdout: /^epitaph \d+\.\d+\.\d+\n$/ });
+  t.matchStrict(await pod.run(['--version']), { code: 0, stdout: /^epitaph \d+\.\d+\.\d+\n$/ });
   for (const name of SUBCOMMANDS.keys()) {
-    t.match(await pod.run([name, '--help']), { code: 0, stdout: /Example:\n.*epitaph/ }, name);
-    t.match(await pod.run([name, '--no-such-flag']), { code: 2, stderr: /^epitaph: error: .*\n$/ }, name);
+    t.matchStrict(await pod.run([name, '--help']), { code: 0, stdout: /Example:\n.*epitaph/ }, name);
+    t.matchStrict(await pod.run([name, '--no-such-flag']), { code: 2, stderr: /^epitaph: error: .*\n$/ }, name);
   }
 });

@@ -1,9 +1,9 @@
 import { readdirSync, utimesSync } from 'node:fs';
 import { createServer } from 'node:http';
 import t from 'tap';
-import { bury, endOf, finish, readOnly, running, signalsOf } from '../fixtures/peers.js';
-import { createPod, epitaph, needsNamespaces } from '../fixtures/pod.js';
-import { listen } from '../fixtures/servers.js';
+import { bury, endOf, finish, readOnly, running, signalsOf } from '../support/peers.js';
+import { createPod, epitaph, needsNamespaces } from '../support/pod.js';
+import { listen } from '../support/servers.js';
 
 t.test('wait gives 0 once all hold', async (t) => {
   const pod = createPod(t);
@@ -12,17 +12,23 @@ t.test('wait gives 0 once all hold', async (t) => {
   await running(pod, 'db');
   t.notOk(waiter.ended);
   await pod.wrap('migrate', [], ['true']).done;
-  t.match(await waiter.done, { code: 0, stdout: /^$/ });
+  t.matchStrict(await waiter.done, { code: 0, stdout: /^$/ });
 });
 
 t.test('wait gives 124, 125, 2 and 143', async (t) => {
   const pod = createPod(t);
   await pod.wrap('migrate', [], ['false']).done;
-  t.match(await pod.run(['wait', 'unix:///nowhere', '--timeout', '0']), { code: 124, stderr: /^[^\n]*ENOENT\)\n$/ });
-  t.match(await pod.run(['wait', 'db', '--timeout', '20ms']), { code: 124, stderr: 'db:ready (it has not appeared)' });
-  t.match(await pod.run(['wait', 'migrate:succeeded']), { code: 125, stderr: 'it ended with 1' });
-  t.match(await pod.run(['wait', 'db:up']), { code: 2, stderr: 'wait: bad value "db:up"' });
-  t.match(await pod.run(['wait', ',']), { code: 2 });
+  t.matchStrict(await pod.run(['wait', 'unix:///nowhere', '--timeout', '0']), {
+    code: 124,
+    stderr: /^[^\n]*ENOENT\)\n$/,
+  });
+  t.matchStrict(await pod.run(['wait', 'db', '--timeout', '20ms']), {
+    code: 124,
+    stderr: 'db:ready (it has not appeared)',
+  });
+  t.matchStrict(await pod.run(['wait', 'migrate:succeeded']), { code: 125, stderr: 'it ended with 1' });
+  t.matchStrict(await pod.run(['wait', 'db:up']), { code: 2, stderr: 'wait: bad value "db:up"' });
+  t.matchStrict(await pod.run(['wait', ',']), { code: 2 });
   const waiter = pod.start(['wait', 'db']);
   await waiter.logs('waiting for');
   waiter.signal('SIGTERM');
@@ -58,7 +64,7 @@ t.test("as a health check, wait pays no heed to its container's other variables"
     EPITAPH_POST_STOP: 'exec:echo hook',
     EPITAPH_RESTART: 'bad',
   };
-  t.match(await pod.run(['wait', 'app', '--timeout', '0'], { env }), { code: 0, stderr: /^$/ });
+  t.matchStrict(await pod.run(['wait', 'app', '--timeout', '0'], { env }), { code: 0, stderr: /^$/ });
 });
 
 t.test('stop returns when they have ended, and skips the stop delay', async (t) => {
@@ -70,10 +76,10 @@ t.test('stop returns when they have ended, and skips the stop delay', async (t) 
   const stop = pod.start(['stop', 'slow', 'done', 'waiting']);
   await slow.prints('TERM');
   t.equal((await pod.run(['stop', 'slow', '--timeout', '10ms'])).code, 124);
-  t.same([stop.ended, await signalsOf(slow)], [false, ['TERM']]);
+  t.strictSame([stop.ended, await signalsOf(slow)], [false, ['TERM']]);
   await finish(slow, 9);
-  t.match(await stop.done, { code: 0, stderr: /^$/ });
-  t.same(
+  t.matchStrict(await stop.done, { code: 0, stderr: /^$/ });
+  t.strictSame(
     ['slow', 'done', 'waiting'].map((name) => endOf(pod, name)),
     [
       ['Released', 0, 9],
@@ -83,39 +89,42 @@ t.test('stop returns when they have ended, and skips the stop delay', async (t) 
   );
   // A wrapper removes its files after it has told of its end.
   await waiting.done;
-  t.same(readdirSync(`${pod.graveyard}/.epitaph`), []);
+  t.strictSame(readdirSync(`${pod.graveyard}/.epitaph`), []);
 });
 
 t.test('stop says whom it cannot stop, and stops the others', async (t) => {
   const pod = createPod(t);
   const [db, proxy] = [await running(pod, 'db'), await running(pod, 'proxy')];
   bury(pod, 'old', 'Born: "2026-12-25T06:11:08Z"\n');
-  t.match(await pod.run(['stop', 'porxy', 'old', 'db']), { code: 1, stderr: /did you mean proxy\?\n.*kubexit/ });
-  t.same([await db.code, await signalsOf(proxy)], [0, []]);
+  t.matchStrict(await pod.run(['stop', 'porxy', 'old', 'db']), { code: 1, stderr: /did you mean proxy\?\n.*kubexit/ });
+  t.strictSame([await db.code, await signalsOf(proxy)], [0, []]);
 });
 
 t.test('stop takes write access to the graveyard', needsNamespaces, async (t) => {
   const pod = createPod(t);
   const db = await running(pod, 'db');
-  t.match(await pod.spawn([...readOnly(pod), ...epitaph, 'stop', 'db']).done, { code: 1, stderr: 'write access' });
-  t.same(await signalsOf(db), []);
+  t.matchStrict(await pod.spawn([...readOnly(pod), ...epitaph, 'stop', 'db']).done, {
+    code: 1,
+    stderr: 'write access',
+  });
+  t.strictSame(await signalsOf(db), []);
 });
 
 t.test('wait --on-timeout pass warns of what it gave up on, and gives 0', async (t) => {
   const pod = createPod(t);
   await pod.wrap('migrate', [], ['false']).done;
   const wait = (...args) => pod.run(['wait', '--on-timeout', 'pass', ...args]);
-  t.match(await wait('db', '--timeout', '0'), {
+  t.matchStrict(await wait('db', '--timeout', '0'), {
     code: 0,
     stderr: /^epitaph: warning: going on anyway: timed out .*db:ready.*\n$/,
   });
-  t.match(await wait('migrate:succeeded'), {
+  t.matchStrict(await wait('migrate:succeeded'), {
     code: 0,
     stderr: /^epitaph: warning: .*can no longer hold: migrate.*\n$/,
   });
-  t.match(await wait('migrate:failed'), { code: 0, stderr: /^$/ });
-  t.match(await wait('db:up'), { code: 2 });
-  t.match(await pod.run(['wait', 'db', '--on-timeout', 'start']), {
+  t.matchStrict(await wait('migrate:failed'), { code: 0, stderr: /^$/ });
+  t.matchStrict(await wait('db:up'), { code: 2 });
+  t.matchStrict(await pod.run(['wait', 'db', '--on-timeout', 'start']), {
     code: 2,
     stderr: '--on-timeout: bad value "start"',
   });
@@ -135,7 +144,7 @@ t.test('wait --since counts the timeout from the first wait that made the file',
   const anHourAgo = new Date(Date.now() - 3_600_000);
   utimesSync(`${pod.dir}/began`, anHourAgo, anHourAgo);
   t.equal(await wait('began').code, 124);
-  t.match(await pod.run(['wait', 'exec:true', '--since', `${pod.dir}/no/such`]), {
+  t.matchStrict(await pod.run(['wait', 'exec:true', '--since', `${pod.dir}/no/such`]), {
     code: 0,
     stderr: /warning: --since: cannot write .*ENOENT/,
   });
@@ -159,7 +168,7 @@ t.test('wait --env reads dependencies from variables, and shows no secret', asyn
     [[], 2, 'give a DEP, or --env NAME'],
   ]) {
     const result = await wait(...args);
-    t.match(result, { code, stderr: line });
+    t.matchStrict(result, { code, stderr: line });
     t.notMatch(result.stderr, /sesame|\n./);
   }
 });

@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import t from 'tap';
-import { bury, KUBERNETES, readOnly, running } from '../fixtures/peers.js';
-import { createPod, epitaph, needs, needsNamespaces } from '../fixtures/pod.js';
+import { bury, KUBERNETES, readOnly, running } from '../support/peers.js';
+import { createPod, epitaph, needs, needsNamespaces } from '../support/pod.js';
 
 t.jobs = 2;
 
@@ -17,7 +17,7 @@ t.test('install --empty removes all that wrappers have left', needs(needsNamespa
   bury(pod, 'old', KUBEXIT);
   symlinkSync('always', join(pod.graveyard, '.full.unwritten'));
   await pod.run(['wait', 'exec:true', '--since', join(pod.graveyard, '.db.waited')]);
-  t.match(await pod.run(['install', '--empty', pod.graveyard]), { code: 0, stdout: /^$/, stderr: /^$/ });
+  t.matchStrict(await pod.run(['install', '--empty', pod.graveyard]), { code: 0, stdout: /^$/, stderr: /^$/ });
   t.strictSame(filesIn(pod.graveyard), []);
 });
 
@@ -51,8 +51,8 @@ t.test('a missing directory is no error, and a bad one gets one line', async (t)
   bury(pod, 'old', KUBEXIT);
   t.equal((await pod.run(['install', '--empty', 'new', '--graveyard', 'new'])).code, 0);
   t.strictSame(filesIn(join(pod.dir, 'new')), []);
-  t.match(await pod.run(['install', '--empty', '']), { code: 2, stderr: /^.*--empty has no value.*\n$/ });
-  t.match(await pod.run(['install', '--empty', 'graveyard/old']), {
+  t.matchStrict(await pod.run(['install', '--empty', '']), { code: 2, stderr: /^.*--empty has no value.*\n$/ });
+  t.matchStrict(await pod.run(['install', '--empty', 'graveyard/old']), {
     code: 125,
     stderr: /^.*ENOTDIR.*give a directory\n$/,
   });
@@ -62,7 +62,7 @@ t.test('a tombstone that cannot be removed is a failure', needs(needsNamespaces)
   const pod = createPod(t);
   bury(pod, 'old', KUBEXIT);
   const { done } = pod.spawn([...readOnly(pod), ...epitaph, 'install', '--empty', pod.graveyard]);
-  t.match(await done, { code: 125, stderr: /^.*EROFS.*mount a writable volume there\n$/ });
+  t.matchStrict(await done, { code: 125, stderr: /^.*EROFS.*mount a writable volume there\n$/ });
 });
 
 const ROLES = ['--keystones', 'job', '--sidecars', 'proxy'];
@@ -89,8 +89,8 @@ for (const [remedy, signal] of [
       await early?.logs('waiting for proxy:ready');
       const proxy = pod.wrap('proxy', ROLES, ['sleep', '999'], inPod);
       await proxy.logs('started the child');
-      t.match(await (early ?? job(0)).done, { code: 0, stdout: 'ran\n' });
-      t.match(await proxy.done, { code: 0, stderr: 'stopping the child: job ended with 0' });
+      t.matchStrict(await (early ?? job(0)).done, { code: 0, stdout: 'ran\n' });
+      t.matchStrict(await proxy.done, { code: 0, stderr: 'stopping the child: job ended with 0' });
     });
   }
 }

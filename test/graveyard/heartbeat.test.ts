@@ -2,8 +2,8 @@
 import { mkdirSync, readFileSync, renameSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { bury, DEBUG, finish, freeze, running, signalsOf, socketOf } from '../fixtures/peers.js';
-import { createPod } from '../fixtures/pod.js';
+import { bury, DEBUG, finish, freeze, running, signalsOf, socketOf } from '../support/peers.js';
+import { createPod } from '../support/pod.js';
 
 t.jobs = 8;
 
@@ -39,7 +39,7 @@ t.test('a frozen peer with an open lifeline is alive', async (t) => {
   const thaw = freeze(main);
   const side = await running(pod, 'side', ['--death-deps', 'main']);
   t.equal(await outlast(pod), 0);
-  t.same(await signalsOf(side), []);
+  t.strictSame(await signalsOf(side), []);
   thaw();
   await finish(main);
   t.equal(await side.code, 0);
@@ -51,10 +51,10 @@ t.test('a peer whose socket cannot be reached is alive while its heart beats, an
   blockSocket(pod, 'main');
   const side = await running(pod, 'side', ['--death-deps', 'main']);
   t.equal(await outlast(pod), 0);
-  t.same(await signalsOf(side), []);
-  t.match(await pod.wrap('main', [], ['true']).done, { code: 125, stderr: 'held by a live wrapper' });
+  t.strictSame(await signalsOf(side), []);
+  t.matchStrict(await pod.wrap('main', [], ['true']).done, { code: 125, stderr: 'held by a live wrapper' });
   await main.destroy();
-  t.match(await side.done, { code: 0, stderr: 'main was lost' });
+  t.matchStrict(await side.done, { code: 0, stderr: 'main was lost' });
 });
 
 t.test('a reader that was frozen itself concludes nothing from the time that passed', async (t) => {
@@ -64,14 +64,14 @@ t.test('a reader that was frozen itself concludes nothing from the time that pas
   const thaw = freeze(side);
   t.equal(await outlast(pod), 0);
   thaw();
-  t.same(await signalsOf(side), []);
+  t.strictSame(await signalsOf(side), []);
 });
 
 t.test('a heartbeat from before this boot is lost at once, and frees its name', async (t) => {
   const pod = createPod(t);
   buryForeign(pod, 'main', new Date('2001-01-01'));
   t.equal((await pod.run(['wait', 'main:failed', '--timeout', '0'])).code, 0);
-  t.match(await pod.wrap('main', [], ['true']).done, { code: 0, stderr: /^(?![^]*heartbeat)/ });
+  t.matchStrict(await pod.wrap('main', [], ['true']).done, { code: 0, stderr: /^(?![^]*heartbeat)/ });
 });
 
 t.test('TERM ends the wait for a name whose holder is in doubt', async (t) => {

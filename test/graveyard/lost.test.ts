@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { endOf, pair, readOnly, running } from '../fixtures/peers.js';
-import { actor, createPod, epitaph, needsNamespaces, needsRoot } from '../fixtures/pod.js';
+import { endOf, pair, readOnly, running } from '../support/peers.js';
+import { actor, createPod, epitaph, needsNamespaces, needsRoot } from '../support/pod.js';
 
 // Were the lifeline not to work, the heartbeat would pass these tests 30 s later. This is what tells the two apart.
 const PROMPTLY = ['--timeout', '20s'];
@@ -14,7 +14,7 @@ t.test("main's container is killed: side stops, and main's tombstone is left as 
   const before = readFileSync(join(pod.graveyard, 'main'), 'utf8');
   await main.destroy();
   t.equal((await pod.run(['wait', 'side:exited', ...PROMPTLY])).code, 0);
-  t.match(await side.done, { code: 0, stderr: 'main was lost' });
+  t.matchStrict(await side.done, { code: 0, stderr: 'main was lost' });
   t.equal(readFileSync(join(pod.graveyard, 'main'), 'utf8'), before);
 });
 
@@ -24,7 +24,11 @@ t.test('to a later reader a lost peer has failed with 137, and was never ready',
   await side.done;
   t.equal((await pod.run(['wait', 'main:failed', '--timeout', '0'])).code, 0);
   t.equal((await pod.run(['wait', 'main:ready'])).code, 125);
-  t.has(JSON.parse((await pod.run(['status', '--json'])).stdout)[0], { name: 'main', state: 'lost', exitCode: 137 });
+  t.hasStrict(JSON.parse((await pod.run(['status', '--json'])).stdout)[0], {
+    name: 'main',
+    state: 'lost',
+    exitCode: 137,
+  });
 });
 
 t.test('a wrapper that is killed during its --post-stop is lost, whatever its outcome was', async (t) => {
@@ -75,6 +79,6 @@ t.test('the name of a lost wrapper is free, and its successor carries its end', 
   await main.destroy();
   await pod.run(['wait', 'main:exited']);
   await pod.wrap('main', [], ['true']).done;
-  t.same(endOf(pod, 'main'), ['Exited', 0, 0]);
-  t.has(pod.tombstone('main'), { PreviousReason: 'Lost', PreviousExitCode: 137 });
+  t.strictSame(endOf(pod, 'main'), ['Exited', 0, 0]);
+  t.hasStrict(pod.tombstone('main'), { PreviousReason: 'Lost', PreviousExitCode: 137 });
 });

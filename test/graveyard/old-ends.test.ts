@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { bury, endOf, finish, KUBERNETES, running } from '../fixtures/peers.js';
-import { createPod } from '../fixtures/pod.js';
+import { bury, endOf, finish, KUBERNETES, running } from '../support/peers.js';
+import { createPod } from '../support/pod.js';
 
 t.jobs = 4;
 const TESTS = ['--birth-deps', 'migrate:succeeded'];
@@ -43,7 +43,7 @@ for (const [condition, command] of [
     }
     const { code, stderr } = await pod.wrap('other', [...flags, ...ONE_LOOK], ['true']).done;
     t.equal(code, 124);
-    t.match(stderr, /before this wrapper started.*--run-id.*service_completed_successfully/);
+    t.matchStrict(stderr, /before this wrapper started.*--run-id.*service_completed_successfully/);
     t.equal((await pod.run(['wait', `migrate:${condition}`, '--timeout', '0'])).code, 0, 'wait answers about the past');
   });
 }
@@ -63,8 +63,8 @@ for (const [run, flags, env] of [
     const wrap = (name, more) => pod.wrap(name, [...flags, ...more], ['echo', 'ran'], { env }).done;
     const roles = ['--keystones', 'migrate,tests'];
     await wrap('migrate', roles);
-    t.match(await wrap('tests', [...roles, ...TESTS, ...ONE_LOOK]), { code: 0, stdout: /^ran\n$/ });
-    t.match(await wrap('late', roles), { code: 0, stdout: /^$/ });
+    t.matchStrict(await wrap('tests', [...roles, ...TESTS, ...ONE_LOOK]), { code: 0, stdout: /^ran\n$/ });
+    t.matchStrict(await wrap('late', roles), { code: 0, stdout: /^$/ });
   });
 }
 
@@ -73,9 +73,13 @@ t.test('after the job, a helper leaves with 0 and a wrapper with no role fails',
   const roles = ['--keystones', 'job', '--sidecars', 'proxy', '--on-birth-timeout', 'start', ...ONE_LOOK];
   await pod.wrap('job', roles, ['true']).done;
   const late = (name, flags = []) => pod.wrap(name, [...roles, ...flags], ['echo', 'ran']).done;
-  t.match(await late('proxy'), { code: 0, stdout: /^$/ });
-  t.match(await late('shipper', ['--death-deps', 'job']), { code: 0, stdout: /^$/ });
-  t.match(await late('lint'), { code: 125, stdout: /^$/, stderr: /before this wrapper came: list it in --keystones/ });
+  t.matchStrict(await late('proxy'), { code: 0, stdout: /^$/ });
+  t.matchStrict(await late('shipper', ['--death-deps', 'job']), { code: 0, stdout: /^$/ });
+  t.matchStrict(await late('lint'), {
+    code: 125,
+    stdout: /^$/,
+    stderr: /before this wrapper came: list it in --keystones/,
+  });
 });
 
 t.test('the old end of a vital dependency does not end the wait for its return', async (t) => {
@@ -85,7 +89,7 @@ t.test('the old end of a vital dependency does not end the wait for its return',
   const app = pod.wrap('app', ['--birth-deps', 'db', '--vital-deps', 'db'], ['echo', 'ran']);
   await app.logs('db ended before');
   await running(pod, 'db');
-  t.match(await app.done, { code: 0, stdout: 'ran' });
+  t.matchStrict(await app.done, { code: 0, stdout: 'ran' });
 });
 
 t.test('a sidecar that the last up did not have opens a new run', async (t) => {
@@ -97,9 +101,9 @@ t.test('a sidecar that the last up did not have opens a new run', async (t) => {
   ]);
   const cache = await running(pod, 'cache', roles('cache,db'));
   const db = await running(pod, 'db', roles('cache,db'));
-  t.match(await pod.wrap('tests', roles('cache,db'), ['echo', 'ran']).done, { code: 0, stdout: 'ran' });
+  t.matchStrict(await pod.wrap('tests', roles('cache,db'), ['echo', 'ran']).done, { code: 0, stdout: 'ran' });
   await Promise.all([cache.done, db.done]);
-  t.same([endOf(pod, 'cache'), pod.tombstone('cache').Run], [['Released', 0, 143], 2]);
+  t.strictSame([endOf(pod, 'cache'), pod.tombstone('cache').Run], [['Released', 0, 143], 2]);
 });
 
 t.test('a keystone that is restarted after it released its sidecar is told how to keep it', async (t) => {
@@ -109,7 +113,7 @@ t.test('a keystone that is restarted after it released its sidecar is told how t
   await finish(await running(pod, 'app', roles));
   await db.done;
   const { stderr } = await pod.wrap('app', [...roles, '--birth-timeout', '0'], ['true']).done;
-  t.match(stderr, '--release-on never');
+  t.matchStrict(stderr, '--release-on never');
   t.notMatch(stderr, '--run-id');
 });
 
@@ -122,5 +126,5 @@ t.test('a keystone that the last up did not have opens a new run', async (t) => 
   ]);
   const lint = pod.wrap('lint', roles('lint'), ['true']);
   await lint.logs('waiting for db');
-  t.same([await pod.wrap('db', roles('lint'), ['sleep', '999']).code, await lint.code], [0, 0]);
+  t.strictSame([await pod.wrap('db', roles('lint'), ['sleep', '999']).code, await lint.code], [0, 0]);
 });

@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { withHostname } from '../fixtures/namespaces.js';
-import { bury, DEBUG, finish, running, signalsOf } from '../fixtures/peers.js';
-import { actor, createPod, epitaph, needs, needsNamespaces } from '../fixtures/pod.js';
+import { withHostname } from '../support/namespaces.js';
+import { bury, DEBUG, finish, running, signalsOf } from '../support/peers.js';
+import { actor, createPod, epitaph, needs, needsNamespaces } from '../support/pod.js';
 
 t.jobs = 3;
 const REPLICAS = ['--replicas', 'yes'];
@@ -23,9 +23,12 @@ t.test('a name is ready while one copy is, has exited when all have, and has suc
   await running(pod, 'keeps-the-run-open');
   const [a, b, c] = await copies(pod, 3);
   await Promise.all([finish(a, 0), finish(b, 3)]);
-  t.same([await holds(pod, 'ready'), await holds(pod, 'exited')], [true, false]);
+  t.strictSame([await holds(pod, 'ready'), await holds(pod, 'exited')], [true, false]);
   await finish(c, 0);
-  t.same([await holds(pod, 'exited'), await holds(pod, 'succeeded'), await holds(pod, 'failed')], [true, false, true]);
+  t.strictSame(
+    [await holds(pod, 'exited'), await holds(pod, 'succeeded'), await holds(pod, 'failed')],
+    [true, false, true],
+  );
   for (const copy of await copies(pod, 3)) await finish(copy, 0);
   t.ok(await holds(pod, 'succeeded'), 'and the next copies take the same places');
 });
@@ -38,9 +41,9 @@ t.test('a copy of a keystone is a keystone, even one that comes later or is kill
   const second = await running(pod, 'worker', [...roles, ...REPLICAS]);
   t.ok(await second.logs('this copy is worker.2'));
   await finish(first);
-  t.same([await holds(pod, 'exited'), await signalsOf(proxy)], [false, []]);
+  t.strictSame([await holds(pod, 'exited'), await signalsOf(proxy)], [false, []]);
   await second.destroy();
-  t.match(await proxy.done, { code: 0, stderr: 'worker was lost' });
+  t.matchStrict(await proxy.done, { code: 0, stderr: 'worker was lost' });
 });
 
 t.test('status lists each copy, and notify, restart and stop reach all', async (t) => {
@@ -50,8 +53,8 @@ t.test('status lists each copy, and notify, restart and stop reach all', async (
     JSON.parse((await pod.run([...args, '--json'])).stdout)
       .map(({ name }) => name)
       .sort();
-  t.same(await names('status'), ['worker', 'worker.2', 'worker.3']);
-  t.same(await names('notify', 'reload', '--to', 'worker'), ['worker', 'worker.2', 'worker.3']);
+  t.strictSame(await names('status'), ['worker', 'worker.2', 'worker.3']);
+  t.strictSame(await names('notify', 'reload', '--to', 'worker'), ['worker', 'worker.2', 'worker.3']);
   await Promise.all(all.map((copy) => copy.prints('HUP')));
   t.equal((await pod.run(['restart', 'worker'])).code, 0);
   await Promise.all(all.map((copy) => copy.prints('TERM\nup')));
@@ -97,12 +100,12 @@ t.test('a copy that is retried goes back to its own place, so its failure is mad
   const [first, second] = [await running(pod, 'worker', flags), await running(pod, 'worker', flags)];
   await finish(second, 3);
   await finish(first, 0);
-  t.match(await pod.wrap('worker', flags, ['true']).done, { code: 0, stderr: 'this copy is worker.2' });
+  t.matchStrict(await pod.wrap('worker', flags, ['true']).done, { code: 0, stderr: 'this copy is worker.2' });
   t.equal(await proxy.code, 0);
 });
 
 t.test('a wrapper without --replicas has no copies', async (t) => {
   const pod = createPod(t);
   await running(pod, 'worker');
-  t.match(await pod.wrap('worker', REPLICAS, ['true']).done, { code: 125, stderr: 'give it --replicas yes too' });
+  t.matchStrict(await pod.wrap('worker', REPLICAS, ['true']).done, { code: 125, stderr: 'give it --replicas yes too' });
 });

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { bury, endOf, finish, KUBERNETES, running, SERVES, signalsOf } from '../fixtures/peers.js';
-import { actor, createPod } from '../fixtures/pod.js';
+import { bury, endOf, finish, KUBERNETES, running, SERVES, signalsOf } from '../support/peers.js';
+import { actor, createPod } from '../support/pod.js';
 
 const ENDINGS = {
   'a clean end': ({ main }) => finish(main),
@@ -21,10 +21,10 @@ for (const [how, end] of Object.entries(ENDINGS)) {
   t.test(`a second up after ${how} does not act on the old graves`, async (t) => {
     const pod = await firstUp(t, end);
     const side = await running(pod, 'side', SERVES);
-    t.same(await signalsOf(side), []);
+    t.strictSame(await signalsOf(side), []);
     t.equal(await pod.wrap('main', ['--birth-deps', 'side'], ['true']).code, 0);
     t.equal(await side.code, 0);
-    t.same([pod.tombstone('main').Run, pod.tombstone('side').Run], [2, 2]);
+    t.strictSame([pod.tombstone('main').Run, pod.tombstone('side').Run], [2, 2]);
   });
 }
 
@@ -37,8 +37,8 @@ t.test('wrappers that start together agree on one run, every time', async (t) =>
       pod.wrap('job', [], ['true'], { env }),
       ...sidecars.map((name) => pod.wrap(name, [], ['cat'], { env })),
     ];
-    t.same(await Promise.all(all.map(({ code }) => code)), [0, 0, 0, 0]);
-    t.same(
+    t.strictSame(await Promise.all(all.map(({ code }) => code)), [0, 0, 0, 0]);
+    t.strictSame(
       ['job', ...sidecars].map((name) => pod.tombstone(name).Run),
       [run, run, run, run],
     );
@@ -57,8 +57,8 @@ t.test('a restart beside a live member stays in the run', async (t) => {
 t.test('a wait that times out on an earlier run names --run-id', async (t) => {
   const pod = await firstUp(t);
   const result = await pod.wrap('side', ['--birth-deps', 'main:succeeded', '--birth-timeout', '0'], ['true']).done;
-  t.match(result, { code: 124, stderr: /earlier run.*--run-id/ });
-  t.match((await pod.run(['status'])).stdout, /earlier run.*: main/);
+  t.matchStrict(result, { code: 124, stderr: /earlier run.*--run-id/ });
+  t.matchStrict((await pod.run(['status'])).stdout, /earlier run.*: main/);
 });
 
 t.test('under Kubernetes no new run is opened', async (t) => {
@@ -80,11 +80,11 @@ t.test('--run-id keeps runs apart, and never guesses', async (t) => {
     const flags = [...one, '--birth-deps', 'main:succeeded', '--birth-timeout', '0'];
     t.equal(await pod.wrap('side', flags, ['true']).code, 0, `attempt ${attempt}`);
   }
-  t.same(await signalsOf(side), []);
+  t.strictSame(await signalsOf(side), []);
   await pod.wrap('main', two, ['true']).done;
   await side.done;
-  t.same(endOf(pod, '.runs/two/side'), ['Released', 0, 0]);
-  t.match((await pod.run(['status'])).stdout, 'try --run-id with one, two');
+  t.strictSame(endOf(pod, '.runs/two/side'), ['Released', 0, 0]);
+  t.matchStrict((await pod.run(['status'])).stdout, 'try --run-id with one, two');
 });
 
 t.test('a kubexit tombstone counts unless it ended before the run opened', async (t) => {
@@ -93,7 +93,7 @@ t.test('a kubexit tombstone counts unless it ended before the run opened', async
   bury(pod, 'main', died(new Date(Date.now() - 60_000)));
   t.equal(await pod.wrap('side', SERVES, ['sleep', '999']).code, 0);
   const side = await running(pod, 'side', SERVES);
-  t.same(await signalsOf(side), []);
+  t.strictSame(await signalsOf(side), []);
   bury(pod, 'main', died(new Date()));
   t.equal(await side.code, 0);
 });

@@ -2,8 +2,8 @@ import { execFileSync } from 'node:child_process';
 import { chmodSync, existsSync, mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { bury, DEBUG, endOf, finish, freeze, readOnly, running, signalsOf } from '../fixtures/peers.js';
-import { createPod, epitaph, needsNamespaces } from '../fixtures/pod.js';
+import { bury, DEBUG, endOf, finish, freeze, readOnly, running, signalsOf } from '../support/peers.js';
+import { createPod, epitaph, needsNamespaces } from '../support/pod.js';
 
 const DIED = 'Died: "2026-12-25T06:11:09.16098273Z"\nExitCode: 0\n';
 
@@ -11,7 +11,7 @@ t.test('a tombstone is flat YAML that everyone can read, and all else is hidden'
   const pod = createPod(t);
   const app = pod.spawn(['sh', '-c', 'umask 077; exec "$@"', 'sh', ...epitaph, '--name', 'app', 'cat']);
   await pod.has('app', 'Born');
-  t.same(
+  t.strictSame(
     readdirSync(pod.graveyard).filter((file) => !file.startsWith('.')),
     ['app'],
   );
@@ -19,9 +19,9 @@ t.test('a tombstone is flat YAML that everyone can read, and all else is hidden'
   await app.done;
   const path = join(pod.graveyard, 'app');
   t.equal(statSync(path).mode & 0o777, 0o644);
-  t.match(readFileSync(path, 'utf8'), /^Born: "\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"$/m);
-  t.has(pod.tombstone('app'), { Format: 1, Reason: 'Exited', ExitCode: 0, ChildExitCode: 0 });
-  t.same(readdirSync(pod.graveyard, { recursive: true }).sort(), ['.epitaph', 'app'], 'nothing piles up');
+  t.matchStrict(readFileSync(path, 'utf8'), /^Born: "\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"$/m);
+  t.hasStrict(pod.tombstone('app'), { Format: 1, Reason: 'Exited', ExitCode: 0, ChildExitCode: 0 });
+  t.strictSame(readdirSync(pod.graveyard, { recursive: true }).sort(), ['.epitaph', 'app'], 'nothing piles up');
 });
 
 t.test('a reader never sees half a tombstone', async (t) => {
@@ -35,7 +35,7 @@ t.test('a reader never sees half a tombstone', async (t) => {
     if (!seen.has(text)) app.tell('');
   }
   t.ok(seen.size > 2);
-  t.same(
+  t.strictSame(
     [...seen].filter((text) => !/^Format: 1\n[^]*Appeared: [^]*\n$/.test(text)),
     [],
   );
@@ -61,8 +61,8 @@ t.test('a graveyard made in a folder such as /tmp is not open to everyone', asyn
 t.test('a read-only graveyard fails before any start, and names the uid and the fix', needsNamespaces, async (t) => {
   const pod = createPod(t);
   const { code, stdout, stderr } = await pod.spawn([...readOnly(pod), ...epitaph, '--name', 'app', 'echo', 'ran']).done;
-  t.same([code, stdout], [125, '']);
-  t.match(stderr, /^epitaph\[app\]: error: cannot write .* as uid 0 \(EROFS\): mount a writable volume there\n$/);
+  t.strictSame([code, stdout], [125, '']);
+  t.matchStrict(stderr, /^epitaph\[app\]: error: cannot write .* as uid 0 \(EROFS\): mount a writable volume there\n$/);
 });
 
 t.test('a file that is no tombstone is no news, with one warning', async (t) => {
@@ -78,7 +78,7 @@ t.test('a file that is no tombstone is no news, with one warning', async (t) => 
     const pod = createPod(t);
     spoil(pod);
     const side = await running(pod, 'side', ['--death-deps', 'main,other']);
-    t.same(await signalsOf(side), [], kind);
+    t.strictSame(await signalsOf(side), [], kind);
     bury(pod, 'other', DIED);
     t.equal((await side.done).stderr.match(/warning: ignoring/g).length, 1, kind);
   }
@@ -100,10 +100,10 @@ t.test('a name that a live wrapper holds is refused, and that wrapper is left al
   const snapshot = () => [readdirSync(pod.graveyard, { recursive: true }), pod.tombstone('app')];
   const before = snapshot();
   const second = await pod.wrap('app', ['--post-stop', 'exec:echo hook'], ['echo', 'ran']).done;
-  t.same([second.code, second.stdout], [125, '']);
-  t.match(second.stderr, /^[^\n]*the name app is held by a live wrapper[^\n]*\n$/);
+  t.strictSame([second.code, second.stdout], [125, '']);
+  t.matchStrict(second.stderr, /^[^\n]*the name app is held by a live wrapper[^\n]*\n$/);
   t.equal(await pod.wrap('app', ['--forgive', 'nobody'], ['true']).code, 2);
-  t.same(snapshot(), before);
+  t.strictSame(snapshot(), before);
   t.equal(await finish(first), 0);
 });
 
@@ -120,7 +120,7 @@ t.test('of wrappers that start together under one name, one gets it', async (t) 
   const winner = rivals.find((rival) => !refused.has(rival));
   winner.process.stdin.end();
   t.equal(await winner.code, 0);
-  t.same(endOf(pod, 'app'), ['Exited', 0, 0]);
+  t.strictSame(endOf(pod, 'app'), ['Exited', 0, 0]);
 });
 
 t.test('a quick restart cannot hide an end from a running dependent', async (t) => {
@@ -131,7 +131,7 @@ t.test('a quick restart cannot hide an end from a running dependent', async (t) 
   await pod.wrap('main', [], ['false']).done;
   await running(pod, 'main');
   thaw();
-  t.match(await side.done, { code: 0, stderr: 'main ended with 1' });
+  t.matchStrict(await side.done, { code: 0, stderr: 'main ended with 1' });
   const late = await running(pod, 'late', ['--death-deps', 'main']);
-  t.same(await signalsOf(late), [], 'to a wrapper that starts later, it is history');
+  t.strictSame(await signalsOf(late), [], 'to a wrapper that starts later, it is history');
 });

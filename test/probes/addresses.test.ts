@@ -2,9 +2,9 @@ import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parseReadyProbe } from '../../lib/config/dependencies.js';
-import { createNetwork, needsNetwork } from '../fixtures/network.js';
-import { epitaph, needs, needsProgram } from '../fixtures/pod.js';
-import { createCertificate, needsIpv6 } from '../fixtures/servers.js';
+import { createNetwork, needsNetwork } from '../support/network.js';
+import { epitaph, needs, needsProgram } from '../support/pod.js';
+import { createCertificate, needsIpv6 } from '../support/servers.js';
 
 /** Packets to the rest of 10.1.0.0/24 and fd01::/64 leave by `hole`, and are never answered. */
 const LINKS = [

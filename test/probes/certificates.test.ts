@@ -4,10 +4,10 @@ import { join } from 'node:path';
 import t from 'tap';
 import { parseReadyProbe } from '../../lib/config/dependencies.js';
 import { filesReadBy } from '../../lib/config/targets.js';
-import { createNetwork, needsNetwork } from '../fixtures/network.js';
-import { epitaph, needs, needsProgram, until } from '../fixtures/pod.js';
-import { publishes } from '../fixtures/probing.js';
-import { createCertificate } from '../fixtures/servers.js';
+import { createNetwork, needsNetwork } from '../support/network.js';
+import { epitaph, needs, needsProgram, until } from '../support/pod.js';
+import { publishes } from '../support/probing.js';
+import { createCertificate } from '../support/servers.js';
 
 t.jobs = 2;
 
@@ -49,7 +49,8 @@ async function createSite(t) {
   return {
     pod,
     start,
-    passes: async (probes, env) => t.match(await start(['wait', ...probes, '--timeout=1m'], env).done, { code: 0 }),
+    passes: async (probes, env) =>
+      t.matchStrict(await start(['wait', ...probes, '--timeout=1m'], env).done, { code: 0 }),
     /** Resolves with the error of each probe. */
     async fails(probes, env) {
       const wrapper = start(['--name=job', `--birth-deps=${probes}`, '--birth-timeout=never', 'true'], env);
@@ -80,8 +81,8 @@ t.test('nothing is sent to a server whose certificate is not trusted', options()
     'rediss://:sesame@own.test:443',
     'postgres://own.test',
   ];
-  for (const error of await fails(probes, { NODE_TLS_REJECT_UNAUTHORIZED: '0' })) t.match(error, ADVICE);
-  t.match(await start(['--post-stop', probes[0], 'true']).done, { code: 0, stderr: ADVICE });
+  for (const error of await fails(probes, { NODE_TLS_REJECT_UNAUTHORIZED: '0' })) t.matchStrict(error, ADVICE);
+  t.matchStrict(await start(['--post-stop', probes[0], 'true']).done, { code: 0, stderr: ADVICE });
   t.equal(await received(), '');
 });
 
@@ -96,7 +97,7 @@ t.test('loopback, insecure and ca-file each let it pass', options(), async (t) =
     'http://own.test/#follow&insecure',
   ]);
   await start(['--post-stop', 'https://own.test/#ca-file=own.crt&header-file=Authorization:token', 'true']).done;
-  t.match(await received(), /POST .*Authorization: sesame/);
+  t.matchStrict(await received(), /POST .*Authorization: sesame/);
 });
 
 t.test("the machine's authorities count, as they do for curl", options(), async (t) => {
@@ -110,7 +111,7 @@ t.test("the machine's authorities count, as they do for curl", options(), async 
   t.notMatch(hook.stderr, 'failed');
   await passes(probes, { CURL_CA_BUNDLE: 'own.crt' });
   await passes(probes, { SSL_CERT_DIR: 'missing:hashed' });
-  t.match(await fails(probes, { SSL_CERT_FILE: 'missing' }), ['cannot read SSL_CERT_FILE (ENOENT)']);
+  t.matchStrict(await fails(probes, { SSL_CERT_FILE: 'missing' }), ['cannot read SSL_CERT_FILE (ENOENT)']);
 
   t.comment("the system's own, even if it is added during the wait");
   const bundle = join(pod.dir, 'certs/ca-certificates.crt');
@@ -124,13 +125,13 @@ t.test("the machine's authorities count, as they do for curl", options(), async 
 t.test('a redirect does not take the headers out of TLS', options(), async (t) => {
   const { fails, passes } = await createSite(t);
   const probe = 'https://own.test/down#follow&header-file=Authorization:token';
-  t.match(await fails([`${probe}&ca-file=own.crt`]), ['would send the headers unencrypted']);
+  t.matchStrict(await fails([`${probe}&ca-file=own.crt`]), ['would send the headers unencrypted']);
   await passes([`${probe}&insecure`, 'https://own.test/down#follow&ca-file=own.crt']);
 });
 
 t.test('a ca-file that will not do is named as the cause', options(), async (t) => {
   const { fails } = await createSite(t);
-  t.match(await fails(['https://own.test/a#ca-file=missing', 'https://own.test/b#ca-file=/dev/zero']), [
+  t.matchStrict(await fails(['https://own.test/a#ca-file=missing', 'https://own.test/b#ca-file=/dev/zero']), [
     'cannot read the ca-file (ENOENT)',
     'cannot read the ca-file (it holds no PEM certificate)',
   ]);

@@ -1,9 +1,9 @@
 import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
 import t from 'tap';
-import { createPod, until } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
-import { listen } from '../fixtures/servers.js';
+import { createPod, until } from '../support/pod.js';
+import { awaitProbe } from '../support/probing.js';
+import { listen } from '../support/servers.js';
 
 t.jobs = 4;
 
@@ -30,7 +30,7 @@ for (const scheme of ['http', 'https']) {
   t.test(`${scheme}: a server that accepts and never answers does not hold up the birth timeout`, async (t) => {
     const probe = `${scheme}://localhost:${await listen(t, createTcpServer())}/`;
     const result = await createPod(t).run(['--birth-deps', probe, '--birth-timeout', '5s', 'true']);
-    t.match(result, { code: 124, stderr: 'timed out after 2s' });
+    t.matchStrict(result, { code: 124, stderr: 'timed out after 2s' });
   });
 }
 

@@ -2,10 +2,10 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, renameS
 import { join } from 'node:path';
 import t from 'tap';
 import { attempt } from '../../lib/io/attempt.js';
-import { withMounts } from '../fixtures/namespaces.js';
-import { actor, createPod, epitaph, needsNamespaces, needsRoot, until } from '../fixtures/pod.js';
-import { publishes } from '../fixtures/probing.js';
-import { needsLinux } from '../fixtures/programs.js';
+import { withMounts } from '../support/namespaces.js';
+import { actor, createPod, epitaph, needsNamespaces, needsRoot, until } from '../support/pod.js';
+import { publishes } from '../support/probing.js';
+import { needsLinux } from '../support/programs.js';
 
 const readLines = (pod, file) =>
   until(() => existsSync(join(pod.dir, file)) && readFileSync(join(pod.dir, file), 'utf8').match(/.*(?=\n)/g));
@@ -82,13 +82,13 @@ t.test('in a list of dependencies it runs to the end of its line', async (t) => 
   await publishes(pod, 'job', 'exec:test: exit 1');
   t.equal(wrapper.stdout, '');
   writeFileSync(join(pod.dir, 'a,b'), '');
-  t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
+  t.matchStrict(await wrapper.done, { code: 0, stdout: 'ran\n' });
 });
 
 t.test('epitaph wait takes it, and leaves no attempt behind', async (t) => {
   const pod = createPod(t);
   t.equal((await pod.run(['wait', 'exec:test a,b = a,b', '--timeout', '1m'])).code, 0);
-  t.match(await pod.run(['wait', 'exec:false', '--timeout', '0']), { code: 124, stderr: 'exit 1' });
+  t.matchStrict(await pod.run(['wait', 'exec:false', '--timeout', '0']), { code: 124, stderr: 'exit 1' });
   const wait = pod.start(['wait', `exec:sh -c 'echo $$ >pid; exec sleep 200'`, '--timeout', 'never']);
   const [pid] = await readLines(pod, 'pid');
   wait.signal('SIGTERM');
@@ -103,7 +103,7 @@ t.test('nor does it when it times out', needsLinux, async (t) => {
   const known = pod.spawn(['sleep', '200']);
   t.ok(isInPod(known.pid), 'one that was left would be found');
   await known.destroy();
-  t.match(await pod.run(['wait', 'exec:sleep 200', '--timeout', '1s']), { code: 124, stderr: 'exec:sleep' });
+  t.matchStrict(await pod.run(['wait', 'exec:sleep 200', '--timeout', '1s']), { code: 124, stderr: 'exec:sleep' });
   await t.resolves(until(() => !readdirSync('/proc').some(isInPod)));
 });
 
@@ -120,8 +120,8 @@ t.test('the last line of its stderr is shown by status and at the timeout', asyn
   const probe = `exec:sh -c 'echo first >&2; echo no such table >/dev/stderr; echo >&2; echo out; exit 2'`;
   pod.wrap('db', ['--ready', probe], actor());
   await publishes(pod, 'db', 'exit 2');
-  t.match((await pod.run(['status'])).stdout, 'exit 2: no such table');
-  t.match(await pod.run(['wait', probe, '--timeout', '0']), { code: 124, stderr: '(exit 2: no such table)' });
+  t.matchStrict((await pod.run(['status'])).stdout, 'exit 2: no such table');
+  t.matchStrict(await pod.run(['wait', probe, '--timeout', '0']), { code: 124, stderr: '(exit 2: no such table)' });
 });
 
 t.test('that line is short, escaped and free of passwords, however much came before it', async (t) => {
@@ -136,7 +136,7 @@ t.test('that line is short, escaped and free of passwords, however much came bef
 
 t.test('a line whose start was cut off is not shown', async (t) => {
   const probe = `exec:sh -c 'printf redis://:%020000d@db 0 >&2; exit 1'`;
-  t.match(await createPod(t).run(['wait', probe, '--timeout', '0']), { code: 124, stderr: '(exit 1)' });
+  t.matchStrict(await createPod(t).run(['wait', probe, '--timeout', '0']), { code: 124, stderr: '(exit 1)' });
 });
 
 /** The probe passes only once the child has done `change`. */
@@ -146,7 +146,7 @@ async function runsAfter(t, pod, { enter, change = 'true', command = epitaph }) 
   const wrapper = pod.spawn(['sh', '-c', `${enter} && exec "$@"`, 'sh', ...command, ...flags, '--', ...child]);
   await pod.has('app', 'Ready');
   wrapper.tell('');
-  t.match(await wrapper.done, { code: 0, stderr: 'hook ran' });
+  t.matchStrict(await wrapper.done, { code: 0, stderr: 'hook ran' });
 }
 
 for (const [title, scene] of Object.entries({

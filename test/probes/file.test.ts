@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
+import { createPod } from '../support/pod.js';
+import { awaitProbe } from '../support/probing.js';
 
 t.test('file:// passes once the file exists', async (t) => {
   const pod = createPod(t);
@@ -11,5 +11,5 @@ t.test('file:// passes once the file exists', async (t) => {
   await wrapper.fails('ENOENT');
   t.equal(wrapper.stdout, '');
   writeFileSync(path, '');
-  t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
+  t.matchStrict(await wrapper.done, { code: 0, stdout: 'ran\n' });
 });

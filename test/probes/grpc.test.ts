@@ -4,8 +4,8 @@ import { promisify } from 'node:util';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { HealthImplementation } from 'grpc-health-check';
 import t from 'tap';
-import { awaitProbe } from '../fixtures/probing.js';
-import { listen, needsIpv6 } from '../fixtures/servers.js';
+import { awaitProbe } from '../support/probing.js';
+import { listen, needsIpv6 } from '../support/servers.js';
 
 t.jobs = 4;
 
@@ -26,7 +26,7 @@ t.test('only SERVING passes', async (t) => {
   await wrapper.fails('UNKNOWN');
   t.equal(wrapper.stdout, '');
   health.setStatus('', 'SERVING');
-  t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
+  t.matchStrict(await wrapper.done, { code: 0, stdout: 'ran\n' });
 });
 
 for (const service of ['shop.v1.Orders', `a/é ${'long'.repeat(50)}`]) {

@@ -2,9 +2,9 @@ import { execFile } from 'node:child_process';
 import { createServer } from 'node:net';
 import { promisify } from 'node:util';
 import t from 'tap';
-import { createPod, needs, needsProgram } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
-import { listen } from '../fixtures/servers.js';
+import { createPod, needs, needsProgram } from '../support/pod.js';
+import { awaitProbe } from '../support/probing.js';
+import { listen } from '../support/servers.js';
 
 t.jobs = 4;
 
@@ -35,7 +35,7 @@ for (const [name, reply] of Object.entries(REPLIES)) {
     const [body, status] = curl.stdout.split(' ');
     t.equal(status, '200');
     const probe = `${url}#status=200${body && `&body=${body}`}`;
-    t.match(await createPod(t).run(['--birth-deps', probe, '--post-stop', url, 'true']), {
+    t.matchStrict(await createPod(t).run(['--birth-deps', probe, '--post-stop', url, 'true']), {
       code: 0,
       stderr: 'ran --post-stop',
     });

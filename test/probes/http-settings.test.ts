@@ -3,9 +3,9 @@ import { createServer } from 'node:http';
 import { createSecureServer, createServer as createHttp2Server } from 'node:http2';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, needs, needsProgram } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
-import { createCertificate, listen } from '../fixtures/servers.js';
+import { createPod, needs, needsProgram } from '../support/pod.js';
+import { awaitProbe } from '../support/probing.js';
+import { createCertificate, listen } from '../support/servers.js';
 
 t.jobs = 4;
 
@@ -24,7 +24,7 @@ t.test('header= adds, replaces and removes headers, and the fragment is not sent
   const headers = ['Host:app', 'User-Agent: kube probe', 'Accept:', 'X-A:1+1', 'x-a:%26%2C:=', 'X-B:é'];
   t.equal(await awaitProbe(t, `${url}/ready#${headers.map((header) => `header=${header}`).join('&')}`).code, 0);
   t.equal(seen[0].url, '/ready');
-  t.same(seen[0].headers, {
+  t.strictSame(seen[0].headers, {
     host: 'app',
     'user-agent': 'kube probe',
     'x-a': '1+1, &,:=',
@@ -97,7 +97,7 @@ t.test('follow goes to the same host, on any port, and keeps Host only for a rel
     response.writeHead(url === '/' ? 302 : 308, { location: url === '/' ? 'next?a=1' : `${last.url}/last` }).end(),
   );
   await awaitProbe(t, `${first.url}/#follow&header=Host:app&header=Key:k`).fails('HTTP 503');
-  t.same(
+  t.strictSame(
     [first.seen.find(({ url }) => url !== '/'), last.seen[0]].map(({ url, headers }) => [
       headers.host,
       url,
@@ -115,7 +115,7 @@ t.test('follow takes a redirect to another host for the answer', async (t) => {
   const location = other.url.replace('localhost', '127.0.0.1');
   const { url } = await serve(t, (_request, response) => response.writeHead(302, { location }).end());
   t.equal(await awaitProbe(t, `${url}/#follow`).code, 0);
-  t.same(other.seen, []);
+  t.strictSame(other.seen, []);
 });
 
 t.test('follow gives up after ten requests', async (t) => {
@@ -129,7 +129,7 @@ t.test('follow gives up after ten requests', async (t) => {
 t.test('h2c speaks HTTP/2 from the start', async (t) => {
   const { seen, url } = await serve(t, (_request, response) => response.end('fine'), createHttp2Server);
   t.equal(await awaitProbe(t, `${url}/a?b#h2c&header=Host:app&header=Connection:close&body=fine`).code, 0);
-  t.has(seen[0].headers, { ':authority': 'app', ':path': '/a?b', ':method': 'GET' });
+  t.hasStrict(seen[0].headers, { ':authority': 'app', ':path': '/a?b', ':method': 'GET' });
 });
 
 t.test('https:// reaches a server that speaks only HTTP/2', needs(needsProgram('openssl')), async (t) => {
@@ -144,11 +144,11 @@ t.test('actions take the settings, and method=', async (t) => {
   );
   const actions = ['200', '200#method=put&header=Key:sesame', '404#method=GET&status=404', '303#follow', '302'];
   const { stderr } = await createPod(t).run([...actions.map((action) => `--post-stop=${url}/${action}`), 'true']);
-  t.same(
+  t.strictSame(
     seen.map((request) => `${request.method} ${request.url}`),
     ['POST /200', 'PUT /200', 'GET /404', 'POST /303', 'GET /200', 'POST /302'],
   );
-  t.has(seen[1].headers, { key: 'sesame', 'content-length': '0' });
-  t.same(stderr.match(/failed: .*/g), ['failed: HTTP 302']);
+  t.hasStrict(seen[1].headers, { key: 'sesame', 'content-length': '0' });
+  t.strictSame(stderr.match(/failed: .*/g), ['failed: HTTP 302']);
   t.notMatch(stderr, 'sesame');
 });

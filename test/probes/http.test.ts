@@ -1,9 +1,9 @@
 import { createServer } from 'node:http';
 import { createServer as createTcpServer } from 'node:net';
 import t from 'tap';
-import { createPod } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
-import { listen, needsIpv6 } from '../fixtures/servers.js';
+import { createPod } from '../support/pod.js';
+import { awaitProbe } from '../support/probing.js';
+import { listen, needsIpv6 } from '../support/servers.js';
 
 const answerOk = (_request, response) => response.end();
 
@@ -32,7 +32,7 @@ t.test('a redirect passes and is not followed, and no proxy is used', async (t) 
   const proxy = `http://127.0.0.1:${await listen(t, createServer(answerOk))}`;
   const env = { HTTP_PROXY: proxy, http_proxy: proxy, NODE_USE_ENV_PROXY: '1' };
   t.equal(await awaitProbe(t, `http://localhost:${port}/ready?full=1`, { env }).code, 0);
-  t.same(seen, [`GET localhost:${port}/ready?full=1`]);
+  t.strictSame(seen, [`GET localhost:${port}/ready?full=1`]);
 });
 
 t.test('an IPv6 address', needsIpv6, async (t) => {
@@ -69,7 +69,7 @@ t.test('credentials and the query reach the server, and neither the log nor the 
   t.notMatch(JSON.stringify(pod.tombstone('job')), /hunter|sesame/);
   wrapper.signal('SIGTERM');
   const { stderr } = await wrapper.done;
-  t.match(stderr, '/ready');
+  t.matchStrict(stderr, '/ready');
   t.notMatch(stderr, /hunter|sesame/);
-  t.same([...seen], ['/ready?key=sesame me:hunter@2']);
+  t.strictSame([...seen], ['/ready?key=sesame me:hunter@2']);
 });

@@ -1,10 +1,10 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { versionOf } from '../fixtures/databases.js';
-import { createNetwork, needsNetwork } from '../fixtures/network.js';
-import { actor, epitaph, needs, needsProgram, until } from '../fixtures/pod.js';
-import { publishes } from '../fixtures/probing.js';
+import { versionOf } from '../support/databases.js';
+import { createNetwork, needsNetwork } from '../support/network.js';
+import { actor, epitaph, needs, needsProgram, until } from '../support/pod.js';
+import { publishes } from '../support/probing.js';
 
 // The server never blocks 127.0.0.1, and counts errors only for an address with a name. So it gets a network and an
 // /etc/hosts of its own.
@@ -67,7 +67,7 @@ for (const [name, { needs: needsServer, install, serve, client, methods }] of Ob
     await network.spawn([process.execPath, '-e', PROXY]).prints('up');
     const wrapper = network.start(['--name=job', `--birth-deps=${url}`, '--birth-timeout=never', 'echo', 'ran']);
     await publishes(pod, 'job', 'closed without an answer');
-    t.match(await network.spawn([...install, ...place]).done, { code: 0 });
+    t.matchStrict(await network.spawn([...install, ...place]).done, { code: 0 });
     t.equal(wrapper.stdout, '');
     writeFileSync(join(pod.dir, 'hosts'), `${HOST} app\n`);
     const limits = ['--max-connect-errors=3', '--performance-schema=on'];
@@ -79,7 +79,7 @@ for (const [name, { needs: needsServer, install, serve, client, methods }] of Ob
       await sql(
         `DROP USER IF EXISTS app; CREATE USER app IDENTIFIED WITH ${method}; CREATE USER u${index} IDENTIFIED WITH ${method}`,
       );
-      t.match(await network.start(['wait', ...manyProbes]).done, { code: 0 }, method);
+      t.matchStrict(await network.start(['wait', ...manyProbes]).done, { code: 0 }, method);
       t.equal(await hostCache('count_handshake_errors'), '0');
     }
 
@@ -99,13 +99,13 @@ for (const [name, { needs: needsServer, install, serve, client, methods }] of Ob
       await network.spawn([...epitaph, 'wait', `${HOST}:3306`]).done;
       return Number(await hostCache('sum_connect_errors')) >= 3;
     });
-    t.match(await check(url), { code: 124, stderr: 'this host is blocked (1129)' });
+    t.matchStrict(await check(url), { code: 124, stderr: 'this host is blocked (1129)' });
 
     await sql('TRUNCATE performance_schema.host_cache');
-    t.match(await check(url), { code: 0 });
+    t.matchStrict(await check(url), { code: 0 });
     server.signal('SIGTERM');
     await server.logs(/normal shutdown|received shutdown/i);
-    t.match(await check(url), { code: 124 });
+    t.matchStrict(await check(url), { code: 124 });
     t.equal(await server.code, 0);
   });
 }

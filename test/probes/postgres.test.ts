@@ -2,10 +2,10 @@ import { chmodSync, existsSync, readdirSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
-import { attempt, createSite } from '../fixtures/databases.js';
-import { until } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
-import { createCertificate, listen, reservePort } from '../fixtures/servers.js';
+import { attempt, createSite } from '../support/databases.js';
+import { until } from '../support/pod.js';
+import { awaitProbe } from '../support/probing.js';
+import { createCertificate, listen, reservePort } from '../support/servers.js';
 
 const [version] = existsSync('/usr/lib/postgresql') ? readdirSync('/usr/lib/postgresql') : [];
 const NOT_NOW = 'starting, recovering or shutting down (57P03)';
@@ -91,10 +91,10 @@ t.test('a real PgBouncer passes where pg_isready does', needsPooler, async (t) =
   await until(async () => (await attempt(`${plain}/shop`)) === 'passes');
   for (const url of [plain, secure, `${secure}/shop`, `${secure.replace('//', '//stranger@')}/shop`]) {
     await run('pg_isready', '--timeout=60', '--dbname', url);
-    t.match(await pod.run(['wait', url, '--timeout', '1m']), { code: 0 }, url);
+    t.matchStrict(await pod.run(['wait', url, '--timeout', '1m']), { code: 0 }, url);
   }
   t.equal(await attempt(`${secure}/shop#ca-file=${pod.dir}/pooler.crt`), 'passes');
-  t.match(await attempt(`${secure}/shop#ca-file=${pod.dir}/other.crt`), 'the certificate is not trusted');
+  t.matchStrict(await attempt(`${secure}/shop#ca-file=${pod.dir}/other.crt`), 'the certificate is not trusted');
   t.equal(await attempt(`${plain}/shop#ca-file=${pod.dir}/pooler.crt`), 'the server does not offer TLS');
   server.signal('SIGINT');
   await server.done;

@@ -1,10 +1,10 @@
 import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { attempt, createSite } from '../fixtures/databases.js';
-import { needs, needsProgram, until } from '../fixtures/pod.js';
-import { awaitProbe } from '../fixtures/probing.js';
-import { createCertificate, reservePort } from '../fixtures/servers.js';
+import { attempt, createSite } from '../support/databases.js';
+import { needs, needsProgram, until } from '../support/pod.js';
+import { awaitProbe } from '../support/probing.js';
+import { createCertificate, reservePort } from '../support/servers.js';
 
 t.jobs = 3;
 

@@ -1,9 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createNetwork, needsNetwork } from '../fixtures/network.js';
-import { epitaph, form, needs } from '../fixtures/pod.js';
-import { publishes } from '../fixtures/probing.js';
+import { createNetwork, needsNetwork } from '../support/network.js';
+import { epitaph, form, needs } from '../support/pod.js';
+import { publishes } from '../support/probing.js';
 
 t.jobs = 2;
 
@@ -21,7 +21,7 @@ t.test('a resolver that never answers holds up neither other probes nor a TERM',
   await publishes(network.pod, 'job', 'timed out');
   await t.resolves(publishes(network.pod, 'job', 'ENOENT'));
   wrapper.signal('SIGTERM');
-  t.match(await network.pod.has('job', 'Died'), { ExitCode: 143 });
+  t.matchStrict(await network.pod.has('job', 'Died'), { ExitCode: 143 });
   // Node cannot exit while a lookup is in flight, so in the npm form the exit itself waits for the resolver's timeout.
   if (form === 'executable') t.equal(await wrapper.code, 143);
 });
@@ -41,7 +41,7 @@ t.test('a name that does not resolve is looked up once a second', needs(needsNet
   const withSearch = USE_IT.replace('options', 'search a.invalid b.invalid c.invalid\\noptions');
   const wait = ['--birth-deps=db:5432', '--birth-timeout=3s', 'true'];
   const result = await network.spawn(['unshare', '--mount', 'sh', '-c', withSearch, 'sh', ...epitaph, ...wait]).done;
-  t.match(result, { code: 124, stderr: 'ENOTFOUND' });
+  t.matchStrict(result, { code: 124, stderr: 'ENOTFOUND' });
   const queries = resolver.stdout.match(/query/g).length;
   t.ok(queries <= 32, `${queries} queries: each lookup is four names in two families`);
 });
@@ -80,5 +80,5 @@ t.test('in a group, it does not hide a name of /etc/hosts from another process',
     '--graveyard',
     'graveyard',
   ]);
-  t.match(await network.pod.has('second', 'Ready'), { Born: String }, up.stderr);
+  t.matchStrict(await network.pod.has('second', 'Ready'), { Born: String }, up.stderr);
 });

@@ -1,11 +1,11 @@
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
-import { withMounts } from '../fixtures/namespaces.js';
-import { createNetwork, needsNetwork } from '../fixtures/network.js';
-import { createPod, epitaph, needs, needsNamespaces } from '../fixtures/pod.js';
-import { awaitProbe, publishes } from '../fixtures/probing.js';
-import { listen, needsIpv6, reservePort } from '../fixtures/servers.js';
+import { withMounts } from '../support/namespaces.js';
+import { createNetwork, needsNetwork } from '../support/network.js';
+import { createPod, epitaph, needs, needsNamespaces } from '../support/pod.js';
+import { awaitProbe, publishes } from '../support/probing.js';
+import { listen, needsIpv6, reservePort } from '../support/servers.js';
 
 for (const [name, host, options] of [
   ['127.0.0.1', '127.0.0.1', {}],
@@ -19,7 +19,7 @@ for (const [name, host, options] of [
     await wrapper.fails('ECONNREFUSED');
     t.equal(wrapper.stdout, '');
     await listen(t, createServer(), { host, port });
-    t.match(await wrapper.done, { code: 0, stdout: 'ran\n' });
+    t.matchStrict(await wrapper.done, { code: 0, stdout: 'ran\n' });
   });
 }
 
@@ -50,7 +50,7 @@ t.test('a connection to itself does not pass', needsNetwork, async (t) => {
   const { code, stderr } = await start('--birth-timeout=1s').done;
   t.equal(code, 124);
   // On a busy machine that second may be over before any attempt is.
-  t.match(stderr, /timed out after 1s waiting for \S+( \(ECONNREFUSED\))?: to wait/);
+  t.matchStrict(stderr, /timed out after 1s waiting for \S+( \(ECONNREFUSED\))?: to wait/);
   start('--name=job', '--birth-timeout=never');
   await t.resolves(publishes(network.pod, 'job', 'ECONNREFUSED'));
 });

@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { childrenOf, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
-import { needsCompiler, program } from '../fixtures/programs.js';
-import { scenario } from '../fixtures/scenario.js';
+import { childrenOf, needs, needsInit, needsNamespaces, until } from '../support/pod.js';
+import { needsCompiler, program } from '../support/programs.js';
+import { scenario } from '../support/scenario.js';
 
 const needsTools = needs(needsCompiler, needsNamespaces);
 const needsAll = needs(needsTools, needsInit);

@@ -3,10 +3,10 @@ import { copyFileSync, readFileSync, statSync, truncateSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
-import { createImage } from '../fixtures/image.js';
-import { childrenOf, createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram } from '../fixtures/pod.js';
-import { needsCompiler, program } from '../fixtures/programs.js';
-import { listen } from '../fixtures/servers.js';
+import { createImage } from '../support/image.js';
+import { childrenOf, createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram } from '../support/pod.js';
+import { needsCompiler, program } from '../support/programs.js';
+import { listen } from '../support/servers.js';
 
 const needsImages = needs(needsInit, needsNamespaces, needsCompiler);
 const QUIET = ['/epitaph', '--log-level', 'warn'];
@@ -22,7 +22,7 @@ function imageWithEpitaph(t) {
 t.test('an image that holds nothing else', needsImages, async (t) => {
   const { code, stdout, stderr } = await imageWithEpitaph(t).start([...QUIET, '--', '/epitaph', '--help']).done;
   t.strictSame({ code, stderr }, { code: 0, stderr: '' });
-  t.match(stdout, '--graveyard');
+  t.matchStrict(stdout, '--graveyard');
 });
 
 t.test('as nobody, with no capabilities and a read-only root', needsImages, async (t) => {
@@ -30,9 +30,9 @@ t.test('as nobody, with no capabilities and a read-only root', needsImages, asyn
   image.copy(program('inspect', { flags: ['-static'] }), '/app');
   const { code, stdout } = await image.start([...QUIET, '/app'], { env: INSPECT }).done;
   t.equal(code, 0);
-  t.match(stdout, /^Uid:\t65534\t/m);
-  t.match(stdout, /^CapEff:\t0+$/m);
-  t.match((await image.start(['/epitaph', 'install', '/copy']).done).stderr, 'read-only');
+  t.matchStrict(stdout, /^Uid:\t65534\t/m);
+  t.matchStrict(stdout, /^CapEff:\t0+$/m);
+  t.matchStrict((await image.start(['/epitaph', 'install', '/copy']).done).stderr, 'read-only');
 });
 
 t.test('a musl image', needs(needsImages, needsProgram('musl-gcc')), async (t) => {
@@ -42,7 +42,7 @@ t.test('a musl image', needs(needsImages, needsProgram('musl-gcc')), async (t) =
   image.copy(/\/lib\/ld-musl-\w+\.so\.1/.exec(readFileSync(app, 'latin1'))[0]);
   // Alpine's own libraries have the names of ours.
   for (const name of ['libstdc++.so.6', 'libgcc_s.so.1', 'libc.so.6']) image.write(`/usr/lib/${name}`, 'not ours');
-  t.match(await image.start([...QUIET, '/app'], { env: INSPECT }).done, {
+  t.matchStrict(await image.start([...QUIET, '/app'], { env: INSPECT }).done, {
     code: 0,
     stdout: 'argument /app',
     stderr: /^$/,
@@ -74,7 +74,7 @@ for (const layout of ['one-file', 'unpacked']) {
     };
     const { code, stdout, stderr } = await image.start([...QUIET, '/app'], { env: { ...env, ...INSPECT } }).done;
     t.strictSame({ code, stderr }, { code: 0, stderr: 'loaded into app\n' });
-    for (const [name, value] of Object.entries(env)) t.match(stdout, `variable ${name}=${value}\n`);
+    for (const [name, value] of Object.entries(env)) t.matchStrict(stdout, `variable ${name}=${value}\n`);
   });
 
   t.test(`${layout}: /etc/ld.so.preload applies to the app alone`, needsImages, async (t) => {
@@ -98,8 +98,8 @@ for (const layout of ['one-file', 'unpacked']) {
 
   t.test(`${layout}: with no /proc`, needsImages, async (t) => {
     const result = await (await prepare(t)).start([...QUIET, '/app'], { env: INSPECT, proc: false }).done;
-    if (layout === 'unpacked') t.match(result, { code: 0, stdout: 'argument /app' });
-    else t.match(result, { code: 125, stderr: /^epitaph: .*needs \/proc.*install --unpacked.*\n$/ });
+    if (layout === 'unpacked') t.matchStrict(result, { code: 0, stdout: 'argument /app' });
+    else t.matchStrict(result, { code: 125, stderr: /^epitaph: .*needs \/proc.*install --unpacked.*\n$/ });
   });
 }
 
@@ -113,7 +113,10 @@ for (const [name, damage] of Object.entries(damages)) {
     const copy = join(pod.dir, 'epitaph');
     copyFileSync(epitaph[0], copy);
     damage(copy);
-    t.match(await pod.spawn([copy, 'true']).done, { code: 125, stderr: /^epitaph: .*truncated or stripped.*\n$/ });
+    t.matchStrict(await pod.spawn([copy, 'true']).done, {
+      code: 125,
+      stderr: /^epitaph: .*truncated or stripped.*\n$/,
+    });
   });
 }
 
@@ -121,6 +124,6 @@ t.test("the libraries' copies in memory are given back", needsInit, async (t) =>
   const wrapper = createPod(t).start(['--log-level', 'warn', 'sh', '-c', 'echo up; read line']);
   await wrapper.prints('up');
   const maps = readFileSync(`/proc/${childrenOf(wrapper.pid)[0]}/maps`, 'utf8');
-  t.match(maps, /rw-p .*memfd:libc\.so/);
+  t.matchStrict(maps, /rw-p .*memfd:libc\.so/);
   t.notMatch(maps, /r-xp .*memfd:/);
 });

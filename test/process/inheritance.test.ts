@@ -1,8 +1,8 @@
 import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, epitaph, form, needs, needsInit, needsProgram } from '../fixtures/pod.js';
-import { needsCompiler, program } from '../fixtures/programs.js';
+import { createPod, epitaph, form, needs, needsInit, needsProgram } from '../support/pod.js';
+import { needsCompiler, program } from '../support/programs.js';
 
 /** Runs the same probe bare and wrapped, and returns what it saw once both agree. */
 async function compare(t, setting, { args = [], env = {}, flags = [] } = {}) {
@@ -30,13 +30,13 @@ t.test('arguments that look like options, to us or to Node', needsCompiler, asyn
   const seen = await compare(t, 'plain', {
     args: ['', '--', '--help', '--inspect', '--env-file=x', 'a b', 'é\n', '$HOME'],
   });
-  t.match(seen, 'argument \nargument --\nargument --help\n');
+  t.matchStrict(seen, 'argument \nargument --\nargument --help\n');
 });
 
 t.test('bytes that are not UTF-8, and malformed or repeated variables', needsBoth, async (t) => {
   const seen = await compare(t, 'bytes');
-  t.match(seen, 'argument \\xff\\xc3(\\x80\n');
-  t.match(seen, 'variable TWICE=1\nvariable no equals sign\nvariable TWICE=2\n');
+  t.matchStrict(seen, 'argument \\xff\\xc3(\\x80\n');
+  t.matchStrict(seen, 'variable TWICE=1\nvariable no equals sign\nvariable TWICE=2\n');
 });
 
 t.test('an environment larger than a socket buffer', needsCompiler, async (t) => {
@@ -47,31 +47,31 @@ t.test('an environment larger than a socket buffer', needsCompiler, async (t) =>
 t.test("variables that are the app's, with a graveyard in use", needsCompiler, async (t) => {
   const env = { CHOKIDAR_USEPOLLING: '1', MALLOC_ARENA_MAX: '7', UV_THREADPOOL_SIZE: '2' };
   const flags = ['--name', 'app', '--death-deps', 'other'];
-  t.match(await compare(t, 'plain', { env, flags }), 'variable CHOKIDAR_USEPOLLING=1');
+  t.matchStrict(await compare(t, 'plain', { env, flags }), 'variable CHOKIDAR_USEPOLLING=1');
 });
 
 t.test('the directory, the umask and the priority', needsCompiler, async (t) => {
-  t.match(await compare(t, 'place', { flags: ['--name', 'app'] }), 'umask 057');
+  t.matchStrict(await compare(t, 'place', { flags: ['--name', 'app'] }), 'umask 057');
 });
 
 t.test('limits too tight for Node', needsBoth, async (t) => {
-  t.match(await compare(t, 'limits'), 'limit 7 16 ');
+  t.matchStrict(await compare(t, 'limits'), 'limit 7 16 ');
 });
 
 t.test('blocked and ignored signals, CHLD and real-time ones among them', needsBoth, async (t) => {
   const seen = await compare(t, 'signals');
-  t.match(seen, /SigBlk:\s+0000008080004800/);
-  t.match(seen, /SigIgn:\s+00020001[08]0011001/);
+  t.matchStrict(seen, /SigBlk:\s+0000008080004800/);
+  t.matchStrict(seen, /SigIgn:\s+00020001[08]0011001/);
 });
 
 t.test('open descriptors, with their flags and offsets', needsCompiler, async (t) => {
   const seen = await compare(t, 'descriptors');
-  t.match(seen, /^fd 3 .* offset 7$/m);
-  t.match(seen, /^fd 200 /m);
+  t.matchStrict(seen, /^fd 3 .* offset 7$/m);
+  t.matchStrict(seen, /^fd 200 /m);
 });
 
 t.test('a non-blocking stdout', needsBoth, async (t) => {
-  t.match(await compare(t, 'nonblocking'), /^fd 1 .* flags 4002 /m);
+  t.matchStrict(await compare(t, 'nonblocking'), /^fd 1 .* flags 4002 /m);
 });
 
 t.test('closed stdin, stdout and stderr', needsBoth, async (t) => {
@@ -92,7 +92,7 @@ t.test('flags that the child sets on a shared pipe outlast the wrapper', needsBo
   const script = '"$@"; INSPECT_TO_STDOUT=1 exec "$0"';
   const wrapped = [...epitaph, '--', program('launch'), 'nonblocking', '/bin/true'];
   const { stdout } = await createPod(t).spawn(['sh', '-c', script, program('inspect'), ...wrapped]).done;
-  t.match(stdout, /^fd 1 .* flags 4002 /m);
+  t.matchStrict(stdout, /^fd 1 .* flags 4002 /m);
 });
 
 t.test('sockets that were addressed to the wrapper are addressed to the child', needsInit, async (t) => {

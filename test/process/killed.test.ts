@@ -10,8 +10,8 @@ import {
   needsRoot,
   stateOf,
   until,
-} from '../fixtures/pod.js';
-import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
+} from '../support/pod.js';
+import { needsCompiler, program, signalsIn } from '../support/programs.js';
 
 const needsBoth = needs(needsInit, needsCompiler);
 
@@ -37,7 +37,7 @@ t.test('a killed wrapper takes its child and its supervisor with it', needsBoth,
 t.test('even a child that has changed user', needs(needsBoth, needsRoot, needsProgram('setpriv')), async (t) => {
   const command = ['setpriv', '--reuid=65534', 'sh', '-c', 'echo up $$; exec sleep 999'];
   const { wrapper, child } = await startWrapper(t, command);
-  t.match(readFileSync(`/proc/${child}/status`, 'utf8'), /^Uid:\t65534/m);
+  t.matchStrict(readFileSync(`/proc/${child}/status`, 'utf8'), /^Uid:\t65534/m);
   wrapper.signal('SIGKILL');
   t.ok(await until(() => hasEnded(child)));
 });

@@ -2,7 +2,7 @@ import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import t from 'tap';
-import { finish, loseSupervisor } from '../fixtures/peers.js';
+import { finish, loseSupervisor } from '../support/peers.js';
 import {
   actor,
   createPod,
@@ -14,9 +14,9 @@ import {
   needsProgram,
   needsRoot,
   root,
-} from '../fixtures/pod.js';
-import { needsCompiler } from '../fixtures/programs.js';
-import { scenario } from '../fixtures/scenario.js';
+} from '../support/pod.js';
+import { needsCompiler } from '../support/programs.js';
+import { scenario } from '../support/scenario.js';
 
 t.jobs = 3;
 const needsTools = needs(needsCompiler, needsNamespaces, needsProgram('bash'));
@@ -64,7 +64,10 @@ for (const [where, prefix] of [
   t.test(`a filter that outlasts the grace period ${where} makes 0 a 125`, needs(needsAll), async (t) => {
     const script = 'exec > >(touch began; cat; exec sleep 999); until [ -e began ]; do sleep 0.01; done; seq 3';
     const { shell } = scenario(t, `${prefix} $E --grace-period 0 -- bash -c '${script}'`);
-    t.match(await shell.done, { code: 125, stderr: /error: .*had not finished with its output: raise --grace-period/ });
+    t.matchStrict(await shell.done, {
+      code: 125,
+      stderr: /error: .*had not finished with its output: raise --grace-period/,
+    });
   });
 }
 
@@ -111,12 +114,12 @@ t.test('on a host, a filter that a daemon writes to is kept with it', needs(need
 t.test('a server whose stdout nobody reads is no filter', needs(needsAll, needsProgram('python3')), async (t) => {
   const child = 'import subprocess as s; s.Popen(["sleep", "999"], stdin=s.PIPE, stdout=s.PIPE)';
   const { shell } = scenario(t, `exec $E --grace-period never -- python3 -c '${child}'`);
-  t.match(await shell.done, { code: 0, stderr: /sent TERM to what the child left behind: sleep \(pid \d+\)/ });
+  t.matchStrict(await shell.done, { code: 0, stderr: /sent TERM to what the child left behind: sleep \(pid \d+\)/ });
 });
 
 t.test('the npm form refuses to wait', { skip: form !== 'npm' && 'the executable adopts orphans' }, async (t) => {
   const result = await createPod(t).run(['--leftovers', 'wait', 'echo', 'ran']);
-  t.match(result, { code: 2, stdout: /^$/, stderr: 'use the executable' });
+  t.matchStrict(result, { code: 2, stdout: /^$/, stderr: 'use the executable' });
 });
 
 for (const [end, code] of [
@@ -161,7 +164,7 @@ t.test(
     serves() { logged $1 'the child exited with 0'; logged $1 'start worker process [0-9]'; }
     $E wait web && serves 1 && $E restart web && serves 2 && $E stop web; wait $!; echo $?; cat log >&2; ls nginx.pid`,
     );
-    t.match(await shell.done, { stdout: /^0\n$/, stderr: /gracefully shutting down[^]*restarted the child/ });
+    t.matchStrict(await shell.done, { stdout: /^0\n$/, stderr: /gracefully shutting down[^]*restarted the child/ });
   },
 );
 
@@ -175,7 +178,7 @@ t.test('a leftover that did not hear the signal to its group gets TERM', needs(n
   // The job sends the TERM itself: between its fork and its first command it still catches WINCH.
   const child = 'trap "exit 0" WINCH; { kill -TERM $PPID; exec sleep 999; } & wait';
   const { shell } = scenario(t, `$E --signal-scope group --stop-signal WINCH --grace-period never -- sh -c '${child}'`);
-  t.match(await shell.done, { code: 0, stderr: 'sent TERM to what' });
+  t.matchStrict(await shell.done, { code: 0, stderr: 'sent TERM to what' });
 });
 
 t.test("a daemon that reads the wrapper's own stdin is no filter", needs(needsTools), async (t) => {
@@ -202,7 +205,7 @@ t.test(
       t,
       `echo '${config}' >nginx.conf; $E --death-deps job -- nginx -e stderr -p "$PWD" -c nginx.conf`,
     );
-    t.match(await shell.done, { code: 0, stderr: /warning: nginx went to the background.*daemon off/ });
+    t.matchStrict(await shell.done, { code: 0, stderr: /warning: nginx went to the background.*daemon off/ });
   },
 );
 
@@ -219,6 +222,6 @@ t.test(
       sh -c 'setsid sleep 999 & echo $! >deep; touch stop; wait'
     until ! grep -qs '^State:.[^Z]' /proc/$(cat deep)/status; do sleep 0.01; done; cat pgreps`;
     const command = ['sh', '-c', script, process.execPath, join(root, 'dist/npm/epitaph.cjs')];
-    t.match(await pod.spawn(command, { env, isolated: true }).done, { code: 0, stdout: /^-P \d+\n-P \d+\n/ });
+    t.matchStrict(await pod.spawn(command, { env, isolated: true }).done, { code: 0, stdout: /^-P \d+\n-P \d+\n/ });
   },
 );

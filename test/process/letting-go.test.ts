@@ -2,8 +2,8 @@
 import { mkdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { loseSupervisor } from '../fixtures/peers.js';
-import { childrenOf, createPod, epitaph, needs, needsInit, needsProgram, until } from '../fixtures/pod.js';
+import { loseSupervisor } from '../support/peers.js';
+import { childrenOf, createPod, epitaph, needs, needsInit, needsProgram, until } from '../support/pod.js';
 
 t.jobs = 2;
 const WRAPPERS = { 'no option': ['--'], 'a hook': ['--post-stop', 'exec:true', '--'] };
@@ -41,14 +41,14 @@ os.execv(sys.argv[1], sys.argv[1:])`;
   const child = `while [ -e /proc/$PPID/fd/21 ]; do sleep 0.02; done
     exec python3 -c 'import fcntl; fcntl.lockf(open("lock", "w"), fcntl.LOCK_EX | fcntl.LOCK_NB)'`;
   const result = await createPod(t).spawn(['python3', '-c', locker, ...epitaph, '--', 'sh', '-c', child]).done;
-  t.match(result, { code: 1, stderr: 'BlockingIOError' });
+  t.matchStrict(result, { code: 1, stderr: 'BlockingIOError' });
 });
 
 t.test('a restarted child has all that the first one had', async (t) => {
   const child = `read line; echo "$line $(basename "$PWD")"; echo three >&3; [ $line = b ]`;
   const script = `mkdir work; cd work; printf 'a\\nb\\n' | "$@" --restart on-failure -- sh -c '${child}' 3>&1`;
   const result = await createPod(t).spawn(['sh', '-c', script, 'sh', ...epitaph]).done;
-  t.has(result, { code: 0, stdout: 'a work\nthree\nb work\nthree\n' });
+  t.hasStrict(result, { code: 0, stdout: 'a work\nthree\nb work\nthree\n' });
 });
 
 for (const flags of [[], ['--death-deps', 'other']]) {

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { endOf } from '../fixtures/peers.js';
-import { createPod, epitaph, needs, needsProgram, needsRoot } from '../fixtures/pod.js';
+import { endOf } from '../support/peers.js';
+import { createPod, epitaph, needs, needsProgram, needsRoot } from '../support/pod.js';
 
 const needsUsers = needs(needsRoot, needsProgram('setpriv'));
 
@@ -20,15 +20,15 @@ for (const scope of ['child', 'group']) {
     await wrapper.logs(/error: TERM could not be sent .*EPERM.*CAP_KILL/);
     wrapper.tell('');
     t.notMatch((await wrapper.done).stderr, /sent TERM|passing/);
-    t.same(endOf(pod, 'app'), ['Exited', 7, 7], 'and the child keeps its own end');
+    t.strictSame(endOf(pod, 'app'), ['Exited', 7, 7], 'and the child keeps its own end');
   });
 }
 
 t.test('a child that cannot be killed is given no exit code', needs(needsUsers), async (t) => {
   const { pod, wrapper } = await startUnkillable(t, '--grace-period', '0', '--notifier', 'reload=signal:HUP');
-  t.match(await pod.run(['notify', 'reload']), { code: 1, stdout: 'CAP_KILL' });
+  t.matchStrict(await pod.run(['notify', 'reload']), { code: 1, stdout: 'CAP_KILL' });
   t.equal((await pod.run(['stop', 'app'])).code, 0);
   await wrapper.logs(/error: the child could not be stopped.*KILL.*CAP_KILL/);
-  t.same(endOf(pod, 'app'), ['Interrupted', 125, undefined]);
+  t.strictSame(endOf(pod, 'app'), ['Interrupted', 125, undefined]);
   t.notMatch(wrapper.stderr, /exited with|sending KILL/);
 });

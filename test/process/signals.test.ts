@@ -11,8 +11,8 @@ import {
   needsNamespaces,
   stateOf,
   until,
-} from '../fixtures/pod.js';
-import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
+} from '../support/pod.js';
+import { needsCompiler, program, signalsIn } from '../support/programs.js';
 
 const { SIGKILL, SIGSTOP, SIGCHLD, SIGPIPE, SIGXFSZ, SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTERM, SIGUSR1 } =
   constants.signals;
@@ -84,7 +84,7 @@ const asPid1 = needs(needsInit, needsCompiler, needsNamespaces);
 
 t.test('a TERM that is pending at the first instruction keeps the child from starting', asPid1, async (t) => {
   const command = [program('launch'), 'pending-term', ...epitaph, '--', 'echo', 'started'];
-  t.match(await createPod(t).spawn(command, { isolated: true }).done, { code: 143, stdout: /^$/ });
+  t.matchStrict(await createPod(t).spawn(command, { isolated: true }).done, { code: 143, stdout: /^$/ });
 });
 
 t.test('PID 1 loses no TERM at any moment of its start', asPid1, async (t) => {

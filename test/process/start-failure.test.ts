@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod } from '../fixtures/pod.js';
+import { createPod } from '../support/pod.js';
 
 const cases = [
   ['a name that is not on PATH', 'no-such-program', 127, /not found; check the name and PATH/],
@@ -20,8 +20,8 @@ for (const [title, command, expected, message] of cases) {
     mkdirSync(join(pod.dir, 'directory'));
     const { code, stderr } = await pod.wrap('app', [], [command]).done;
     t.equal(code, expected);
-    t.match(stderr, message);
-    t.match(pod.tombstone('app'), { ExitCode: expected, Reason: 'NeverStarted' });
+    t.matchStrict(stderr, message);
+    t.matchStrict(pod.tombstone('app'), { ExitCode: expected, Reason: 'NeverStarted' });
   });
 }
 

@@ -11,8 +11,8 @@ import {
   needsProgram,
   stateOf,
   until,
-} from '../fixtures/pod.js';
-import { needsCompiler, program, signalsIn } from '../fixtures/programs.js';
+} from '../support/pod.js';
+import { needsCompiler, program, signalsIn } from '../support/programs.js';
 
 const needsTerminal = needs(needsCompiler, needsNamespaces, needsProgram('script'), needsProgram('bash'));
 const needsBoth = needs(needsTerminal, needsInit);
@@ -70,36 +70,36 @@ t.test('the child reads the terminal, and Ctrl-Z and fg work', needsTerminal, as
   const { type, wrapper } = await openShell(t);
   await type(`$E -- sh -c 'echo up $$; while read line; do echo "read <$line>"; done; exit 7'\n`, /up \d+/);
   for (const word of ['one', 'two']) {
-    t.match(await type(CTRL_Z, /ready> /), 'Stopped');
+    t.matchStrict(await type(CTRL_Z, /ready> /), 'Stopped');
     // The npm form may stop before its child does, which would then read the f of fg.
     await until(() => childrenOf(wrapper()).some((pid) => stateOf(pid) === 'T'));
     await type('fg\n', /exit 7/);
     await type(`${word}\n`, new RegExp(`read <${word}>`));
   }
   await type('\x04', /ready> /);
-  t.match(await type('echo code=$?\n', /code=\d+/), 'code=7');
+  t.matchStrict(await type('echo code=$?\n', /code=\d+/), 'code=7');
 });
 
 t.test('a child that suspends itself gives the prompt back', needsBoth, async (t) => {
   const { type } = await openShell(t);
-  t.match(await type(`$E -- sh -c 'kill -TSTP $$; echo resumed $$'\n`, /ready> /), 'Stopped');
-  t.match(await type('fg\n', /ready> /), /resumed \d+/);
+  t.matchStrict(await type(`$E -- sh -c 'kill -TSTP $$; echo resumed $$'\n`, /ready> /), 'Stopped');
+  t.matchStrict(await type('fg\n', /ready> /), /resumed \d+/);
 });
 
 t.test('a background job that reads the terminal is stopped', needsTerminal, async (t) => {
   const { type } = await openShell(t);
-  t.match(await type('$E -- head -n 1 & wait $!; echo code=$?\n', /code=\d+/), 'code=149');
+  t.matchStrict(await type('$E -- head -n 1 & wait $!; echo code=$?\n', /code=\d+/), 'code=149');
 });
 
 t.test('Ctrl-Z and Ctrl-C work while it waits for a dependency', needsTerminal, async (t) => {
   const { pod, type, wrapper } = await openShell(t);
   await type('$E --name app --birth-deps absent -- true\n', /absent[^]*absent/);
-  t.match(await type(CTRL_Z, /ready> /), 'Stopped');
+  t.matchStrict(await type(CTRL_Z, /ready> /), 'Stopped');
   await type('fg\n', /absent/);
   // bash names the job, then gives it the terminal, and then continues it.
   await until(() => stateOf(wrapper()) !== 'T');
   await type(CTRL_C, /ready> /);
-  t.match(pod.tombstone('app'), { ExitCode: 130, Reason: 'NeverStarted' });
+  t.matchStrict(pod.tombstone('app'), { ExitCode: 130, Reason: 'NeverStarted' });
 });
 
 t.test('terminal settings stay as the child left them', needsBoth, async (t) => {
@@ -138,7 +138,7 @@ t.test(
     await type(`APP='${app}'\n`, /ready> /);
     const launcher = `python3 -c 'import subprocess, sys; subprocess.Popen(sys.argv[1:]).wait()'`;
     await start(`$E -- ${launcher} sh -c "$APP"\n`);
-    t.match(await type(CTRL_C, /ready> /), /drained \d+/);
+    t.matchStrict(await type(CTRL_C, /ready> /), /drained \d+/);
   },
 );
 
@@ -146,5 +146,5 @@ t.test("after Ctrl-C, a script's background job, which ignores it, gets TERM", n
   const { type } = await openShell(t);
   // The job says so itself: between its fork and its first command it does not ignore Ctrl-C yet.
   await type(`$E --grace-period never -- sh -c '{ echo up $$; exec sleep 999; } & wait'\n`, /up \d+/);
-  t.match(await type(CTRL_C, /ready> /), /sent TERM .*: (sleep|sh) /);
+  t.matchStrict(await type(CTRL_C, /ready> /), /sent TERM .*: (sleep|sh) /);
 });

@@ -3,7 +3,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram } from '../fixtures/pod.js';
+import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram } from '../support/pod.js';
 
 const OTHER_INITS = [
   ['tini', '-s', '--'],

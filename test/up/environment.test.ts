@@ -1,8 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
-import { createPod, epitaph, needsInit, needsNamespaces } from '../fixtures/pod.js';
+import { awaitFile, linesOf, server, sh, startUp } from '../support/group.js';
+import { createPod, epitaph, needsInit, needsNamespaces } from '../support/pod.js';
 
 t.test('a process gets the environment of up, less the options that were meant for a wrapper round it', async (t) => {
   const env = {
@@ -18,7 +18,7 @@ t.test('a process gets the environment of up, less the options that were meant f
   t.equal(await up.code, 0);
   const seen = Object.fromEntries(linesOf('a', up.stdout).map((line) => line.split('=')));
   t.hasStrict(seen, { KEPT: 'outer', BOTH: '1.10', ID: '007', FLAG: 'no', EMPTY: '' });
-  t.same(
+  t.strictSame(
     Object.keys(seen).filter((name) => /^(EPITAPH|KUBEXIT)_/.test(name)),
     ['EPITAPH_GRAVEYARD'],
   );
@@ -36,9 +36,9 @@ t.test('cwd is relative to the file, and a command is split but not expanded', a
   const file = `processes:\n  a: {command: pwd, cwd: work}\n  b: {command: pwd}\n  c:\n    command: printf '%s\\n' "a; b" '$HOME' '*'\n`;
   writeFileSync(join(pod.dir, 'ci/up.yaml'), file);
   const { stdout } = await pod.run(['up', 'ci/up.yaml']);
-  t.same(linesOf('a', stdout), [join(pod.dir, 'ci/work')]);
-  t.same(linesOf('b', stdout), [pod.dir]);
-  t.same(linesOf('c', stdout), ['a; b', '$HOME', '*']);
+  t.strictSame(linesOf('a', stdout), [join(pod.dir, 'ci/work')]);
+  t.strictSame(linesOf('b', stdout), [pod.dir]);
+  t.strictSame(linesOf('c', stdout), ['a; b', '$HOME', '*']);
 });
 
 t.test('a TMPDIR that is of no use is passed over', async (t) => {
@@ -47,7 +47,7 @@ t.test('a TMPDIR that is of no use is passed over', async (t) => {
     { processes: { a: { command: sh('ls -ld "$EPITAPH_GRAVEYARD"') } } },
     { env: { TMPDIR: '/no/such' } },
   );
-  t.match((await up.done).stdout, /^a \| drwx------.* \/tmp\/epitaph-up-/);
+  t.matchStrict((await up.done).stdout, /^a \| drwx------.* \/tmp\/epitaph-up-/);
 });
 
 t.test('with nowhere to write, it says what to do', needsNamespaces, async (t) => {
@@ -56,7 +56,7 @@ t.test('with nowhere to write, it says what to do', needsNamespaces, async (t) =
   const options = { env: { TMPDIR: '' }, under: (command) => sh(readOnly, 'sh', ...command) };
   const up = startUp(t, { processes: { a: { command: 'true' } } }, options);
   t.equal(await up.code, 125);
-  t.match(up.stderr, /^.*\/tmp \(EROFS\), \/dev\/shm \(EROFS\): mount a writable volume and set TMPDIR to it\n$/);
+  t.matchStrict(up.stderr, /^.*\/tmp \(EROFS\), \/dev\/shm \(EROFS\): mount a writable volume and set TMPDIR to it\n$/);
 });
 
 t.test('stdin is empty, stays open, or is that of up', async (t) => {
@@ -69,7 +69,7 @@ t.test('stdin is empty, stays open, or is that of up', async (t) => {
   await up.prints('open | up');
   up.tell('typed');
   t.equal(await up.code, 0);
-  t.same(
+  t.strictSame(
     ['none', 'open', 'heir'].map((name) => linesOf(name, up.stdout)),
     [['ended'], ['up'], ['typed']],
   );
@@ -85,7 +85,7 @@ t.test(
     };
     const under = (command) => sh(`trap '' INT QUIT HUP; exec "$@" 7</dev/null`, 'sh', ...command);
     const { stdout } = await startUp(t, { processes }, { under }).done;
-    t.same(linesOf('a', stdout), ['0', '1', '2', `SigBlk:\t${'0'.repeat(16)}`, `SigIgn:\t${'0'.repeat(16)}`]);
+    t.strictSame(linesOf('a', stdout), ['0', '1', '2', `SigBlk:\t${'0'.repeat(16)}`, `SigIgn:\t${'0'.repeat(16)}`]);
   },
 );
 
@@ -93,7 +93,7 @@ t.test('env files and variables reach the process, and a value stays one word', 
   const prepare = (pod) => void writeFileSync(join(pod.dir, 'app.env'), "NAME='a b; c'\n");
   const processes = { a: { command: "printf '[%s]\\n' ${NAME} ${UNSET:-d} $$" }, b: { command: 'printenv NAME' } };
   const { stdout } = await startUp(t, { expand: true, 'env-file': 'app.env', processes }, { prepare }).done;
-  t.same([linesOf('a', stdout), linesOf('b', stdout)], [['[a b; c]', '[d]', '[$]'], ['a b; c']]);
+  t.strictSame([linesOf('a', stdout), linesOf('b', stdout)], [['[a b; c]', '[d]', '[$]'], ['a b; c']]);
 });
 
 t.test('a path in an option starts from the directory of its process', async (t) => {
@@ -114,5 +114,5 @@ t.test("one process's end touches neither the orphans nor the hooks of another",
   };
   const { code, stderr } = await startUp(t, { processes }).done;
   t.equal(code, 0);
-  t.match(stderr, /leaves\]: sent TERM to what the child left behind: \w+ \(pid \d+\)\n/);
+  t.matchStrict(stderr, /leaves\]: sent TERM to what the child left behind: \w+ \(pid \d+\)\n/);
 });

@@ -2,9 +2,9 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { linesOf, startUp } from '../fixtures/group.js';
-import { createPod, epitaph, needs, needsNamespaces, needsProgram, pidNamespace, root } from '../fixtures/pod.js';
-import { reservePort } from '../fixtures/servers.js';
+import { linesOf, startUp } from '../support/group.js';
+import { createPod, epitaph, needs, needsNamespaces, needsProgram, pidNamespace, root } from '../support/pod.js';
+import { reservePort } from '../support/servers.js';
 
 const example = (name) => readFileSync(join(root, 'examples/up', name), 'utf8');
 const [postgres] = existsSync('/usr/lib/postgresql') ? readdirSync('/usr/lib/postgresql') : [];
@@ -12,7 +12,7 @@ const [postgres] = existsSync('/usr/lib/postgresql') ? readdirSync('/usr/lib/pos
 t.test('hello', async (t) => {
   const up = startUp(t, example('hello.yaml'));
   t.equal(await up.code, 0);
-  t.same(linesOf('job', up.stdout), ['built version 1.10']);
+  t.strictSame(linesOf('job', up.stdout), ['built version 1.10']);
 });
 
 t.test('PostgreSQL', { skip: !postgres && "Debian's postgresql is not installed" }, async (t) => {
@@ -25,8 +25,8 @@ t.test('PostgreSQL', { skip: !postgres && "Debian's postgresql is not installed"
   const user = process.getuid() === 0 ? { uid: 65534, gid: 65534 } : {};
   const { code, stdout, stderr } = await pod.spawn([...copy, 'up', 'up.yaml'], { env, ...user }).done;
   t.equal(code, 0, stderr);
-  t.same(linesOf('tests', stdout), ['total 42']);
-  t.match(stderr, /^db +\| .*database system is shut down/m);
+  t.strictSame(linesOf('tests', stdout), ['total 42']);
+  t.matchStrict(stderr, /^db +\| .*database system is shut down/m);
 });
 
 const namespaces = [...pidNamespace, '--net'];
@@ -73,14 +73,14 @@ for (const { title, change = ['server.mjs', '', ''], code, prints } of [
       const job = await pod.spawn([...namespaces, 'sh', '-c', JOB, 'sh', ...epitaph, 'up', 'site/up.yaml'], { env })
         .done;
       t.equal(job.code, code, job.stderr);
-      t.match(linesOf('server', job.stdout).join('\n'), 'listening on http://localhost:3000');
-      t.match(linesOf('tests', job.stdout).join('\n'), prints);
+      t.matchStrict(linesOf('server', job.stdout).join('\n'), 'listening on http://localhost:3000');
+      t.matchStrict(linesOf('tests', job.stdout).join('\n'), prints);
       const running = [...read('processes').matchAll(/^[^Z\s]\S* +(\S*)/gm)].map(([, program]) => program);
-      t.same(running, ['sh', 'ps'], 'no process');
+      t.strictSame(running, ['sh', 'ps'], 'no process');
       t.equal(read('ports'), '', 'no port');
-      t.match(job.stderr, `the graveyard is ${path('tmp')}/`);
-      t.same(readdirSync(path('tmp')), [], 'no directory');
-      t.same(readdirSync(path('site')), readdirSync(join(root, 'examples/up/ci')));
+      t.matchStrict(job.stderr, `the graveyard is ${path('tmp')}/`);
+      t.strictSame(readdirSync(path('tmp')), [], 'no directory');
+      t.strictSame(readdirSync(path('site')), readdirSync(join(root, 'examples/up/ci')));
     },
   );
 }

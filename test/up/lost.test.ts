@@ -1,6 +1,6 @@
 import t from 'tap';
-import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
-import { childrenOf, hasEnded, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
+import { awaitFile, server, sh, startUp } from '../support/group.js';
+import { childrenOf, hasEnded, needs, needsInit, needsNamespaces, until } from '../support/pod.js';
 
 const roles = { keystones: 'job', sidecars: 'side' };
 
@@ -15,7 +15,7 @@ t.test('a keystone that the system will not start releases the sidecars', async 
   const job = { command: 'true', env: { HUGE: 'x'.repeat(2_200_000) } };
   const up = startUp(t, { ...roles, processes: { side: server('side'), job } });
   t.equal(await up.code, 126);
-  t.match(up.stderr, /^job +\| .*cannot run "true".*E2BIG/m);
+  t.matchStrict(up.stderr, /^job +\| .*cannot run "true".*E2BIG/m);
 });
 
 t.test('a process that cannot write a tombstone stops the rest', async (t) => {
@@ -26,7 +26,7 @@ t.test('a process that cannot write a tombstone stops the rest', async (t) => {
   };
   const up = startUp(t, { ...roles, setup: 'block', processes });
   t.equal(await up.code, 125);
-  t.match(up.stderr, 'job ended with 125 before it had a tombstone: stopping every process');
+  t.matchStrict(up.stderr, 'job ended with 125 before it had a tombstone: stopping every process');
 });
 
 t.test('with the supervisor gone too, the processes die with up', needs(needsInit, needsNamespaces), async (t) => {
@@ -55,8 +55,8 @@ t.test('the processes stop when up is killed', needsNamespaces, async (t) => {
   await Promise.all([up.prints('side | up'), up.prints('job  | up'), up.prints('deaf | up')]);
   process.kill(childrenOf(up.pid)[0], 'SIGKILL');
   await until(() => up.read('order').split('stop').length === 3 && childrenOf(up.pid).length === 1);
-  t.match(up.read('order'), 'stop job');
-  t.match(up.read('order'), 'stop side');
+  t.matchStrict(up.read('order'), 'stop job');
+  t.matchStrict(up.read('order'), 'stop side');
 });
 
 t.test('up leaves no process for PID 1 to reap', needsNamespaces, async (t) => {
@@ -77,5 +77,5 @@ t.test('too few open files is a refusal, at every limit', async (t) => {
     t.ok(code === 0 ? stdout.match(/ran/g).length === 6 : /open files/.test(stderr), `${limit}: ${stderr}`);
     codes.push(code);
   }
-  t.same([...new Set(codes)], [125, 0]);
+  t.strictSame([...new Set(codes)], [125, 0]);
 });

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
-import { epitaph } from '../fixtures/pod.js';
+import { awaitFile, server, sh, startUp } from '../support/group.js';
+import { epitaph } from '../support/pod.js';
 
 const patient = (process) => ({ ...process, 'hold-timeout': 'never' });
 const stops = (up) => up.read('order').match(/(?<=stop )\w+/g);
@@ -30,7 +30,7 @@ for (const [title, roles] of [
     await up.logs(/coordinator\]: got TERM: holding it until broker:exited/);
     await up.logs(/store\]: got TERM: holding it/);
     t.equal(await drain(up), 0);
-    t.same(stops(up), ['broker', 'coordinator', 'store']);
+    t.strictSame(stops(up), ['broker', 'coordinator', 'store']);
   });
 }
 
@@ -40,7 +40,7 @@ t.test('so they do when the keystones have ended', async (t) => {
     processes: { ...chain, job: { command: 'true', 'birth-deps': 'broker' } },
   });
   t.equal(await drain(up), 0);
-  t.same(stops(up), ['broker', 'coordinator', 'store']);
+  t.strictSame(stops(up), ['broker', 'coordinator', 'store']);
 });
 
 t.test('an order that the file gives comes first', async (t) => {
@@ -49,7 +49,7 @@ t.test('an order that the file gives comes first', async (t) => {
   await up.prints('shipper | up');
   up.signal('SIGTERM');
   t.equal(await up.code, 0);
-  t.same(stops(up), ['app', 'shipper']);
+  t.strictSame(stops(up), ['app', 'shipper']);
 });
 
 t.test('on-term: forward does not wait', async (t) => {
@@ -58,7 +58,7 @@ t.test('on-term: forward does not wait', async (t) => {
   up.signal('SIGTERM');
   await up.logs('store]: the child exited');
   t.equal(await drain(up), 0);
-  t.same(stops(up), ['coordinator', 'store', 'broker']);
+  t.strictSame(stops(up), ['coordinator', 'store', 'broker']);
 });
 
 for (const code of [0, 3]) {
@@ -73,8 +73,8 @@ for (const code of [0, 3]) {
         processes,
       });
       t.equal(await drain(up), code);
-      t.same(stops(up), ['broker', 'coordinator', 'store']);
-      t.match(up.stderr, /broker\]: exiting with \d+: the child was interrupted: job has ended/);
+      t.strictSame(stops(up), ['broker', 'coordinator', 'store']);
+      t.matchStrict(up.stderr, /broker\]: exiting with \d+: the child was interrupted: job has ended/);
       t.notMatch(up.stderr, 'error:');
     },
   );
@@ -86,7 +86,7 @@ t.test('with stop-when any, a keystone that ignores its signal is killed after i
     'stop-when': 'any',
     processes: { deaf, job: { command: sh(`${awaitFile('deaf')}; exit 4`) } },
   });
-  t.match(await up.done, { code: 4, stderr: /deaf.*sending KILL/ });
+  t.matchStrict(await up.done, { code: 4, stderr: /deaf.*sending KILL/ });
 });
 
 t.test('after a TERM, stop-when any does not hide a keystone that fails to finish', async (t) => {
@@ -96,7 +96,7 @@ t.test('after a TERM, stop-when any does not hide a keystone that fails to finis
   up.signal('SIGTERM');
   await up.logs('quick]: the child exited');
   up.touch('gone');
-  t.match(await up.done, { code: 5, stderr: 'stopped by TERM; slow ended with code 5' });
+  t.matchStrict(await up.done, { code: 5, stderr: 'stopped by TERM; slow ended with code 5' });
 });
 
 t.test('stopping epitaph-up stops the group as failed', async (t) => {

@@ -1,13 +1,13 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
-import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
+import { awaitFile, server, sh, startUp } from '../support/group.js';
 
 t.test('sidecars start in order and stop in reverse, and the graveyard is removed', async (t) => {
   const processes = { job: { command: sh('echo job >>order') }, b: server('b'), a: server('a') };
   const up = startUp(t, { keystones: ['job'], sidecars: ['a', 'b'], processes });
   t.equal(await up.code, 0, up.stderr);
   t.equal(up.read('order'), 'start a\nstart b\njob\nstop b\nstop a\n');
-  t.same(readdirSync(up.tmp), []);
+  t.strictSame(readdirSync(up.tmp), []);
 });
 
 t.test('the code is that of the keystone that failed first, and the others run on', async (t) => {
@@ -18,14 +18,14 @@ t.test('the code is that of the keystone that failed first, and the others run o
   };
   const up = startUp(t, { keystones: ['late', 'never', 'early'], processes });
   t.equal(await up.code, 3);
-  t.match(up.stdout, 'late  | ran');
-  t.match(up.stderr, 'early failed with code 3');
+  t.matchStrict(up.stdout, 'late  | ran');
+  t.matchStrict(up.stderr, 'early failed with code 3');
 });
 
 t.test("a sidecar's failure is not the group's, unless a keystone needs it", async (t) => {
   const side = { command: sh(`${awaitFile('started')}; exit 9`), 'post-stop': 'exec:touch gone' };
   const job = { command: sh(`trap 'exit 0' TERM; touch started; ${awaitFile('gone')}`) };
-  t.match(await startUp(t, { keystones: 'job', sidecars: 'side', processes: { side, job } }).done, {
+  t.matchStrict(await startUp(t, { keystones: 'job', sidecars: 'side', processes: { side, job } }).done, {
     code: 0,
     stderr: /warning: the sidecar side failed with code 9\n$/,
   });
@@ -36,7 +36,7 @@ t.test("a sidecar's failure is not the group's, unless a keystone needs it", asy
 t.test('the closing lines name a sidecar that was restarted', async (t) => {
   const side = { command: sh('mkdir crashed && exit 1; touch back; exec sleep 999'), restart: 'on-failure' };
   const processes = { side, job: { command: sh(awaitFile('back')) } };
-  t.match(await startUp(t, { keystones: 'job', sidecars: 'side', processes }).done, {
+  t.matchStrict(await startUp(t, { keystones: 'job', sidecars: 'side', processes }).done, {
     code: 0,
     stderr: /warning: the sidecar side was restarted once\n$/,
   });
@@ -48,7 +48,7 @@ t.test('a process with no role fails the group, unless a keystone does or it was
     return startUp(t, { keystones: 'job', processes: { other, job } });
   };
   const failing = { command: sh('exit 7') };
-  t.match(await run(failing, 0).done, { code: 7, stderr: 'other failed with code 7' });
+  t.matchStrict(await run(failing, 0).done, { code: 7, stderr: 'other failed with code 7' });
   t.equal(await run(failing, 3).code, 3);
   t.equal(await run({ ...failing, forgive: 'always' }, 0).code, 0);
   t.equal(await run(server('other', 'exit 7'), 0).code, 0);
@@ -64,7 +64,7 @@ t.test('a sidecar that cannot start fails the keystone', async (t) => {
   const up = startUp(t, { keystones: 'job', sidecars: 'side', processes });
   t.equal(await up.code, 125);
   t.equal(up.stdout, '');
-  t.match(up.stderr, /^side \| .*cannot run "no-such-program"/m);
+  t.matchStrict(up.stderr, /^side \| .*cannot run "no-such-program"/m);
 });
 
 t.test('with no keystones, every process counts', async (t) => {
@@ -87,5 +87,5 @@ t.test('a leftover that is left alone, and still has the output, ends with the g
     },
     job: { command: sh(`touch asked; ${awaitFile('answered')}`), 'birth-deps': 'starter:succeeded' },
   };
-  t.match(await startUp(t, { processes }).done, { code: 0, stdout: 'starter | answer' });
+  t.matchStrict(await startUp(t, { processes }).done, { code: 0, stdout: 'starter | answer' });
 });

@@ -1,9 +1,9 @@
 import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
-import { loseSupervisor } from '../fixtures/peers.js';
-import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram, until } from '../fixtures/pod.js';
-import { needsLinux } from '../fixtures/programs.js';
+import { awaitFile, linesOf, sh, startUp } from '../support/group.js';
+import { loseSupervisor } from '../support/peers.js';
+import { createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram, until } from '../support/pod.js';
+import { needsLinux } from '../support/programs.js';
 
 const quiet = (command) => ({ command, 'log-level': 'silent' });
 const one = (script) => ({ processes: { a: quiet(sh(script)) } });
@@ -18,9 +18,9 @@ t.test('each line has its prefix, on the stream that it was written to', async (
   };
   const up = startUp(t, { processes });
   await up.done;
-  t.same(linesOf('a', up.stdout), ['one', '', 'no end']);
-  t.match(up.stdout, /^long \| two\n/m);
-  t.match(up.stderr, /^a {4}\| err\n/m);
+  t.strictSame(linesOf('a', up.stdout), ['one', '', 'no end']);
+  t.matchStrict(up.stdout, /^long \| two\n/m);
+  t.matchStrict(up.stderr, /^a {4}\| err\n/m);
 });
 
 t.test('lines of several writers arrive whole and in order, with both streams in one pipe', async (t) => {
@@ -98,7 +98,7 @@ t.test('output that a TERM leaves unwritten is no success', async (t) => {
   up.signal('SIGTERM');
   await until(() => up.ended);
   up.process.stdout.resume();
-  t.match(await up.done, { code: 125, stderr: 'its reader is too slow' });
+  t.matchStrict(await up.done, { code: 125, stderr: 'its reader is too slow' });
 });
 
 t.test('a hook that a slow reader holds up past its timeout is no success', async (t) => {
@@ -190,7 +190,7 @@ for (const [place, script] of [
 
 t.test('a reader that leaves gives the writers SIGPIPE', needsProgram('bash'), async (t) => {
   const under = (command) => ['bash', '-c', 'set -o pipefail; "$@" | head -1', 'bash', ...command];
-  t.match(await startUp(t, one('exec yes'), { under }).done, { code: 141, stdout: /^a \| y\n$/ });
+  t.matchStrict(await startUp(t, one('exec yes'), { under }).done, { code: 141, stdout: /^a \| y\n$/ });
   t.equal(await startUp(t, one('echo all'), { under }).code, 0);
 });
 
@@ -228,7 +228,7 @@ for (const [title, orphan] of [
 }
 
 t.test('output that cannot be written is no success', needsLinux, async (t) => {
-  t.match(await startUp(t, one('echo result'), redirected('>/dev/full')).done, {
+  t.matchStrict(await startUp(t, one('echo result'), redirected('>/dev/full')).done, {
     code: 125,
     stderr: /cannot write output \(ENOSPC\)/,
   });
@@ -272,12 +272,12 @@ t.test('json output is one object for each line, and so are the logs', async (t)
       .split('\n')
       .map((line) => JSON.parse(line)),
   );
-  t.same(
+  t.strictSame(
     out.map(({ message }) => message),
     ['a "b"\t\x1b[2J', 'é \ufffd'],
   );
-  t.match(out[0], { name: 'a', stream: 'stdout', time: /^\d{4}-.*Z$/ });
-  t.same(
+  t.matchStrict(out[0], { name: 'a', stream: 'stdout', time: /^\d{4}-.*Z$/ });
+  t.strictSame(
     err.filter(({ stream }) => stream).map(({ message }) => message),
     ['err', 'hook'],
   );
@@ -290,7 +290,7 @@ t.test('an unfinished line of json output says so', async (t) => {
   const up = startUp(t, { output: 'json', ...prompting(`printf begun; ${awaitFile('go')}; echo ended`) });
   await up.prints('"message":"begun","partial":true}\n');
   up.touch('go');
-  t.match((await up.done).stdout, /"message":"ended"}\n$/);
+  t.matchStrict((await up.done).stdout, /"message":"ended"}\n$/);
 });
 
 t.test('the log options of up are the defaults of its processes', async (t) => {
@@ -298,7 +298,7 @@ t.test('the log options of up are the defaults of its processes', async (t) => {
   const { stdout, stderr } = await startUp(t, { processes }, { args: ['--log-level', 'warn', '--log-format', 'json'] })
     .done;
   t.equal(stdout, 'a | out\n');
-  t.same(
+  t.strictSame(
     [
       ...new Set(
         stderr
@@ -318,7 +318,7 @@ t.test(
     const under = (command) => ['script', '-qec', command.join(' '), '/dev/null'];
     const show = async (env) =>
       (await startUp(t, one('echo hi'), { under, env: { TERM: 'xterm', ...env } }).done).stdout;
-    t.match(await show({}), '\x1b[36ma |\x1b[0m hi');
-    t.match(await show({ NO_COLOR: '1' }), /^a \| hi/m);
+    t.matchStrict(await show({}), '\x1b[36ma |\x1b[0m hi');
+    t.matchStrict(await show({ NO_COLOR: '1' }), /^a \| hi/m);
   },
 );

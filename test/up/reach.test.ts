@@ -2,10 +2,10 @@ import { existsSync, readdirSync, statSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import t from 'tap';
-import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
-import { withMounts } from '../fixtures/namespaces.js';
-import { createPod, epitaph, needs, needsNamespaces, needsProgram } from '../fixtures/pod.js';
-import { listen } from '../fixtures/servers.js';
+import { awaitFile, server, sh, startUp } from '../support/group.js';
+import { withMounts } from '../support/namespaces.js';
+import { createPod, epitaph, needs, needsNamespaces, needsProgram } from '../support/pod.js';
+import { listen } from '../support/servers.js';
 
 const asContainer = (program = 'sh') => needs(needsNamespaces, needsProgram('nsenter'), needsProgram(program));
 const file = {
@@ -22,15 +22,15 @@ t.test('subcommands find the group of the entry point with no setting', asContai
     ['restart', 'db'],
     ['stop', 'db'],
   ]) {
-    t.has(await up.exec(...epitaph, ...args), { code: 0 }, args[0]);
+    t.hasStrict(await up.exec(...epitaph, ...args), { code: 0 }, args[0]);
   }
   const states = JSON.parse((await up.exec(...epitaph, 'status', '--json')).stdout).map(({ name, state }) => [
     name,
     state,
   ]);
-  t.same(Object.fromEntries(states), { web: 'ready', db: 'exited', 'epitaph-up': 'ready' });
+  t.strictSame(Object.fromEntries(states), { web: 'ready', db: 'exited', 'epitaph-up': 'ready' });
   t.equal(up.read('marked'), '');
-  t.match(await up.exec(...epitaph, 'status', '--graveyard', up.pod.graveyard), { stdout: /^No tombstones/ });
+  t.matchStrict(await up.exec(...epitaph, 'status', '--graveyard', up.pod.graveyard), { stdout: /^No tombstones/ });
 });
 
 for (const [program, ...words] of [['sh', '-c', '"$@"; exit', 'sh'], ['tini', '--'], ['dumb-init']]) {
@@ -38,14 +38,14 @@ for (const [program, ...words] of [['sh', '-c', '"$@"; exit', 'sh'], ['tini', '-
     // A container's runtime gives PID 1 a session of its own.
     const up = startUp(t, file, { under: (command) => ['setsid', program, ...words, ...command] });
     await up.logs('web]: ready');
-    t.has(await up.exec(...epitaph, 'wait', 'web', '--timeout=0'), { code: 0 });
+    t.hasStrict(await up.exec(...epitaph, 'wait', 'web', '--timeout=0'), { code: 0 });
   });
 }
 
 t.test('a group that is not the entry point is not found', asContainer(), async (t) => {
   const up = startUp(t, file, { under: (command) => ['setsid', ...sh('setsid "$@" & wait', 'sh', ...command)] });
   await up.logs('web]: ready');
-  t.has(await up.exec(...epitaph, 'wait', 'web', '--timeout=0'), { code: 124 });
+  t.hasStrict(await up.exec(...epitaph, 'wait', 'web', '--timeout=0'), { code: 124 });
 });
 
 t.test('--graveyard is private, is kept, holds one group at a time, and forgets the last', async (t) => {
@@ -57,11 +57,11 @@ t.test('--graveyard is private, is kept, holds one group at a time, and forgets 
   const again = () => up.pod.start(['up', 'up.yaml', '--graveyard', 'kept/here']);
   await up.prints('up');
   t.equal(statSync(up.path('kept/here')).mode & 0o777, 0o700);
-  t.has(await up.pod.run(['wait', 'migrate', '--graveyard', 'kept/here']), { code: 0 });
-  t.match(await again().done, { code: 125, stderr: /^epitaph: error: another up is running in .*\n$/ });
+  t.hasStrict(await up.pod.run(['wait', 'migrate', '--graveyard', 'kept/here']), { code: 0 });
+  t.matchStrict(await again().done, { code: 125, stderr: /^epitaph: error: another up is running in .*\n$/ });
   up.touch('go');
   t.equal(await up.code, 0);
-  t.same(readdirSync(up.tmp), []);
+  t.strictSame(readdirSync(up.tmp), []);
 
   up.touch('broken');
   const second = again();
@@ -81,7 +81,7 @@ t.test('a ready probe that passes before its process has started is refused', as
     const processes = { web: { command: 'echo ran', ready }, tests: { command: 'echo ran' } };
     const { code, stdout, stderr } = await startUp(t, { keystones: 'tests', processes }).done;
     t.strictSame([code, stdout], [125, '']);
-    t.match(stderr, `error: the ready probe ${ready} passes before web has started`);
+    t.matchStrict(stderr, `error: the ready probe ${ready} passes before web has started`);
   }
 });
 
@@ -91,7 +91,7 @@ t.test('so is one that reaches the old server by another name, or through a comm
   for (const ready of [`tcp://app.test:${port}`, `exec:${epitaph.join(' ')} wait localhost:${port} --timeout=0`]) {
     const processes = { web: { command: 'echo ran', ready } };
     const up = startUp(t, { processes }, { isolated: false, under: (command) => [...alias, ...command] });
-    t.match(await up.done, { code: 125, stdout: /^$/, stderr: 'passes before web has started' });
+    t.matchStrict(await up.done, { code: 125, stdout: /^$/, stderr: 'passes before web has started' });
   }
 });
 
@@ -113,8 +113,8 @@ t.test('a proxy that fails the probe until the process is up is only named, unle
     return (up = startUp(t, { keystones: 'tests', sidecars: 'web', processes })).done;
   };
   const warning = `warning: another program already listens at http://localhost:${port}`;
-  t.match(await run(`touch stays; ${awaitFile('never')}`), { code: 0, stderr: warning });
-  t.match(await run('exit 1'), { code: 125, stderr: 'error: web failed while another program listened' });
+  t.matchStrict(await run(`touch stays; ${awaitFile('never')}`), { code: 0, stderr: warning });
+  t.matchStrict(await run('exit 1'), { code: 125, stderr: 'error: web failed while another program listened' });
 });
 
 t.test('a taken port is found although the look at it is held up', needsProgram('strace'), async (t) => {
@@ -122,7 +122,7 @@ t.test('a taken port is found although the look at it is held up', needsProgram(
   const heldUp = ['strace', '-f', '-o', '/dev/null', '-e', 'inject=connect:delay_exit=300ms'];
   const processes = { web: { command: 'true', ready: `tcp://localhost:${port}` } };
   const { stderr } = await startUp(t, { processes }, { under: (command) => [...heldUp, ...command] }).done;
-  t.match(stderr, 'passes before web has started');
+  t.matchStrict(stderr, 'passes before web has started');
 });
 
 t.test('a signal ends the look at a port that neither answers nor refuses', needsProgram('python3'), async (t) => {

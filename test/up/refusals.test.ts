@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import t from 'tap';
-import { startUp } from '../fixtures/group.js';
+import { startUp } from '../support/group.js';
 
 const FILE =
   'processes:\n  a: {command: echo ran}\n  b: {command: echo ran, birth-deps: c}\n  c: {command: echo ran, birth-deps: b}\n';
@@ -9,22 +9,22 @@ const FILE =
 t.test('a bad graph starts nothing, not even the processes outside it', async (t) => {
   const up = startUp(t, FILE);
   const { code, stdout, stderr } = await up.done;
-  t.same({ code, stdout }, { code: 2, stdout: '' });
-  t.match(stderr, /^[^\n]*up.yaml:3: .*b -> c -> b[^\n]*\n$/);
-  t.same(readdirSync(up.tmp), []);
+  t.strictSame({ code, stdout }, { code: 2, stdout: '' });
+  t.matchStrict(stderr, /^[^\n]*up.yaml:3: .*b -> c -> b[^\n]*\n$/);
+  t.strictSame(readdirSync(up.tmp), []);
 });
 
 t.test('shell syntax in a command is refused, by --check too', async (t) => {
   for (const args of [[], ['--check']]) {
     const up = startUp(t, 'processes:\n  a: {command: echo ran}\n  b: {command: echo $PORT}\n', { args });
-    t.match(await up.done, { code: 2, stdout: /^$/, stderr: /^[^\n]*up.yaml:3: .*set expand: true.*\n$/ });
+    t.matchStrict(await up.done, { code: 2, stdout: /^$/, stderr: /^[^\n]*up.yaml:3: .*set expand: true.*\n$/ });
   }
 });
 
 t.test('--check says what would run, and runs nothing', async (t) => {
   const file = 'keystones: a\nsidecars: b\nprocesses:\n  a: {command: echo "x y"}\n  b: {command: [sleep, 1.0]}\n';
   const up = startUp(t, file, { under: (command) => [...command, '--check'] });
-  t.match(await up.done, { code: 0, stderr: /^$/ });
+  t.matchStrict(await up.done, { code: 0, stderr: /^$/ });
   t.equal(up.stdout, 'b  sidecar   ["sleep","1.0"]\na  keystone  ["echo","x y"]\n');
 });
 
@@ -39,7 +39,7 @@ processes:
   init: {command: "true"}
 `;
   const up = startUp(t, file, { under: (command) => [...command, 'a', '--check'] });
-  t.match(await up.done, { code: 0, stderr: /^$/ });
+  t.matchStrict(await up.done, { code: 0, stderr: /^$/ });
   t.equal(up.stdout, 'init  setup     ["true"]\na     keystone  ["echo","x y"]  as 4005:7\n');
 });
 
@@ -51,5 +51,9 @@ const skip =
 t.test('too little privilege starts nothing', { skip }, async (t) => {
   const file = 'processes:\n  a: {command: echo ran}\n  b: {command: echo ran, user: "4005:7"}\n';
   const up = startUp(t, file, { under: (command) => [...(isRoot ? WITHOUT_SETUID : []), ...command] });
-  t.match(await up.done, { code: 2, stdout: /^$/, stderr: /^[^\n]*up.yaml:3: up cannot run .*(SETUID|not root).*\n$/ });
+  t.matchStrict(await up.done, {
+    code: 2,
+    stdout: /^$/,
+    stderr: /^[^\n]*up.yaml:3: up cannot run .*(SETUID|not root).*\n$/,
+  });
 });

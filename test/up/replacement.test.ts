@@ -1,9 +1,9 @@
 import { execFileSync } from 'node:child_process';
 import { existsSync, readFileSync } from 'node:fs';
 import t from 'tap';
-import { awaitFile, server, sh, startUp } from '../fixtures/group.js';
-import { loseSupervisor } from '../fixtures/peers.js';
-import { childrenOf, epitaph, needs, needsInit, needsNamespaces, until } from '../fixtures/pod.js';
+import { awaitFile, server, sh, startUp } from '../support/group.js';
+import { loseSupervisor } from '../support/peers.js';
+import { childrenOf, epitaph, needs, needsInit, needsNamespaces, until } from '../support/pod.js';
 
 t.jobs = 2;
 const test = (title, body) => t.test(title, needs(needsInit, needsNamespaces), body);
@@ -12,7 +12,7 @@ test('a group has one supervisor, and one init for each process', async (t) => {
   const up = startUp(t, { processes: { a: server('a'), b: server('b') } });
   await Promise.all([up.prints('a | up'), up.prints('b | up')]);
   const names = childrenOf(up.pid).map((pid) => readFileSync(`/proc/${pid}/comm`, 'utf8').trim());
-  t.same(names.sort(), ['subinit', 'subinit', 'supervisor']);
+  t.strictSame(names.sort(), ['subinit', 'subinit', 'supervisor']);
 });
 
 for (const signal of ['SIGKILL', 'SIGSTOP']) {
@@ -27,7 +27,7 @@ for (const signal of ['SIGKILL', 'SIGSTOP']) {
     await loseSupervisor(up, signal);
     up.touch('go');
     t.equal(await up.code, 3, up.stderr);
-    t.match(up.stdout.replace(/^(side \| )?up\n/m, ''), /^job +\| before\n(job +\| )?after\n/m);
+    t.matchStrict(up.stdout.replace(/^(side \| )?up\n/m, ''), /^job +\| before\n(job +\| )?after\n/m);
     t.equal(up.read('order'), 'step\nstart side\nstop side\n');
     t.equal(up.stderr.match(/A new one carries on/g).length, 1);
   });
@@ -72,7 +72,7 @@ test("a process's own kill -KILL -1 ends the group as failed, and kill -STOP -1 
     processes: { side: { command: 'sleep 999' }, job: { command: sh(script) } },
   });
   t.equal(await startUp(t, group(`kill -KILL -1; ${awaitFile('never')}`)).code, 137);
-  t.match(await startUp(t, group('kill -STOP -1; exit 4')).done, {
+  t.matchStrict(await startUp(t, group('kill -STOP -1; exit 4')).done, {
     code: 4,
     stderr: 'side]: the child exited with 143',
   });
@@ -85,7 +85,7 @@ test('half of a file from a pipe is not run', async (t) => {
   await new Promise((resolve) => up.process.stdin.write(`keystones: a\n${'#\n'.repeat(300_000)}`, resolve));
   await loseSupervisor(up);
   up.process.stdin.end('processes: {a: {command: echo ran}}\n');
-  t.match(await up.done, { code: 125, stdout: /^$/, stderr: 'nothing was started' });
+  t.matchStrict(await up.done, { code: 125, stdout: /^$/, stderr: 'nothing was started' });
 });
 
 /** Every line that the process printed, with its prefix or without. */
@@ -143,12 +143,12 @@ test('a job that ends after many supervisors were killed keeps its code and its 
   await up.prints('job | up');
   for (let kills = 0; kills < 7; kills++) await loseSupervisor(up);
   up.touch('go');
-  t.match(await up.done, { code: 0, stdout: /done\n$/ });
+  t.matchStrict(await up.done, { code: 0, stdout: /done\n$/ });
 });
 
 test('output that is lost with the init of a sidecar is no success', async (t) => {
   const side = { command: sh(`${awaitFile('started')}; kill -KILL $PPID`) };
   const job = { command: sh('touch started; "$0" wait side:exited', ...epitaph) };
   const up = startUp(t, { keystones: 'job', sidecars: 'side', processes: { side, job } });
-  t.match(await up.done, { code: 125, stderr: 'some of the output could not be written' });
+  t.matchStrict(await up.done, { code: 125, stderr: 'some of the output could not be written' });
 });

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import t from 'tap';
-import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
-import { epitaph } from '../fixtures/pod.js';
+import { awaitFile, linesOf, server, sh, startUp } from '../support/group.js';
+import { epitaph } from '../support/pod.js';
 
 const step = (name, then = ':') => ({ command: sh(`echo ${name} >>order; ${then}`) });
 
@@ -15,7 +15,7 @@ t.test('steps run in their order, before all else, and may make a directory for 
   const up = startUp(t, { setup: ['one', 'two'], keystones: 'job', sidecars: 'side', processes });
   t.equal(await up.code, 0, up.stderr);
   t.equal(up.read('order'), 'one\ntwo\nstart side\nstop side\n');
-  t.same(linesOf('job', up.stdout), [up.path('made')]);
+  t.strictSame(linesOf('job', up.stdout), [up.path('made')]);
 });
 
 t.test('after a step that fails nothing starts, and its code is the exit code', async (t) => {
@@ -23,13 +23,13 @@ t.test('after a step that fails nothing starts, and its code is the exit code', 
     setup: ['one', 'two'],
     processes: { one: step('one', 'exit 7'), two: step('two'), job: step('job') },
   });
-  t.match(await up.done, { code: 7, stderr: 'the set-up step one failed with code 7' });
+  t.matchStrict(await up.done, { code: 7, stderr: 'the set-up step one failed with code 7' });
   t.equal(up.read('order'), 'one\n');
 });
 
 t.test('a directory that no step has made is named as the cause', async (t) => {
   const up = startUp(t, { setup: 'one', processes: { one: step('one'), job: { command: 'true', cwd: 'missing' } } });
-  t.match(await up.done, { code: 125, stderr: /^job \| .*cannot enter its cwd \(ENOENT\)/m });
+  t.matchStrict(await up.done, { code: 125, stderr: /^job \| .*cannot enter its cwd \(ENOENT\)/m });
 });
 
 t.test('a step that is cut short is no success, even if it exits 0', async (t) => {
@@ -62,7 +62,8 @@ t.test('what a step wrote is shown before the news of its exit', async (t) => {
   const steps = ['a', 'b', 'c', 'd', 'e'];
   const processes = Object.fromEntries(steps.map((name) => [name, { command: sh('echo words >&2') }]));
   const { stderr } = await startUp(t, { setup: steps, processes }).done;
-  for (const name of steps) t.match(stderr, new RegExp(`^${name} \\| words\n[^]*\\[${name}\\]: the child exited`, 'm'));
+  for (const name of steps)
+    t.matchStrict(stderr, new RegExp(`^${name} \\| words\n[^]*\\[${name}\\]: the child exited`, 'm'));
 });
 
 t.test('a step may empty the temporary directory, and its end runs no on-peer-exit', async (t) => {
@@ -73,6 +74,6 @@ t.test('a step may empty the temporary directory, and its end runs no on-peer-ex
     job: { command: sh(`${awaitFile('order')}; ls -ld "$EPITAPH_GRAVEYARD"`), 'on-peer-exit': hook },
   };
   const up = startUp(t, { setup: 'wipe', processes });
-  t.match((await up.done).stdout, /^job +\| drwx------/);
+  t.matchStrict((await up.done).stdout, /^job +\| drwx------/);
   t.equal(up.read('order'), 'peer\n');
 });

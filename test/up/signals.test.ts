@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
-import { awaitFile, linesOf, server, sh, startUp } from '../fixtures/group.js';
-import { needsNamespaces, until } from '../fixtures/pod.js';
+import { awaitFile, linesOf, server, sh, startUp } from '../support/group.js';
+import { needsNamespaces, until } from '../support/pod.js';
 
 const group = (job) => ({
   keystones: ['job'],
@@ -24,7 +24,7 @@ for (const [signal, code] of [
     up.touch('drained');
     t.equal(await up.code, code);
     t.equal(up.read('order'), 'start a\nstart b\nstart job\nstop job\nstop b\nstop a\n');
-    t.same(readdirSync(up.tmp), []);
+    t.strictSame(readdirSync(up.tmp), []);
     t.notMatch(up.stderr, 'failed');
   });
 }
@@ -75,5 +75,5 @@ t.test('TERM before the keystone has started is no success', async (t) => {
   await up.prints('side | up');
   up.signal('SIGTERM');
   t.equal(await up.code, 143);
-  t.same(linesOf('job', up.stdout), []);
+  t.strictSame(linesOf('job', up.stdout), []);
 });

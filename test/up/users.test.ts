@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { awaitFile, linesOf, sh, startUp } from '../fixtures/group.js';
-import { form, needs, needsInit, needsNamespaces, needsProgram, needsRoot } from '../fixtures/pod.js';
+import { awaitFile, linesOf, sh, startUp } from '../support/group.js';
+import { form, needs, needsInit, needsNamespaces, needsProgram, needsRoot } from '../support/pod.js';
 
 const needsUsers = needs(
   needsRoot,
@@ -50,12 +50,12 @@ t.test('a process, its hooks and its probes have its user, groups, home and dire
   const up = startAsRoot(t, { processes: { ann, root: { command: 'id -u' } } });
   t.equal(await up.code, 0, up.stderr);
   const expected = `4001 4001${form === 'npm' ? '' : ' 4100'} /home/ann graveyard`;
-  t.same(linesOf('ann', up.stdout), [`child ${expected}`]);
-  t.same(
+  t.strictSame(linesOf('ann', up.stdout), [`child ${expected}`]);
+  t.strictSame(
     linesOf('ann', up.stderr).filter((line) => !line.startsWith('epitaph')),
     [`probe ${expected}`, `hook ${expected}`],
   );
-  t.same(linesOf('root', up.stdout), ['0']);
+  t.strictSame(linesOf('root', up.stdout), ['0']);
   t.equal(/supplementary groups/.test(up.stderr), form === 'npm');
 });
 
@@ -75,8 +75,8 @@ t.test('the users of a group can use its graveyard, and a stranger cannot', need
   };
   const up = startAsRoot(t, { keystones: ['root', 'bob'], processes });
   t.equal(await up.code, 0, up.stderr);
-  t.same(linesOf('root', up.stdout), ['1', '1']);
-  t.match(up.stderr, 'stopping the child: epitaph stop asked for it');
+  t.strictSame(linesOf('root', up.stdout), ['1', '1']);
+  t.matchStrict(up.stderr, 'stopping the child: epitaph stop asked for it');
 });
 
 t.test(
@@ -85,8 +85,8 @@ t.test(
   async (t) => {
     const processes = { ann: { command: sh('ls "$EPITAPH_GRAVEYARD"'), user: 'ann' } };
     const { stderr } = await startAsRoot(t, { processes }, 'mount -t ramfs ramfs tmp').done;
-    t.match(stderr, 'takes no access control list');
-    t.match(stderr, /^ann \| ls: .*Permission denied/m);
+    t.matchStrict(stderr, 'takes no access control list');
+    t.matchStrict(stderr, /^ann \| ls: .*Permission denied/m);
   },
 );
 
@@ -99,8 +99,8 @@ t.test('capabilities that up has as another user do not reach a process or its h
     { processes: { ann: { command: look, user: 'ann', 'post-stop': `exec:${look}` } } },
     as,
   ).done;
-  if (form === 'npm') return t.match({ code, stderr }, { code: 2, stderr: 'it is not root' });
-  for (const output of [stdout, stderr]) t.match(output, /CapEff:\s0{16}$/m);
+  if (form === 'npm') return t.matchStrict({ code, stderr }, { code: 2, stderr: 'it is not root' });
+  for (const output of [stdout, stderr]) t.matchStrict(output, /CapEff:\s0{16}$/m);
 });
 
 t.test('hooks still run when the executable has been removed', needs(needsUsers, needsInit), async (t) => {
@@ -108,12 +108,12 @@ t.test('hooks still run when the executable has been removed', needs(needsUsers,
     remove: { command: sh('rm $E') },
     ann: { command: 'true', user: 'ann', 'post-stop': 'exec:id -u' },
   };
-  t.match((await startAsRoot(t, { setup: 'remove', processes }).done).stderr, /^ann +\| 4001$/m);
+  t.matchStrict((await startAsRoot(t, { setup: 'remove', processes }).done).stderr, /^ann +\| 4001$/m);
 });
 
 t.test('a header-file, which root would read for the user, is refused', needsUsers, async (t) => {
   const ann = { command: 'true', user: 'ann', 'birth-deps': 'exec:true\nhttp://localhost:1/#header-file=Token:token' };
-  t.match(await startAsRoot(t, { processes: { ann } }).done, {
+  t.matchStrict(await startAsRoot(t, { processes: { ann } }).done, {
     code: 2,
     stderr: /up.yaml:5: a header-file or ca-file would be read as/,
   });
@@ -124,5 +124,9 @@ t.test("a graveyard that has become another user's is not used", needsUsers, asy
     take: { command: sh('chown bob "$EPITAPH_GRAVEYARD"') },
     ann: { command: 'echo ran', user: 'ann' },
   };
-  t.match(await startAsRoot(t, { setup: 'take', processes }).done, { code: 125, stdout: /^$/, stderr: 'is not ours' });
+  t.matchStrict(await startAsRoot(t, { setup: 'take', processes }).done, {
+    code: 125,
+    stdout: /^$/,
+    stderr: 'is not ours',
+  });
 });

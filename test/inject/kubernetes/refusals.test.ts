@@ -1,0 +1,222 @@
+import t from 'tap';
+import { exampleJob, inject, lineNamedBy, podYaml, variables, WRAPPED } from '../../support/manifests.js';
+
+const withEnv = (values) => ({ env: variables(values) });
+const wrappedYaml = (parts) => podYaml({ annotations: WRAPPED, ...parts });
+const injected = (await inject(wrappedYaml())).text;
+const native = (name) => ({ name, restartPolicy: 'Always' });
+
+// What is wrong, the manifest, the flags, the message, and what is on the line that it names.
+const CASES = [
+  [
+    'an unknown keystone',
+    podYaml(),
+    { keystones: ['jbo'], sidecars: [] },
+    /no container is named "jbo": did you mean job/,
+    'name: job',
+  ],
+  [
+    'an unknown sidecar',
+    podYaml(),
+    { sidecars: ['prxy'] },
+    /Pod "p" has no container named "prxy": did you mean proxy/,
+    'containers:',
+  ],
+  [
+    'an unknown name in an annotation',
+    podYaml({ annotations: { 'epitaph/keystones': 'jb' } }),
+    {},
+    /did you mean job/,
+    'keystones: jb',
+  ],
+  [
+    'an unknown annotation',
+    podYaml({ annotations: { 'epitaph/keystone': 'job' } }),
+    {},
+    /did you mean epitaph\/keystones/,
+    'keystone:',
+  ],
+  ['a bad annotation', podYaml({ annotations: { 'epitaph/preset': 'isto' } }), {}, /expected one of istio/, 'isto'],
+  [
+    'sidecars alone',
+    podYaml({ annotations: { 'epitaph/sidecars': 'proxy' } }),
+    { keystones: [], sidecars: [] },
+    /add epitaph\/keystones/,
+    'sidecars',
+  ],
+  [
+    'annotations on the Job',
+    exampleJob.replace('name: report', 'annotations: { epitaph/keystones: job }'),
+    {},
+    /move it to/,
+    'annotations',
+  ],
+  ['no image', wrappedYaml(), { image: [] }, /give --image/, 'containers:'],
+  [
+    'no command',
+    wrappedYaml({ proxy: { command: undefined } }),
+    {},
+    /ENTRYPOINT and CMD cannot be known.*--command 'proxy=/,
+    'name: proxy',
+  ],
+  [
+    'args alone',
+    wrappedYaml({ proxy: { command: [], args: ['-v'] } }),
+    {},
+    /ENTRYPOINT cannot be known/,
+    'name: proxy',
+  ],
+  ['a command that is no list', wrappedYaml({ job: { command: 'a b' } }), {}, /command must be a list/, 'a b'],
+  [
+    'a cycle',
+    podYaml({ job: withEnv({ EPITAPH_BIRTH_DEPS: 'proxy' }), proxy: withEnv({ EPITAPH_BIRTH_DEPS: 'job' }) }),
+    {},
+    /job -> proxy -> job/,
+    'EPITAPH_BIRTH_DEPS',
+  ],
+  [
+    'an unknown peer',
+    podYaml({ job: withEnv({ EPITAPH_VITAL_DEPS: 'proxi' }) }),
+    {},
+    /did you mean proxy/,
+    'EPITAPH_VITAL_DEPS',
+  ],
+  [
+    'a bad option',
+    podYaml({ job: withEnv({ EPITAPH_STOP_SIGNAL: 'nope' }) }),
+    {},
+    /expected a signal/,
+    'EPITAPH_STOP_SIGNAL',
+  ],
+  ['another name', podYaml({ job: withEnv({ EPITAPH_NAME: 'main' }) }), {}, /remove the variable/, 'EPITAPH_NAME'],
+  ['two roles', podYaml(), { sidecars: ['job'] }, /each name once/, 'containers:'],
+  ['a skipped sidecar', podYaml(), { skip: ['proxy'] }, /choose one/, 'containers:'],
+  [
+    'a native sidecar as a keystone',
+    podYaml({ initContainers: [native('n')] }),
+    { keystones: ['job', 'n'] },
+    /native sidecar/,
+    'name:',
+  ],
+  [
+    'a taken path',
+    wrappedYaml({ job: { volumeMounts: [{ mountPath: '/graveyard/' }] } }),
+    {},
+    /set EPITAPH_GRAVEYARD/,
+    '/graveyard/',
+  ],
+  [
+    'a wrapper already',
+    wrappedYaml({ job: { command: ['/kubexit/kubexit', 'x'] } }),
+    {},
+    /already runs under kubexit/,
+    'command:',
+  ],
+  ['Windows', wrappedYaml({ os: { name: 'windows' } }), {}, /Linux only/, 'windows'],
+  ['a Windows node', wrappedYaml({ nodeSelector: { 'kubernetes.io/os': 'windows' } }), {}, /Linux only/, 'windows'],
+  [
+    'a mainframe',
+    wrappedYaml({ nodeSelector: { 'kubernetes.io/arch': 's390x' } }),
+    {},
+    /amd64 and arm64 only/,
+    's390x',
+  ],
+  ['no name', podYaml({ more: [{ image: 'knative' }] }), {}, /has no name/, 'knative'],
+  ...[
+    ['epitaph/stop-signal', 'LOUD', /expected a signal/],
+    ['epitaph/command', 'serve', /epitaph\/command.job/],
+    ['epitaph/sidecars-first', 'first', /true, false/],
+    ['epitaph/stop-delay.proxy', '1m', /raise terminationGracePeriodSeconds to 65/],
+    ['epitaph/birth-deps.proxy', 'job:exited', /would never run/],
+    ['epitaph/stop-signal.prxy', 'QUIT', /did you mean epitaph\/stop-signal.proxy/],
+    ['epitaph/stop-singal.proxy', 'QUIT', /did you mean epitaph\/stop-signal.proxy/],
+    ['epitaph/stop-signal.proxy', 'LOUD', /expected a signal/],
+    ['epitaph/keystones.proxy', 'job', /set for the whole pod/],
+    ['epitaph/name.proxy', 'other', /the name of its container/],
+    ['epitaph/graveyard.proxy', 'graves', /absolute path/],
+    ['epitaph/vital-deps.job', 'proxi', /did you mean proxy/],
+    ['epitaph/executable', 'epitaph', /absolute path/],
+  ].map(([key, value, pattern]) => [`${key}: ${value}`, podYaml({ annotations: { [key]: value } }), {}, pattern, key]),
+  ['a second pass with another timeout', injected, { 'birth-timeout': ['1s'] }, /already injected/, 'command:'],
+  ['a second pass after an edit', injected.replace('Never', 'OnFailure'), {}, /already injected/, 'command:'],
+  [
+    'a second pass with another option',
+    injected.replace('job: proxy', 'job: proxy:failed'),
+    {},
+    /already injected/,
+    'command:',
+  ],
+  [
+    'a sidecar that was wrapped by hand',
+    podYaml({ proxy: { command: ['epitaph', '--', 'x'] } }),
+    {},
+    /already runs under epitaph/,
+    'command:',
+  ],
+  ...[{ 'epitaph/post-stop.setup': 'sleep:1s' }, { 'epitaph/birth-deps.job': 'setup:succeeded' }].map((annotations) => [
+    `an init container in ${Object.keys(annotations)}`,
+    podYaml({ annotations, initContainers: [{ name: 'setup' }] }),
+    {},
+    /setup is an init container/,
+    'epitaph/',
+  ]),
+  [
+    'no image for a wait',
+    exampleJob,
+    { image: [] },
+    /needed to wait until proxy is ready.*give --image/,
+    'containers:',
+  ],
+  [
+    'a sidecar that is never restarted',
+    podYaml({ proxy: { restartPolicy: 'OnFailure' } }),
+    {},
+    /always restarts a sidecar/,
+    'OnFailure',
+  ],
+  ['a container that outlives the work', podYaml({ more: [native('other')] }), {}, /would never end/, 'Always'],
+  [
+    'native sidecars in another order',
+    podYaml({ initContainers: [native('a'), native('b')] }),
+    { sidecars: ['b', 'a'] },
+    /in the order a, b/,
+    'containers:',
+  ],
+  [
+    'a sidecar that holds up what it waits for',
+    podYaml({ proxy: { ...withEnv({ EPITAPH_BIRTH_DEPS: 'job' }), startupProbe: { tcpSocket: { port: 1 } } } }),
+    {},
+    /only after the startupProbe of proxy/,
+    'EPITAPH_BIRTH_DEPS',
+  ],
+  [
+    'a key twice',
+    podYaml().replace('spec:', 'spec:\n  restartPolicy: Always'),
+    {},
+    /"restartPolicy" is set twice/,
+    'Never',
+  ],
+  [
+    'a late merge key',
+    exampleJob.replace('ports:', '<<: { name: other }\n          ports:'),
+    {},
+    /move << above/,
+    'name: proxy',
+  ],
+  ['a misspelt kind', exampleJob.replace('kind: Job', 'kind: job'), {}, /no kind "job": write Job/, 'kind'],
+  ['a Markdown fence', `\`\`\`yaml\n${exampleJob}\`\`\`\n`, {}, /remove the ``` lines/, '```'],
+  ['a no-break space', exampleJob.replace('kind: ', 'kind:\u00a0'), {}, /U\+00A0/, 'kind'],
+  ['a tab', exampleJob.replace('  name: report', '\tname: report'), {}, /indent with spaces/, 'name: report'],
+  ['a template', exampleJob.replace('report', '{{ .Release.Name }}'), {}, /render/, '.Release'],
+  ['an alias with no anchor', exampleJob.replace('report', '*name'), {}, /no &name before it/, '*name'],
+  ['an alias inside its anchor', 'a: &a\n  b: *a\n', {}, /has no end/, '*a'],
+  ['text', 'Error: chart not found\n---\nplain words\n', {}, /not a Kubernetes object/, 'plain words'],
+  ['Latin-1', Buffer.from('a: 1\n# caf\xe9\n', 'latin1'), {}, /save the file as UTF-8/, '# caf'],
+];
+
+for (const [title, text, flags, pattern, line] of CASES) {
+  t.test(title, async (t) => {
+    const error = await t.rejects(inject(text, flags), { message: pattern, exitCode: 2 });
+    t.matchStrict(lineNamedBy(error.message, String(text)), line);
+  });
+}

@@ -1,3 +1,0 @@
-import { testContainer } from './fixtures/essentials.js';
-
-await testContainer('gvisor-run.sh');

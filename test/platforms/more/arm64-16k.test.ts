@@ -1,3 +1,0 @@
-import { testKernel } from '../fixtures/essentials.js';
-
-await testKernel('arm64', 'trixie', '--flavour', 'arm64-16k');

@@ -1,3 +1,0 @@
-import { testKernel } from '../fixtures/essentials.js';
-
-await testKernel('x64', 'bookworm');

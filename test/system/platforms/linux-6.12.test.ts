@@ -1,0 +1,3 @@
+import { testKernel } from '../../support/platforms/essentials.js';
+
+await testKernel('x64', 'trixie');

@@ -1,0 +1,3 @@
+import { testContainer } from '../../support/platforms/essentials.js';
+
+await testContainer('podman-run.sh');
