@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { defaultOf, type Option, OPTIONS, optionsByGroup } from '../config/options.js';
 import { print } from '../log/output.js';
+import { PROBE_USAGES } from '../probes/schemes.js';
 import { SUBCOMMANDS } from './subcommands.js';
 
 const DESCRIPTION = `Runs a command: starts it when what it needs is ready, and stops it when what it serves has ended.
@@ -21,8 +22,8 @@ const AFTERWORD = `
 Every option is also a variable: --death-deps is EPITAPH_DEATH_DEPS.
 
 A dependency is NAME[:started|ready|exited|succeeded|failed], or a probe.
-A probe is HOST:PORT, unix:///PATH, file:///PATH, exec:COMMAND, http(s)://URL, grpc://HOST:PORT[/SERVICE],
-  postgres://HOST, mysql://HOST, redis://HOST or k8s://CONTAINER[:CONDITION].
+A probe is ${PROBE_USAGES.slice(0, 6).join(', ')},
+  ${PROBE_USAGES.slice(6).join(', ')}.
 An action is exec:COMMAND, signal:NAME, sleep:DURATION, restart or http(s)://URL.
 A URL takes settings after a #, joined by &: header=NAME:VALUE, header-file=NAME:PATH, status=200-299, body=TEXT,
   follow, h2c, and in an action method=NAME.

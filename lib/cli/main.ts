@@ -16,7 +16,7 @@ export async function main(host: Host): Promise<never> {
   const fail = (error: unknown): Promise<never> => {
     const isExplained = error instanceof Failure;
     createLog()('error', isExplained ? error.message : `internal error: ${errorMessage(error)}`);
-    // A bug of ours must not cost the app its life: the init starts another supervisor.
+    // An internal error must not end the child, so the supervisor dies and the init starts another.
     if (host.succession?.isReplaceable) return flushStderr().then(() => process.kill(process.pid, 'SIGKILL') as never);
     return exit(isExplained ? error.exitCode : WRAPPER_FAILED);
   };
@@ -29,7 +29,7 @@ async function run(host: Host): Promise<number> {
   const isKubexit = host.programName === 'kubexit';
   const [word = ''] = host.args;
   const entry = isKubexit ? undefined : SUBCOMMANDS.get(word);
-  // The flags are those of the Node that we pin, and a user's own may not know them.
+  // The V8 flags suit the pinned Node. The user's Node, which runs the npm form, may not know them.
   if (host.form === 'executable') tuneHeap(entry?.heap ?? 'small');
   if (!entry) return wrap(host, !isKubexit);
 

@@ -10,9 +10,9 @@ interface Subcommand {
 interface SubcommandEntry {
   summary: string;
   load: () => Promise<Subcommand>;
-  /** For one that computes, and shares no app's memory limit, so that time matters more than memory. */
+  /** A subcommand that computes much, and shares no app's memory limit, trades memory for speed. */
   heap?: Heap;
-  /** It keeps a checkpoint, so another supervisor can take over. Any other must not be run twice. */
+  /** The subcommand keeps a checkpoint, so a new supervisor can take over. No other subcommand may be run twice. */
   isReplaceable?: true;
 }
 

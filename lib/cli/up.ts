@@ -1,5 +1,6 @@
 import { statSync } from 'node:fs';
 import { dirname } from 'node:path';
+import { givenSettings } from '../config/settings.js';
 import { parsePath } from '../config/values.js';
 import { attempt } from '../io/attempt.js';
 import { Failure } from '../log/errors.js';
@@ -7,17 +8,15 @@ import { killedBy } from '../log/exit-codes.js';
 import { print } from '../log/output.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
-import { type GroupCheckpoint, PLAN_NOTE, stopsGroup } from '../up/group.js';
-import type { LogSettings } from '../up/output/group-output.js';
-import type { Plan } from '../up/plan.js';
-import { runGroup } from '../up/run-group.js';
+import { type GroupCheckpoint, PLAN_NOTE, runGroup, stopsGroup } from '../up/group.js';
+import { describePlan, type Plan } from '../up/plan.js';
 import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readValue, readWrapOptions } from './command.js';
 
 export const handlesSignals = true;
 
 export function run(host: Host): Promise<number> {
   return up(host).catch((error: unknown) => {
-    // Another supervisor would only meet it again.
+    // A new supervisor would fail in the same way.
     if (error instanceof Failure) host.succession?.renounce();
     throw error;
   });
@@ -39,9 +38,10 @@ async function up(host: Host): Promise<number> {
   const logFlags = addWrapOptions(command, ...LOG_OPTIONS);
   if (!(await parseCommand(command, host))) return 0;
   const { check: isCheck = false, graveyard } = command.opts<{ check?: true; graveyard?: string }>();
+  const logs = readWrapOptions(logFlags(), host.env, LOG_OPTIONS);
   const options = {
     host,
-    logs: readLogSettings(logFlags(), host),
+    logs: { ...logs.settings, given: givenSettings(logs) },
     graveyard: graveyard === undefined ? undefined : readValue('--graveyard', graveyard, parsePath),
   };
 
@@ -51,32 +51,26 @@ async function up(host: Host): Promise<number> {
   if (inherited) throw new Failure('the supervisor died while it read the file from a pipe: nothing was started');
   const [file = '-', ...only] = command.args;
   // Only the file can say whether a signal such as WINCH stops the group.
-  const heard: ProcessEvent[] = [];
-  const plan = await readInterruptibly(host, { file, only, isCheck }, heard);
+  const earlyEvents: ProcessEvent[] = [];
+  const plan = await readInterruptibly(host, { file, only, isCheck }, earlyEvents);
   if (typeof plan === 'number') return killedBy(plan);
-  if (!isCheck) return runGroup(plan, { ...options, heard });
-  await print((await import('../up/file/describe.js')).describePlan(plan));
+  if (!isCheck) return runGroup(plan, { ...options, earlyEvents });
+  await print(describePlan(plan));
   return 0;
-}
-
-function readLogSettings(flags: LogSettings['flags'], { env }: Host): LogSettings {
-  const { settings, sources } = readWrapOptions(flags, env, LOG_OPTIONS);
-  const given = LOG_OPTIONS.filter((option) => sources[option]);
-  return { ...settings, flags: Object.fromEntries(given.map((option) => [option, [settings[option]]])) };
 }
 
 /** Resolves with the plan, or with the signal that came first. */
 async function readInterruptibly(
   host: Host,
   { file, only, isCheck }: { file: string; only: string[]; isCheck: boolean },
-  heard: ProcessEvent[],
+  earlyEvents: ProcessEvent[],
 ): Promise<Plan | number> {
   // A second supervisor would take the rest of a pipe for the whole file.
   if (file === '-' || attempt(() => statSync(file).isFile()) === false) host.succession?.commit({ wasReading: true });
   let unsubscribe = (): void => undefined;
   const signalled = new Promise<number>((resolve) => {
     unsubscribe = host.child.subscribe((event) => {
-      heard.push(event);
+      earlyEvents.push(event);
       if (event.type === 'signal' && stopsGroup(event.signal, host)) resolve(event.signal);
     });
   });

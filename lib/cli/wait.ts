@@ -86,7 +86,7 @@ export async function run(host: Host): Promise<number> {
   });
 }
 
-/** A wait that is cut off and begun again, as in a container that crashes, still has to end. */
+/** With `--since`, the timeout also counts the earlier waits of a container that was restarted. */
 function timeLeft(timeout: Duration, file: string | undefined, log: Log): Duration {
   if (file === undefined || timeout === 'never') return timeout;
   try {
@@ -105,7 +105,7 @@ function readDependencies(source: string, lists: readonly string[]): Dependency[
 }
 
 function readVariable(name: string, env: Environment): Dependency[] {
-  // What was given in place of a name may be the secret itself.
+  // The message does not repeat the argument, which may be the secret itself.
   if (!/^[\w.-]+$/.test(name))
     throw new UsageError('--env takes the name of a variable, as in --env DEPS, and not its value');
   const dependencies = readDependencies(name, Object.hasOwn(env, name) ? [env[name] ?? ''] : []);

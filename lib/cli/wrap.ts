@@ -3,10 +3,10 @@ import { splitArguments, type WrapArguments } from '../config/arguments.js';
 import { loadConfig, loadOneOffConfig } from '../config/config.js';
 import type { Settings } from '../config/options.js';
 import { unknownVariables } from '../config/settings.js';
-import { Wrapper } from '../wrapper/wrapper.js';
 import { errorMessage, UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
+import { Wrapper } from '../wrapper/wrapper.js';
 
 const NO_COMMAND =
   'no command to run: the usage is epitaph [OPTIONS] -- COMMAND [ARG...], and --help lists the options';
@@ -45,7 +45,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
     succession,
     own: host,
   });
-  // One bug of ours gets an orderly stop and a tombstone. A second is left to end the process.
+  // The first internal error gets an orderly stop and a tombstone. A second one ends the process.
   process.setUncaughtExceptionCaptureCallback((error) => {
     process.setUncaughtExceptionCaptureCallback(null);
     wrapper.dispatch({ type: 'stop', cause: { kind: 'failure', why: `internal error: ${errorMessage(error)}` } });

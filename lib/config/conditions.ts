@@ -5,13 +5,13 @@ export type Condition = Leaf | { kind: 'all' | 'any'; of: Condition[] };
 
 export type Leaf =
   | Dependency
-  /** The peer ended and its wrapper exited 0, for whatever reason: all that a kubelet looks at. */
+  /** The peer's wrapper exited 0, for whatever reason. That is all that the kubelet looks at. */
   | { kind: 'exit-zero'; label: string; name: string }
-  /** The peer has ended or has never appeared. `onlyOrders`: it sets the order of stopping, not the need to stop. */
+  /** The peer has ended or has never appeared. With `onlyOrders`, that can delay a stop but is never its cause. */
   | { kind: 'gone'; label: string; name: string; onlyOrders?: true }
   | HelpersGone;
 
-/** For a sidecar: no later sidecar and no unlisted wrapper is alive. A resync looks for them, so none need be followed. */
+/** For a sidecar: no later sidecar and no unlisted wrapper is alive. A resync checks this, so they are not followed. */
 export interface HelpersGone {
   kind: 'helpers-gone';
   label: string;
@@ -33,7 +33,7 @@ export function isProbe(leaf: Leaf): leaf is Probe {
   return !('name' in leaf) && leaf.kind !== 'helpers-gone';
 }
 
-/** Tells apart two probes whose labels hide the part in which they differ. It may hold secrets: never publish it. */
+/** Identifies a probe, since two probes may differ only in what their labels hide. The key may hold secrets: never publish it. */
 export function probeKey(probe: Probe): string {
   const hidesNothing = probe.kind === 'tcp' || probe.kind === 'unix' || probe.kind === 'file' || probe.kind === 'k8s';
   return hidesNothing ? probe.label : JSON.stringify(probe);

@@ -1,35 +1,38 @@
+// A wrapper's options, read and checked against each other.
 import type { Flags } from './arguments.js';
-import { findConflicts } from './conflicts.js';
+import { peerNames } from './dependencies.js';
 import type { Environment } from './environment.js';
 import { withKubexitMeaning } from './kubexit.js';
 import type { OptionName, Settings } from './options.js';
-import { compilePolicy, type Dependents, type Policy } from './policy.js';
-import { type Problem, type Reading, readSettings, type Spelling } from './settings.js';
+import { compilePolicy, type Dependents, type Policy, termMapping } from './policy.js';
+import { roleProblems } from './roles.js';
+import { conflict, type Problem, type Reading, readSettings } from './settings.js';
+import { signalName } from './signals.js';
 
 export interface Config {
   settings: Settings;
   policy: Policy;
-  /** The rest of the config is usable all the same, for the tombstone and `--post-stop`. */
+  /** Even with problems, the wrapper uses the other settings to write its tombstone and run `--post-stop`. */
   problems: Problem[];
-  /** False if the graveyard or the run id is among the problems, so that nobody knows where the tombstone belongs. */
+  /** False if the graveyard or the run id is bad, so that the tombstone has no known place. */
   hasUsableGraveyard: boolean;
 }
 
-/** A one-off command keeps what it depends on and how it is stopped. All the rest describes its service. */
+/** A `compose run` container keeps these options. The others describe its service, and not the one-off command. */
 const ONE_OFF_OPTIONS: readonly OptionName[] = [
   ...(['graveyard', 'run-id', 'order', 'birth-deps', 'birth-timeout', 'on-birth-timeout', 'vital-deps'] as const),
   ...(['stop-signal', 'map-signal', 'signal-scope', 'grace-period', 'leftovers', 'log-level', 'log-format'] as const),
 ];
 
-export function loadConfig(flags: Flags, env: Environment, spell?: Spelling, dependents?: Dependents): Config {
-  return configOf(readSettings(flags, env, undefined, spell), env, dependents);
+export function loadConfig(flags: Flags, env: Environment): Config {
+  return configOf(readSettings(flags, env), env);
 }
 
 export function loadOneOffConfig(flags: Flags, env: Environment): Config {
   return configOf(readSettings(flags, env, ONE_OFF_OPTIONS), env);
 }
 
-function configOf(reading: Reading, env: Environment, dependents?: Dependents): Config {
+export function configOf(reading: Reading, env: Environment, dependents?: Dependents): Config {
   const settings = withKubexitMeaning(reading, env);
   return {
     settings,
@@ -37,4 +40,49 @@ function configOf(reading: Reading, env: Environment, dependents?: Dependents): 
     problems: [...reading.problems, ...findConflicts(reading)],
     hasUsableGraveyard: !reading.problems.some(({ option }) => option === 'graveyard' || option === 'run-id'),
   };
+}
+
+/** Values that are each well formed, but do not go together. */
+export function findConflicts(reading: Reading): Problem[] {
+  return [selfDependencies, roleProblems, duplicateNotifiers, mappingProblems].flatMap((find) => find(reading));
+}
+
+function selfDependencies(reading: Reading): Problem[] {
+  const { settings } = reading;
+  const { name } = settings;
+  return (['birth-deps', 'death-deps', 'vital-deps'] as const).flatMap((option) =>
+    name !== undefined && peerNames(settings[option]).includes(name)
+      ? [conflict(reading, option, name, 'the name of another wrapper: this one cannot depend on itself')]
+      : [],
+  );
+}
+
+function duplicateNotifiers(reading: Reading): Problem[] {
+  const { settings } = reading;
+  const names = settings.notifier.map(({ name }) => name);
+  return names
+    .filter((name, index) => names.indexOf(name) < index)
+    .map((name) => conflict(reading, 'notifier', name, 'each notifier name once'));
+}
+
+function mappingProblems(reading: Reading): Problem[] {
+  const { settings, sources, spell } = reading;
+  const twice = settings['map-signal'].filter(
+    ({ from }, index, all) => all.findIndex((other) => other.from === from) < index,
+  );
+  const mapped = termMapping(settings);
+  const disagrees = mapped !== undefined && sources['stop-signal'] !== undefined && mapped !== settings['stop-signal'];
+  return [
+    ...twice.map(({ from }) => conflict(reading, 'map-signal', signalName(from), 'each signal once before an =')),
+    ...(disagrees
+      ? [
+          conflict(
+            reading,
+            'map-signal',
+            `TERM=${signalName(mapped)}`,
+            `the same signal as ${spell('stop-signal')}, which also says what a TERM becomes: keep one`,
+          ),
+        ]
+      : []),
+  ];
 }

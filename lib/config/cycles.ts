@@ -14,10 +14,10 @@ export function findCycle(waitsFor: ReadonlyMap<string, readonly string[]>): str
   return search(waitsFor.keys(), []);
 }
 
-/** These names, and all that they lead to. */
+/** Returns these names and every name that can be reached from them. */
 export function reachableFrom(graph: ReadonlyMap<string, readonly string[]>, names: readonly string[]): Set<string> {
   const found = new Set(names);
-  // A set's loop goes on over what is added to it.
+  // A loop over a Set also visits what is added during the loop.
   for (const name of found) for (const next of graph.get(name) ?? []) found.add(next);
   return found;
 }

@@ -1,4 +1,4 @@
-// An IPv6 address has brackets in a URL, and none where it is connected to.
+// Hosts and URLs. An IPv6 address has brackets in a URL, but Node's sockets take it without them.
 
 export function withoutBrackets(host: string): string {
   return host.replace(/^\[|\]$/g, '');
@@ -8,7 +8,15 @@ export function hostAndPort(host: string, port: number): string {
   return `${host.includes(':') ? `[${host}]` : host}:${port}`;
 }
 
-/** Where a URL from `parseUrl` is connected to. */
+/** Reads HOST or HOST:PORT. An IPv6 host keeps its brackets. */
+export function parseAuthority(text: string): { host: string; port: number | undefined } | undefined {
+  const [, host, port] = /^(\[[\w.:%-]+\]|[\w.%\u00a1-\uffff-]+)(?::(\d+))?$/.exec(text) ?? [];
+  const url = host === undefined ? undefined : parseUrl(`http://${text}`);
+  if (!url || Number(port) === 0) return undefined;
+  return { host: hostOf(url), port: port === undefined ? undefined : Number(port) };
+}
+
+/** The host and port to connect to, for a URL from `parseUrl`. */
 export function endpointOf(url: URL): { host: string; port: number } {
   return { host: withoutBrackets(hostOf(url)), port: Number(url.port || (url.protocol === 'https:' ? 443 : 80)) };
 }
@@ -18,7 +26,7 @@ const STAND_IN = /^([\da-f]+)\.stand-in\.invalid$/;
 
 /**
  * The URL standard refuses two kinds of host that curl reaches: an IPv6 address with a zone, as in `[fe80::1%eth0]`, and
- * a name that ends in a number, as `web.1` does. In the result, such a host has a stand-in, which `hostOf` reads.
+ * a name that ends in a number, as `web.1` does. Such a host is encoded in the result, and `hostOf` decodes it.
  */
 export function parseUrl(text: string, base?: URL): URL | undefined {
   const withStandIn = (all: string, start: string, host: string): string => {

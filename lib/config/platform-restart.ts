@@ -6,7 +6,7 @@ export const EXIT_CODES = Array.from({ length: HIGHEST_CODE + 1 }, (_, code) => 
 /** A tombstone cuts longer texts. */
 const MAX_LENGTH = 300;
 
-/** One of the words, or the exit codes that the platform retries, as in `42,100-110`. It is published as it is. */
+/** Reads one of the words, or the exit codes that the platform retries, as in `42,100-110`. The tombstone has the same text. */
 export function parsePlatformRestart(text: string): string {
   const word = text.toLowerCase();
   if (WORDS.includes(word)) return word;
@@ -20,7 +20,7 @@ export function parsePlatformRestart(text: string): string {
   return codes;
 }
 
-/** The setting for these codes. `wantsList`: under `--release-on exit`, only a list keeps an end that is retried from releasing anyone. */
+/** Writes the setting for these codes. `wantsList` avoids `on-failure`, since only a listed code holds back `--release-on exit`. */
 export function describeRetries(codes: readonly number[], wantsList: boolean): string {
   if (codes.length === 0) return 'no';
   if (codes.length === EXIT_CODES.length) return 'always';
@@ -41,7 +41,7 @@ export function willRestart(platformRestart: string | undefined, exitCode: numbe
   return platformRestart === 'always' || isListedForRetry(platformRestart, exitCode);
 }
 
-/** A keystone's end with such a code is not the end of the work. */
+/** A keystone that exits with a listed code will run again, so the work is not over. */
 export function isListedForRetry(platformRestart: string | undefined, exitCode = NaN): boolean {
   return rangesOf(platformRestart ?? '').some(([first, last]) => first <= exitCode && exitCode <= last);
 }

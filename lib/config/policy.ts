@@ -9,31 +9,31 @@ import type { Reading } from './settings.js';
 import { SIGNALS } from './signals.js';
 import type { Duration } from './values.js';
 
-/** All that the lifecycle decides by. Roles, presets and kubexit's variables are already worked into it. */
+/** Everything that the machine's decisions depend on. Roles, presets and kubexit's variables are already worked into it. */
 export interface Policy {
   name: string | undefined;
   role: Role | undefined;
-  /** It is a sidecar or has death dependencies, and so exists for the sake of others. */
+  /** The wrapper is a sidecar or has death dependencies, so it serves other wrappers. */
   isHelper: boolean;
   /** The platform starts the wrappers in order, opens each run, and has waited for every success that is asked for. */
   isOrdered: boolean;
-  /** No option was given, so it logs nothing while all is well. */
+  /** No option was given, so the wrapper logs nothing while all is well. */
   isPlain: boolean;
   birth: Dependency[];
   birthTimeout: Duration;
   birthTimeoutPauses: boolean;
-  /** What a message tells the user to raise. */
+  /** The option that a timeout's message tells the user to raise. */
   timeoutSetting: string;
   onBirthTimeout: Settings['on-birth-timeout'];
   platformRestart: Settings['platform-restart'];
-  /** The guess at whether the platform starts an ended peer again, for a peer that does not say. */
+  /** Whether to expect that the platform restarts a peer whose tombstone does not say. */
   expectsRetries: boolean;
   /** The keystones and the sidecars. */
   members: string[];
-  /** For a keystone that exits only once its sidecars have. */
+  /** Set for a keystone that waits for its sidecars to end before it exits. */
   linger: { timeout: Duration; sidecars: string[] } | undefined;
   releaseOn: Settings['release-on'];
-  /** Whose ends the release waits for, beside ours. */
+  /** The other keystones that must end before the sidecars are released. */
   otherKeystones: string[];
   ready: Probe[];
   health: { interval: number; failures: number; stops: boolean } | undefined;
@@ -46,7 +46,7 @@ export interface Policy {
   dropsUncaughtTerm: boolean;
   stopDelay: Duration;
   stopSignal: number | 'none';
-  /** What a signal from outside counts as. 0 is nothing. */
+  /** The signal that is forwarded in place of each mapped signal. 0 drops it. */
   signalMap: Record<number, number>;
   signalScope: Settings['signal-scope'];
   gracePeriod: Duration;
@@ -68,10 +68,10 @@ export interface Policy {
   presets: Pick<Preset, 'name' | 'ready'>[];
 }
 
-/** Those that need this wrapper, where one program knows a whole group. It stops after them. */
+/** In `up`, the processes that need this wrapper's child, and so must stop before it. */
 export interface Dependents {
   onTerm: readonly string[];
-  /** Those of them that the end of the keystones releases too. */
+  /** The dependents that are also released when the keystones end. */
   onRelease: readonly string[];
 }
 
@@ -93,7 +93,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
   return {
     name: settings.name,
     role: plan?.role,
-    // A service that compose keeps running is no work, and a failure would only have it started again and again.
+    // A service that compose keeps running is a helper too, since failing it would only make compose restart it.
     isHelper:
       plan?.role === 'sidecar' ||
       deathDeps.length > 0 ||
@@ -117,7 +117,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
             failures: settings['health-failures'],
             stops: settings['on-unhealthy'] === 'stop',
           },
-    // Even with --death-mode all, no dependency keeps a wrapper whose role releases it.
+    // The role releases the wrapper regardless of its death dependencies, even with --death-mode all.
     death: plan?.release ? { kind: 'any', of: [explicit, plan.release] } : explicit,
     appearTimeout: settings['appear-timeout'],
     vital: settings['vital-deps'],
@@ -165,7 +165,7 @@ function longestRun(actions: readonly Action[], timeout: Duration): Duration {
   return durations.reduce<Duration>((sum, one) => (sum === 'never' || one === 'never' ? 'never' : sum + one), 0);
 }
 
-/** Our own name stands for our copies. */
+/** With replicas, the wrapper's own name stands for its other copies. */
 function awaitedKeystones({ name, keystones, replicas }: Settings): string[] {
   if (replicas === 'no' || name === undefined) return keystones.filter((keystone) => keystone !== name);
   return keystones.length > 0 ? keystones : [name];

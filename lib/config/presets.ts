@@ -1,5 +1,5 @@
-import { parseAuthority } from './dependencies.js';
 import { type Environment, inKubernetes } from './environment.js';
+import { parseAuthority } from './hosts.js';
 import { type HttpTarget, parseHttp } from './targets.js';
 import { BadValue } from './values.js';
 
@@ -8,11 +8,11 @@ type Endpoint = readonly [port: number, path: string];
 interface PresetDefinition {
   ready?: Endpoint;
   quit: Endpoint;
-  /** Where the sidecar's injector moves the quit endpoint to. */
+  /** In Kubernetes, the sidecar's injector moves the quit endpoint to this port. */
   quitPortInKubernetes?: number;
   /** What turns the quit endpoint on, for the warning when it is off. */
   needs?: string;
-  /** It stays up for a good while after a quit, so that is no cause for a warning. */
+  /** The sidecar stays up for a while after a quit, so that gets no warning. */
   lingers?: true;
   /** A header, and the variable that holds its value. */
   token?: readonly [header: string, variable: string];
@@ -74,7 +74,7 @@ export function presetsToQuit(settings: { preset: Preset[]; 'istio-status': stri
   return settings.preset.filter(({ name }) => name !== 'istio' || !isNativeIstio(settings['istio-status']));
 }
 
-/** A status that we cannot read counts as no, since a Job would hang without its quit. */
+/** An unreadable status counts as not native, since a Job would hang if the quit were left out. */
 function isNativeIstio(status = '{}'): boolean {
   try {
     const { initContainers } = JSON.parse(status) as { initContainers?: unknown };

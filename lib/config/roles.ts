@@ -11,7 +11,7 @@ export interface RolePlan {
   role: Role;
   birth: Dependency[];
   release: Condition | undefined;
-  /** Who has to be gone before this wrapper may leave. */
+  /** The wrappers that must be gone before this one stops. */
   outlives: Leaf[];
 }
 
@@ -28,7 +28,7 @@ export function planRole(settings: Settings, dependents: readonly string[] = [])
   const place = sidecars.indexOf(name);
   if (place >= 0) {
     const [earlier, later] = [sidecars.slice(0, place), sidecars.slice(place + 1)];
-    // The next one is usually the last of them to end, so it alone is followed all along.
+    // The next sidecar in the list usually ends last of the later ones, so it is the only one that is followed.
     outlives.push(...later.slice(0, 1).map(after), { kind: 'helpers-gone', label: 'helpers:exited', earlier, later });
   }
   const ended = keystones.map((keystone): Leaf =>
@@ -67,7 +67,7 @@ export function roleProblems(reading: Reading): Problem[] {
   const awaited = settings['birth-deps'].flatMap((dependency) =>
     dependency.kind === 'peer' && keystones.includes(dependency.name) && awaitsEnd(dependency) ? [dependency] : [],
   );
-  // A worker may wait for the migration while the app is still at work. A sidecar may not: the keystones wait for it.
+  // A worker may wait for the migration while the app still runs. A sidecar may not: the keystones wait for it.
   const isStuck =
     sidecars.includes(name) || keystones.every((keystone) => awaited.some((one) => one.name === keystone));
   const releasedTooSoon = (isStuck && !keystones.includes(name) ? awaited : []).map(({ label }) =>

@@ -13,9 +13,10 @@ export interface Problem {
 }
 
 /** How messages write an option: as a flag, unless the user wrote it as a key of a file. */
-export type Spelling = (option: OptionName) => string;
+type Spelling = (option: OptionName) => string;
 const asFlag: Spelling = (option) => `--${option}`;
 
+/** The value of every option, and where it came from. */
 export interface Reading {
   settings: Settings;
   /** The flag or variable that set each option. An option at its default has none. */
@@ -53,7 +54,22 @@ export function readSettings(
   return { settings: values as Settings, sources, problems, spell };
 }
 
-/** A value that is well formed, but does not go with the other options. */
+/** Adds typed settings to a reading, as if the user had written them. */
+export function withSettings(reading: Reading, added: Partial<Settings>): Reading {
+  const sources = Object.keys(added).map((option) => [option, reading.spell(option as OptionName)] as const);
+  return {
+    ...reading,
+    settings: { ...reading.settings, ...added },
+    sources: { ...reading.sources, ...Object.fromEntries(sources) },
+  };
+}
+
+/** The settings of a reading without the defaults. */
+export function givenSettings({ settings, sources }: Reading): Partial<Settings> {
+  return Object.fromEntries(Object.keys(sources).map((option) => [option, settings[option as OptionName]]));
+}
+
+/** The problem for a value that is well formed, but does not go with the other options. */
 export function conflict({ sources, spell }: Reading, option: OptionName, value: string, expected: string): Problem {
   return { option, message: badValue(sources[option] ?? spell(option), value, expected) };
 }
@@ -65,7 +81,7 @@ export function badValue(source: string, value: string, expected: string): strin
 /** One warning for each `EPITAPH_*` variable that nothing reads. */
 export function unknownVariables(env: Environment): { variable: string; message: string }[] {
   const known = OPTION_NAMES.map((option) => variableOf(option));
-  // Kubernetes makes the first two kinds for a Service named epitaph. Hooks are given the third.
+  // Kubernetes sets *_PORT and *_SERVICE_* for a Service named epitaph, and a wrapper gives its hooks EPITAPH_EVENT_*.
   const expected = /_PORT|_SERVICE_|^EPITAPH_EVENT_/;
   return Object.keys(env)
     .filter((name) => name.startsWith('EPITAPH_') && env[name] && !known.includes(name) && !expected.test(name))

@@ -41,7 +41,7 @@ export function isFatalSignal(signal: number, ignoredSignals: readonly number[])
   return [SIGTERM, SIGINT, SIGHUP, SIGQUIT].includes(signal) && !ignoredSignals.includes(signal);
 }
 
-/** The end of a sentence about a signal that the system refused. */
+/** Completes a message about a signal that could not be sent. */
 export function explainRefusal(error: string): string {
   return error === 'EPERM' ? '(EPERM): it runs as another user, so give the container CAP_KILL' : `(${error})`;
 }

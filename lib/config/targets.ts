@@ -16,9 +16,9 @@ export interface ExecTarget {
 export interface HttpTarget {
   kind: 'http';
   label: string;
-  /** Without its fragment. `endpointOf` says where it leads. */
+  /** The URL without its fragment. Read its host with `endpointOf`, since the host may be encoded. */
   url: string;
-  /** A preset's own. */
+  /** The headers that a preset adds. */
   headers?: Record<string, string>;
   settings: HttpSettings;
 }

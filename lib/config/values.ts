@@ -1,4 +1,4 @@
-/** Thrown by a reader of one value. Its message completes "expected ...". The caller knows where the value came from. */
+/** The parser of one value throws this. The message completes "expected ...", and the caller adds the value's source. */
 export class BadValue extends Error {}
 
 /** Milliseconds. */
@@ -40,6 +40,16 @@ export function isName(text: string): boolean {
 export function parseName(text: string): string {
   if (!isName(text)) throw new BadValue('1 to 63 of A-Z a-z 0-9 . _ - that start with a letter or digit');
   return text;
+}
+
+export const PEER_CONDITIONS = ['started', 'ready', 'exited', 'succeeded', 'failed'] as const;
+export type PeerCondition = (typeof PEER_CONDITIONS)[number];
+
+/** Reads NAME or NAME:CONDITION. The result is undefined for any other text. */
+export function splitCondition(text: string, defaultCondition: PeerCondition): [string, PeerCondition] | undefined {
+  const [name = '', word = defaultCondition, ...more] = text.split(':');
+  const condition = PEER_CONDITIONS.find((candidate) => candidate === word.toLowerCase());
+  return isName(name) && condition && more.length === 0 ? [name, condition] : undefined;
 }
 
 export function parsePath(text: string): string {

@@ -1,35 +1,39 @@
-// The settings under which a wrapped unit behaves as the platform would have had it.
-import { awaitsEnd, peerNames } from '../config/dependencies.js';
+// Derives the settings that make a wrapped unit behave as it would on its platform without a wrapper.
+import { reachableFrom } from '../config/cycles.js';
+import { awaitsEnd, type Dependency, peerNames } from '../config/dependencies.js';
 import type { OptionName } from '../config/options.js';
 import { describeRetries } from '../config/platform-restart.js';
+import type { Policy } from '../config/policy.js';
 import { SIGNALS } from '../config/signals.js';
+import type { Duration } from '../config/values.js';
 import type { Derived, Facts, Group, Unit } from './unit.js';
 import { isReleasedByRole } from './wrapping.js';
 
 export const DEFAULT_WAIT_MS = 30_000;
-const DEFAULT_GRACE_MS = 30_000;
-/** What a held TERM leaves the command to stop in, unless a fifth of the grace period is less. */
+export const DEFAULT_GRACE_MS = 30_000;
+/** A held TERM leaves the command this long to stop, or a fifth of the grace period if that is less. */
 const STOPPING_MS = 5000;
 
-/** `facts` has those of every unit that is wrapped. */
+/** `own` are the facts of this unit, and `facts` those of every wrapped unit. */
 export function deriveSettings(unit: Unit, own: Facts, group: Group, facts: ReadonlyMap<string, Facts>): Derived {
   const derived: Derived = {
     ...deriveRoles(unit, own, group, facts),
-    ...deriveStarting(unit, own, facts),
+    ready: own.readyProbe && [own.readyProbe],
+    'birth-deps': own.awaits,
     ...deriveStopping(unit, own, group),
     ...own.adds,
   };
-  const isOpen = ([option, value]: [string, unknown]): boolean =>
+  const isNeeded = ([option, value]: [string, unknown]): boolean =>
     value !== undefined && !(Array.isArray(value) && value.length === 0) && !unit.isSet(option as OptionName);
-  return Object.fromEntries(Object.entries(derived).filter(isOpen));
+  return Object.fromEntries(Object.entries(derived).filter(isNeeded));
 }
 
-/** Whether its wrapper stops it once its work is over. The platform runs no hook then. */
+/** Whether the unit's wrapper stops it when the work is over. The platform does not run its hooks for such a stop. */
 export function isReleased(unit: Unit, group: Group): boolean {
   return unit.role !== 'keystone' && (isReleasedByRole(unit, group) || unit.given.settings['death-deps'].length > 0);
 }
 
-/** No wrapper is told of the sidecars that the platform manages, since it would wait for their tombstones. */
+/** The lists leave out the sidecars that the platform manages, since a wrapper would wait for their tombstones. */
 function deriveRoles(unit: Unit, own: Facts, group: Group, facts: ReadonlyMap<string, Facts>): Derived {
   const { releaseOn } = group;
   const keystones = group.units.filter(({ name, role }) => role === 'keystone' && facts.has(name));
@@ -37,7 +41,7 @@ function deriveRoles(unit: Unit, own: Facts, group: Group, facts: ReadonlyMap<st
     (one) => one.role === 'sidecar' && (one === unit || (!one.isManaged && facts.has(one.name))),
   );
   const hasRole = unit.role === 'keystone' || isReleasedByRole(unit, group);
-  // Whoever asks for `exit` wants the first end to release.
+  // A user who writes `release-on: exit` wants the first exit to count, even if the platform retries it.
   const wantsList = unit.role === 'keystone' && releaseOn === 'exit' && !unit.isSet('release-on');
   return {
     keystones: hasRole ? keystones.map(({ name }) => name) : undefined,
@@ -47,15 +51,31 @@ function deriveRoles(unit: Unit, own: Facts, group: Group, facts: ReadonlyMap<st
   };
 }
 
-function deriveStarting({ given }: Unit, own: Facts, facts: ReadonlyMap<string, Facts>): Derived {
-  const birth = given.settings['birth-deps'];
-  const allowance = peerNames(birth).reduce((sum, name) => sum + (facts.get(name)?.readyWithin ?? 0), 0);
-  return {
-    ready: own.readyProbe && [own.readyProbe],
-    'birth-deps': own.awaits,
-    // A timeout that is set no longer pauses for a migration.
-    'birth-timeout': allowance > DEFAULT_WAIT_MS && !birth.some(awaitsEnd) ? allowance : undefined,
+/**
+ * A wrapper waits as long as its peers may take, directly or through others: the longest birth timeout that one of them
+ * has set, plus the time that their ready probes allow. The result has only the timeouts that are above the default.
+ */
+export function deriveBirthTimeouts(
+  policies: ReadonlyMap<string, Policy>,
+  facts: ReadonlyMap<string, Facts>,
+): Map<string, Duration> {
+  const waitsOf = ({ birth }: Policy): Dependency[] =>
+    birth.filter((dependency) => dependency.kind !== 'peer' || !facts.get(dependency.name)?.isSetupStep);
+  const waits = new Map([...policies].map(([name, policy]) => [name, peerNames(waitsOf(policy))]));
+  const ownTimeout = (name: string): number => {
+    const { birthTimeout = 0, birthTimeoutPauses: isDefault } = policies.get(name) ?? {};
+    return isDefault ? 0 : birthTimeout === 'never' ? Infinity : birthTimeout;
   };
+  const timeouts = new Map<string, Duration>();
+  for (const [name, policy] of policies) {
+    const peers = [...reachableFrom(waits, waits.get(name) ?? [])];
+    const probesAllow = peers.reduce((sum, peer) => sum + (facts.get(peer)?.readyWithin ?? 0), 0);
+    const timeout = Math.max(0, ...peers.map(ownTimeout)) + probesAllow;
+    if (timeout === Infinity) timeouts.set(name, 'never');
+    // Only the default timeout pauses while an awaited migration runs, so such a wrapper keeps the default.
+    else if (timeout > DEFAULT_WAIT_MS && !waitsOf(policy).some(awaitsEnd)) timeouts.set(name, timeout);
+  }
+  return timeouts;
 }
 
 function deriveStopping(unit: Unit, own: Facts, group: Group): Derived {
@@ -63,7 +83,7 @@ function deriveStopping(unit: Unit, own: Facts, group: Group): Derived {
   const { gracePeriod, leastGracePeriod, stopSignal } = own;
   const preStop = isReleased(unit, group) && !unit.isSet('pre-stop') ? own.preStop : undefined;
   const grace = preStop ? gracePeriod + leastGracePeriod : Math.max(gracePeriod, leastGracePeriod);
-  // The platform's TERM follows the end of the work at once, and would cut the delay short.
+  // The platform sends TERM as soon as the work ends, which would cut the stop delay short.
   const guardsDelay = unit.isManaged && settings['stop-delay'] !== 0;
   const choosesSignals = (['stop-signal', 'map-signal', 'signal-scope'] as const).some((option) => unit.isSet(option));
   return {

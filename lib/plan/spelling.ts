@@ -13,7 +13,7 @@ export function flagsOf(derived: Derived): Flags {
   );
 }
 
-/** Each is one word, --OPTION=VALUE. */
+/** Writes each flag as one word, --OPTION=VALUE. */
 export function wordsOfFlags(flags: Flags): string[] {
   return Object.entries(flags).flatMap(([option, items]) => {
     const { shape }: Option = OPTIONS[option as OptionName];

@@ -1,4 +1,4 @@
-// The planner's terms. A reader turns a manifest into units, the planner derives typed settings, and a writer spells them.
+// The planner's types. A reader turns a file into units, the planner derives typed settings, and a writer spells them out.
 import type { Action } from '../config/actions.js';
 import type { Probe } from '../config/dependencies.js';
 import type { Environment } from '../config/environment.js';
@@ -9,7 +9,7 @@ import type { Reading } from '../config/settings.js';
 /** A probe or an action, with the text that a wrapper reads it from. */
 export type Written<Value> = Value & { text: string };
 
-/** A container, a service or a process, and what the user has said of its wrapper. */
+/** A container, a compose service or a process of `up`, with the options that the user gave for its wrapper. */
 export interface Unit {
   name: string;
   role: Role | undefined;
@@ -24,8 +24,8 @@ export interface Unit {
   isSet: (option: OptionName) => boolean;
 }
 
-export interface Group<Member extends Unit = Unit> {
-  units: readonly Member[];
+export interface Group<Item extends Unit = Unit> {
+  units: readonly Item[];
   /** Which end of the keystones is the end of the work. */
   releaseOn: Settings['release-on'];
 }
@@ -33,19 +33,21 @@ export interface Group<Member extends Unit = Unit> {
 /** How the platform would treat a unit that had no wrapper. Times are in milliseconds. */
 export interface Facts {
   readyProbe: Written<Probe> | undefined;
-  /** How long its probe gives it to become ready. */
+  /** How long the platform's probe allows the unit to become ready. */
   readyWithin: number;
-  /** The exit codes after which it is started again. */
+  /** The exit codes after which the platform starts the unit again. */
   retriedCodes: readonly number[];
   stopSignal: number | undefined;
   gracePeriod: number;
-  /** The platform leaves so long between the stop signal and KILL, however little of the grace period is left. */
+  /** The platform leaves this long between the stop signal and KILL, however little of the grace period is left. */
   leastGracePeriod: number;
   preStop: Written<Action> | undefined;
-  /** As PID 1, its command would get no signal that it does not catch. */
+  /** The command would be PID 1, to which the kernel delivers only the signals that it catches. */
   isPid1: boolean;
-  /** What it waits for beside its peers, such as a mesh. */
+  /** What the unit waits for beside its peers, such as a service mesh. */
   awaits: Written<Probe>[];
+  /** The unit has ended before any unit that waits for it starts, so that wait takes no time. */
+  isSetupStep?: boolean;
   /** The settings that only this platform calls for. They replace those that the planner would derive. */
   adds?: Derived;
 }

@@ -12,23 +12,23 @@ const TUNING: readonly OptionName[] = [
   ...(['death-mode', 'appear-timeout', 'grace-period', 'hold-timeout', 'max-restarts', 'platform-restart'] as const),
   ...(['action-timeout', 'pod-name', 'namespace', 'istio-status', 'log-level', 'log-format'] as const),
 ];
-/** The platform does these for a unit that it manages. */
+/** The platform does what these options ask for, if it manages the unit. */
 const MANAGED: readonly OptionName[] = ['restart', 'forgive', 'on-term'];
 
-/** The units with an option that needs a wrapper, those in `others`, and all that their wrappers watch. */
+/** Chooses the units that have an option that needs a wrapper, the units in `others`, and every unit that these watch. */
 export function chooseWrapped(group: Group, others: readonly string[]): Set<string> {
   const asking = group.units.filter((unit) => needsWrapper(unit) || (!unit.isManaged && isReleasedByRole(unit, group)));
   const watched = new Map(group.units.map((unit) => [unit.name, watchedBy(unit, group)]));
   return reachableFrom(watched, [...asking.map(({ name }) => name), ...others]);
 }
 
-/** Whether its wrapper stops it when the keystones have ended. The platform would stop a managed one with no delay. */
+/** Whether the unit's wrapper stops it after the keystones. A managed unit needs that only for a stop delay. */
 export function isReleasedByRole({ role, isManaged, given: { settings } }: Unit, { releaseOn }: Group): boolean {
   if (releaseOn === 'never' || role === undefined || role === 'keystone') return false;
   return !isManaged || (settings['stop-delay'] !== 0 && settings['death-deps'].length === 0);
 }
 
-/** Those that have to end before the unit can start, whether it waits for them itself or through others. */
+/** The units that must end before this one can start, whether it waits for them directly or through others. */
 export function endsBefore({ name }: Unit, units: readonly Unit[]): string[] {
   const births = new Map(units.map((unit) => [unit.name, unit.given.settings['birth-deps']]));
   const awaited = reachableFrom(new Map([...births].map(([one, birth]) => [one, peerNames(birth)])), [name]);

@@ -1,5 +1,5 @@
-import { attemptProbe, type PolledProbe } from './attempt-probe.js';
-import type { ProbeContext } from './probe.js';
+import type { PolledProbe, ProbeContext } from './probe.js';
+import { attemptProbe } from './schemes.js';
 
 const LEAST_TIMEOUT_MS = 2000;
 

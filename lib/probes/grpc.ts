@@ -1,10 +1,10 @@
 import { hostAndPort, parseUrl } from '../config/hosts.js';
-import type { GrpcProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import type { Request } from '../io/http-message.js';
 import { exchange } from '../io/http2.js';
+import type { ServerProbe } from './probe.js';
 
-// One call of grpc.health.v1.Health/Check. Its two messages have one field each, so no gRPC library is carried for it.
+// This makes one call of grpc.health.v1.Health/Check. Its two messages have one field each, so it needs no gRPC library.
 
 /** A byte that says whether the message is compressed, and four for its length. */
 const PREFIX_BYTES = 5;
@@ -20,7 +20,11 @@ const CALL_FAILURES = new Map([
   ['16', 'UNAUTHENTICATED'],
 ]);
 
-export async function check({ host, port, service }: GrpcProbe, signal: AbortSignal): Promise<void> {
+export async function check(
+  { host, port, path: service }: ServerProbe,
+  _context: unknown,
+  signal: AbortSignal,
+): Promise<void> {
   const authority = hostAndPort(host.replace(/%.*/, ''), port);
   const request: Request = {
     method: 'POST',

@@ -14,7 +14,7 @@ const MOST_REQUESTS = 10;
 const SEARCHED_BODY_BYTES = 1024 * 1024;
 const LONGEST_HEADER_FILE = 64 * 1024;
 
-/** What holds where the URL's settings are silent. */
+/** These apply unless the URL's own settings say otherwise. */
 interface Defaults extends Trust {
   method: string;
   highestStatus: number;
@@ -25,7 +25,7 @@ export async function check(probe: HttpTarget, context: Trust, signal: AbortSign
   if (error !== undefined) throw new Error(error);
 }
 
-/** Makes the request of a probe or an action. `error` says why the reply will not do. Rejects if there is none. */
+/** Makes the request of a probe or an action. `error` says what is wrong with the reply. With no reply, it rejects. */
 export async function callHttp(
   target: HttpTarget,
   defaults: Defaults,
@@ -94,7 +94,7 @@ const readValue = shareInFlight(async (path) => {
   return value;
 });
 
-/** Undefined as soon as the text is found, so a body that never ends does no harm. */
+/** Resolves with an error, or with undefined as soon as the text is found. So an endless body does no harm. */
 async function searchBody({ body }: Reply, text: Buffer): Promise<string | undefined> {
   let tail: Buffer = Buffer.alloc(0);
   let left = SEARCHED_BODY_BYTES;

@@ -1,11 +1,11 @@
 import type { Socket } from 'node:net';
-import type { MysqlProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import { Reader } from '../io/reader.js';
+import type { ServerProbe } from './probe.js';
 
 // The server counts each handshake that is broken off, and at max_connect_errors it blocks the host, the app included.
-// A login that is refused does not count. So the probe goes through with one, as a user that nobody else is: a real
-// account could be locked by wrong passwords.
+// A login that is refused does not count. So the probe completes a login, under a user name of its own, since wrong
+// passwords could lock a real account.
 
 const USER = 'epitaph-probe';
 const LONGEST_REPLY = 64 * 1024;
@@ -21,7 +21,7 @@ const QUIT = Buffer.from([0x01]);
 const CAPABILITIES = 0x1 | 0x200 | 0x8000 | 0x80000;
 const UTF8 = 33;
 
-/** Refusals of this host, this user, its way of logging in, or a connection without TLS: the server itself is well. */
+/** These refuse the host, the user, the login method or a connection without TLS. The server itself is up. */
 const REFUSED_LOGIN = [1044, 1045, 1130, 1251, 1524, 1698, 1862, 3118, 3159, 4151];
 const EXPLANATIONS = new Map([
   [1040, 'too many connections'],
@@ -38,8 +38,8 @@ interface Packet {
 /** The handshakes that are under way, the oldest first. */
 const unfinished = new Set<AbortController>();
 
-/** A stalled server gets to a connection after the attempt has timed out, so a handshake outlives its attempt. */
-export async function check({ host, port }: MysqlProbe, signal: AbortSignal): Promise<void> {
+/** A stalled server may accept the connection after the attempt has timed out, so the handshake goes on regardless. */
+export async function check({ host, port }: ServerProbe, _context: unknown, signal: AbortSignal): Promise<void> {
   const connection = new AbortController();
   const close = (): void => connection.abort();
   signal.throwIfAborted();
@@ -81,7 +81,7 @@ function login(): Buffer {
   return Buffer.concat([head, Buffer.from(`${USER}\0\0mysql_native_password\0`)]);
 }
 
-/** An unknown user is asked to log in as some real one would. To ed25519, an empty answer is a broken handshake. */
+/** The server gives an unknown user the login method of a real one. ed25519 counts an empty answer as a broken handshake. */
 function noPassword(request: Buffer): Buffer {
   const method = request[0] === SWITCH_METHOD ? request.toString('latin1', 1).split('\0')[0] : undefined;
   return Buffer.alloc(method === 'client_ed25519' ? 64 : 0);

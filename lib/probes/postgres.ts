@@ -1,15 +1,15 @@
 import { once } from 'node:events';
 import type { Socket } from 'node:net';
-import type { PostgresProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import { Reader } from '../io/reader.js';
 import type { Trust } from '../io/tls.js';
+import type { ServerProbe } from './probe.js';
 
 const PROTOCOL_3_0 = 0x30000;
 const LONGEST_REPLY = 64 * 1024;
 const TERMINATE = Buffer.from('X\0\0\0\x04');
 const TLS_REQUEST = Buffer.from('0000000804d2162f', 'hex');
-/** Connection trouble, which is how a pooler says that it has no server; too many clients; starting or stopping. */
+/** The classes of error: 08 is a pooler with no server, 53 is too many clients, and 57 is a start or a stop. */
 const NOT_READY = /^(08|53|57)/;
 /** PgBouncer gives every error this code, so only its text tells a refused login from a pooler that cannot serve. */
 const POOLER_ERROR = '08P01';
@@ -21,7 +21,7 @@ class TlsWanted extends Error {}
  * TLS is used only where the server insists, or `ca-file` asks for it. Many servers merely offer it, with a certificate
  * that nobody has signed, and the probe has no password to protect.
  */
-export async function check(probe: PostgresProbe, context: Trust, signal: AbortSignal): Promise<void> {
+export async function check(probe: ServerProbe, context: Trust, signal: AbortSignal): Promise<void> {
   const { host, port, settings } = probe;
   if (settings.caFile === undefined) {
     try {
@@ -43,14 +43,14 @@ export async function check(probe: PostgresProbe, context: Trust, signal: AbortS
  * Begins a login. A server that is not taking queries says so before it looks at the user, so a request for a password
  * is a pass, and so is an unknown user or database.
  */
-async function logIn(socket: Socket, { user, database }: PostgresProbe): Promise<void> {
-  socket.write(startupMessage({ user, database, application_name: 'epitaph' }));
+async function logIn(socket: Socket, { user, path }: ServerProbe): Promise<void> {
+  socket.write(startupMessage({ user: user || 'postgres', database: path || 'postgres', application_name: 'epitaph' }));
   const reader = new Reader(socket, LONGEST_REPLY);
   for (let isLoggedIn = false; ; isLoggedIn = true) {
     const { type, content } = await readMessage(reader, isLoggedIn ? /[A-Za-z]/ : /[RE]/);
     if (type === 'E') return judgeError(content);
     if (type === 'R' && content.some(Boolean)) return;
-    // Let in with no password, we leave in good form, or the server would log a lost client.
+    // The server let us in with no password. It would log a lost client unless we end the session properly.
     if (type === 'Z') return void socket.write(TERMINATE);
   }
 }

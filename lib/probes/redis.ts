@@ -1,12 +1,14 @@
-import type { RedisProbe } from '../config/services.js';
 import { connectTcp } from '../io/connect.js';
 import { Reader } from '../io/reader.js';
 import type { Trust } from '../io/tls.js';
+import type { ServerProbe } from './probe.js';
 
 const LONGEST_REPLY = 64 * 1024;
 
-export async function check(probe: RedisProbe, context: Trust, signal: AbortSignal): Promise<void> {
-  const { host, port, tls, settings, credentials } = probe;
+export async function check(probe: ServerProbe, context: Trust, signal: AbortSignal): Promise<void> {
+  const { scheme, host, port, user, password, settings } = probe;
+  const tls = scheme === 'rediss';
+  const credentials = password ? [user, password].filter(Boolean) : [];
   const plain = await connectTcp(host, port, signal);
   const socket = tls ? await (await import('../io/tls.js')).secure(plain, host, { ...context, ...settings }) : plain;
   const reader = new Reader(socket, LONGEST_REPLY);
@@ -24,7 +26,7 @@ export async function check(probe: RedisProbe, context: Trust, signal: AbortSign
   // Only the code is passed on: the rest of an error may repeat what was sent.
   const code = /^-([A-Z]{2,20})\b/.exec(answer)?.[1];
   if (code === 'NOAUTH' && credentials.length > 0) throw new Error('the password was refused');
-  // Redis asks who we are before it says that it is loading, so without a password this is all that can be known.
+  // Redis asks for a login before it says that it is loading, so without a password this answer is the best there is.
   if (code === 'NOAUTH' || code === 'NOPERM') return;
   if (answer.startsWith('-ERR max number of clients')) throw new Error('too many clients');
   throw new Error(code ?? 'not a Redis reply');

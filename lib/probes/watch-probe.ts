@@ -1,8 +1,7 @@
-import type { Probe } from '../config/dependencies.js';
 import { now } from '../io/clock.js';
 import { pause } from '../io/deadline.js';
-import { attemptProbe, type PolledProbe } from './attempt-probe.js';
-import type { ProbeContext, ProbeStatus } from './probe.js';
+import type { PolledProbe, Probe, ProbeContext, ProbeStatus } from './probe.js';
+import { attemptProbe, schemeOf } from './schemes.js';
 
 const FIRST_DEADLINE_MS = 2000;
 const LONGEST_DEADLINE_MS = 30_000;
@@ -12,7 +11,7 @@ type Report = (status: ProbeStatus) => void;
 
 /**
  * Reports the first result of a probe and then each change, never synchronously. All but `k8s://` probes end once
- * they hold. The result undoes the watch and cuts short an attempt in flight.
+ * they hold. The returned function ends the watch, and aborts any attempt in flight.
  */
 export function watchProbe(probe: Probe, context: ProbeContext, report: Report): () => void {
   const controller = new AbortController();
@@ -25,7 +24,7 @@ export function watchProbe(probe: Probe, context: ProbeContext, report: Report):
     report(status);
   };
   if (probe.kind === 'k8s') {
-    void import('./kubernetes/watch-container.js').then(({ watchContainer }) =>
+    void import('./kubernetes/watch.js').then(({ watchContainer }) =>
       watchContainer(probe, context, reportChange, signal),
     );
   } else {
@@ -41,15 +40,14 @@ async function poll(probe: PolledProbe, context: ProbeContext, report: Report, s
     const outcome = await attemptProbe(probe, context, deadline, signal);
     if (outcome.ok) return report({ holds: true });
     report({ holds: false, error: outcome.error });
-    // What is slow but healthy has to pass in the end.
+    // A server that is slow but healthy must pass in the end.
     if (outcome.timedOut) deadline = Math.min(deadline * 2, LONGEST_DEADLINE_MS);
     await pause(retryDelay(probe, now() - began), signal);
   }
 }
 
-/** The delay adds a fixed share to the time waited so far: 1%, or 10% where each attempt costs a process or a login. */
-function retryDelay({ kind }: PolledProbe, elapsedMs: number): number {
-  const isCostly = kind === 'exec' || kind === 'postgres' || kind === 'mysql';
-  const delay = isCostly ? Math.max(elapsedMs / 10, 50) : Math.max(elapsedMs / 100, 10);
+/** The delay is 1% of the time waited so far, or 10% for a costly probe. */
+function retryDelay(probe: PolledProbe, elapsedMs: number): number {
+  const delay = schemeOf(probe).isCostly ? Math.max(elapsedMs / 10, 50) : Math.max(elapsedMs / 100, 10);
   return Math.min(Math.round(delay), LONGEST_DELAY_MS);
 }

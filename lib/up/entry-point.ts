@@ -1,5 +1,5 @@
-// How `docker exec … epitaph status` and a HEALTHCHECK find the group of a container's entry point. That `up` leaves a
-// link to its graveyard, under a name that only this process in this container can have.
+// How `docker exec … epitaph status` and a HEALTHCHECK find the group of a container's entry point. An `up` that is the
+// entry point leaves a link to its graveyard, under a name that is unique to its process and container.
 import { lstatSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import type { Environment } from '../config/environment.js';
@@ -54,7 +54,7 @@ function isStartingUp(pid: number): boolean {
   );
 }
 
-/** Anyone may write to these places, so a link counts only if it is root's or that process's own. */
+/** Anyone may write to these places, so a link counts only if root or the user of that `up` owns it. */
 function follow(place: string, name: string): string | undefined {
   const pid = Number(/^epitaph-up\.(\d+)\./.exec(name)?.[1]);
   if (!pid || name !== nameOf(pid) || !isEntryPoint(pid)) return undefined;

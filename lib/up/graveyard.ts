@@ -2,15 +2,19 @@ import { chmodSync, existsSync, lstatSync, mkdirSync, mkdtempSync, rmSync } from
 import { dirname, resolve } from 'node:path';
 import type { Environment } from '../config/environment.js';
 import { Layout } from '../graveyard/format/layout.js';
+import { Runs } from '../graveyard/format/runs.js';
+import { readTombstone } from '../graveyard/read/read-tombstone.js';
+import { claimName } from '../graveyard/write/claim.js';
+import { type Claim, type ClaimOptions, NameHeld } from '../graveyard/write/instance.js';
 import { attempt } from '../io/attempt.js';
 import { errorCause, Failure } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 import type { Members } from '../process/members.js';
 import { isEntryPoint } from './entry-point.js';
-import type { Plan } from './plan.js';
+import { OWN_NAME, type Plan } from './plan.js';
 
-/** As in /tmp, none may replace another's files. */
+/** With the sticky bit, as in /tmp, no user can replace another's files. */
 const STICKY = 0o1000;
 const SHARED_MODE = STICKY | 0o777;
 const PRIVATE_MODE = 0o700;
@@ -28,7 +32,7 @@ interface GraveyardOptions {
   log: Log;
 }
 
-/** `given` is the directory that was asked for. */
+/** `given` is the value of `--graveyard`. */
 export async function makeGraveyard(given: string | undefined, options: GraveyardOptions): Promise<Graveyard> {
   if (given !== undefined && existsSync(given)) return { path: resolve(given), origin: 'found' };
   const graveyard: Graveyard =
@@ -39,7 +43,7 @@ export async function makeGraveyard(given: string | undefined, options: Graveyar
   return graveyard;
 }
 
-/** Opens it to the users of the group, and to no others. */
+/** Opens the graveyard to the users of the processes, and to no others. */
 export async function protectGraveyard(
   { path, origin }: Graveyard,
   { plan, host, members, log }: GraveyardOptions,
@@ -49,7 +53,7 @@ export async function protectGraveyard(
   const { register } = new Layout(path, undefined);
   for (const directory of [path, register]) {
     attempt(() => mkdirSync(directory, PRIVATE_MODE));
-    // A stranger may have put a link or a directory in its place. A volume that was asked for may show another owner.
+    // Another user may have put a link or a directory here. But a volume given by --graveyard may report any owner.
     const stats = attempt(() => lstatSync(directory));
     const isOurs = stats?.uid === process.geteuid?.() || (origin === 'made' && uids.length === 0);
     if (!stats?.isDirectory() || !isOurs)
@@ -62,7 +66,7 @@ export async function protectGraveyard(
   if (uids.length === 0) return;
   chmodSync(register, SHARED_MODE);
   if (await members.admit(path, uids)) return;
-  // Whoever is in the container is of the group.
+  // When `up` is the entry point, every process in the container belongs to its group.
   if (isEntryPoint(host.pid)) chmodSync(path, SHARED_MODE);
   else
     log(
@@ -101,4 +105,46 @@ function makeTemporary(env: Environment): string {
     }
   }
   throw new Failure(`cannot make a graveyard in ${failures.join(', ')}: mount a writable volume and set TMPDIR to it`);
+}
+
+interface JoinOptions extends Pick<ClaimOptions, 'layout' | 'log' | 'keep' | 'checkInterrupt'> {
+  /** The previous supervisor's claim on the name. */
+  claim: Claim | undefined;
+  lifelineFd: number | undefined;
+  /** The names of the processes, or none once any process has been started. */
+  unstarted: readonly string[];
+  onStop: () => void;
+}
+
+/**
+ * Gives `up` a tombstone of its own, which keeps a second group out of the graveyard and lets `epitaph stop` end this
+ * one. Resolves with the function that writes its end.
+ */
+export async function joinGraveyard(given: JoinOptions): Promise<(exitCode: number) => void> {
+  const { claim, lifelineFd, layout, unstarted, onStop } = given;
+  const options: ClaimOptions = {
+    ...given,
+    name: OWN_NAME,
+    guessesRuns: false,
+    about: {},
+    handlers: { stop: onStop, notify: () => Promise.resolve({ error: 'NotDeclared' }) },
+  };
+  const { writer, predecessor } = claim
+    ? await (await import('../graveyard/write/resume-claim.js')).resumeClaim(options, claim, lifelineFd)
+    : await claimName(options).catch((error: unknown) => Promise.reject(explained(error, layout)));
+  // Open a new run, so that the tombstones of an earlier `up` are ignored.
+  const runs = new Runs(layout);
+  const earlier = await Promise.all(unstarted.map((name) => readTombstone(layout.tombstone(name))));
+  const tombstones = [predecessor, ...earlier.map(({ tombstone }) => tombstone)];
+  if (unstarted.length > 0 && tombstones.some((one) => one && runs.includes(one))) runs.openAfter(runs.current());
+
+  const born = claim?.identity.Appeared ?? new Date().toISOString();
+  const life = { Born: born, Ready: born };
+  writer.publish(life);
+  return (ExitCode) => writer.publish({ ...life, Reason: 'Exited', ExitCode, Died: new Date().toISOString() });
+}
+
+function explained(error: unknown, { directory }: Layout): Error {
+  if (!(error instanceof NameHeld)) return error as Error;
+  return new Failure(`another up is running in ${directory}: stop it, or give this one another --graveyard`);
 }

@@ -11,14 +11,14 @@ import { SLACK_MS } from '../machine/standing-orders.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import type { StandingOrders } from '../process/succession.js';
-import { announceGroup, getsStopSignal } from './entry-point.js';
-import { type Graveyard, protectGraveyard } from './graveyard.js';
-import { checkDescriptors } from './limits.js';
-import { type GroupContext, GroupProcess } from './member.js';
+import { announceGroup, getsStopSignal, withdrawGroup } from './entry-point.js';
+import { type Graveyard, joinGraveyard, makeGraveyard, protectGraveyard, removeGraveyard } from './graveyard.js';
+import { checkDescriptors, checkPids } from './limits.js';
 import { findDependents } from './order.js';
+import { GroupOutput, type LogSettings } from './output/group-output.js';
 import type { Plan } from './plan.js';
-import { joinGraveyard } from './presence.js';
-import { endOf, type GroupEvent, type GroupState, isOver, orderFor, stepGroup } from './state.js';
+import { type GroupContext, GroupProcess } from './process.js';
+import { endOf, type GroupEvent, type GroupState, INITIAL_GROUP, isOver, orderFor, stepGroup } from './state.js';
 import { verdictOf } from './verdict.js';
 
 const LAST_SIGNAL = 64;
@@ -37,13 +37,13 @@ export class Group {
   readonly #processes: Map<string, GroupProcess>;
   readonly #orders: StandingOrders;
   /** The signals that count as TERM, since the image may have one of them as its STOPSIGNAL. */
-  readonly #likeTerm: (number | 'none')[];
-  /** For each process that is launched, resolves once it has ended and its output is being emptied. */
-  readonly #lives: Promise<void>[] = [];
+  readonly #stopSignals: (number | 'none')[];
+  /** One promise for each launched process. It resolves when the process has ended. */
+  readonly #runs: Promise<void>[] = [];
   readonly #over = deferred();
   /** Aborted once the group has been told to stop. */
-  readonly #hurry = new AbortController();
-  /** What happens while the name is being claimed. */
+  readonly #stopping = new AbortController();
+  /** The events that come while the name is being claimed. */
   #early: [GroupEvent, number | undefined][] | undefined = [];
 
   constructor(
@@ -51,8 +51,8 @@ export class Group {
     private readonly context: GroupContext,
     private readonly host: Host,
   ) {
-    // Every process's look at its ports listens to it.
-    setMaxListeners(0, this.#hurry.signal);
+    // The port check of every process listens to this signal.
+    setMaxListeners(0, this.#stopping.signal);
     const dependents = findDependents(context.plan);
     this.#processes = new Map(
       context.plan.processes.map((planned) => [
@@ -60,37 +60,39 @@ export class Group {
         new GroupProcess(planned, dependents.get(planned.name), context),
       ]),
     );
-    this.#likeTerm = getsStopSignal(host.pid) ? [...this.#processes.values()].map(({ spec }) => spec.stopSignal) : [];
+    this.#stopSignals = getsStopSignal(host.pid)
+      ? [...this.#processes.values()].map(({ spec }) => spec.stopSignal)
+      : [];
     const rules = Array.from({ length: LAST_SIGNAL }, (_, index) => index + 1).map((signal) =>
       this.#meaningOf(signal) ? { signal, as: SIGNALS.SIGTERM, patience: SLACK_MS } : { signal, as: 0, patience: 0 },
     );
     this.#orders = { rules, toGroup: false, mayExitZero: false };
   }
 
-  async run(heard: readonly ProcessEvent[]): Promise<number> {
+  async run(earlyEvents: readonly ProcessEvent[]): Promise<number> {
     const { host, context } = this;
     const { plan, graveyard, output } = context;
     const { launched, isChecking } = this.checkpoint.state;
     const { warning } = host.succession ?? {};
     if (warning) output.log('warn', warning);
     if (launched.length === 0) checkDescriptors([...this.#processes.values()]);
-    for (const event of heard) this.#hear(event);
-    host.child.subscribe((event) => this.#hear(event));
+    for (const event of earlyEvents) this.#onProcessEvent(event);
+    host.child.subscribe((event) => this.#onProcessEvent(event));
     const leave = await this.#join();
     announceGroup(host.pid, graveyard, host.env);
     if (launched.length === 0) output.log('info', `the graveyard is ${graveyard}`);
     const unended = launched.filter((name) => !endOf(name, this.checkpoint.state));
     const checked = isChecking ? this.#checkPorts(this.#named(unended)) : Promise.resolve();
-    for (const process of this.#named(launched)) this.#live(process, checked);
+    for (const process of this.#named(launched)) this.#runProcess(process, checked);
     const early = this.#early ?? [];
     this.#early = undefined;
-    for (const [event, report] of [...early, [{ type: 'look' }] as const]) this.take(event, report);
+    for (const [event, report] of [...early, [{ type: 'advance' }] as const]) this.take(event, report);
 
     await this.#over.promise;
-    await Promise.all(this.#lives);
-    await output.drain(this.#hurry.signal);
+    await Promise.all(this.#runs);
+    await output.drain(this.#stopping.signal);
     await Promise.all([...this.#processes.values()].map((process) => process.dismiss()));
-    // What hooks have left running, and the orphans of an init that was killed.
+    // Hooks may have left processes running, and so may an init that was killed.
     host.child.killStrays();
     const { code, lines } = verdictOf(plan, this.checkpoint.state);
     for (const line of lines) output.log(...line);
@@ -116,21 +118,21 @@ export class Group {
       const order = orderFor(name, plan, state, process.dependents);
       if (order) process.tell(order);
     }
-    if (state.signals || state.abortion) this.#hurry.abort();
+    if (state.signals || state.abortReason) this.#stopping.abort();
     if (isOver(state)) this.#over.resolve();
   }
 
-  #hear(event: ProcessEvent): void {
-    // The init reports a late signal when it has passed one on for us. A terminal sends WINCH when it is resized.
+  #onProcessEvent(event: ProcessEvent): void {
+    // A late signal is one that the init has already forwarded. A WINCH from the terminal is only a resize.
     const isRequest =
       event.type === 'signal' && !event.relay?.isLate && !(event.signal === SIGNALS.SIGWINCH && event.reachedChild);
     const signal = isRequest && this.#meaningOf(event.signal);
-    this.take(signal ? { type: 'signal', signal, at: event.at ?? now() } : { type: 'look' }, event.report);
+    this.take(signal ? { type: 'signal', signal, at: event.at ?? now() } : { type: 'advance' }, event.report);
   }
 
-  /** What a signal that stops the group counts as. */
+  /** What a signal counts as, or undefined if it does not stop the group. */
   #meaningOf(signal: number): number | undefined {
-    if (this.#likeTerm.includes(signal)) return SIGNALS.SIGTERM;
+    if (this.#stopSignals.includes(signal)) return SIGNALS.SIGTERM;
     return stopsGroup(signal, this.host) ? signal : undefined;
   }
 
@@ -141,7 +143,7 @@ export class Group {
       log: this.context.output.log,
       claim,
       lifelineFd: this.host.succession?.lifelineFd,
-      newcomers: state.launched.length === 0 ? [...this.#processes.keys()] : [],
+      unstarted: state.launched.length === 0 ? [...this.#processes.keys()] : [],
       keep: (claimed, lifeline) => this.#commit({ claim: claimed }, undefined, lifeline),
       onStop: () => this.take({ type: 'abort', why: 'epitaph stop asked for it' }),
       checkInterrupt: () => {
@@ -159,21 +161,21 @@ export class Group {
     const restored =
       state.ends.length > 0 && protectGraveyard(graveyard, { ...this.context, host: this.host, log: () => undefined });
     const prepared = Promise.all([restored, this.#checkPorts(processes)]);
-    for (const process of processes) this.#live(process, prepared);
+    for (const process of processes) this.#runProcess(process, prepared);
   }
 
-  /** This comes before any of them runs, since one may well be asked through another. */
+  /** All ports are checked before any process runs, since one process may be a proxy that answers another's probe. */
   async #checkPorts(processes: readonly GroupProcess[]): Promise<void> {
-    const looks = processes.map((process) => process.findTakenPorts(this.host.child.sessions, this.#hurry.signal));
+    const looks = processes.map((process) => process.findTakenPorts(this.host.child.sessions, this.#stopping.signal));
     this.take({ type: 'checked', taken: (await Promise.all(looks)).flat() });
   }
 
-  /** One that ended under the last supervisor may still have output to copy. */
-  #live(process: GroupProcess, prepared: Promise<unknown>): void {
+  /** This is also called for a process that ended under the previous supervisor, since it may have output left to copy. */
+  #runProcess(process: GroupProcess, prepared: Promise<unknown>): void {
     const life = prepared.then(async () => {
       await process.open();
       if (!endOf(process.planned.name, this.checkpoint.state)) this.take({ type: 'ended', end: await process.run() });
-      // What it has left running may go on writing.
+      // Its background jobs may go on writing until the group ends.
       if (process.config.policy.leftovers === 'leave')
         void this.#over.promise.then(
           () => process.finishOutput(),
@@ -181,7 +183,7 @@ export class Group {
         );
       else void process.finishOutput();
     });
-    this.#lives.push(life);
+    this.#runs.push(life);
     life.catch(this.#over.reject);
   }
 
@@ -199,7 +201,50 @@ export class Group {
   }
 }
 
-/** Under `nohup`, a HUP does not. */
+/** A signal that `up` was started to ignore, such as HUP under `nohup`, does not stop it. */
 export function stopsGroup(signal: number, { ignoredSignals }: Host): boolean {
   return signal === SIGNALS.SIGTERM || isFatalSignal(signal, ignoredSignals);
+}
+
+export interface GroupOptions {
+  host: Host;
+  logs: LogSettings;
+  graveyard: string | undefined;
+  /** The signals that came while the file was read. */
+  earlyEvents?: readonly ProcessEvent[];
+}
+
+/** Runs a group, or takes one over. Resolves with the code to exit with, once all of it has ended. */
+export async function runGroup(from: Plan | GroupCheckpoint, options: GroupOptions): Promise<number> {
+  const { host, logs, graveyard: given } = options;
+  const plan = 'state' in from ? from.plan : from;
+  const output = new GroupOutput(plan, host, logs, (hasReaderLeft) =>
+    group.take({ type: 'output-lost', hasReaderLeft }),
+  );
+  const isKilled = deferred();
+  const members = await host.openMembers(isKilled.resolve);
+  const prepare = async (): Promise<GroupCheckpoint> => {
+    checkPids(plan, host.form);
+    return {
+      plan,
+      graveyard: await makeGraveyard(given, { plan, host, members, log: output.log }),
+      state: INITIAL_GROUP,
+    };
+  };
+  const checkpoint = 'state' in from ? from : await prepare();
+  const context = { plan, graveyard: checkpoint.graveyard.path, env: host.env, defaults: logs.given, members, output };
+  const group: Group = new Group(checkpoint, context, host);
+  void isKilled.promise.then(() => group.take({ type: 'abort', why: 'up was killed' }));
+  const cleanUp = (): Promise<void> => {
+    withdrawGroup(host.pid, host.env);
+    removeGraveyard(checkpoint.graveyard, output.log);
+    return output.flushLogs();
+  };
+  const code = await group.run(options.earlyEvents ?? []).catch(async (error: unknown) => {
+    // After a bug of ours another supervisor carries on, and needs the graveyard.
+    if (error instanceof Failure) await cleanUp();
+    throw error;
+  });
+  await cleanUp();
+  return code;
 }

@@ -6,15 +6,15 @@ import { followedPeers } from '../machine/subscriptions.js';
 import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
 import { readProc } from '../process/tree/procfs.js';
-import type { GroupProcess } from './member.js';
 import type { Plan } from './plan.js';
+import type { GroupProcess } from './process.js';
 
-/** A process has a lifeline, two outputs, and a link or the other ends of those. We hold both ends of each link from one process to another. */
+/** Each process takes a lifeline, two outputs and its link to an init. Each followed peer takes both ends of a connection. */
 const DESCRIPTORS = { process: 5, hooks: 2, directory: 1, link: 2, spare: 8 };
 
 export function checkPids({ processes: all, setup }: Plan, form: Host['form']): void {
   const processes = Math.max(all.length - setup.length, 1);
-  // In the executable, each has an init.
+  // In the executable, each process also has an init.
   const needed = processes * (form === 'executable' ? 2 : 1);
   const groups = readProc('/proc/self/cgroup');
   const [, controller, path] = /^\d+:(pids):(.*)/m.exec(groups) ?? /^0:():(.*)/m.exec(groups) ?? [];

@@ -1,8 +1,10 @@
-import type { Flags } from '../config/arguments.js';
+import type { Settings } from '../config/options.js';
+import { type Reading, readSettings, withSettings } from '../config/settings.js';
 import type { User } from '../io/user.js';
+import { printable } from '../log/text.js';
 import type { StdinMode } from '../process/members.js';
 
-/** The name under which `up` itself is in the graveyard. */
+/** The name of the tombstone of `up` itself. */
 export const OWN_NAME = 'epitaph-up';
 
 export type OutputStyle = 'prefix' | 'raw' | 'json';
@@ -10,19 +12,19 @@ export type OutputStyle = 'prefix' | 'raw' | 'json';
 export interface ProcessPlan {
   name: string;
   command: string[];
-  /** What it gets on top of the environment of `up`. */
+  /** The variables that are added to the environment of `up`. */
   env: Record<string, string>;
   /** An absolute path. */
   cwd: string | undefined;
-  /** Only where that is not who runs `up`. */
+  /** Undefined if the process runs as the same user as `up`. */
   user: User | undefined;
   stdin: StdinMode;
   output: OutputStyle;
-  /** Its own wrap options, with no name and no roles. */
-  flags: Flags;
+  /** The options of its wrapper that the file gives or the planner derives, except for the name and the roles. */
+  settings: Partial<Settings>;
 }
 
-/** A process file, read and checked. It is plain data, since a new supervisor takes it from the checkpoint. */
+/** A process file, read and checked. It is plain data, since the init keeps it for the next supervisor. */
 export interface Plan {
   /** Steps that run one after another before the rest. They are among `processes`. */
   setup: string[];
@@ -32,7 +34,30 @@ export interface Plan {
   processes: ProcessPlan[];
 }
 
-/** A set-up step is its own keystone, so that one which is stopped half way has failed. */
-export function flagsOf({ name, flags }: ProcessPlan, { setup, keystones, sidecars }: Plan): Flags {
-  return { ...flags, name: [name], ...(setup.includes(name) ? { keystones: [name] } : { keystones, sidecars }) };
+/** Messages name an option by its key in the file. */
+export const asKey = (option: string): string => option;
+
+const DEFAULTS = readSettings({}, {}, [], asKey);
+
+/** All the options of a process's wrapper. */
+export function readingOf({ name, settings }: ProcessPlan, { setup, keystones, sidecars }: Plan): Reading {
+  // A set-up step is its own keystone, so a step that is stopped half way has failed.
+  const roles = setup.includes(name) ? { keystones: [name], sidecars: [] } : { keystones, sidecars };
+  return withSettings(DEFAULTS, { ...settings, name, ...roles });
+}
+
+/** One line for each process that would run, in the order in which their roles start them. */
+export function describePlan({ processes, setup, keystones, sidecars }: Plan): string {
+  const ordered = [...setup, ...sidecars];
+  const rank = (name: string): number => (ordered.includes(name) ? ordered.indexOf(name) : ordered.length);
+  const roles = Object.entries({ setup, keystone: keystones, sidecar: sidecars });
+  const width = Math.max(...processes.map(({ name }) => name.length));
+  return processes
+    .toSorted((a, b) => rank(a.name) - rank(b.name))
+    .map(({ name, command, user }) => {
+      const role = roles.find(([, names]) => names.includes(name))?.[0] ?? '-';
+      const as = user ? `  as ${user.uid}:${user.gid}` : '';
+      return `${name.padEnd(width)}  ${role.padEnd('keystone'.length)}  ${printable(JSON.stringify(command))}${as}\n`;
+    })
+    .join('');
 }

@@ -1,4 +1,4 @@
-// What `up` decides for the group as a whole. Each process has a wrapper's machine beside this one. Like that, it does no
+// What `up` decides for the group as a whole. Each process also has a wrapper's machine of its own. This machine too does no
 // I/O and reads no clock, and its state is plain data.
 import type { Dependents } from '../config/policy.js';
 import { signalName } from '../config/signals.js';
@@ -8,14 +8,14 @@ import type { Event } from '../machine/events.js';
 import type { Plan } from './plan.js';
 
 /** `npm run` and `timeout` deliver one Ctrl-C or one TERM twice. */
-const ECHO_MS = 500;
-/** What the first signals do. The one after these kills. */
+const DUPLICATE_SIGNAL_MS = 500;
+/** What the first and the second signal do. The third kills. */
 const SIGNAL_STEPS = ['stopping in order', 'stopping all at once; one more will kill them'];
 
 export interface ProcessEnd {
   name: string;
   code: number;
-  /** The tombstone's, or `Lost`. Undefined if it left no tombstone, so that the others cannot know of its end. */
+  /** The tombstone's Reason, or `Lost`. Undefined if the process left no tombstone, so its peers cannot see its end. */
   reason: string | undefined;
   /** The processes whose ends led to this one. */
   because: readonly string[];
@@ -31,14 +31,14 @@ export interface TakenPort {
 
 export interface GroupState {
   launched: readonly string[];
-  /** In the order in which they came. */
+  /** The ends, earliest first. */
   ends: readonly ProcessEnd[];
-  /** Those that asked `up` to stop. */
+  /** The signals that asked `up` to stop: the first one, their count, and the time of the last. */
   signals: { first: number; count: number; at: number } | undefined;
-  /** Why all are being stopped at once, as failed. */
-  abortion: string | undefined;
+  /** Why every process is being stopped at once, as a failure. */
+  abortReason: string | undefined;
   /** With `stop-when: any`, the keystone whose end stops the group. */
-  decider: string | undefined;
+  endedKeystone: string | undefined;
   /** The processes that were launched last do not start until their ports have been checked. */
   isChecking: boolean;
   takenPorts: readonly TakenPort[];
@@ -46,8 +46,8 @@ export interface GroupState {
 }
 
 export type GroupEvent =
-  /** No news: do whatever is due. */
-  | { type: 'look' }
+  /** Nothing has happened, but something may be due. */
+  | { type: 'advance' }
   | { type: 'signal'; signal: number; at: number }
   | { type: 'ended'; end: ProcessEnd }
   | { type: 'abort'; why: string }
@@ -61,8 +61,8 @@ export const INITIAL_GROUP: GroupState = {
   launched: [],
   ends: [],
   signals: undefined,
-  abortion: undefined,
-  decider: undefined,
+  abortReason: undefined,
+  endedKeystone: undefined,
   isChecking: false,
   takenPorts: [],
   outputLoss: undefined,
@@ -77,26 +77,31 @@ export function stepGroup(plan: Plan, before: GroupState, event: GroupEvent): [G
   return [{ ...state, launched: [...state.launched, ...names], isChecking: true }, effects];
 }
 
-/** Call it after a step, which has launched whatever was left to. */
+/** This holds only after a step, since a step launches whatever is due. */
 export function isOver({ launched, ends }: GroupState): boolean {
   return ends.length === launched.length;
 }
 
-/** Those whose results count: the keystones, or with none every process but the set-up steps. */
+/** The processes whose results count: the keystones, or with none every process but the set-up steps. */
 export function workersOf({ keystones, setup, processes }: Plan): string[] {
   return keystones.length > 0 ? keystones : processes.map(({ name }) => name).filter((name) => !setup.includes(name));
 }
 
-/** What a process has to be told by now. To hear it twice does no harm, so a new supervisor says it again. */
+/** The event that a process's wrapper must get in this state. A repeat does no harm, so a new supervisor sends it again. */
 export function orderFor(name: string, plan: Plan, state: GroupState, dependents?: Dependents): Event | undefined {
-  const { signals, abortion, decider } = state;
+  const { signals, abortReason, endedKeystone } = state;
   if (signals && signals.count > SIGNAL_STEPS.length) return { type: 'killed', why: 'killed, at the third signal' };
-  if (abortion) return { type: 'stop', cause: { kind: 'vital', why: abortion } };
-  if (!decider || !workersOf(plan).includes(name)) return undefined;
+  if (abortReason) return { type: 'stop', cause: { kind: 'vital', why: abortReason } };
+  if (!endedKeystone || !workersOf(plan).includes(name)) return undefined;
   if (dependents?.onRelease.some((dependent) => !endOf(dependent, state))) return undefined;
   return {
     type: 'stop',
-    cause: { kind: 'request', why: `${decider} has ended, and stop-when is any`, because: [decider], isPlanned: true },
+    cause: {
+      kind: 'request',
+      why: `${endedKeystone} has ended, and stop-when is any`,
+      because: [endedKeystone],
+      isPlanned: true,
+    },
   };
 }
 
@@ -107,17 +112,17 @@ export function endOf(name: string, { ends }: GroupState): ProcessEnd | undefine
 function take(plan: Plan, state: GroupState, event: GroupEvent, effects: GroupEffect[]): Partial<GroupState> {
   const log = (level: LogLevel, message: string): void => void effects.push({ type: 'log', level, message });
   const abort = (why: string): Partial<GroupState> => {
-    if (state.abortion) return {};
+    if (state.abortReason) return {};
     log('error', `${why}: stopping every process`);
-    return { abortion: why };
+    return { abortReason: why };
   };
   switch (event.type) {
-    case 'look':
+    case 'advance':
       return {};
     case 'signal': {
       const { first = event.signal, count = 0, at = -Infinity } = state.signals ?? {};
-      if (event.at - at < ECHO_MS) return {};
-      // All get it at once, since each holds a first TERM until it is its turn.
+      if (event.at - at < DUPLICATE_SIGNAL_MS) return {};
+      // Every wrapper gets the TERM at once, and holds a first TERM until its turn comes.
       if (count < SIGNAL_STEPS.length) effects.push({ type: 'terminate' });
       log('info', `got ${signalName(event.signal)}: ${SIGNAL_STEPS[count] ?? 'killing all'}`);
       return { signals: { first, count: count + 1, at: event.at } };
@@ -126,10 +131,10 @@ function take(plan: Plan, state: GroupState, event: GroupEvent, effects: GroupEf
       const { name, code, reason } = event.end;
       const ends = [...state.ends, event.end];
       if (state.signals) return { ends };
-      // The others would wait for ever for one that never appeared.
+      // The peers would wait for ever for a process that has no tombstone.
       if (!reason) return { ends, ...abort(`${name} ended with ${code} before it had a tombstone`) };
-      const decides = plan.stopWhen === 'any' && !state.abortion && workersOf(plan).includes(name);
-      return { ends, decider: state.decider ?? (decides ? name : undefined) };
+      const decides = plan.stopWhen === 'any' && !state.abortReason && workersOf(plan).includes(name);
+      return { ends, endedKeystone: state.endedKeystone ?? (decides ? name : undefined) };
     }
     case 'abort':
       return abort(event.why);
@@ -150,8 +155,8 @@ function take(plan: Plan, state: GroupState, event: GroupEvent, effects: GroupEf
 }
 
 function nextToLaunch({ setup, processes }: Plan, state: GroupState): string[] {
-  const { launched, ends, signals, abortion } = state;
-  if (signals || abortion || !isOver(state) || ends.some(({ code }) => code !== 0)) return [];
+  const { launched, ends, signals, abortReason } = state;
+  if (signals || abortReason || !isOver(state) || ends.some(({ code }) => code !== 0)) return [];
   if (launched.length < setup.length) return setup.slice(launched.length, launched.length + 1);
   return processes.map(({ name }) => name).filter((name) => !launched.includes(name));
 }

@@ -7,11 +7,11 @@ import { attempt } from '../io/attempt.js';
 import { connectTcp, connectUnix, lookUp } from '../io/connect.js';
 import { withDeadline } from '../io/deadline.js';
 import type { CommandContext } from '../io/run-command.js';
-import { attemptProbe } from '../probes/attempt-probe.js';
+import { attemptProbe } from '../probes/schemes.js';
 import type { TakenPort } from './state.js';
 
 const LOOPBACK = /^((.*\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|::1?)$/i;
-/** This host answers at once, unless it drops the packet. But on a throttled processor we may be slow to hear of it. */
+/** A local port answers at once, unless a firewall drops the packet. The margin is for a throttled processor. */
 const PATIENCE_MS = 5000;
 
 /** Tries a process's ready probes before it has started. */
@@ -22,7 +22,7 @@ export async function findTakenPorts(
   abort: AbortSignal,
 ): Promise<TakenPort[]> {
   const results = await Promise.all(probes.map((probe) => tryEarly(probe, context, abort)));
-  // Nobody knows what a command asks, so it counts only if the process would be ready without running.
+  // What an exec: probe checks is unknown, so it counts only if every probe passes before the process runs.
   const isReady = results.every((passes) => passes);
   return probes.flatMap(({ kind, label }, index) => {
     const passes = results[index];

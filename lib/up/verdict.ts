@@ -12,11 +12,11 @@ export interface Verdict {
   lines: Line[];
 }
 
-/** How a group that is over exits. */
+/** Decides the exit code of a group that has ended. */
 export function verdictOf(plan: Plan, state: GroupState): Verdict {
   const [code, line] = outcomeOf(plan, state);
-  const remarks = plan.sidecars.flatMap((name) => remarksOn(endOf(name, state), state));
-  return { code, lines: [...remarks.map((remark): Line => ['warn', remark]), ...(line ? [line] : [])] };
+  const warnings = plan.sidecars.flatMap((name) => sidecarWarnings(endOf(name, state), state));
+  return { code, lines: [...warnings.map((remark): Line => ['warn', remark]), ...(line ? [line] : [])] };
 }
 
 function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line] {
@@ -25,9 +25,9 @@ function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line] {
   // The processes got a TERM in place of this signal, and may have taken it for a clean end.
   if (signal && signal !== SIGNALS.SIGTERM) return stopped(signal);
 
-  const stranger = state.takenPorts.find(({ passes }) => passes);
-  if (stranger) {
-    const cause = `the ready probe ${stranger.probe} passes before ${stranger.name} has started`;
+  const takenPort = state.takenPorts.find(({ passes }) => passes);
+  if (takenPort) {
+    const cause = `the ready probe ${takenPort.probe} passes before ${takenPort.name} has started`;
     const fix = 'stop the program that answers it, or change the port; to wait for that program, use birth-deps';
     return [WRAPPER_FAILED, ['error', `${cause}: ${fix}`]];
   }
@@ -41,17 +41,17 @@ function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line] {
   // A step may answer its TERM with 0, half done.
   if (signal && state.launched.length <= plan.setup.length) return stopped(signal);
   if (state.launched.length < plan.processes.length) return [WRAPPER_FAILED];
-  const doubt = doubtOf(state);
-  if (doubt) return [WRAPPER_FAILED, ['error', doubt]];
+  const reason = reasonToFail(state);
+  if (reason) return [WRAPPER_FAILED, ['error', reason]];
   return state.outputLoss ? [killedBy(SIGNALS.SIGPIPE), ['info', 'the reader of the output left before its end']] : [0];
 }
 
-/** A sidecar's failure does not change the code, and the line that told of it may be far up the log. */
-function remarksOn(end: ProcessEnd | undefined, state: GroupState): string[] {
+/** A sidecar's failure does not change the code, and its own log line may be far up, so it is repeated at the end. */
+function sidecarWarnings(end: ProcessEnd | undefined, state: GroupState): string[] {
   if (!end) return [];
   const { name, code, restarts, reason } = end;
   const wasCalledOff = reason === 'NeverStarted' && code === WRAPPER_FAILED;
-  const hasFailed = code !== 0 && !wasCalledOff && !state.abortion && !endedBySignal(end, state);
+  const hasFailed = code !== 0 && !wasCalledOff && !state.abortReason && !endedBySignal(end, state);
   return [
     ...(restarts ? [`the sidecar ${name} was restarted ${restarts === 1 ? 'once' : `${restarts} times`}`] : []),
     ...(hasFailed ? [`the sidecar ${name} failed with code ${code}`] : []),
@@ -64,21 +64,21 @@ function endedBySignal({ reason }: ProcessEnd, { signals }: GroupState): boolean
 }
 
 function failureOf(plan: Plan, state: GroupState): ProcessEnd | undefined {
-  const { ends, decider } = state;
+  const { ends, endedKeystone } = state;
   const counted = [...plan.setup, ...workersOf(plan)];
-  // One that had failed by itself, and was still running its hooks when another ended, was not stopped by that end.
+  // A process that had already failed, and was only running its hooks when the keystone ended, counts as failed.
   const wasStopped = ({ because, reason }: ProcessEnd): boolean =>
-    because.includes(decider ?? '') && reason !== 'Exited';
+    because.includes(endedKeystone ?? '') && reason !== 'Exited';
   const failed = ends.filter((end) => end.code !== 0 && !plan.sidecars.includes(end.name) && !wasStopped(end));
   const failures = failed.filter(({ name }) => counted.includes(name));
-  // `report` gives up because `job` has failed, and has ended before the hooks of `job` have.
+  // A process that gives up because another failed may end first, while the other runs its hooks. It is not the cause.
   const follows = ({ because }: ProcessEnd): boolean => failures.some(({ name }) => because.includes(name));
   // A process with no role gives the code only if no keystone does.
   return failures.find((end) => !follows(end)) ?? failures[0] ?? failed.find((end) => !endedBySignal(end, state));
 }
 
 /** Why the work cannot be called a success, although all of it exited 0. */
-function doubtOf(state: GroupState): string | undefined {
+function reasonToFail(state: GroupState): string | undefined {
   for (const { name, probe } of state.takenPorts) {
     const end = endOf(name, state);
     if (end?.reason === 'Exited' && end.code !== 0)

@@ -124,16 +124,16 @@ t.test('ports, commands and databases', async (t) => {
     '[::1]:80': { kind: 'tcp', host: '::1' },
     'exec:ready': { kind: 'peer', name: 'exec' },
     'exec:/bin/check db:5432': { kind: 'exec', argv: ['/bin/check', 'db:5432'] },
-    'grpc://api:50051/': { label: 'grpc://api:50051', service: '' },
-    'postgres://db': { port: 5432, user: 'postgres', database: 'postgres' },
+    'grpc://api:50051/': { label: 'grpc://api:50051', path: '' },
+    'postgres://db': { port: 5432, user: '', path: '' },
     'postgresql://a%40b:c@db:6432/shop?sslmode=require': {
       label: 'postgresql://db:6432',
       user: 'a@b',
-      database: 'shop',
+      path: 'shop',
     },
     'MySQL://root:x@[::1]/shop': { label: 'mysql://[::1]:3306', host: '::1' },
-    'redis://cache/0': { port: 6379, tls: false },
-    'rediss://me:p@ss%2F@cache': { label: 'rediss://cache:6379', tls: true, credentials: ['me', 'p@ss/'] },
+    'redis://cache/0': { port: 6379, scheme: 'redis' },
+    'rediss://me:p@ss%2F@cache': { label: 'rediss://cache:6379', scheme: 'rediss', user: 'me', password: 'p@ss/' },
   };
   for (const [text, probe] of Object.entries(examples)) t.hasStrict(parseDependency(text, 'ready'), probe, text);
   t.hasStrict(parseAction('sleep:1m30s'), { label: 'sleep:1m30s', ms: 90e3 });
@@ -185,6 +185,24 @@ t.test('a probe whose scheme was forgotten is quoted without its secrets', async
   };
   for (const [text, shown] of Object.entries(examples)) t.equal(hideSecrets(text), shown);
   for (const text of ['db:redy', 'envoy@localhost:99999', 'job#1', 'HUP=USR3']) t.equal(hideSecrets(text), text);
+});
+
+t.test('the command begins where the flags end, whatever it holds', async (t) => {
+  const flags = fc.array(
+    fc.constantFrom(['--name', 'a'], ['--ready=x y'], ['--nmae', 'b'], ['-g', '--name=c'], ['--name', '']),
+  );
+  const words = fc.array(fc.oneof(anyText, fc.constantFrom('--', '--name', '--help', '-h', '-')));
+  holds(t, flags, words, fc.boolean(), (given, rest, hasDashes) => {
+    const own = [...given.flat(), ...(hasDashes ? ['--'] : [])];
+    const { commandIndex, asks } = splitArguments([...own, ...(hasDashes ? [] : ['program']), ...rest]);
+    return commandIndex === own.length && asks === undefined;
+  });
+  t.strictSame(splitArguments(['--ready', '--name', 'a', '--name', '--', 'b']), {
+    flags: { name: ['a'] },
+    commandIndex: 5,
+    problems: ['--ready needs a value', '--name needs a value'],
+  });
+  t.equal(splitArguments(['-host', 'db', 'true']).asks, undefined, '-host is not -h');
 });
 
 t.test('any command line gives a config, or problems of one line each', async (t) => {

@@ -1,10 +1,11 @@
 import fc from 'fast-check';
 import t from 'tap';
 import { leavesOf } from '../../lib/config/conditions.js';
-import { loadConfig } from '../../lib/config/config.js';
+import { configOf } from '../../lib/config/config.js';
 import { findCycle } from '../../lib/config/cycles.js';
+import { peerDependency } from '../../lib/config/dependencies.js';
 import { findDependents } from '../../lib/up/order.js';
-import { flagsOf } from '../../lib/up/plan.js';
+import { readingOf } from '../../lib/up/plan.js';
 import { INITIAL_GROUP, isOver, orderFor, stepGroup, workersOf } from '../../lib/up/state.js';
 import { verdictOf } from '../../lib/up/verdict.js';
 
@@ -23,12 +24,14 @@ const plans = fc
     const keystones = having('keystone');
     const processes = NAMES.map((name, index) => ({
       name,
-      flags: {
-        'birth-deps': needs[index].filter((other) => other < name),
-        'vital-deps': needs[index + 5].filter((other) => other !== name),
+      settings: {
+        'birth-deps': needs[index].filter((other) => other < name).map((other) => peerDependency(other, 'ready')),
+        'vital-deps': needs[index + 5]
+          .filter((other) => other !== name)
+          .map((other) => peerDependency(other, 'exited')),
       },
     }));
-    const steps = setup.map((name) => ({ name, flags: {} }));
+    const steps = setup.map((name) => ({ name, settings: {} }));
     return {
       setup,
       stopWhen,
@@ -43,7 +46,7 @@ t.test('no processes wait for each other to stop', async (t) => {
   const property = fc.property(plans, (plan) => {
     const dependents = findDependents(plan);
     const policies = plan.processes.map(
-      (process) => loadConfig(flagsOf(process, plan), {}, undefined, dependents.get(process.name)).policy,
+      (process) => configOf(readingOf(process, plan), {}, dependents.get(process.name)).policy,
     );
     const unlisted = policies.filter(({ role }) => role === 'unlisted').map(({ name }) => name);
     const graph = (leavesFor) =>
@@ -71,14 +74,14 @@ t.test('a group always ends, starts nothing twice, and exits 0 only if its work 
       state = JSON.parse(JSON.stringify(next));
       started.push(...effects.flatMap(({ names = [] }) => names));
     };
-    take({ type: 'look' });
+    take({ type: 'advance' });
     for (const [turn, { pick, code, term }] of turns.entries()) {
       if (isOver(state)) break;
       if (term === 0) take({ type: 'signal', signal: 15, at: turn * 1000 });
       const running = started.filter((name) => !state.ends.some((end) => end.name === name));
       const workers = running.filter((name) => workersOf(plan).includes(name));
       if (
-        state.decider &&
+        state.endedKeystone &&
         workers.length > 0 &&
         !workers.some((name) => orderFor(name, plan, state, dependents.get(name)))
       )

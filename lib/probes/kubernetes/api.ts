@@ -1,11 +1,11 @@
 import { readFile } from 'node:fs/promises';
 import { get, type IncomingMessage } from 'node:http';
-import { createSecureContext } from 'node:tls';
 import { hostname } from 'node:os';
+import { createSecureContext } from 'node:tls';
 import { endpointOf, hostAndPort } from '../../config/hosts.js';
-import { errorCause } from '../../log/errors.js';
 import { connectTcp } from '../../io/connect.js';
 import { startTls } from '../../io/tls.js';
+import { errorCause } from '../../log/errors.js';
 import type { ProbeContext } from '../probe.js';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
@@ -18,7 +18,7 @@ export interface PodAddress {
 
 type Identity = Partial<Record<'pod' | 'serviceaccount', { name?: string }>>;
 
-/** A failure that waiting will hardly mend. Its advice is logged once. */
+/** The pod is set up wrongly, so a retry is unlikely to help. The advice is logged once. */
 export class SetupError extends Error {
   constructor(
     message: string,
@@ -70,7 +70,7 @@ export async function requestPods(
 
 /** One request on a connection of its own, with no proxy. Resolves at the head of the response. */
 async function sendRequest(url: URL, token: string, signal: AbortSignal): Promise<IncomingMessage> {
-  // The authority need not be a root: some clusters hand their pods only an intermediate one.
+  // Some clusters give their pods only an intermediate certificate authority, not the root.
   const authorities = createSecureContext({ ca: await readAccountFile('ca.crt'), allowPartialTrustChain: true });
   const { host, port } = endpointOf(url);
   const connection = await startTls(await connectTcp(host, port, signal), host, authorities);
@@ -91,7 +91,7 @@ async function sendRequest(url: URL, token: string, signal: AbortSignal): Promis
   });
 }
 
-/** The kubelet replaces the token well within its hour, so each request reads it anew. */
+/** The token lasts an hour and the kubelet renews it, so each request reads it again. */
 async function readToken(): Promise<string> {
   return (await readAccountFile('token')).toString().trim();
 }

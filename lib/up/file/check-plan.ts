@@ -1,47 +1,77 @@
-import { type Leaf, leavesOf } from '../../config/conditions.js';
-import { loadConfig } from '../../config/config.js';
-import type { PeerDependency } from '../../config/dependencies.js';
-import { findGroupProblem } from '../../config/group.js';
+// Hands the processes to the shared planner, and makes the checks that only `up` needs.
 import { OPTION_NAMES, type OptionName, type Settings } from '../../config/options.js';
 import type { Policy } from '../../config/policy.js';
+import { planRole } from '../../config/roles.js';
 import { filesReadBy } from '../../config/targets.js';
 import type { Value } from '../../documents/value.js';
-import { flagsOf, type Plan, type ProcessPlan } from '../plan.js';
+import { DEFAULT_GRACE_MS } from '../../plan/derive.js';
+import { peerDependenciesOf, type PlannedWrapper, planWrappers } from '../../plan/plan.js';
+import type { Facts, Unit } from '../../plan/unit.js';
+import { type Plan, type ProcessPlan, readingOf } from '../plan.js';
 import { FILE_KEYS } from './keys.js';
 
 const STDIN_NAMES = ['stdin', '/dev/stdin', '/dev/fd/0', '/proc/self/fd/0'];
 
-export type Policies = ReadonlyMap<string, Policy>;
+/** No platform stands between `up` and a process, so nothing probes it, restarts it or kills it. */
+const FACTS: Facts = {
+  readyProbe: undefined,
+  readyWithin: 0,
+  retriedCodes: [],
+  stopSignal: undefined,
+  gracePeriod: DEFAULT_GRACE_MS,
+  leastGracePeriod: 0,
+  preStop: undefined,
+  isPid1: false,
+  awaits: [],
+  adds: { 'hold-timeout': undefined },
+};
 
-/** Checks the options of each process, and that the processes go together. */
-export function checkPlan(plan: Plan, root: Value): Policies {
-  const policies = new Map(plan.processes.map((process) => [process.name, checkOptions(process, plan, root)]));
-  if (plan.setup.length > 0) for (const [name, policy] of policies) checkAgainstSteps(name, policy, plan.setup, root);
-  const problem = findGroupProblem(policies);
-  if (problem) root.get('processes', problem.name, problem.option).refuse(problem.message);
-  checkStdin(plan, root);
-  return policies;
+export interface ProcessUnit extends Unit {
+  process: ProcessPlan;
 }
 
-export function checkOptions(planned: ProcessPlan, plan: Plan, root: Value): Policy {
-  const { name } = planned;
-  const process = root.get('processes', name);
-  const { settings, policy, problems } = loadConfig(flagsOf(planned, plan), {}, (option) => option);
-  for (const { option, message } of problems) (FILE_KEYS.includes(option) ? root : process).get(option).refuse(message);
-  if (policy.role && policy.role !== 'keystone' && policy.expectsRetries) {
-    process
-      .get('release-on')
-      .refuse(
-        `up would wait for ${name} for ever: remove release-on. To retry a keystone, give it restart: on-failure`,
-      );
+/** Refuses a plan with a problem, at the line of the file that has to change. */
+export function planProcesses(plan: Plan, root: Value): PlannedWrapper<ProcessUnit>[] {
+  const units = plan.processes.map((process) => unitOf(process, plan));
+  const facts = new Map(units.map(({ name }) => [name, { ...FACTS, isSetupStep: plan.setup.includes(name) }]));
+  const wrappers = planWrappers({ units, releaseOn: 'exit' }, facts, ({ name }, { option, message }) =>
+    (FILE_KEYS.includes(option) ? root : root.get('processes', name)).get(option).refuse(message),
+  );
+  for (const wrapper of wrappers) {
+    checkOptions(wrapper, root);
+    checkAgainstSteps(wrapper.unit.name, wrapper.policy, plan.setup, root);
   }
-  // The process could make the file a link to one of root's, and would be sent what is in it.
-  const reader = planned.user && OPTION_NAMES.find((option) => [settings[option]].flat().some(readsFile));
+  checkStdin(plan, root);
+  return wrappers;
+}
+
+function unitOf(process: ProcessPlan, plan: Plan): ProcessUnit {
+  const given = readingOf(process, plan);
+  return {
+    name: process.name,
+    role: planRole(given.settings)?.role,
+    isManaged: false,
+    env: {},
+    given,
+    asks: Object.keys(process.settings) as OptionName[],
+    isSet: (option) => option in given.sources,
+    process,
+  };
+}
+
+function checkOptions({ unit, settings, policy }: PlannedWrapper<ProcessUnit>, root: Value): void {
+  const { name, process } = unit;
+  const refuse = (option: OptionName, message: string): never => root.get('processes', name, option).refuse(message);
+  if (policy.role && policy.role !== 'keystone' && policy.expectsRetries) {
+    const fix = 'remove release-on. To retry a keystone, give it restart: on-failure';
+    refuse('release-on', `up would wait for ${name} for ever: ${fix}`);
+  }
+  // The process could replace the file with a link to a file of root's, and the probe would send it the content.
+  const reader = process.user && OPTION_NAMES.find((option) => [settings[option]].flat().some(readsFile));
   if (reader) {
     const problem = `a header-file or ca-file would be read as the user of up, not that of ${name}`;
-    process.get(reader).refuse(`${problem}: use exec: with a client such as curl`);
+    refuse(reader, `${problem}: use exec: with a client such as curl`);
   }
-  return policy;
 }
 
 /** A probe or an action is an item of its option, or the `action` of one. */
@@ -51,7 +81,7 @@ function readsFile(item: Extract<Settings[OptionName], unknown[]>[number] | Sett
   return 'label' in target && filesReadBy(target).length > 0;
 }
 
-/** A step runs alone, so all that anyone can see of it is that it has succeeded. */
+/** A set-up step runs alone, so other processes can depend only on its success. */
 function checkAgainstSteps(name: string, policy: Policy, setup: readonly string[], root: Value): void {
   const refuse = (option: string, message: string): never => root.get('processes', name, option).refuse(message);
   const place = setup.indexOf(name);
@@ -61,15 +91,10 @@ function checkAgainstSteps(name: string, policy: Policy, setup: readonly string[
       `${name} is a set-up step, and would never end: write restart: on-failure, or take it out of setup`,
     );
 
-  const lists: Record<string, Leaf[]> = {
-    'birth-deps': policy.birth,
-    'death-deps': leavesOf(policy.death),
-    'vital-deps': policy.vital,
-  };
-  for (const [option, leaves] of Object.entries(lists)) {
-    for (const { name: peer, condition } of leaves.filter((leaf): leaf is PeerDependency => leaf.kind === 'peer')) {
+  for (const [option, dependencies] of peerDependenciesOf(policy)) {
+    for (const { name: peer, condition } of dependencies) {
       const isStep = setup.includes(peer);
-      if (place >= 0 && !setup.slice(0, place).includes(peer) && root.get('processes').allEntries().has(peer)) {
+      if (place >= 0 && !setup.slice(0, place).includes(peer)) {
         const fix = isStep
           ? 'change their order in setup'
           : `take ${name} out of setup and let others wait for ${name}:succeeded`;

@@ -7,21 +7,20 @@ import { UsageError } from '../../log/errors.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import type { Plan, ProcessPlan } from '../plan.js';
-import { extendBirthTimeouts } from './birth-timeouts.js';
-import { checkPlan } from './check-plan.js';
-import { FILE_KEYS, findUnknownKey, OUTPUT_STYLES, STOP_RULES } from './keys.js';
-import { readEnv } from './read-env.js';
+import { planProcesses } from './check-plan.js';
+import { readEnv } from './env.js';
+import { checkFileKeys, OUTPUT_STYLES, STOP_RULES } from './keys.js';
 import { readProcess } from './read-process.js';
-import { itemsOf, parseAt, Scope } from './scope.js';
+import { itemsOf, parseAt, Scope } from './variables.js';
 
 export interface ReadOptions {
-  /** What relative paths start from. */
+  /** The directory that relative paths start from. */
   directory: string;
   /** The environment of `up`. */
   env: Environment;
   /** The processes that were asked for by name. None means all. */
   only: readonly string[];
-  /** Nothing will be started. */
+  /** The file is only checked, as with `up --check`. */
   isCheck: boolean;
 }
 
@@ -31,14 +30,13 @@ export async function readPlan(source: Source, { directory, env, only, isCheck }
   if (!first) throw new UsageError(`${source.name} is empty: list what to run under processes:`);
   second?.root.refuse('a second document starts here: join the two, or run one file at a time');
   const { root } = first;
-  const unknown = findUnknownKey(root.entries(), FILE_KEYS);
-  if (unknown) (await import('./unknown-key.js')).refuseFileKey(unknown);
+  checkFileKeys(root.entries());
   const entries = root.get('processes').entries();
   if (entries.length === 0) root.get('processes').refuse('there is nothing to run: list it under processes:');
 
   const expand = root.get('expand');
   const expands = parseAt(expand, 'expand', expand.optionalText() ?? 'false', keyword('true', 'false')) === 'true';
-  const scope = new Scope(env, expands ? await import('./expand.js') : undefined);
+  const scope = new Scope(env, expands);
   await readEnv(root, scope, directory);
 
   let plan = readOutline(
@@ -52,11 +50,14 @@ export async function readPlan(source: Source, { directory, env, only, isCheck }
     readProcess(entry, scope.forProcess(isLeftOut), surroundings);
   if (only.length > 0) plan = await (await import('./select.js')).selectPlan(only, plan, root, read);
   else for (const entry of entries) plan.processes.push(await read(entry, false));
-  extendBirthTimeouts(plan, checkPlan(plan, root));
-  return plan;
+  const processes = planProcesses(plan, root).map(({ unit: { process }, derived }) => ({
+    ...process,
+    settings: { ...process.settings, ...derived },
+  }));
+  return { ...plan, processes };
 }
 
-/** All of a plan but its processes. */
+/** Reads the lists at the top of the file, and leaves the processes for later. */
 function readOutline(root: Value, known: readonly string[], scope: Scope): Plan {
   const readNames = (key: string, check?: (name: string, item: Value) => void): string[] =>
     itemsOf(root.get(key)).flatMap((item) => {

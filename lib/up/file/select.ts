@@ -1,12 +1,16 @@
-// `up FILE NAME...`: the part of a plan that runs, with roles that make it end when the named processes have.
+// `up FILE NAME...` runs part of a file. The roles are changed so that the group ends when the named processes have ended.
+import { configOf } from '../../config/config.js';
 import { reachableFrom } from '../../config/cycles.js';
-import { awaitsEnd, parseDependency, peerNames, splitDependencies } from '../../config/dependencies.js';
+import { awaitsEnd, peerDependency, peerNames } from '../../config/dependencies.js';
+import type { Policy } from '../../config/policy.js';
 import type { Entry, Value } from '../../documents/value.js';
 import { UsageError } from '../../log/errors.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import type { Plan, ProcessPlan } from '../plan.js';
-import { checkOptions, checkPlan, type Policies } from './check-plan.js';
+import { type Plan, type ProcessPlan, readingOf } from '../plan.js';
+import { planProcesses } from './check-plan.js';
+
+type Policies = ReadonlyMap<string, Policy>;
 
 export type ReadProcess = (entry: Entry, isLeftOut: boolean) => Promise<ProcessPlan>;
 
@@ -37,20 +41,21 @@ export async function selectPlan(
     if (!entry) continue;
     const process = await read(entry, false);
     kept.set(name, process);
-    const { birth, vital } = checkOptions(process, outline, root);
+    const { birth, vital } = configOf(readingOf(process, outline), {}).policy;
     for (const peer of peerNames([...birth, ...vital])) needed.add(peer);
   }
   const all: ProcessPlan[] = [];
   for (const [name, entry] of entries) all.push(kept.get(name) ?? (await read(entry, true)));
-  const policies = checkPlan({ ...outline, processes: all }, root);
+  const wrappers = planProcesses({ ...outline, processes: all }, root);
+  const policies = new Map(wrappers.map(({ unit, policy }) => [unit.name, policy]));
 
   const processes = all.filter(({ name }) => needed.has(name));
   const keystones = chooseKeystones(named, [...needed], outline, policies);
-  // Keystones wait for every sidecar, so those behind a sidecar that has become a keystone can be sidecars no longer.
+  // Keystones wait for every sidecar, so the list of sidecars ends at the first that has become a keystone or does not run.
   const end = outline.sidecars.findIndex((name) => keystones.includes(name) || !needed.has(name));
   const sidecars = outline.sidecars.slice(0, end < 0 ? Infinity : end);
   const plan = { ...outline, setup, keystones, sidecars, processes };
-  for (const process of processes) adjustFlags(process, plan, outline, policies);
+  for (const process of processes) adjustSettings(process, plan, outline, policies);
   return plan;
 }
 
@@ -70,19 +75,19 @@ function chooseKeystones(
   return [...reachableFrom(followers, chosen)];
 }
 
-function adjustFlags({ name, flags }: ProcessPlan, plan: Plan, outline: Plan, policies: Policies): void {
+function adjustSettings({ name, settings }: ProcessPlan, plan: Plan, outline: Plan, policies: Policies): void {
   if (plan.setup.includes(name)) return;
-  if (!plan.keystones.includes(name)) delete flags['release-on'];
+  if (!plan.keystones.includes(name)) delete settings['release-on'];
 
-  // It still starts after those that its role in the file made it wait for.
+  // The process still waits for the sidecars of the file that this plan no longer lists as sidecars.
   const formerSidecars = outline.sidecars.filter((sidecar) => !plan.sidecars.includes(sidecar));
-  const waits = peerNames(policies.get(name)?.birth ?? []).filter((peer) => formerSidecars.includes(peer));
-  if (waits.length > 0) flags['birth-deps'] = [...waits, ...(flags['birth-deps'] ?? [])];
+  const waits = peerNames(policies.get(name)?.birth ?? [])
+    .filter((peer) => formerSidecars.includes(peer))
+    .map((peer) => peerDependency(peer, 'ready'));
+  if (waits.length > 0) settings['birth-deps'] = [...waits, ...(settings['birth-deps'] ?? [])];
 
   const runs = (peer: string): boolean => plan.processes.some((process) => process.name === peer);
-  const deaths = (flags['death-deps'] ?? [])
-    .flatMap(splitDependencies)
-    .filter((text) => peerNames([parseDependency(text, 'exited')]).every(runs));
-  if (deaths.length > 0) flags['death-deps'] = deaths;
-  else delete flags['death-deps'];
+  const deaths = (settings['death-deps'] ?? []).filter((dependency) => peerNames([dependency]).every(runs));
+  if (deaths.length > 0) settings['death-deps'] = deaths;
+  else delete settings['death-deps'];
 }

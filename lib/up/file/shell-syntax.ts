@@ -2,14 +2,14 @@
 // would then succeed without its second half, and `rm -f *.pid` would remove nothing.
 import { oddSpaceAdvice } from '../../documents/source.js';
 import type { Value } from '../../documents/value.js';
-import type { Scope } from './scope.js';
+import type { Scope } from './variables.js';
 
 /** A line that is continued, an escaped character, or text in quotes. */
 const QUOTED = /\\\n|\\.|'[^']*'|"(?:\\.|[^"\\])*"/gs;
 const BUILT_IN = /^(?:[.:!]|cd|eval|exec|exit|export|set|source|trap|ulimit|umask|unset)$/;
 const RUNS_SHELL = /(?:^|[\s/])(?:a|ba|da|k|z)?sh\s/;
 const WILDCARD = /[*?]|\[.+\]/;
-/** Nobody means files by an option, a NAME=VALUE, a URL or an address such as [::]:80, and a shell finds none. */
+/** An option, a NAME=VALUE, a URL or an address such as [::]:80 is no pattern for files, even with a wildcard in it. */
 const NO_PATH = /^-|^[\w.-]+=|^\w+:\/\/|^(?:\*|\[[\da-f:]*:[\da-f:]*\]):/i;
 
 /** Refuses unquoted shell syntax. `text` is a command in `value`, and `inShell` shows how to give one to a shell there. */
@@ -31,12 +31,12 @@ export function refuseShellSyntax(value: Value, text: string, scope: Scope, inSh
   if (BUILT_IN.test(program)) refuse(`there is no program ${program}`, `leave it out, or write ${inShell}`);
 
   // With expand, a variable is a hole by now, and $$ asks for a $.
-  // Double quotes do not keep a shell from replacing one either, so they are left alone only for a shell's own script.
+  // A shell also replaces a variable inside double quotes, so these excuse a $ only in a script for `sh -c`.
   const exposed = text.replace(QUOTED, (piece) => (piece.startsWith('"') ? piece.replace(/\\./gs, '') : ''));
-  if (/\$[a-z_{]/i.test(RUNS_SHELL.test(unquoted) ? unquoted : exposed) && !scope.expander)
+  if (/\$[a-z_{]/i.test(RUNS_SHELL.test(unquoted) ? unquoted : exposed) && !scope.expands)
     refuse('a variable would not be replaced', "set expand: true at the top of the file, or put it in 'single quotes'");
   const special = /\$[\d$@*#?!'-]/.exec(unquoted);
-  if (special && !(scope.expander && value.text().includes('$$'))) refuse('a $ would stay as it is', quoteOrShell);
+  if (special && !(scope.expands && value.text().includes('$$'))) refuse('a $ would stay as it is', quoteOrShell);
 
   for (const word of words) {
     if (word.startsWith('#')) refuse('# would start no comment', 'remove the comment, or put it in quotes');

@@ -1,10 +1,9 @@
 import { once } from 'node:events';
 import { fstatSync } from 'node:fs';
 import { PassThrough } from 'node:stream';
-import type { Flags } from '../../config/arguments.js';
 import type { Settings } from '../../config/options.js';
-import { deferred } from '../../io/deferred.js';
 import { pause } from '../../io/deadline.js';
+import { deferred } from '../../io/deferred.js';
 import { type Colour, painterFor } from '../../log/colour.js';
 import { createLog, type Log } from '../../log/logger.js';
 import { FLUSH_PATIENCE_MS, writeStderr } from '../../log/stderr.js';
@@ -12,8 +11,7 @@ import type { Host } from '../../process/host.js';
 import type { Source } from '../../process/members.js';
 import type { Plan, ProcessPlan } from '../plan.js';
 import { asJson, bytesOf, type Format, prefixed } from './formats.js';
-import { HookBacklog } from './hook-backlog.js';
-import { relay } from './relay.js';
+import { HookBacklog, relay } from './relay.js';
 import { openSinks, READER_LEFT, type Sink } from './sink.js';
 
 /** How long a reader that has stopped reading can keep a signalled `up` alive, once its processes have ended. */
@@ -23,26 +21,27 @@ const READER_PATIENCE_MS = 2000;
  * more, but a CI system ends a job that stays silent while it prints a row of dots.
  */
 const LINE_PATIENCE_MS = { watched: 500, logged: 5000 };
-/** Messages wait for so many pieces of output, which is more than a pipe holds, unless the reader is slow. */
+/** Log lines wait for this many reads of output, which is more than a pipe holds. A slow reader delays them by `ms` at most. */
 const CATCH_UP = { pieces: 4, ms: 200 };
-/** No red, which would look like a failure. */
+/** Red is left out, since it would look like a failure. */
 const PALETTE: Colour[] = ['cyan', 'yellow', 'green', 'magenta', 'blue'];
 
 type LogOptions = Pick<Settings, 'log-level' | 'log-format'>;
 
-/** How `up` itself logs. `flags` has only what was asked for. */
+/** How `up` itself logs. */
 export interface LogSettings extends LogOptions {
-  flags: Flags;
+  /** The options that the user set, without the defaults. */
+  given: Partial<Settings>;
 }
 
 export interface ProcessOutput {
   log: Log;
-  /** For what its hooks print, where they have no pipe. */
+  /** Copies what a hook prints, where the hooks have no pipe of their own. */
   copyFromHook: (bytes: Uint8Array) => Promise<unknown>;
-  /** A hook that was killed while its reader held it up has not printed all that it had to. */
+  /** Output is lost if a hook was killed while it waited for a slow reader. */
   noteHookKill(): void;
   relay(fd: number, source: Source): void;
-  /** It has ended, so its streams need only be emptied. Resolves when they are. */
+  /** Call this when the process has ended. It resolves when the process's streams are empty. */
   end(): Promise<void>;
 }
 
@@ -73,7 +72,7 @@ export class GroupOutput {
     const isRaw = plan.processes.map(({ output }) => output === 'raw');
     this.#isAllRaw = !isRaw.includes(false);
     this.#sinks = openSinks(isRaw.includes(true), this.lose);
-    const isJson = !logs.flags['log-format'] && plan.processes.every(({ output }) => output === 'json');
+    const isJson = !logs.given['log-format'] && plan.processes.every(({ output }) => output === 'json');
     this.log = createLog({
       level: logs['log-level'],
       format: isJson ? 'json' : logs['log-format'],
@@ -129,7 +128,7 @@ export class GroupOutput {
     };
   }
 
-  /** The news of an exit can overtake the last words of the process, which are in its pipes by then. */
+  /** Holds log lines back for a moment, so that the last output of a process comes before the line about its exit. */
   letOutputCatchUp(): void {
     if (this.#backlog) return;
     const backlog: (() => void)[] = (this.#backlog = []);
@@ -146,10 +145,10 @@ export class GroupOutput {
     this.#caughtUp = catchUp();
   }
 
-  /** Resolves when the processes' output is written, or soon after `hurry` if its reader is too slow. */
-  async drain(hurry: AbortSignal): Promise<void> {
-    const hurried: Promise<unknown> = hurry.aborted ? Promise.resolve() : once(hurry, 'abort');
-    const gaveUp = hurried.then(() => pause(READER_PATIENCE_MS, undefined)).then(() => true);
+  /** Resolves when the processes' output is written, or soon after `stopping` if its reader is too slow. */
+  async drain(stopping: AbortSignal): Promise<void> {
+    const stopped: Promise<unknown> = stopping.aborted ? Promise.resolve() : once(stopping, 'abort');
+    const gaveUp = stopped.then(() => pause(READER_PATIENCE_MS, undefined)).then(() => true);
     if (await Promise.race([Promise.all(this.#pending).then(() => false), gaveUp])) this.lose('its reader is too slow');
   }
 
@@ -170,7 +169,7 @@ export class GroupOutput {
 
   #formatOf(planned: ProcessPlan, fd: number): Format {
     const { name, output } = planned;
-    // A sink knows each writer by a format of its own.
+    // A sink tells its writers apart by their format functions, so each writer needs a new one.
     if (output === 'raw') return (bytes) => bytes;
     if (output === 'json') return asJson(name, fd === 1 ? 'stdout' : 'stderr');
     const { processes } = this.plan;

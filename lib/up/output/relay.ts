@@ -2,7 +2,6 @@ import type { Readable } from 'node:stream';
 import { now } from '../../io/clock.js';
 import type { Source } from '../../process/members.js';
 import type { Format } from './formats.js';
-import type { HookBacklog } from './hook-backlog.js';
 import type { Sink } from './sink.js';
 
 /** An unfinished line is kept back for its end, up to this size. init/output.c holds no more. */
@@ -30,7 +29,7 @@ export async function relay({ stream, show, foundIdle }: Source, options: RelayO
   }
   let held = '';
   let due: number | undefined;
-  // An init ends the stream by itself, at the right byte.
+  // An init closes the stream itself after the last byte, so only the npm form has to watch for the exit.
   for await (const chunk of chunksOf(stream, show ? undefined : exited, () => due && due - now())) {
     backlog?.add(chunk?.length ?? 0);
     const lines = (chunk?.lastIndexOf('\n') ?? -1) + 1;
@@ -51,7 +50,7 @@ export async function relay({ stream, show, foundIdle }: Source, options: RelayO
   else await sink.write(format, `${held}\n`, show && ((shown) => show(shown, held.length)));
 }
 
-/** Yields nothing in place of a chunk if none has come within `timeLeft`. */
+/** Yields undefined if no chunk comes within `timeLeft`. */
 async function* chunksOf(
   stream: Readable,
   exited: Promise<unknown> | undefined,
@@ -88,4 +87,39 @@ async function* chunksOf(
     } else if (!(await hasNews(timeLeft()))) yield undefined;
   }
   stream.destroy();
+}
+
+/** The buffers between a hook and the reader hold more than this, so a hook that had to wait leaves at least as much. */
+const FULL_BYTES = 16 * 1024;
+
+/**
+ * Tells a hook that was killed while it waited for the reader from one that was killed for its own slowness. A backlog
+ * is a stretch of hooks' output in which the next piece is always there before the last is written.
+ */
+export class HookBacklog {
+  #isOpen = false;
+  #bytes = 0;
+  #hasKill = false;
+
+  constructor(private readonly onCutOff: () => void) {}
+
+  add(bytes: number): void {
+    this.#isOpen = true;
+    this.#bytes += bytes;
+    this.#check();
+  }
+
+  close(): void {
+    this.#isOpen = this.#hasKill = false;
+    this.#bytes = 0;
+  }
+
+  noteKill(): void {
+    this.#hasKill = this.#isOpen;
+    this.#check();
+  }
+
+  #check(): void {
+    if (this.#hasKill && this.#bytes >= FULL_BYTES) this.onCutOff();
+  }
 }

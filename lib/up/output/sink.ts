@@ -1,7 +1,9 @@
 import { fstatSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { IS_EXECUTABLE } from '../../io/form.js';
 import { errorCause } from '../../log/errors.js';
+import { writeAll } from '../../log/output.js';
 import type { Format } from './formats.js';
-import { openWriter, type Writer } from './writer.js';
 
 export const READER_LEFT = ['EPIPE', 'ECONNRESET'];
 const MAX_OFFERED_BYTES = 1024 * 1024;
@@ -19,7 +21,7 @@ export class Sink {
   ) {}
 
   /**
-   * A writer is known by its format. It may go on with an unfinished line, unless another has written since. Resolves
+   * `format` identifies the writer, which may continue its unfinished line unless another has written since. Resolves
    * with false if the reader has left.
    */
   async write(format: Format, bytes: string, writer = this.writer): Promise<boolean> {
@@ -28,7 +30,7 @@ export class Sink {
     return !READER_LEFT.includes(failure ?? '');
   }
 
-  /** For our own messages, which cannot wait. What a stuck reader leaves no room for is dropped. */
+  /** Writes a log line, which cannot wait. Once a stuck reader has let 1 MiB pile up, further lines are dropped. */
   async offer(format: Format, bytes: string): Promise<void> {
     if (this.#offeredBytes > MAX_OFFERED_BYTES) return;
     this.#offeredBytes += bytes.length;
@@ -57,10 +59,37 @@ export class Sink {
   }
 }
 
-/** One sink for both if they lead to one place, where their lines could otherwise cut into each other. */
+/** stdout and stderr share a sink if they lead to the same file, since their lines could otherwise cut into each other. */
 export function openSinks(isShared: boolean, onLoss: (cause: string) => void): [stdout: Sink, stderr: Sink] {
   const [out, err] = [fstatSync(1), fstatSync(2)];
   const open = (fd: number): Sink => new Sink(openWriter(fd, isShared), onLoss);
   const stdout = open(1);
   return [stdout, out.dev === err.dev && out.ino === err.ino ? stdout : open(2)];
+}
+
+export type Writer = (bytes: Buffer) => Promise<void>;
+
+/**
+ * Node cannot exit while one of its threads is stuck in a write. The init ends it anyway. The npm form writes without
+ * blocking instead, unless the descriptor `isShared` with a process, which would notice. Node puts its flags back at exit.
+ */
+export function openWriter(fd: number, isShared: boolean): Writer {
+  const stats = fstatSync(fd);
+  if (IS_EXECUTABLE || stats.isFile()) return (bytes) => writeAll(fd, bytes);
+  if (isShared || !(stats.isFIFO() || stats.isSocket())) return interruptibleWriter(fd);
+  const socket = new Socket({ fd, readable: false, writable: true }).on('error', () => undefined);
+  return (bytes) =>
+    new Promise((resolve, reject) =>
+      socket.write(bytes, (error) => (error ? reject(socket.errored ?? error) : resolve())),
+    );
+}
+
+/** An exit during a write would wait for the reader, so the process kills itself instead. */
+function interruptibleWriter(fd: number): Writer {
+  let isWriting = false;
+  process.once('exit', () => isWriting && process.removeAllListeners('SIGTERM').kill(process.pid, 'SIGTERM'));
+  return (bytes) => {
+    isWriting = true;
+    return writeAll(fd, bytes).finally(() => (isWriting = false));
+  };
 }

@@ -9,7 +9,7 @@ const esmPackage = (name, files) => ({ 'package.json': JSON.stringify({ name, ty
 const node_modules = {
   modern: esmPackage('modern', {
     'index.js': `console.log('modern loads'); export class Thing {} export default 'its default';`,
-    'extra.js': `export { Thing as Same } from '../../unit/index.js';`,
+    'extra.js': `export { Thing as Same } from './index.js';`,
   }),
   old: {
     'package.json': '{}',
@@ -31,17 +31,17 @@ t.test('a module behind import() runs when it is asked for, once, with the same 
   const lines = await linesOf(t, {
     'state.ts': `console.log('state loads'); export class Failure {} export let count = 0; export const add = () => ++count;`,
     'shared.ts': `console.log('shared loads'); export const cache = new Map();`,
-    'a.ts': `import { add, Failure } from '../../unit/state.js'; import { cache } from '../../unit/shared.js';
+    'a.ts': `import { add, Failure } from './state.js'; import { cache } from './shared.js';
       add(); cache.set('from', 'a'); export default new Failure();`,
-    'b.ts': `import { count } from '../../unit/state.js'; import { cache } from '../../unit/shared.js';
-      export const seen = () => cache.get('from') + count; export const again = () => import('../../unit/a.js');`,
-    'main.ts': `import { add, count, Failure } from '../../unit/state.js';
+    'b.ts': `import { count } from './state.js'; import { cache } from './shared.js';
+      export const seen = () => cache.get('from') + count; export const again = () => import('./a.js');`,
+    'main.ts': `import { add, count, Failure } from './state.js';
       console.log('started');
       void (async () => {
-        const a = await import('../../unit/a.js');
-        const b = await import('../../unit/b.js');
+        const a = await import('./a.js');
+        const b = await import('./b.js');
         add();
-        const same = (await b.again()).default === a.default && (await import('../../unit/state.js')).Failure === Failure;
+        const same = (await b.again()).default === a.default && (await import('./state.js')).Failure === Failure;
         console.log(a.default instanceof Failure, count, b.seen(), same);
       })();`,
   });
@@ -62,7 +62,7 @@ t.test('a package loads when an export is first read, however it is imported', a
 });
 
 t.test('a build removes the chunks of the one before', async (t) => {
-  const project = t.testdir({ 'main.ts': `void import('../../unit/a.js');`, 'a.ts': `console.log('first')` });
+  const project = t.testdir({ 'main.ts': `void import('./a.js');`, 'a.ts': `console.log('first')` });
   await build(project);
   writeFileSync(join(project, 'a.ts'), `console.log('second')`);
   await build(project);

@@ -127,12 +127,13 @@ t.test('a value stays one word', async (t) => {
     'output: ${NO:-raw}',
   ];
   const { a } = await processesOf(expanding(keys.join('\n    ')), { env });
-  const word = String.raw`'a '\''b'\'' && $SET $&'`;
   t.strictSame(a.command, ['x', env.WORDS, '', '', 'a | b', '-v-']);
-  t.strictSame(a.flags, {
-    ready: [`exec:check ${word} v`],
-    notifier: [`nv=exec:tell ${word}`],
-    'birth-deps': ['b', 'exec:check a,b'],
+  const exec = (...argv) => ({ kind: 'exec', label: `exec:${argv[0]}`, argv });
+  t.strictSame(a.settings, {
+    ready: [exec('check', env.WORDS, 'v')],
+    notifier: [{ name: 'nv', action: exec('tell', env.WORDS) }],
+    'birth-deps': [{ kind: 'peer', label: 'b:ready', name: 'b', condition: 'ready' }, exec('check', 'a,b')],
+    'platform-restart': 'no',
   });
   t.hasStrict(a, { cwd: '/dev', output: 'raw' });
 });

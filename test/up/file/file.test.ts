@@ -80,12 +80,18 @@ processes:
 `;
   const { processes } = await read(text);
   t.strictSame(
-    processes.map(({ flags }) => flags['birth-timeout']),
-    [['2m'], ['120000ms'], ['120000ms'], ['1s']],
+    processes.map(({ settings }) => settings['birth-timeout']),
+    [120_000, 120_000, 120_000, 1000],
   );
 });
 
-t.test('so does a birth timeout of never', async (t) => {
+t.test('a plan takes no option from the variables of up', async (t) => {
+  const text = withKeys('ready: ["http://a/#header=B:c", "redis://:d@e"]\n    preset: dapr\n    pre-stop: sleep:1s');
+  const plan = await read(text, { env: { EPITAPH_RESTART: 'always', KUBEXIT_GRACE_PERIOD: '1s' } });
+  t.strictSame(plan, await read(text));
+});
+
+t.test('a birth timeout of never goes to those that wait too', async (t) => {
   const { web, job, other } = await processesOf(`
 setup: [init]
 processes:
@@ -96,8 +102,8 @@ processes:
   other: {command: x, birth-deps: init:succeeded}
 `);
   t.strictSame(
-    [web, job, other].map(({ flags }) => flags['birth-timeout']),
-    [['never'], ['never'], undefined],
+    [web, job, other].map(({ settings }) => settings['birth-timeout']),
+    ['never', 'never', undefined],
   );
 });
 
@@ -133,7 +139,8 @@ t.test('set-up steps', async (t) => {
   const two = 'cwd: made, restart: on-failure, birth-deps: [one:succeeded, "tcp://db:5432"]';
   const plan = await read(withSteps({ two, job: 'cwd: made, birth-deps: two:succeeded' }));
   t.hasStrict(plan, { setup: ['one', 'two'], stopWhen: 'all', processes: [{}, { cwd: '/made' }, { cwd: '/made' }] });
-  t.hasStrict(await read('setup: a\nprocesses: {a: {command: x}}'), { setup: ['a'], keystones: [] }, 'steps alone');
+  const { setup, keystones } = await read('setup: a\nprocesses: {a: {command: x}}');
+  t.strictSame({ setup, keystones }, { setup: ['a'], keystones: [] }, 'steps alone');
   await refusesAll(t, [
     [withSteps({}).replace('two]', 'job]'), /:1: job is listed twice/],
     [withSteps({}).replace('two]', 'one]'), /:1: one is listed twice/],

@@ -41,10 +41,13 @@ t.test('the named processes run with what they need, and the group ends with the
 });
 
 t.test('dependencies follow the selection', async (t) => {
-  const flagsOf = async (name, ...only) => (await processesOf(FILE, { only }))[name].flags;
-  t.strictSame(await flagsOf('proxy', 'db', 'proxy'), { 'birth-deps': ['db'] }, 'sidecars keep their order');
-  t.strictSame(await flagsOf('app', 'app'), { 'birth-deps': ['migrate:succeeded'] });
-  t.strictSame((await flagsOf('shell', 'shell'))['death-deps'], ['cache:failed']);
+  const dependenciesOf = async (name, ...only) => {
+    const { settings } = (await processesOf(FILE, { only }))[name];
+    return ['birth-deps', 'death-deps'].map((option) => settings[option]?.map(({ label }) => label));
+  };
+  t.strictSame(await dependenciesOf('proxy', 'db', 'proxy'), [['db:ready'], undefined], 'sidecars keep their order');
+  t.strictSame(await dependenciesOf('app', 'app'), [['migrate:succeeded'], undefined]);
+  t.strictSame(await dependenciesOf('shell', 'shell'), [undefined, ['cache:failed']]);
 });
 
 t.test('a process that is left out is checked, but needs nothing', async (t) => {

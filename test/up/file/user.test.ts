@@ -1,7 +1,6 @@
 import t from 'tap';
 import { stringify } from 'yaml';
-import { findMissingPrivilege } from '../../../lib/up/file/privilege.js';
-import { findAccount } from '../../../lib/up/file/read-user.js';
+import { findAccount, findMissingPrivilege } from '../../../lib/up/file/user.js';
 import { processesOf, refusesAll } from '../../support/up-plan.js';
 
 const FILES = {
@@ -66,7 +65,8 @@ t.test('missing privilege is named', async (t) => {
 });
 
 t.test('a process with a user gets no file that up would read for it', async (t) => {
-  const file = (keys, user = '4005:7') => stringify({ processes: { a: { command: 'x', user, ...keys } } });
+  const file = (keys, user = '4005:7') =>
+    stringify({ processes: { a: { command: 'x', user, ...keys }, exec: { command: 'x' } } });
   const url = 'https://db/#header-file=Token:/token';
   const readers = [
     { 'birth-deps': `exec:true\n${url}` },

@@ -1,7 +1,6 @@
-import type { Flags } from '../config/arguments.js';
-import { type Config, loadConfig } from '../config/config.js';
+import { type Config, configOf } from '../config/config.js';
 import type { Environment } from '../config/environment.js';
-import { OPTION_NAMES, variableOf } from '../config/options.js';
+import { OPTION_NAMES, type Settings, variableOf } from '../config/options.js';
 import type { Dependents } from '../config/policy.js';
 import { Layout } from '../graveyard/format/layout.js';
 import { LOST_EXIT_CODE } from '../graveyard/format/peer.js';
@@ -9,13 +8,12 @@ import { Runs } from '../graveyard/format/runs.js';
 import { readTombstone } from '../graveyard/read/read-tombstone.js';
 import type { CommandSessions } from '../io/command-sessions.js';
 import { holdDirectory } from '../io/held-directory.js';
-import { UsageError } from '../log/errors.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Event } from '../machine/events.js';
 import { type Member, type Members, type MemberSpec, withVariables } from '../process/members.js';
 import { Wrapper } from '../wrapper/wrapper.js';
 import type { GroupOutput, ProcessOutput } from './output/group-output.js';
-import { flagsOf, type Plan, type ProcessPlan } from './plan.js';
+import { type Plan, type ProcessPlan, readingOf } from './plan.js';
 import { type ProcessEnd, type TakenPort, workersOf } from './state.js';
 import { findTakenPorts } from './taken-ports.js';
 
@@ -26,7 +24,7 @@ export interface GroupContext {
   graveyard: string;
   env: Environment;
   /** The options of `up` that are the defaults of its processes. */
-  defaults: Flags;
+  defaults: Partial<Settings>;
   members: Members;
   output: GroupOutput;
 }
@@ -55,12 +53,13 @@ export class GroupProcess {
       EPITAPH_GRAVEYARD: group.graveyard,
     };
     this.#env = withVariables(group.env, variables);
-    const flags = {
-      ...(output === 'json' && { 'log-format': ['json'] }),
+    const settings: Partial<Settings> = {
+      graveyard: group.graveyard,
+      ...(output === 'json' && { 'log-format': 'json' }),
       ...group.defaults,
-      ...flagsOf(planned, group.plan),
+      ...planned.settings,
     };
-    this.config = loadConfig(flags, this.#env, (option) => option, dependents);
+    this.config = configOf(readingOf({ ...planned, settings }, group.plan), this.#env, dependents);
     const index = group.plan.processes.indexOf(planned);
     const { stopSignal, gracePeriod, actions } = this.config.policy;
     const isPiped = output !== 'raw';
@@ -88,12 +87,12 @@ export class GroupProcess {
   async findTakenPorts(sessions: CommandSessions, abort: AbortSignal): Promise<TakenPort[]> {
     const { name, cwd } = this.planned;
     const { ready } = this.config.policy;
-    // Its init says how to run a command as its user.
+    // An exec: probe runs as the process's user, which takes the process's init.
     if (ready.some(({ kind }) => kind === 'exec')) await this.open();
     return findTakenPorts(name, ready, { env: this.#env, sessions, cwd, runAs: this.#member?.runAs }, abort);
   }
 
-  /** Links up with its init, and begins to copy its output. */
+  /** Connects to the process's init, and starts to copy its output. */
   async open(): Promise<void> {
     this.#member ??= await this.group.members.open(this.spec, {
       output: (fd, source) => this.#output.relay(fd, source),
@@ -109,9 +108,8 @@ export class GroupProcess {
     const { log, copyFromHook } = this.#output;
     if (user && user.groups.length > 1 && !succession)
       log('warn', 'the npm form gives no supplementary groups: for them, use the executable');
-    // Its hooks must find the directory even if it is renamed before the first of them runs.
+    // The hooks must find the directory even if it is renamed before the first of them runs.
     if (cwd) holdDirectory(cwd);
-    const [problem] = this.config.problems;
     this.#wrapper = new Wrapper({
       config: this.config,
       child,
@@ -120,7 +118,6 @@ export class GroupProcess {
       env: this.#env,
       ignoredSignals: [],
       log,
-      failure: problem && new UsageError(problem.message),
       member: {
         cwd,
         runAs,
@@ -140,7 +137,7 @@ export class GroupProcess {
     this.#wrapper?.dispatch(order);
   }
 
-  /** Call it once its end is in the group's checkpoint, since its own goes with its init. */
+  /** This ends the process's init, which holds its checkpoint. So the group's checkpoint must record the end first. */
   async finishOutput(): Promise<void> {
     this.#member?.closeOutputs();
     await this.#output.end();
@@ -151,7 +148,7 @@ export class GroupProcess {
     await this.#member?.dismiss();
   }
 
-  /** With no code, its init had gone before we came, and only its tombstone can say more. */
+  /** There is no code if the init ended before this supervisor started. Then the tombstone is the only record. */
   async #endWith(code: number | undefined): Promise<ProcessEnd> {
     const { name } = this.planned;
     const layout = new Layout(this.group.graveyard, undefined);

@@ -1,9 +1,84 @@
-// Variables in the syntax of compose. The libraries for this expand a variable's value again, or take an unset one for empty.
+// Variables in a process file, in the syntax of compose. The libraries for that syntax expand a variable's value a second
+// time, or take an unset variable for an empty one.
+import type { Environment } from '../../config/environment.js';
+import { badValue } from '../../config/settings.js';
+import { BadValue, keyword } from '../../config/values.js';
 import { placeOf } from '../../documents/source.js';
 import type { Value } from '../../documents/value.js';
 import { UsageError } from '../../log/errors.js';
 import { quoted } from '../../log/text.js';
-import { HOLE, type Lookup, type Template } from './scope.js';
+
+/** This marks the place of a variable while a text is split into words. No value in the file may hold a NUL. */
+export const HOLE = '\0';
+
+export interface Template {
+  /** The text, with a HOLE in place of each variable. */
+  text: string;
+  /** Fills the holes of the next piece of `text`, so pieces must come in their order. */
+  fill: (piece: string) => string;
+}
+
+export type Lookup = (name: string) => string | undefined;
+
+/** The variables that a value can use: those of `up`, and those that the file has set so far. */
+export class Scope {
+  constructor(
+    private readonly outer: Environment,
+    /** The file has `expand: true`. */
+    readonly expands: boolean,
+    readonly added = new Map<string, string>(),
+    /** The process will not run, so nothing is looked up, and holes stay as they are. */
+    readonly isLeftOut = false,
+  ) {}
+
+  readonly lookup: Lookup = (name) =>
+    this.added.get(name) ?? (Object.hasOwn(this.outer, name) ? this.outer[name] : undefined);
+
+  get env(): Environment {
+    return { ...this.outer, ...Object.fromEntries(this.added) };
+  }
+
+  forProcess(isLeftOut: boolean): Scope {
+    return new Scope(this.outer, this.expands, new Map(this.added), isLeftOut);
+  }
+
+  template(value: Value): Template {
+    const text = value.text();
+    if (text.includes(HOLE)) value.refuse(`${value.label} holds a NUL, which no process can be given: remove it`);
+    return this.expands ? templateOf(value, this.isLeftOut ? undefined : this.lookup) : { text, fill: String };
+  }
+
+  text(value: Value): string {
+    const { text, fill } = this.template(value);
+    return fill(text);
+  }
+
+  /** Undefined for an empty value, for one that expands to nothing, and for one whose variables are not looked up. */
+  optionalText(value: Value): string | undefined {
+    if (value.isEmpty) return undefined;
+    const text = this.text(value);
+    return text.includes(HOLE) || (text === '' && value.text() !== '') ? undefined : text;
+  }
+
+  choice<const Word extends string>(value: Value, words: readonly Word[]): Word | undefined {
+    const text = this.optionalText(value)?.trim();
+    return text === undefined ? undefined : parseAt(value, value.label, text, keyword(...words));
+  }
+}
+
+export function parseAt<Result>(value: Value, label: string, text: string, parse: (text: string) => Result): Result {
+  try {
+    return parse(text);
+  } catch (error) {
+    if (!(error instanceof BadValue)) throw error;
+    return value.refuse(badValue(label, value.text(), error.message));
+  }
+}
+
+/** One item may be written without its brackets. */
+export function itemsOf(value: Value): Value[] {
+  return value.isList ? value.items() : [value];
+}
 
 /** Linux passes no longer argument or variable to a program. */
 const MAX_LENGTH = 128 * 1024;
@@ -11,7 +86,7 @@ const MAX_NESTING = 20;
 const TOKEN = /\$\$|\$(?<bare>[a-z_]\w*)|\$\{(?:(?<braced>[a-z_]\w*)(?<operator>\}|:?[-+?]))?|[^${}]+|./gisy;
 
 export interface Expansion {
-  /** Without it, only the syntax is checked. */
+  /** Without a lookup, only the syntax is checked. */
   lookup: Lookup | undefined;
   /** `at` is where in the text the mistake is. */
   refuse: (message: string, at: number) => never;
@@ -19,7 +94,7 @@ export interface Expansion {
   mayBeSecret?: true;
 }
 
-export function templateOf(value: Value, lookup: Lookup | undefined): Template {
+function templateOf(value: Value, lookup: Lookup | undefined): Template {
   const refuse = (message: string, at: number): never => {
     throw new UsageError(`${placeOfDollar(value, at)}: ${message}`);
   };

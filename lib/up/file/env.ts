@@ -1,13 +1,42 @@
-// dotenv reads the values. It knows no lines, skips what it cannot read, and reads some values unlike compose and sh,
-// so it is given one assignment at a time, and only those on which they agree. No message shows any part of a value.
+// Reads `env` and `env-file`. dotenv reports no line numbers, skips what it cannot read, and reads some values unlike compose
+// and sh. So it gets one assignment at a time, and only those on which all three agree. No message shows any part of a value.
 import { accessSync, constants } from 'node:fs';
 import { resolve } from 'node:path';
 import { parse } from 'dotenv';
+import { OPTION_NAMES, variableOf } from '../../config/options.js';
 import { oddSpaceAdvice, placeOf, readSource, type Source } from '../../documents/source.js';
 import type { Value } from '../../documents/value.js';
 import { errorCause, UsageError } from '../../log/errors.js';
 import { quoted } from '../../log/text.js';
-import type { Scope } from './scope.js';
+import { SHARED_OPTIONS } from './keys.js';
+import { itemsOf, readTemplate, type Scope } from './variables.js';
+
+/** Adds the `env-file` and then the `env` of the file or of one process to its scope. */
+export async function readEnv(owner: Value, scope: Scope, directory: string): Promise<void> {
+  for (const item of itemsOf(owner.get('env-file'))) {
+    if (item.isMapping) item.refuse('env-file takes paths alone, and each file must exist: write env-file: PATH');
+    const path = scope.optionalText(item);
+    if (path === undefined || scope.isLeftOut) continue;
+    for (const { name, value, refuse } of await readEnvFile(item, directory, path, scope)) {
+      checkName(name, refuse);
+      scope.added.set(name, value());
+    }
+  }
+
+  const env = owner.get('env');
+  if (env.isList) env.refuse('env must be NAME: VALUE pairs, not a list');
+  for (const { name, key, value } of env.entries()) {
+    checkName(name, (message) => key.refuse(message));
+    scope.added.set(name, value.isEmpty ? '' : scope.text(value));
+  }
+}
+
+function checkName(name: string, refuse: (message: string) => never): void {
+  if (!/^[^=\0]+$/.test(name)) refuse(`${quoted(name)} cannot be the name of a variable: write NAME: VALUE`);
+  if (!/^(EPITAPH|KUBEXIT)_/.test(name)) return;
+  const option = OPTION_NAMES.find((one) => name === variableOf(one) || name === variableOf(one, 'KUBEXIT'));
+  if (option) refuse(`${name} would set a wrap option: ${SHARED_OPTIONS[option] ?? `write ${option}: beside command`}`);
+}
 
 const MAX_LENGTH = 1024 * 1024;
 const HEAD = String.raw`(?:export[ \t]+)?(?<name>[\w.-]+)(?:[ \t]*=|:(?=[ \t]))(?<gap>[^\S\n]*)`;
@@ -15,15 +44,15 @@ const IN_QUOTES = String.raw`'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"`;
 /** A comment, an assignment, or any other line. */
 const STATEMENT = new RegExp(String.raw`#[^\n]*|(?=\S)(?:${HEAD}(?<inQuotes>${IN_QUOTES})?)?(?<rest>[^\n]*)`, 'gs');
 
-export interface Assignment {
+interface Assignment {
   name: string;
-  /** Expanded when it is asked for, so that it can use the lines above it. */
+  /** The value is expanded on demand, so that it can use the variables of the lines above. */
   value: () => string;
   refuse: (message: string) => never;
 }
 
 /** `item` is where the process file names it. */
-export async function readEnvFile(item: Value, directory: string, path: string, scope: Scope): Promise<Assignment[]> {
+async function readEnvFile(item: Value, directory: string, path: string, scope: Scope): Promise<Assignment[]> {
   const file = resolve(directory, path);
   try {
     accessSync(file, constants.R_OK);
@@ -37,7 +66,7 @@ export async function readEnvFile(item: Value, directory: string, path: string, 
   return assignmentsIn({ ...source, text: source.text.replace(/\r\n?/g, '\n') }, scope);
 }
 
-function assignmentsIn(source: Source, { expander, lookup }: Scope): Assignment[] {
+function assignmentsIn(source: Source, { expands, lookup }: Scope): Assignment[] {
   return [...source.text.matchAll(STATEMENT)].flatMap(({ index, groups = {} }) => {
     const refuse = (message: string): never => {
       throw new UsageError(`${placeOf(source, index)}: ${message}`);
@@ -55,8 +84,8 @@ function assignmentsIn(source: Source, { expander, lookup }: Scope): Assignment[
     const hasVariable = !inQuotes?.startsWith("'") && /\$[a-z_{$]/i.test(text);
     const value = (): string => {
       if (!hasVariable) return text;
-      if (!expander) return refuse(`the value of ${name} has a $: put it in single quotes, or set expand: true`);
-      const template = expander.readTemplate(text, { lookup, refuse, mayBeSecret: true });
+      if (!expands) return refuse(`the value of ${name} has a $: put it in single quotes, or set expand: true`);
+      const template = readTemplate(text, { lookup, refuse, mayBeSecret: true });
       return template.fill(template.text);
     };
     return [{ name, value, refuse }];

@@ -1,13 +1,13 @@
 import { now } from '../../io/clock.js';
 import { pause, withDeadline } from '../../io/deadline.js';
-import type { ProbeContext } from '../probe.js';
+import type { ContainerProbe, ProbeContext, ProbeStatus } from '../probe.js';
 import { ApiError, locatePod, type PodAddress, requestPods, SetupError } from './api.js';
-import type { Pod } from './pod.js';
+import { containerStatus, findContainer, type Pod } from './pod.js';
 
 const LIST_DEADLINE_MS = 10_000;
 /**
- * The server is asked to end each watch after a time, so one that outlasts it has died without a word. The first are
- * short, to fit within a birth timeout.
+ * The server is asked to end each watch after a time, so a watch that lasts longer has lost its connection. The
+ * first watches are short, to fit within a birth timeout.
  */
 const WATCH_SECONDS = { first: 5, longest: 60, overdue: 5 };
 const BACKOFF_MS = { first: 100, longest: 5000 };
@@ -15,8 +15,8 @@ const LONGEST_RETRY_AFTER_MS = 60_000;
 const LASTING_FAILURE_BACKOFF_MS = 800;
 const HEALTHY_WATCH_MS = 2000;
 
-/** News without an `error` says that the API answers again. */
-export interface PodNews {
+/** An update without an `error` means that the API answers again. */
+export interface PodUpdate {
   pod?: Pod;
   error?: string;
 }
@@ -27,7 +27,7 @@ type WatchEvent =
 
 /** Lists this pod and then watches it, through every kind of failure. */
 export class PodWatch {
-  /** Where to resume. Without one the next step is a list. */
+  /** The resource version to resume from. Without it, the next step is a list. */
   #version: string | undefined;
   #watchSeconds = WATCH_SECONDS.first;
   #retryAfterMs = 0;
@@ -35,7 +35,7 @@ export class PodWatch {
 
   constructor(
     private readonly context: ProbeContext,
-    private readonly tell: (news: PodNews) => void,
+    private readonly report: (update: PodUpdate) => void,
   ) {}
 
   async run(signal: AbortSignal): Promise<void> {
@@ -50,11 +50,11 @@ export class PodWatch {
       if (!outcome.ok) {
         const failure = `cannot ${listing ? 'list' : 'watch'} this pod for k8s://: ${outcome.error}; trying again`;
         this.context.log('debug', failure);
-        // One failure is routine. If they go on, a death dependency is blind, and nothing else would say so.
+        // One failure is routine. Lasting failures mean that a death dependency would not be noticed.
         if (backoff >= LASTING_FAILURE_BACKOFF_MS) this.#warnOnce(failure);
-        this.tell({ error: outcome.error });
+        this.report({ error: outcome.error });
       }
-      // Only a watch that lasted shows that all is well: one that ends at once must not become a busy loop.
+      // Only a watch that lasted resets the back-off, so watches that end at once make no busy loop.
       if (!listing && now() - began > HEALTHY_WATCH_MS) {
         backoff = BACKOFF_MS.first;
         if (outcome.ok) this.#watchSeconds = Math.min(this.#watchSeconds * 2, WATCH_SECONDS.longest);
@@ -92,14 +92,14 @@ export class PodWatch {
       );
     }
     this.#version = metadata?.resourceVersion ?? '';
-    this.tell({ pod });
+    this.report({ pod });
   }
 
   async #watch(address: PodAddress, resourceVersion: string, signal: AbortSignal): Promise<void> {
     const timeoutSeconds = String(this.#watchSeconds);
     const parameters = { watch: 'true', resourceVersion, allowWatchBookmarks: 'true', timeoutSeconds };
     const events = await requestPods(address, parameters, signal);
-    this.tell({});
+    this.report({});
     let unfinished = '';
     for await (const text of events) {
       const lines = (unfinished + (text as string)).split('\n');
@@ -116,7 +116,7 @@ export class PodWatch {
   #handle({ type, object }: WatchEvent): void {
     if (type === 'ERROR') throw new ApiError(object.code ?? 500, object.details?.retryAfterSeconds);
     this.#version = object.metadata?.resourceVersion ?? this.#version;
-    if (type !== 'BOOKMARK') this.tell({ pod: object });
+    if (type !== 'BOOKMARK') this.report({ pod: object });
   }
 }
 
@@ -124,4 +124,57 @@ function canResumeAfter(error: unknown): boolean {
   // 410 says that our version is too old, and 504 that it is newer than this server's.
   if (error instanceof ApiError) return error.status !== 410 && error.status !== 504;
   return !(error instanceof SetupError || error instanceof SyntaxError);
+}
+
+interface SharedWatch {
+  listeners: Set<() => void>;
+  controller: AbortController;
+  /** The last state that the API gave. It is kept while the API fails. */
+  pod?: Pod;
+  error?: string | undefined;
+}
+
+/** One watch for each pod, since the processes of `up` may name different pods. */
+const watches = new Map<string, SharedWatch>();
+
+/** Reports on one container until `signal` is aborted. All probes of this process share one watch of their pod. */
+export function watchContainer(
+  probe: ContainerProbe,
+  context: ProbeContext,
+  report: (status: ProbeStatus) => void,
+  signal: AbortSignal,
+): void {
+  if (signal.aborted) return;
+  const key = [context.env.KUBERNETES_SERVICE_HOST, context.namespace, context.podName].join('/');
+  const watch = watches.get(key) ?? startWatch(context);
+  watches.set(key, watch);
+  let warned = false;
+  const update = (): void => {
+    const { pod, error } = watch;
+    if (!pod && !error) return;
+    const status: ProbeStatus = pod ? containerStatus(pod, probe) : { holds: false };
+    // Without this warning, a mistyped death dependency would go unnoticed.
+    if (pod && !warned && !findContainer(pod, probe.container)) {
+      warned = true;
+      context.log('warn', `${probe.label} can never hold: ${status.error}`);
+    }
+    report(error && !status.holds && !status.impossible ? { ...status, error } : status);
+  };
+  watch.listeners.add(update);
+  signal.addEventListener('abort', () => {
+    watch.listeners.delete(update);
+    if (watch.listeners.size > 0) return;
+    watch.controller.abort();
+    watches.delete(key);
+  });
+  update();
+}
+
+function startWatch(context: ProbeContext): SharedWatch {
+  const watch: SharedWatch = { listeners: new Set(), controller: new AbortController() };
+  void new PodWatch(context, (change) => {
+    Object.assign(watch, { error: undefined }, change);
+    for (const listener of watch.listeners) listener();
+  }).run(watch.controller.signal);
+  return watch;
 }
