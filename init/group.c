@@ -1,5 +1,6 @@
-// For `up`: each process has an init of its own, a _member_, which adopts its orphans and keeps its checkpoint. A member
-// is a fork of this init, and shares its supervisor. Its _door_ is the socket on which it gets a link to each new one.
+// For `up`. Each process has an init of its own, a _member_, which adopts its orphans and keeps its checkpoint. A
+// member is a fork of the group's init, and shares its supervisor. Over a _control socket_, the group's init sends the
+// member a link to each new supervisor.
 #include "init.h"
 
 #include <errno.h>
@@ -11,26 +12,26 @@
 #include <unistd.h>
 
 #define MAX_MEMBERS 65536
-#define END_MS 2000
+#define EXIT_TIMEOUT_MS 2000
 
 struct member {
-  // 0 once it has ended.
+  // This is 0 once the member has ended.
   pid_t pid;
-  int door;
+  int control_fd;
   size_t index;
   bool ends_by_itself, was_killed;
 };
 
 static struct buffer members;
-// By index. Each member keeps its own up to date, since no supervisor may be there to ask.
+// Shared memory, with one flag for each index. A member updates its own flag, since there may be no supervisor to ask.
 static volatile bool *has_child;
 static int last_signal;
 
-#define FOR_EACH_EVER(member) \
+#define FOR_EACH_EVEN_ENDED(member) \
   for (struct member *member = (struct member *)members.bytes; (char *)member < members.bytes + members.size; member++)
-#define FOR_EACH(member) FOR_EACH_EVER(member) if (member->pid)
+#define FOR_EACH(member) FOR_EACH_EVEN_ENDED(member) if (member->pid)
 
-// True in the new member. One that cannot be made is like one that has ended.
+// Returns true in the new member. A member that cannot be forked is treated as one that has ended.
 bool group_fork(size_t index, bool ends_by_itself, struct membership *membership) {
   if (!has_child) has_child = mmap(NULL, MAX_MEMBERS, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (has_child == MAP_FAILED || index >= MAX_MEMBERS) fail("there is no room for more processes; run fewer");
@@ -42,25 +43,28 @@ bool group_fork(size_t index, bool ends_by_itself, struct membership *membership
     *membership = (struct membership){ends[1], has_child + index};
     return true;
   }
-  if (pid < 0 || !buffer_add(&members, &(struct member){pid, ends[0], index, ends_by_itself, false}, sizeof(struct member))) {
-    complain("cannot start the init of a process: %s; raise the limit on processes (pids), memory or open files", strerror(errno));
+  struct member member = {.pid = pid, .control_fd = ends[0], .index = index, .ends_by_itself = ends_by_itself};
+  if (pid < 0 || !buffer_add(&members, &member, sizeof member)) {
+    print_error("cannot start the init of a process: %s; raise the limit on processes (pids), memory or open files",
+                strerror(errno));
     close(ends[0]);
   } else if (last_signal) {
-    // The supervisor asked for it before it heard that we had passed a TERM on.
+    // The supervisor asked for this member before it heard that the init had passed a TERM on.
     kill(pid, last_signal);
   }
   close(ends[1]);
   return false;
 }
 
-// The link to a member that has ended is closed from the start. It says so first if that one was killed.
+// If the member has ended, the supervisor gets a link that is already closed, with the line `killed` if a signal ended
+// it.
 void group_attach(size_t index, pid_t supervisor) {
   int ends[2];
-  if (!descriptor_pair(ends, SOCK_NONBLOCK)) fail("cannot link up a process: %s; raise the limit on open files (ulimit -n)", strerror(errno));
+  if (!descriptor_pair(ends, SOCK_NONBLOCK)) fail_for_descriptors("link up a process");
   link_set_supervisor(ends[0], supervisor);
-  FOR_EACH_EVER(member) {
+  FOR_EACH_EVEN_ENDED(member) {
     if (member->index != index) continue;
-    if (member->pid) descriptor_send(member->door, ends[0]);
+    if (member->pid) descriptor_send(member->control_fd, ends[0]);
     else if (member->was_killed) send(ends[0], "killed\n", strlen("killed\n"), MSG_NOSIGNAL);
   }
   descriptor_send(link_fd, ends[1]);
@@ -73,25 +77,26 @@ void group_signal(int signal) {
   FOR_EACH(member) kill(member->pid, signal);
 }
 
-// A member ends when its door is closed. We wait a moment for that, so that nothing of the group outlives it.
+// A member exits when its control socket closes. The init waits a moment for that, so that nothing of the group
+// outlives it.
 void group_end(void) {
-  FOR_EACH(member) close(member->door);
-  int64_t deadline = now_ms() + END_MS;
+  FOR_EACH(member) close(member->control_fd);
+  int64_t deadline = now_ms() + EXIT_TIMEOUT_MS;
   FOR_EACH(member) while (waitpid(member->pid, NULL, WNOHANG) == 0 && now_ms() < deadline) usleep(1000);
 }
 
 void group_changed(pid_t pid, int status) {
   FOR_EACH(member) {
     if (member->pid != pid || WIFCONTINUED(status)) continue;
-    // As after the app's own `kill -STOP -1`. Its process could never be stopped otherwise.
+    // An app's `kill -STOP -1` suspends members too, and a suspended member could never stop its process.
     if (WIFSTOPPED(status)) return (void)kill(pid, SIGCONT);
-    close(member->door);
+    close(member->control_fd);
     member->pid = 0;
     member->was_killed = WIFSIGNALED(status);
   }
 }
 
-// The members whose child is running, or those that have none just now.
+// Counts the living members whose child is running, or those that have no child at the moment.
 size_t group_count(bool with_child) {
   size_t count = 0;
   FOR_EACH(member) count += has_child[member->index] == with_child;

@@ -1,7 +1,7 @@
-// The init of one process in a group. It is an init like any other, but for where its supervisor and its stdio come from.
+// A member is the init of one process in a group. It differs from any other init only in where its supervisor and its
+// stdio come from.
 #include "init.h"
 
-#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
@@ -11,19 +11,20 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { DOOR_FD = STDERR_FILENO + 1, READ_END = 0, WRITE_END = 1, ORPHANS_MS = 1000 };
+enum { CONTROL_FD = STDERR_FILENO + 1, READ_END = 0, WRITE_END = 1, KILL_ORPHANS_MS = 1000 };
 
-int member_door = -1;
+int member_control_fd = -1;
+// This member's flag in the group's shared memory. It is NULL in an init that is not a member.
 static volatile bool *has_child;
-// The descriptor that each output is copied to, as words for the greeting.
+// For the greeting: the number of the descriptor that each output is copied to.
 static char targets[2 * MAX_OUTPUTS + 1];
 static int hooks_fd = -1;
 
-// Returns one end of a new pipe, and puts the other, which is ours, in `own`.
+// Returns the given end of a new pipe. The other end is the member's, and goes into `own`.
 static int open_pipe(int end, int *own) {
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) < 0 || (ends[0] = above_stdio(ends[0])) < 0 || (ends[1] = above_stdio(ends[1])) < 0) {
-    fail("cannot make a pipe: %s; raise the limit on open files (ulimit -n)", strerror(errno));
+    fail_for_descriptors("make a pipe");
   }
   // A process that has changed its user must still be able to open /dev/stdout.
   fchmod(ends[end], 0666);
@@ -36,7 +37,7 @@ static void move_to(int fd, int from) {
   close(from);
 }
 
-// Returns a pipe whose bytes go on to `target`, or -1 if the caller of `up` has closed that.
+// Returns the write end of a pipe whose bytes go on to `target`, or -1 if the caller of `up` has closed `target`.
 static int open_output(int target) {
   if (fcntl(target, F_GETFD) < 0) return -1;
   int source, writer = open_pipe(WRITE_END, &source);
@@ -55,16 +56,16 @@ static void open_input(enum input input) {
 }
 
 void member_begin(struct membership membership, enum input input, bool is_piped, bool has_hooks) {
-  // Out of the terminal's reach: Ctrl-C would stop all of the group at once, in no order.
+  // The member leaves the terminal's session, or Ctrl-C would stop all processes at once, in no order.
   setsid();
   on_terminal = false;
   prctl(PR_SET_CHILD_SUBREAPER, 1);
   has_child = membership.has_child;
-  member_door = dup2(membership.door, DOOR_FD);
-  fcntl(member_door, F_SETFD, FD_CLOEXEC);
-  close_from(DOOR_FD + 1);
-  link_reset();
-  signals_forget_caller();
+  member_control_fd = dup2(membership.control_fd, CONTROL_FD);
+  fcntl(member_control_fd, F_SETFD, FD_CLOEXEC);
+  close_from(CONTROL_FD + 1);
+  link_reset_for_member();
+  signals_reset_for_member();
   open_input(input);
   if (has_hooks) hooks_fd = open_output(STDERR_FILENO);
   for (int fd = STDOUT_FILENO; is_piped && fd <= STDERR_FILENO; fd++) {
@@ -75,40 +76,43 @@ void member_begin(struct membership membership, enum input input, bool is_piped,
 
 // A new supervisor gets a socket for each output, the hooks' pipe and the lifeline, and then the greeting:
 // member PID HOOKS TARGET...
-void member_answer_door(void (*obey)(const char *command)) {
+void member_accept_link(void (*obey)(const char *command)) {
   char text[48];
   int link;
-  if (descriptor_receive(member_door, text, 1, &link) == 0) {
-    close(member_door);
-    member_door = -1;
+  if (descriptor_receive(member_control_fd, text, 1, &link) == 0) {
+    close(member_control_fd);
+    member_control_fd = -1;
   }
   if (link < 0) return;
-  // The last one may have sent commands just before it died.
+  // The last supervisor may have sent commands just before it died.
   while (link_receive(obey)) continue;
   link_close();
   output_attach(link);
   if (hooks_fd >= 0) descriptor_send(link, hooks_fd);
-  if (link_kept_fd >= 0) descriptor_send(link, link_kept_fd);
+  if (link_lifeline_fd >= 0) descriptor_send(link, link_lifeline_fd);
   int length = snprintf(text, sizeof text, "member %d %d%s\n", getpid(), hooks_fd >= 0, targets);
   link_open(link, &(struct buffer){.bytes = text, .size = (size_t)length});
 }
 
-// False for a member that has lost both the group's init and the supervisor, so that no other will ever come.
-bool member_tend(void) {
-  if (!has_child) return true;
+// Tells the group's init whether this member's child is running.
+void member_publish_state(void) {
+  if (!has_child) return;
   bool has_ended = *has_child && !child_pid;
   *has_child = child_pid != 0;
-  // The group's init may be pausing before it tries another supervisor.
-  if (has_ended && link_fd < 0 && member_door >= 0) kill(getppid(), SIGCHLD);
-  return member_door >= 0 || link_fd >= 0;
+  // This wakes the group's init, which may be pausing before it starts another supervisor.
+  if (has_ended && link_fd < 0 && member_control_fd >= 0) kill(getppid(), SIGCHLD);
 }
 
-// With no supervisor to come, what the process has left would outlive the group. Each orphan's children become ours in turn.
+// True in a member that has lost both the group's init and the supervisor, so that no new supervisor can come.
+bool member_is_abandoned(void) { return has_child && member_control_fd < 0 && link_fd < 0; }
+
+// With no supervisor to come, what the process has left behind would outlive the group. The loop repeats because the
+// member adopts the children of each orphan that it kills.
 void member_kill_orphans(void) {
-  for (int64_t deadline = now_ms() + ORPHANS_MS; now_ms() < deadline; usleep(1000)) {
+  for (int64_t deadline = now_ms() + KILL_ORPHANS_MS; now_ms() < deadline; usleep(1000)) {
     FILE *children = fopen("/proc/thread-self/children", "re");
     if (!children) return;
-    // Under another namespace's /proc these are not our pids, and waitpid says so.
+    // If /proc belongs to another PID namespace, these are not our children, and waitpid says so.
     for (pid_t pid; fscanf(children, "%d", &pid) == 1;) {
       if (waitpid(pid, NULL, WNOHANG) == 0) kill(pid, SIGKILL);
     }

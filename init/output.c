@@ -1,8 +1,9 @@
-// A member reads what its process prints, and writes it out. The supervisor only says how to show it, and bytes leave
-// `held` only in exchange for what shows them. So a supervisor may die at any moment, and no byte is lost or repeated.
-// While there is none, whole lines are passed on as they are.
+// A member reads what its process prints, and writes it out. The supervisor only formats it, and raw bytes leave `held`
+// only in exchange for their formatted text. So a supervisor may die at any moment, and no byte is lost or repeated.
+// While there is no supervisor, the member writes whole lines unformatted.
 //
-// Each output has a socket to the supervisor. We send `struct news` and its bytes, and get `struct piece` and its bytes.
+// Each output has a socket to the supervisor. The member sends a `raw_header` and its bytes, and gets back a
+// `formatted_header` and its bytes.
 #include "init.h"
 
 #include <errno.h>
@@ -19,30 +20,33 @@
 #define READ_SIZE 65536
 // lib/up/output/relay.ts shows a longer line without waiting for its end.
 #define MAX_LINE (2 * 1024 * 1024)
-// A write may keep us from signals for this long. To make it non-blocking would change it for all who share the output.
-#define WRITE_TURN_US 10000
+// A timer interrupts a write after this long, so that the member can see to signals. O_NONBLOCK is no option, since it
+// would apply to every process that shares the output.
+#define WRITE_SLICE_US 10000
 
-// lib/process/init/member-output.ts knows both.
-struct news {
-  // `error` is why some output was not written. `is_shown` answers a piece, and after `is_last` come no more bytes.
-  uint32_t size, error, is_shown, is_last;
+// lib/process/init/init-members.ts reads and writes these two.
+struct raw_header {
+  // `error` is the errno of a failed write. `is_ack` says that the last formatted text is written. After `is_last`, no
+  // more bytes follow.
+  uint32_t size, error, is_ack, is_last;
 };
-struct piece {
-  // How many of the held bytes it shows.
+struct formatted_header {
+  // `replaces` is the number of held bytes that the text stands for.
   uint32_t size, replaces;
 };
 
 static struct output {
   int source, target, socket;
   bool is_to_pipe;
-  struct buffer held, outbox, piece;
-  // What the supervisor has been told, and what it is yet to be.
-  size_t told;
-  bool owes_shown, owes_last;
+  struct buffer held, outbox, formatted;
+  // How many of the held bytes the supervisor has been sent.
+  size_t sent_size;
+  // The supervisor has yet to get a header with `is_ack`, or with `is_last`.
+  bool owes_ack, owes_last;
   // The buffer that is being written, if any, from `at` to `end`.
   struct buffer *writing;
   size_t at, end;
-  // How much more will be read.
+  // The most that will still be read from `source`.
   size_t left;
   int error;
 } outputs[MAX_OUTPUTS];
@@ -57,34 +61,34 @@ static void close_once(int *fd) {
 
 static void wake(int signal) { (void)signal; }
 
-// Takes over `source`, and copies it to what `target` is now.
+// Takes ownership of `source`. Its bytes will go to the file that `target` refers to now.
 void output_add(int source, int target) {
   struct output *output = &outputs[count++];
   *output = (struct output){.source = source, .socket = -1, .left = SIZE_MAX};
   output->target = fcntl(target, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   struct stat file;
   output->is_to_pipe = fstat(target, &file) == 0 && S_ISFIFO(file.st_mode);
-  // Memory that is never touched costs nothing.
+  // These buffers cost no memory until they are written to.
   if (output->target < 0 || !buffer_reserve(&output->held, MAX_LINE + READ_SIZE) ||
-      !buffer_reserve(&output->outbox, sizeof(struct news) + READ_SIZE)) {
+      !buffer_reserve(&output->outbox, sizeof(struct raw_header) + READ_SIZE)) {
     fail("cannot copy a process's output: %s; raise the limit on memory or open files (ulimit -n)", strerror(errno));
   }
   sigaction(SIGALRM, &(struct sigaction){.sa_handler = wake}, NULL);
 }
 
-static void forget_supervisor(struct output *output) {
+static void disconnect(struct output *output) {
   close_once(&output->socket);
-  output->told = output->outbox.size = 0;
-  // The next one thus gets news, even with no bytes, as soon as no write is under way.
-  output->owes_shown = output->owes_last = true;
-  if (output->writing != &output->piece) output->piece.size = 0;
+  output->sent_size = output->outbox.size = 0;
+  // The next supervisor then gets a header, even with no bytes, as soon as no write is under way.
+  output->owes_ack = output->owes_last = true;
+  if (output->writing != &output->formatted) output->formatted.size = 0;
 }
 
 void output_attach(int link) {
   FOR_EACH(output) {
     int ends[2];
-    forget_supervisor(output);
-    if (!descriptor_pair(ends, SOCK_NONBLOCK)) fail("cannot copy a process's output: %s; raise the limit on open files (ulimit -n)", strerror(errno));
+    disconnect(output);
+    if (!descriptor_pair(ends, SOCK_NONBLOCK)) fail_for_descriptors("copy a process's output");
     descriptor_send(link, ends[1]);
     close(ends[1]);
     output->socket = ends[0];
@@ -97,8 +101,8 @@ static size_t unread_in(const struct output *output) {
   return (size_t)unread;
 }
 
-// Only what is in the pipes by now is read, since an orphan could add to them for ever.
-void output_finish(void) {
+// Ends each output after the bytes that are in its pipe now, since an orphan could go on writing for ever.
+void output_close_all(void) {
   FOR_EACH(output) {
     size_t unread = unread_in(output);
     if (unread < output->left) output->left = unread;
@@ -119,11 +123,11 @@ static void read_source(struct output *output) {
   if (size == 0 || output->left == 0) close_once(&output->source);
 }
 
-static void top_up(struct output *output) {
+static void read_if_ready(struct output *output) {
   if (unread_in(output) > 0 && has_room(&output->held)) read_source(output);
 }
 
-// Our reader has left, so the writers get SIGPIPE.
+// The reader of the target has left. Closing the source passes that on to the writers, as SIGPIPE.
 static void break_source(struct output *output) {
   if (unread_in(output) > 0 && !output->error) output->error = EPIPE;
   close_once(&output->source);
@@ -135,7 +139,8 @@ static void start_writing(struct output *output, struct buffer *buffer, size_t a
   output->end = end;
 }
 
-// A pipe never mixes a write of up to PIPE_BUF with another's, so these lines stay whole without a supervisor too.
+// Returns how much to write at once. A pipe never interleaves a write of up to PIPE_BUF bytes with another, so lines
+// stay whole even with no supervisor to take turns.
 static size_t whole_lines(const char *bytes, size_t size) {
   if (size <= PIPE_BUF) return size;
   const char *last = memrchr(bytes, '\n', PIPE_BUF);
@@ -143,66 +148,66 @@ static size_t whole_lines(const char *bytes, size_t size) {
   return last ? (size_t)(last + 1 - bytes) : size;
 }
 
-static void limit_writes(bool is_on) {
-  struct timeval turn = {.tv_usec = is_on ? WRITE_TURN_US : 0};
+static void set_write_timer(bool is_on) {
+  struct timeval slice = {.tv_usec = is_on ? WRITE_SLICE_US : 0};
   sigset_t alarm;
   sigemptyset(&alarm);
   sigaddset(&alarm, SIGALRM);
-  setitimer(ITIMER_REAL, &(struct itimerval){turn, turn}, NULL);
+  setitimer(ITIMER_REAL, &(struct itimerval){slice, slice}, NULL);
   sigprocmask(is_on ? SIG_UNBLOCK : SIG_BLOCK, &alarm, NULL);
 }
 
 static void write_target(struct output *output) {
-  int64_t until = now_ms() + WRITE_TURN_US / 1000;
+  int64_t until = now_ms() + WRITE_SLICE_US / 1000;
   ssize_t size;
-  limit_writes(true);
+  set_write_timer(true);
   do {
     const char *bytes = output->writing->bytes + output->at;
     size = write(output->target, bytes, whole_lines(bytes, output->end - output->at));
   } while (size > 0 && (output->at += (size_t)size) < output->end && now_ms() < until);
   int error = size < 0 && errno != EINTR && errno != EAGAIN ? errno : 0;
-  limit_writes(false);
+  set_write_timer(false);
 
   if (error && !output->error) output->error = error;
   if (error == EPIPE || error == ECONNRESET) break_source(output);
   if (!error && output->at < output->end) return;
   buffer_drop(output->writing, output->end);
   output->writing = NULL;
-  // The next news must not look as if the writer had paused.
-  top_up(output);
+  // The next header has to carry what is waiting, or the supervisor would think that the writer had paused.
+  read_if_ready(output);
 }
 
-static void receive_piece(struct output *output) {
-  struct buffer *piece = &output->piece;
-  struct piece head = {0};
-  if (piece->size >= sizeof head) memcpy(&head, piece->bytes, sizeof head);
+static void receive_formatted(struct output *output) {
+  struct buffer *formatted = &output->formatted;
+  struct formatted_header head = {0};
+  if (formatted->size >= sizeof head) memcpy(&head, formatted->bytes, sizeof head);
   size_t total = sizeof head + head.size;
-  if (!buffer_reserve(piece, total)) return forget_supervisor(output);
-  ssize_t size = recv(output->socket, piece->bytes + piece->size, total - piece->size, 0);
+  if (!buffer_reserve(formatted, total)) return disconnect(output);
+  ssize_t size = recv(output->socket, formatted->bytes + formatted->size, total - formatted->size, 0);
   if (size < 0 && errno == EAGAIN) return;
-  if (size <= 0) return forget_supervisor(output);
-  if ((piece->size += (size_t)size) < total) return;
-  memcpy(&head, piece->bytes, sizeof head);
-  if (piece->size < sizeof head + head.size) return receive_piece(output);
+  if (size <= 0) return disconnect(output);
+  if ((formatted->size += (size_t)size) < total) return;
+  memcpy(&head, formatted->bytes, sizeof head);
+  if (formatted->size < sizeof head + head.size) return receive_formatted(output);
 
   buffer_drop(&output->held, head.replaces);
-  output->told -= head.replaces;
-  output->owes_shown = true;
-  if (head.size > 0) start_writing(output, piece, sizeof head, piece->size);
-  else piece->size = 0;
+  output->sent_size -= head.replaces;
+  output->owes_ack = true;
+  if (head.size > 0) start_writing(output, formatted, sizeof head, formatted->size);
+  else formatted->size = 0;
 }
 
-static void send_news(struct output *output) {
+static void send_raw(struct output *output) {
   struct buffer *outbox = &output->outbox;
   for (;;) {
-    size_t untold = output->held.size - output->told, size = untold < READ_SIZE ? untold : READ_SIZE;
-    bool is_last = output->owes_last && output->source < 0 && size == untold;
-    if (outbox->size == 0 && !output->writing && (size > 0 || output->owes_shown || is_last)) {
-      struct news news = {(uint32_t)size, (uint32_t)output->error, output->owes_shown, is_last};
-      memcpy(mempcpy(outbox->bytes, &news, sizeof news), output->held.bytes + output->told, size);
-      outbox->size = sizeof news + size;
-      output->told += size;
-      output->owes_shown = false;
+    size_t unsent = output->held.size - output->sent_size, size = unsent < READ_SIZE ? unsent : READ_SIZE;
+    bool is_last = output->owes_last && output->source < 0 && size == unsent;
+    if (outbox->size == 0 && !output->writing && (size > 0 || output->owes_ack || is_last)) {
+      struct raw_header header = {(uint32_t)size, (uint32_t)output->error, output->owes_ack, is_last};
+      memcpy(mempcpy(outbox->bytes, &header, sizeof header), output->held.bytes + output->sent_size, size);
+      outbox->size = sizeof header + size;
+      output->sent_size += size;
+      output->owes_ack = false;
       if (is_last) output->owes_last = false;
     }
     ssize_t sent = outbox->size > 0 ? send(output->socket, outbox->bytes, outbox->size, MSG_NOSIGNAL) : 0;
@@ -211,15 +216,15 @@ static void send_news(struct output *output) {
   }
 }
 
-// A process's last words have to reach the supervisor before the news of its exit.
-void output_catch_up(void) {
+// A process's last output has to reach the supervisor before the report of its exit.
+void output_send_pending(void) {
   FOR_EACH(output) {
-    top_up(output);
-    if (output->socket >= 0) send_news(output);
+    read_if_ready(output);
+    if (output->socket >= 0) send_raw(output);
   }
 }
 
-static void pass_on(struct output *output) {
+static void write_unformatted(struct output *output) {
   struct buffer *held = &output->held;
   const char *last = memrchr(held->bytes, '\n', held->size);
   if (last) start_writing(output, held, 0, (size_t)(last + 1 - held->bytes));
@@ -229,14 +234,15 @@ static void pass_on(struct output *output) {
 // Fills in OUTPUT_WATCHES entries for each output, and returns how many.
 size_t output_watch(struct pollfd *watched) {
   FOR_EACH(output) {
-    if (output->socket >= 0) send_news(output);
-    else if (!output->writing) pass_on(output);
+    if (output->socket >= 0) send_raw(output);
+    else if (!output->writing) write_unformatted(output);
     bool is_writing = output->writing;
     *watched++ = (struct pollfd){.fd = has_room(&output->held) ? output->source : -1, .events = POLLIN};
     // A pipe reports an error when its reader leaves, whatever we wait for.
-    bool has_use = is_writing || (output->is_to_pipe && output->source >= 0);
-    *watched++ = (struct pollfd){.fd = has_use ? output->target : -1, .events = is_writing ? POLLOUT : 0};
-    *watched++ = (struct pollfd){.fd = is_writing ? -1 : output->socket, .events = POLLIN | (output->outbox.size ? POLLOUT : 0)};
+    bool is_watched = is_writing || (output->is_to_pipe && output->source >= 0);
+    *watched++ = (struct pollfd){.fd = is_watched ? output->target : -1, .events = is_writing ? POLLOUT : 0};
+    short socket_events = POLLIN | (output->outbox.size ? POLLOUT : 0);
+    *watched++ = (struct pollfd){.fd = is_writing ? -1 : output->socket, .events = socket_events};
   }
   return count * OUTPUT_WATCHES;
 }
@@ -245,7 +251,7 @@ void output_serve(const struct pollfd *watched) {
   FOR_EACH(output) {
     if (watched[0].revents) read_source(output);
     if (watched[1].revents) (output->writing ? write_target : break_source)(output);
-    if (watched[2].revents & ~POLLOUT) receive_piece(output);
+    if (watched[2].revents & ~POLLOUT) receive_formatted(output);
     watched += OUTPUT_WATCHES;
   }
 }

@@ -1,5 +1,5 @@
-// Finds the rest of epitaph: behind the init in the same file, or in a directory beside it. lib/process/init/
-// payload.ts writes both layouts.
+// Finds the rest of epitaph: behind the init in the same file, or in a directory beside it.
+// lib/process/init/payload.ts defines both layouts.
 #include "init.h"
 
 #include <errno.h>

@@ -20,7 +20,7 @@ bool user_become(const char *ids) {
   while (*rest == ' ') {
     if (!buffer_add(&groups, &(gid_t){(gid_t)strtoul(rest + 1, &rest, 10)}, sizeof gid)) return false;
   }
-  // The kernel takes capabilities away only from root, and `up` may have them as another user.
+  // setuid clears the capabilities only of root, and `up` may hold ambient ones as another user.
   prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
   return setgroups(groups.size / sizeof gid, (gid_t *)groups.bytes) == 0 && setgid(gid) == 0 && setuid(uid) == 0;
 }
@@ -35,7 +35,7 @@ static void add_entry(struct buffer *list, uint16_t tag, uint16_t rights, uint32
 }
 
 // Opens a directory to its owner and to these users, and to nobody else.
-static _Noreturn void admit(const char *directory, char **uids) {
+static _Noreturn void grant_access(const char *directory, char **uids) {
   struct buffer list = {0};
   if (!buffer_add(&list, &(uint32_t){ACL_VERSION}, sizeof(uint32_t))) _exit(1);
   add_entry(&list, ACL_OWNER, ALL, UINT32_MAX);
@@ -46,9 +46,9 @@ static _Noreturn void admit(const char *directory, char **uids) {
   _exit(setxattr(directory, "system.posix_acl_access", list.bytes, list.size, 0) < 0);
 }
 
-// The supervisor runs this file under one of these two names. Under any other, this returns.
+// The supervisor runs the executable with one of these two names in argv[0]. Under any other name, this returns.
 void user_run_tool(char **argv) {
   if (!argv[0] || !argv[1] || !argv[2]) return;
   if (strcmp(argv[0], "epitaph:run-as") == 0 && argv[3]) run_as(argv[1], argv[2], argv + 3);
-  if (strcmp(argv[0], "epitaph:admit") == 0) admit(argv[1], argv + 2);
+  if (strcmp(argv[0], "epitaph:grant-access") == 0) grant_access(argv[1], argv + 2);
 }

@@ -4,57 +4,72 @@ export type SignalScope = 'child' | 'group';
 
 /** What happened to the wrapper or its child, in the order in which it happened. */
 export type ProcessEvent = ProcessNews & {
-  /** The number of the init's report. A checkpoint that takes this event in names it. */
+  /** The number of the init's report. The checkpoint that includes this event carries the same number. */
   report?: number;
 };
 
-/** The init has passed a signal on by itself. `isLate`: the supervisor had had its time, and had not. */
+/**
+ * The init has passed a signal on by itself, as the signal `as`. `isLate`: it did so because the supervisor missed its
+ * deadline.
+ */
 export interface Relay {
   as: number;
   isLate: boolean;
   error?: string | undefined;
 }
 
-/** Whether a signal would reach the child if it were PID 1. `raised-again`: its handler may only send it the signal once more. */
+/**
+ * What the child does with a signal, which decides whether the signal would reach it as PID 1. `raised-again`: the
+ * child is Node, whose built-in handler only raises the signal again.
+ */
 export type Disposition = 'handled' | 'raised-again' | 'unhandled' | 'unknown';
 
 type ProcessNews =
   /** `reachedChild`: a terminal sent it to the whole foreground group, so passing it on would deliver it twice. */
   | { type: 'signal'; signal: number; reachedChild: boolean; relay?: Relay | undefined; at?: number | undefined }
   | { type: 'child-started'; at?: number }
-  /** A signal had arrived that was not yet reported when `start` was called. It has been now, and nothing was forked. */
+  /**
+   * Nothing was forked, because a signal arrived that the caller of `start` had not seen. That signal has been
+   * reported.
+   */
   | { type: 'start-refused' }
   /** `message` is one line with the cause and the fix. */
   | { type: 'start-failed'; code: number; message: string }
-  /** One for each `signal` or `killAll` call that found the child running. `error`: it was refused, as with EPERM. */
+  /**
+   * Answers each `signal` or `killAll` call that found the child running. `error` says why the kernel refused, as with
+   * EPERM.
+   */
   | { type: 'child-signalled'; error?: string | undefined }
   /** The answer to `inspect`. */
   | { type: 'child-inspected'; disposition: Disposition }
-  /** `code` is 128 + the signal for a child that one killed. `leftovers`: some of its descendants live on. */
+  /** `code` is 128 + the signal if a signal killed the child. `leftovers`: some of its descendants live on. */
   | { type: 'child-exited'; code: number; leftovers: boolean }
-  /** While they are watched: all of them, parents first. An empty list comes with the code of the last to end. */
+  /**
+   * Answers `watchLeftovers` with every leftover, parents first. An empty list comes with `lastCode`, the exit code of
+   * the first leftover to fail, or else of the last to end.
+   */
   | { type: 'leftovers'; processes: readonly Leftover[]; lastCode?: number | undefined }
-  /** The answer to `signalLeftovers`. Those that had gone are in neither list. */
+  /** The answer to `signalLeftovers`. A process that had already gone is in neither list. */
   | { type: 'leftovers-signalled'; signal: number; reached: readonly string[]; refused: readonly string[] };
 
 /** A descendant that has outlived the child. */
 export interface Leftover {
-  /** Negative for the child's process group, where /proc does not show its members. */
+  /** A negative pid stands for the child's whole process group, where /proc cannot list the processes in it. */
   pid: number;
   parent: number;
   name: string;
-  /** What was sent to the child's process group has reached it too. */
+  /** It is in the child's process group, so signals to that group have reached it. */
   isInGroup: boolean;
   /** It has a session of its own, as a daemon does. */
   isDetached: boolean;
-  /** Of the first 31 signals, with bit 0 for signal 1. */
+  /** Both are masks of the first 31 signals, with bit 0 for signal 1. */
   ignoredSignals: number;
   caughtSignals: number;
-  /** It is running or about to, and so may not yet be what it is going to be. */
+  /** It is not asleep, so it may still be setting itself up after a fork. */
   isRunnable: boolean;
   /**
-   * Whether it reads a pipe that the child may have written to, as the `tee` in `exec > >(tee log)` does. `soon`: it is a
-   * fork that still holds both ends of one.
+   * Whether it reads a pipe that the child may have written to, as the `tee` in `exec > >(tee log)` does. `soon`: it is
+   * a fresh fork that still holds both ends of a pipe.
    */
   readsPipe: 'no' | 'stdin' | 'named' | 'soon' | 'unknown';
   /** The other leftovers that can write to that pipe. */
@@ -65,39 +80,50 @@ export interface Leftover {
 export type LeftoverWatch = 'changes' | 'end';
 
 export interface Launch {
-  /** Where the command begins in `Host.args`. An index, so that bytes which are not UTF-8 never pass through a string. */
+  /** Where the command begins in `Host.args`. With an index, bytes that are not UTF-8 never pass through a string. */
   commandIndex: number;
-  /** A command to run in place of that one. */
+  /** A command to run in place of the one at `commandIndex`. */
   command?: readonly string[];
   /** Variables that the child must not inherit. */
   withheld: readonly string[];
-  /** No other child will follow, so the wrapper lets go as soon as this one has started. */
+  /** No other child will follow, so `letGo` is called as soon as this child has started. */
   isLast: boolean;
 }
 
 /** The wrapped command. No method throws, and each is silent when its target has already gone. */
 export interface Child {
-  /** Those of the wrapper's hooks and probes, which are no part of the child's tree. */
+  /** The sessions of the wrapper's hooks and probes, whose processes are not the child's descendants. */
   readonly sessions: CommandSessions;
-  /** Events that came before the first subscriber are delivered to it during this call. Returns the undo. */
+  /** Earlier events are delivered to the first subscriber during this call. Returns a function that unsubscribes. */
   subscribe(listener: (event: ProcessEvent) => void): () => void;
-  /** Answered by `child-started`, `start-refused` or `start-failed`. May be called again once all of the last child is gone. */
+  /**
+   * Answered by `child-started`, `start-refused` or `start-failed`. It may be called again once the last child and its
+   * descendants have gone.
+   */
   start(launch: Launch): void;
-  /** No child will follow: closes the wrapper's own copies of stdin, stdout and the descriptors that it inherited. */
+  /**
+   * Closes the wrapper's copies of stdin, stdout and the other inherited descriptors. Call it when no child will
+   * follow.
+   */
   letGo?(): void;
   signal(signal: number, scope: SignalScope): void;
-  /** As `signal`, but the child does not get the signal again if it raises it itself. */
+  /**
+   * Works like `signal`, but if the child then raises the same signal itself, that one is dropped, as it is for PID 1.
+   */
   signalShielded?(signal: number): void;
   /** Finds out what the child does with this signal. Answered by `child-inspected`. */
   inspect(signal: number): void;
-  /** Why a signal would not reach the child, if it would not. */
+  /** Returns EPERM if the wrapper may not signal the child. */
   refusal(): string | undefined;
-  /** KILL to the child, and then to its descendants. */
+  /** Sends KILL to the child, and then to its descendants. */
   killAll(): void;
   watchLeftovers(watch: LeftoverWatch | undefined): void;
-  /** Signals the leftovers in the child's place. Answered by `child-signalled`. */
+  /** For `--leftovers wait`: signals the leftovers that have taken the child's place. Answered by `child-signalled`. */
   signalSuccessors(signal: number, scope: SignalScope | 'detached'): void;
   signalLeftovers(leftovers: readonly Pick<Leftover, 'pid' | 'name'>[], signal: number): void;
-  /** KILL to all that is still ours: what hooks have left running, and the tree of a child that was given up on. */
+  /**
+   * Sends KILL to what hooks and probes have left running and, unless `sparesLeftovers`, to the child and its
+   * descendants.
+   */
   killStrays(sparesLeftovers?: boolean): void;
 }

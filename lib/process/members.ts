@@ -5,7 +5,7 @@ import type { RunAs, User } from '../io/user.js';
 import type { Child } from './child.js';
 import type { Succession } from './succession.js';
 
-/** In the order of `enum input` in init/init.h. */
+/** The order matches `enum input` in init/init.h. */
 export const STDIN_MODES = ['none', 'open', 'inherit'] as const;
 export type StdinMode = (typeof STDIN_MODES)[number];
 
@@ -14,16 +14,16 @@ export interface MemberSpec {
   /** Its place in the group, which is the same for every supervisor. */
   index: number;
   command: readonly string[];
-  /** How its environment differs from ours. Undefined takes a variable away. */
+  /** How its environment differs from that of `up`. A value of undefined removes a variable. */
   variables: Environment;
   cwd: string | undefined;
   user: User | undefined;
   stdin: StdinMode;
-  /** Its stdout and stderr come to us. Otherwise they are our own. */
+  /** Its stdout and stderr are pipes that `up` reads. Otherwise it inherits those of `up`. */
   isPiped: boolean;
   /** Its hooks need a pipe of their own. */
   hasHooks: boolean;
-  /** It is work that needs no supervisor to end it, so the group's init waits for it even if none can be started. */
+  /** It ends without being stopped, so the group's init waits for it even if no supervisor can be started. */
   endsByItself: boolean;
   stopSignal: number | 'none';
   gracePeriod: Duration;
@@ -33,47 +33,55 @@ export interface MemberSpec {
 export interface Source {
   stream: Readable;
   isOfHooks?: boolean;
-  /** Resolves if its init, having written what an earlier supervisor showed, has nothing for us. */
+  /**
+   * Resolves if the member has no output waiting when this supervisor connects, once it has finished any earlier write.
+   */
   foundIdle?: Promise<void>;
-  /** Has its init write `bytes` in place of the next `replaces` bytes of the stream. Without an init, we write them. */
+  /**
+   * Makes the member write `bytes` in place of the next `replaces` bytes of the stream. The npm form has no members, so
+   * there the caller writes.
+   */
   show?: (bytes: Buffer, replaces: number) => Promise<void>;
 }
 
 export interface MemberListener {
-  /** `fd` is 1 or 2. It may be called again for each start of the child. */
+  /** `fd` is 1 or 2. This may be called again for each start of the child. */
   output(fd: number, source: Source): void;
-  /** Its init has not written all that it printed. */
+  /** The member could not write some of the process's output. */
   outputLost: (cause: string) => void;
-  /** Its init was killed, and so the child was too. */
+  /** The member was killed, and so its child was too. */
   killed(): void;
 }
 
-/** One process of a group. The command is the child's whole `args`. */
+/** A _member_ is the init of one process of `up`. In the npm form, this Node plays that part for every process. */
 export interface Member {
   child: Child;
   succession?: Succession;
-  /** For its hooks and probes, if it has a user. */
+  /** How to run the process's hooks and probes as its user, if it has one. */
   runAs: RunAs | undefined;
   /** A descriptor for its hooks to print to. */
   hookOutput?: number | undefined;
-  /** No child will follow, so its streams may end. What is in them is kept for a new supervisor until `dismiss`. */
+  /**
+   * Lets the output streams end, since no child will follow. The member keeps unwritten output for a new supervisor
+   * until `dismiss`.
+   */
   closeOutputs(): void;
-  /** Lets its init go, and resolves once that has gone. */
+  /** Tells the member to exit, and resolves once it has. */
   dismiss(): Promise<void>;
 }
 
 /** The processes of a group. `create` and `terminate` take effect with the group's next checkpoint. */
 export interface Members {
   create(spec: MemberSpec): void;
-  /** Undefined if it could not be created, or its init has gone since. */
+  /** Resolves with undefined if the member could not be created, or has ended since. */
   open(spec: MemberSpec, listener: MemberListener): Promise<Member | undefined>;
-  /** Each gets a TERM from outside. */
+  /** Sends TERM to every member, as if it had come from outside. */
   terminate(): void;
-  /** Opens a directory to these users alone. False if that cannot be done there. */
+  /** Opens a directory to these users alone. Resolves with false if the file system does not allow that. */
   admit(directory: string, uids: readonly number[]): Promise<boolean>;
 }
 
-/** `env`, with these changes made. */
+/** Returns `env` with these changes made. */
 export function withVariables(env: Environment, variables: Environment): Environment {
   return Object.fromEntries(Object.entries({ ...env, ...variables }).filter(([, value]) => value !== undefined));
 }

@@ -26,7 +26,7 @@ export function startFailure(command: string, errno: string): ProcessEvent {
   return failed(CANNOT_RUN, `the system refused it (${errno}); check that it runs without epitaph`);
 }
 
-/** For a process of a group, whose command was never reached. */
+/** Explains why a process of `up` failed before its command could be run. */
 export function setUpFailure(step: 'directory' | 'user', errno: string): ProcessEvent {
   const message =
     step === 'directory'

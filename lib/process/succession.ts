@@ -1,46 +1,53 @@
 import type { Server } from 'node:net';
 
-/** What the init does about one signal when it is not told. Times are on the monotonic clock. */
+/** What the init does with one signal by itself. Times are on the monotonic clock. */
 export interface RelayRule {
   signal: number;
-  /** What the child gets for it. 0 is nothing. */
+  /** The signal that the child gets in its place. 0 sends nothing. */
   as: number;
-  /** How long it waits for the supervisor to see it. With 0 it is passed on at once. */
+  /**
+   * How many milliseconds the init waits for the supervisor to see the signal. With 0, it passes the signal on at once.
+   */
   patience: number;
-  /** When to send it even though none has come. */
+  /** When the init sends the signal although it has received none. */
   dueAt?: number | undefined;
 }
 
-/** What the init goes by while the supervisor is stuck or gone. A signal with no rule is passed on at once. */
+/**
+ * The rules that the init follows while the supervisor is stuck or gone. A signal with no rule is passed on at once.
+ */
 export interface StandingOrders {
   rules: readonly RelayRule[];
   toGroup: boolean;
-  /** Whether a child's 0 may become the wrapper's, with no supervisor to see to the end. */
+  /** Whether the wrapper may exit 0 after a child's 0 if no supervisor can be started. */
   mayExitZero: boolean;
 }
 
-/** How a supervisor takes over from the last, and provides for the next. The npm form has no such thing. */
+/** How a supervisor carries on from the last one, and saves its state for the next. The npm form has none. */
 export interface Succession {
   /** What the last supervisor saved. */
   readonly checkpoint: unknown;
-  /** The init has started the child by itself, and its events are on their way. */
+  /** The init has started the child by itself, before this supervisor. The child's events will follow. */
   readonly isLate: boolean;
   /** Whether another supervisor could carry on from here. */
   readonly isReplaceable: boolean;
-  /** A warning about the last supervisor, unless one was given a moment ago. */
+  /** A warning that says how the last supervisor was lost. Losses less than a minute apart get only one. */
   readonly warning: string | undefined;
   readonly lifelineFd: number | undefined;
-  /** Sends the child's commands since the last call. The init obeys them only together with this checkpoint. */
+  /** Saves a checkpoint, and sends the calls to `Child` since the last one. The init applies both or neither. */
   commit(
     checkpoint: object,
     options?: { report?: number | undefined; orders?: StandingOrders; lifeline?: Server | undefined },
   ): void;
   /** The latest note under each key, from this supervisor or an earlier one. */
   readonly notes: ReadonlyMap<string, unknown>;
-  /** For what is too large to save at every step. It goes with the next checkpoint, and outlasts those that follow. */
+  /**
+   * Saves a value that is too large to send at every step. It is sent with the next checkpoint, and later checkpoints
+   * keep it.
+   */
   note(key: string, value: unknown): void;
-  /** For a report that changes nothing in the checkpoint. */
+  /** Tells the init that a report is dealt with, where it changes nothing in the checkpoint. */
   passOver(report: number): void;
-  /** For a subcommand, which must not be run twice. */
+  /** Tells the init to start no other supervisor. A subcommand calls this, since it must not be run twice. */
   renounce(): void;
 }

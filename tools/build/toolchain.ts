@@ -10,10 +10,10 @@ export const ARCHITECTURES = {
 };
 export type Architecture = keyof typeof ARCHITECTURES;
 
-/** What Node links against, and so what the executable carries. */
+/** The libraries that Node links against, which the executable therefore carries. */
 export const LIBRARIES = ['libc.so.6', 'libdl.so.2', 'libgcc_s.so.1', 'libm.so.6', 'libpthread.so.0', 'libstdc++.so.6'];
 
-/** The first glibc with the `files` and `dns` name services built in. Before it they were modules of the image's. */
+/** The first glibc with the `files` and `dns` name services built in. Older ones would load them from the image. */
 const OLDEST_GLIBC = 'GLIBC_2.34';
 
 /** This machine lacks something. The message says what, and how to get it. */
@@ -23,7 +23,7 @@ export interface Toolchain {
   arch: Architecture;
   compiler: string;
   strip: string;
-  /** Name in the executable -> file on this machine. */
+  /** Maps the name of each part in the executable to a file on this machine. */
   runtime: Map<string, string>;
 }
 
@@ -54,8 +54,8 @@ export function findToolchain(arch: string): Toolchain {
 }
 
 /**
- * The directory of the pinned Node's package. npm installs only this machine's, so another is fetched. So is this
- * machine's, if the pin has moved since it was installed.
+ * Returns the directory of the pinned Node's package. It is fetched if npm has not installed it, as for another
+ * architecture, or if the installed version is not the pinned one.
  */
 export function nodePackage(arch: string): string {
   const name = `node-linux-${arch}`;

@@ -7,16 +7,16 @@ import { trySignal } from '../../io/send-signal.js';
 import { preloadSpawn, spawn, type SpawnOptions } from '../../io/spawn.js';
 import { errorCode } from '../../log/errors.js';
 import { killedBy, WRAPPER_FAILED } from '../../log/exit-codes.js';
+import { BaseChild } from '../base-child.js';
 import type { Launch, SignalScope } from '../child.js';
 import { setUpFailure, startFailure } from '../start-failure.js';
-import { ChildWithDescendants } from '../tree/descendants.js';
 import type { LeftoverOptions } from '../tree/leftovers.js';
 import { sessionTree } from '../tree/process-tree.js';
 import { hasOwnProcfs, statusOf } from '../tree/procfs.js';
 
 const SPAWN_DESCRIPTORS = 3;
 
-interface Setup {
+interface DirectChildOptions {
   args: readonly string[];
   env: Environment;
   onTerminal: boolean;
@@ -26,10 +26,10 @@ interface Setup {
 }
 
 /** A child that Node spawns itself. */
-export class DirectChild extends ChildWithDescendants {
+export class DirectChild extends BaseChild {
   #lastPid: number | undefined;
 
-  constructor(private readonly setup: Setup) {
+  constructor(private readonly setup: DirectChildOptions) {
     super();
   }
 
@@ -64,12 +64,12 @@ export class DirectChild extends ChildWithDescendants {
 
   async #spawn(command: string, args: string[], launch: Launch): Promise<void> {
     const signalsSeen = this.events.signalsDelivered;
-    // Load the library first, then let one whole turn of the event loop report any signal that came meanwhile.
+    // Loading execa takes a while. One whole turn of the event loop then reports any signal that came meanwhile.
     preloadSpawn();
     await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
     if (this.events.signalsDelivered !== signalsSeen) return this.events.emit({ type: 'start-refused' });
 
-    // Out of descriptors, execa loses the cause.
+    // When descriptors have run out, execa's error does not say so.
     if (!hasSpareDescriptors(SPAWN_DESCRIPTORS)) return this.events.emit(startFailure(command, 'EMFILE'));
     const subprocess = spawn(command, args, this.#options(launch));
     const { pid } = subprocess;
@@ -90,7 +90,7 @@ export class DirectChild extends ChildWithDescendants {
     return {
       ...options,
       env: Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.includes(name))),
-      // A new session is the only process group that Node can make, and it would lose the terminal.
+      // Node can make a process group only by making a session, and a new session would lose the terminal.
       detached: !onTerminal,
     };
   }
@@ -108,10 +108,10 @@ export class DirectChild extends ChildWithDescendants {
       void import('tree-kill').then(({ default: treeKill }) => treeKill(pid, signal, () => undefined));
       return this.refusal();
     }
-    // Listed first, since the child's end would cut them loose.
+    // The descendants are listed first, since they cannot be found once the child has ended.
     const descendants = this.descendantsFor(signal);
     const error = trySignal(pid, signal);
-    for (const member of descendants) trySignal(member, signal);
+    for (const descendant of descendants) trySignal(descendant, signal);
     return error;
   }
 }

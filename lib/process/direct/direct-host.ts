@@ -2,13 +2,12 @@ import { closeSync, constants, openSync } from 'node:fs';
 import { basename } from 'node:path';
 import { SIGNALS } from '../../config/signals.js';
 import { now } from '../../io/clock.js';
-import { Inheritance } from '../inheritance.js';
-import { Interruption } from './interruption.js';
-import { closableDescriptors, inheritedDescriptors } from './descriptors.js';
-import { DirectChild } from './direct-child.js';
-import type { ProcessEvents } from '../events.js';
-import type { Host } from '../host.js';
 import { catchableSignals } from '../../io/send-signal.js';
+import { killedBy } from '../../log/exit-codes.js';
+import type { ProcessEvents } from '../base-child.js';
+import type { Host } from '../host.js';
+import { closableDescriptors, Inheritance, inheritedDescriptors } from '../inheritance.js';
+import { DirectChild } from './direct-child.js';
 
 /** On a terminal these keep their default action, so that the wrapper stops and resumes with its job. */
 const JOB_CONTROL = ['SIGTSTP', 'SIGTTIN', 'SIGTTOU', 'SIGCONT'];
@@ -25,21 +24,22 @@ export function openDirectHost(): Host {
   );
   // As PID 1 we keep stdout, since images log to /proc/1/fd/1.
   const inheritance = new Inheritance(closableDescriptors([0, ...(process.pid === 1 ? [] : [1])], descriptors));
-  const interruption = new Interruption();
+  const interruptExit = new InterruptExit();
   const child = new DirectChild({
     args,
     env,
     onTerminal,
     options: { stdio },
     onSpawn(subprocess): void {
-      interruption.childStarted();
-      subprocess.once('exit', (_code, signal) => interruption.childEnded(signal));
+      interruptExit.childStarted();
+      subprocess.once('exit', (_code, signal) => interruptExit.childEnded(signal));
     },
     letGo: () => inheritance.letGo(),
   });
-  process.on('SIGINT', () => interruption.received(onTerminal));
+  process.on('SIGINT', () => interruptExit.received(onTerminal));
   reportSignals(child.events, onTerminal);
 
+  // These variables are the app's, and would override the options of our own chokidar.
   for (const name of Object.keys(env)) if (name.startsWith('CHOKIDAR_')) delete process.env[name];
   // Signal handlers do not keep Node alive, and only `exit` may end a wrapper.
   setInterval(() => undefined, 2 ** 30);
@@ -56,7 +56,7 @@ export function openDirectHost(): Host {
     child,
     forgoDirectory: () => inheritance.forgoDirectory(),
     openMembers: async () => new (await import('./direct-members.js')).DirectMembers(env),
-    exit: (code) => interruption.exit(code),
+    exit: (code) => interruptExit.exit(code),
   };
 }
 
@@ -74,5 +74,39 @@ function hasControllingTerminal(): boolean {
     return true;
   } catch {
     return false;
+  }
+}
+
+/**
+ * Chooses between an exit and death by INT. After Ctrl-C, bash ends a script only if the command died of INT.
+ * init/signals.c has the same rule.
+ */
+class InterruptExit {
+  #child: 'none' | 'running' | 'ended' = 'none';
+  /** Since the last child started, an INT has killed it or has found none running. */
+  #isUnhandled = false;
+  #wasCtrlC = false;
+
+  childStarted(): void {
+    this.#child = 'running';
+    this.#isUnhandled = this.#wasCtrlC = false;
+  }
+
+  childEnded(signal: NodeJS.Signals | null): void {
+    this.#child = 'ended';
+    this.#isUnhandled = signal === 'SIGINT';
+  }
+
+  received(isCtrlC: boolean): void {
+    this.#isUnhandled ||= this.#child !== 'running';
+    this.#wasCtrlC ||= isCtrlC;
+  }
+
+  exit(code: number): never {
+    if (this.#isUnhandled && (code === killedBy(SIGNALS.SIGINT) || (this.#wasCtrlC && this.#child === 'ended'))) {
+      // The kernel drops this signal for PID 1, which then exits with the code.
+      process.once('exit', () => process.removeAllListeners('SIGINT').kill(process.pid, 'SIGINT'));
+    }
+    return process.exit(code);
   }
 }

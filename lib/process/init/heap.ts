@@ -2,13 +2,19 @@
 const GROW_SLOWLY = '--heap-growing-percent=15 --semi-space-growth-factor=1';
 
 const HEAPS = {
-  /** Left alone, V8 answers a busy spell by growing to several times our size, inside the app's memory limit. */
+  /**
+   * By default, V8 grows to several times the supervisor's size in a busy spell, and that counts against the app's
+   * memory limit.
+   */
   small: {
     afterMs: 500,
     flags: '--optimize-for-size --semi-space-growth-factor=1 --no-turbofan --no-maglev --no-sparkplug',
   },
   server: { afterMs: 200, flags: GROW_SLOWLY },
-  /** The heap grows on while it is marked in the background, and the more so on a busy machine. Pauses do no harm here. */
+  /**
+   * The heap keeps growing during incremental marking, most of all on a busy machine. Pauses do no harm to a batch
+   * command.
+   */
   batch: { afterMs: 100, flags: `${GROW_SLOWLY} --no-incremental-marking` },
 };
 

@@ -1,95 +1,102 @@
 import { getSystemErrorName } from 'node:util';
 import { SIGNALS } from '../../config/signals.js';
 import { sendSignal } from '../../io/send-signal.js';
+import { BaseChild } from '../base-child.js';
 import type { Launch, ProcessEvent, SignalScope } from '../child.js';
 import { setUpFailure, startFailure } from '../start-failure.js';
-import { ChildWithDescendants } from '../tree/descendants.js';
 import type { LeftoverOptions } from '../tree/leftovers.js';
-import { adoptedTree, type Elders, findElders } from '../tree/process-tree.js';
+import { adoptedTree, findPreexistingChildren, type PreexistingChildren } from '../tree/process-tree.js';
 import { statusOf } from '../tree/procfs.js';
-import type { Handover } from './greeting.js';
-import { hex, type InitLink } from './init-link.js';
+import { type Handover, hex, type InitLink } from './init-link.js';
 import { InitSuccession } from './init-succession.js';
-import { JobControl } from './job-control.js';
 
 /** What the next supervisor needs to know of the child. */
-interface Saved {
+interface SavedChild {
   command?: string | undefined;
-  elders: Elders;
+  preexisting: PreexistingChildren;
   pid?: number;
   isRunning?: boolean;
   isLast?: boolean;
 }
 
-export interface Commands {
-  /** What `Launch.commandIndex` counts in. */
+interface InitChildOptions {
+  /** The arguments that `Launch.commandIndex` points into. */
   args: readonly string[];
   /** The command that the init runs if it starts a child by itself. */
-  plain?: string | undefined;
-  /** What to tell the init before each start: see init/command.c. */
+  plainCommand?: string | undefined;
+  /** Returns the settings that the init gets before each start: see init/command.c. */
   settings?: () => string[];
-  /** Lets go of what this Node holds, and returns whether the init is to leave its directory. A member has none. */
+  /**
+   * Closes this Node's inherited descriptors, and returns whether the init must leave its directory too. A member has
+   * nothing to close.
+   */
   letGo?: () => boolean;
 }
 
 /** A child that the init forks, signals and reaps for us. Its commands go out with the next checkpoint. */
-export class InitChild extends ChildWithDescendants {
-  readonly succession: InitSuccession<Saved>;
+export class InitChild extends BaseChild {
+  readonly succession: InitSuccession<SavedChild>;
   readonly jobControl: JobControl;
-  /** For each `signal` command that is not yet answered, what the descendants get once the child has had it. */
-  readonly #followUps: (number | undefined)[] = [];
+  /** One entry for each unanswered `signal` command: the signal, if any, that the descendants get after the child. */
+  readonly #descendantSignals: (number | undefined)[] = [];
   readonly #answers: ((answer: number) => void)[] = [];
-  #saved: Saved;
+  #saved: SavedChild;
   #lastEvent = 0;
 
   constructor(
     private readonly link: InitLink,
     private readonly init: Handover,
-    private readonly commands: Commands,
+    private readonly options: InitChildOptions,
   ) {
     super();
     this.succession = new InitSuccession(link, init, () => this.#saved);
-    // The init starts a child by itself only if it has no other.
+    // The init starts a child by itself only if it has no earlier children.
     this.#saved =
-      this.succession.own ?? (init.isLate ? { command: commands.plain, elders: [] } : { elders: findElders(init.pid) });
+      this.succession.savedChild ??
+      (init.hasStartedChild
+        ? { command: options.plainCommand, preexisting: [] }
+        : { preexisting: findPreexistingChildren(init.pid) });
     this.jobControl = new JobControl(init.onTerminal, (signal) => link.send([`suspend ${signal}`]));
     this.#track(this.#saved);
-    // Its pid may be given to a stranger.
+    // Once the init has gone, its pid may be given to an unrelated process.
     void link.closed.then(() => (this.tree = (): number[] => []));
     link.listen(init.seen, (word, values, report) => this.#onReport(word, values, report));
   }
 
   start({ commandIndex, command: words = [], withheld, isLast }: Launch): void {
-    const command = words[0] ?? this.commands.args[commandIndex];
+    const command = words[0] ?? this.options.args[commandIndex];
     if (command === undefined) return this.events.emit(startFailure('', 'ENOENT'));
-    this.#saved = { command, isLast, elders: findElders(this.init.pid) };
-    const settings = [...(this.commands.settings?.() ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
+    this.#saved = { command, isLast, preexisting: findPreexistingChildren(this.init.pid) };
+    const settings = [...(this.options.settings?.() ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
     this.succession.queue([...settings, ...words.map((word) => `argument ${hex(word)}`), `spawn ${commandIndex}`]);
   }
 
   letGo(): void {
-    if (this.commands.letGo) this.succession.queue([`let-go ${Number(this.commands.letGo())}`]);
+    if (this.options.letGo) this.succession.queue([`let-go ${Number(this.options.letGo())}`]);
   }
 
   signal(signal: number, scope: SignalScope): void {
-    // On a terminal the child's group is the whole job's, which is not ours to signal.
-    this.#followUps.push(scope === 'group' && this.init.onTerminal ? signal : undefined);
+    // On a terminal the child's process group is the whole job's, so the descendants are signalled one by one.
+    this.#descendantSignals.push(scope === 'group' && this.init.onTerminal ? signal : undefined);
     this.succession.queue([`signal ${signal} ${Number(scope === 'group')}`]);
   }
 
   signalShielded(signal: number): void {
-    this.#followUps.push(undefined);
-    this.succession.queue([`shield ${signal}`]);
+    this.#descendantSignals.push(undefined);
+    this.succession.queue([`signal-traced ${signal}`]);
   }
 
   /** The child goes first. Otherwise it could see its own children die, and exit as though by itself. */
   killAll(): void {
-    this.#followUps.push(SIGNALS.SIGKILL);
+    this.#descendantSignals.push(SIGNALS.SIGKILL);
     this.succession.queue([`signal ${SIGNALS.SIGKILL} 1`]);
   }
 
-  /** The child and the hooks go with the init. The kernel sees to the child, but forgets to if that has changed user. */
-  followInit(scope: SignalScope): void {
+  /**
+   * Kills the child and the hooks after the init's death. The kernel kills the child too, but not if it has changed
+   * user.
+   */
+  killAfterInit(scope: SignalScope): void {
     if (this.pid !== undefined) sendSignal(this.pid, SIGNALS.SIGKILL);
     if (this.pid !== undefined && scope === 'group') sendSignal(-this.pid, SIGNALS.SIGKILL);
     this.sessions.killAll();
@@ -112,27 +119,27 @@ export class InitChild extends ChildWithDescendants {
     };
   }
 
-  #track(saved: Saved): void {
+  #track(saved: SavedChild): void {
     this.#saved = saved;
     this.pid = saved.isRunning ? saved.pid : undefined;
     this.tree = adoptedTree({
       init: this.init.pid,
       child: saved.pid,
       ownGroup: !this.init.onTerminal,
-      elders: saved.elders,
+      preexisting: saved.preexisting,
       sessions: this.sessions,
     });
     if (saved.isRunning) this.jobControl.childRuns();
   }
 
   #onReport(word: string, values: number[], report: number): void {
-    const event = this.#take(word, values);
+    const event = this.#eventOf(word, values);
     if (event) this.events.emit({ ...event, report: (this.#lastEvent = report) });
-    // Or the journal would grow for as long as no event came.
+    // A report with no event leads to no checkpoint, and would otherwise stay in the init's journal.
     else if (this.#lastEvent <= this.succession.seen) this.succession.passOver(report);
   }
 
-  #take(word: string, [first = 0, second = 0, third = 0, as = 0, errno = 0, at]: number[]): ProcessEvent | void {
+  #eventOf(word: string, [first = 0, second = 0, third = 0, as = 0, errno = 0, at]: number[]): ProcessEvent | void {
     switch (word) {
       case 'signal': {
         const relay = third === 0 ? undefined : { as, isLate: third === 2, error: errorNamed(errno) };
@@ -146,12 +153,13 @@ export class InitChild extends ChildWithDescendants {
       case 'failed':
         if (second !== 0) return setUpFailure(second === 1 ? 'directory' : 'user', getSystemErrorName(-first));
         return startFailure(this.#saved.command ?? '', getSystemErrorName(-first));
-      case 'stale':
+      case 'refused':
         return { type: 'start-refused' };
       case 'signalled': {
-        const followUp = this.#followUps.shift();
+        const forDescendants = this.#descendantSignals.shift();
         if (first === 0) return;
-        if (followUp !== undefined) for (const pid of this.descendantsFor(followUp)) sendSignal(pid, followUp);
+        if (forDescendants !== undefined)
+          for (const pid of this.descendantsFor(forDescendants)) sendSignal(pid, forDescendants);
         return { type: 'child-signalled', error: errorNamed(second) };
       }
       case 'answer':
@@ -170,4 +178,62 @@ export class InitChild extends ChildWithDescendants {
 
 function errorNamed(errno: number): string | undefined {
   return errno === 0 ? undefined : getSystemErrorName(-errno);
+}
+
+const { SIGCONT, SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU } = SIGNALS;
+const SUSPENDING_SIGNALS = [SIGTSTP, SIGTTIN, SIGTTOU];
+
+/** A shell watches only the init, so on a terminal the init must suspend itself when the child is suspended. */
+class JobControl {
+  #child: 'none' | 'running' | 'stopped' = 'none';
+  /** The TSTP, TTIN or TTOU that the wrapper has received and not yet acted on. */
+  #pendingSignal: number | undefined;
+
+  constructor(
+    private maySuspend: boolean,
+    private readonly suspend: (signal: number) => void,
+  ) {}
+
+  /**
+   * A process of `up` that reads the terminal would go on reading, and would take even the `fg` that is meant for the
+   * shell.
+   */
+  refuseToSuspend(): void {
+    this.maySuspend = false;
+  }
+
+  wrapperSignalled(signal: number): void {
+    if (signal === SIGCONT) this.#pendingSignal = undefined;
+    if (!SUSPENDING_SIGNALS.includes(signal)) return;
+    this.#pendingSignal = signal;
+    if (this.#child !== 'running') this.#suspendSoon(signal);
+  }
+
+  childStopped(signal: number): void {
+    this.#child = 'stopped';
+    // Some programs answer Ctrl-Z by sending themselves STOP. Any other STOP comes from a debugger or the like, whose
+    // CONT would not wake the init.
+    const cause = signal === SIGSTOP ? this.#pendingSignal : signal;
+    if (cause !== undefined) this.#suspendSoon(cause);
+  }
+
+  childRuns(): void {
+    this.#child = 'running';
+  }
+
+  childExited(): void {
+    this.#child = 'none';
+  }
+
+  #suspendSoon(signal: number): void {
+    if (!this.maySuspend) return;
+    this.#pendingSignal = signal;
+    // This waits until any signal has been forwarded. Otherwise that signal would suspend the child again when the job
+    // resumes.
+    setImmediate(() => {
+      if (this.#pendingSignal === undefined) return;
+      this.#pendingSignal = undefined;
+      this.suspend(signal);
+    });
+  }
 }

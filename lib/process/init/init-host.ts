@@ -3,21 +3,22 @@ import { basename } from 'node:path';
 import type { Environment } from '../../config/environment.js';
 import { catchableSignals } from '../../io/send-signal.js';
 import type { Host } from '../host.js';
-import type { Members } from '../members.js';
 import { Inheritance } from '../inheritance.js';
-import { LINK_FD, readGreeting } from './greeting.js';
+import type { Members } from '../members.js';
 import { InitChild } from './init-child.js';
-import { InitLink } from './init-link.js';
+import { InitLink, LINK_FD, readGreeting } from './init-link.js';
 
 /** The executable: the init is the wrapper that the world sees, and this Node is its supervisor. */
 export function openInitHost(): Host {
-  // Whoever signals every process of a container reaches the init too, which reports it.
+  // The supervisor ignores signals. Whoever signals every process of a container reaches the init too, which reports
+  // the signal.
   for (const name of catchableSignals()) process.on(name, () => undefined);
   // The app's own `pkill node` must not find us.
   process.title = 'supervisor';
-  // It names descriptors that are closed by now.
+  // The loader's LD_PRELOAD names descriptors that it has since closed.
   delete process.env.LD_PRELOAD;
-  // libuv starts its threads on first use, and aborts if the app has used up the pids by then.
+  // This starts libuv's threads. libuv would start them on first use, and abort if the app had used up the pids by
+  // then.
   access('/', () => undefined);
 
   const [greeting, unread] = readGreeting();
@@ -26,14 +27,14 @@ export function openInitHost(): Host {
   const { path, environment, ignoredSignals } = greeting;
   const [programPath = '', ...args] = greeting.args;
   const programName = basename(programPath);
-  const plain = args[args[0] === '--' && programName !== 'kubexit' ? 1 : 0];
+  const plainCommand = args[args[0] === '--' && programName !== 'kubexit' ? 1 : 0];
   const env = parseEnvironment(environment);
   // The resolver reads these, and a probe must find the hosts that the app finds.
   for (const name of ['LOCALDOMAIN', 'RES_OPTIONS', 'HOSTALIASES']) if (env[name]) process.env[name] = env[name];
   const inheritance = new Inheritance([0, 1]);
-  const child = new InitChild(link, greeting, { args, plain, letGo: () => inheritance.letGo() });
+  const child = new InitChild(link, greeting, { args, plainCommand, letGo: () => inheritance.letGo() });
   let onInitKilled = (): void => {
-    child.followInit('child');
+    child.killAfterInit('child');
     die();
   };
   void link.closed.then(() => onInitKilled());
@@ -65,7 +66,7 @@ function die(): never {
   return process.kill(process.pid, 'SIGKILL') as never;
 }
 
-/** As getenv reads it: the first entry of a name wins. */
+/** As with getenv, the first entry of a name wins. */
 function parseEnvironment(entries: readonly string[]): Environment {
   const variables = new Map<string, string>();
   for (const entry of entries) {

@@ -1,12 +1,91 @@
+import { readSync } from 'node:fs';
 import { type Server, Socket, type SocketConstructorOpts } from 'node:net';
+
+/** How the last supervisor was lost. `status` is as waitpid gives it. */
+export interface Loss {
+  how: 'ended' | 'stopped' | 'silent';
+  status: number;
+}
+
+/** init/launch.c gives the supervisor these descriptors. */
+export const LINK_FD = 3;
+const LIFELINE_FD = 4;
+
+/** What every init tells a new supervisor, whether it is a wrapper's init or a member of `up`. */
+export interface Handover {
+  pid: number;
+  onTerminal: boolean;
+  /** The init has started the child by itself. */
+  hasStartedChild: boolean;
+  lifelineFd: number | undefined;
+  loss: Loss | undefined;
+  /** The number of the last report that the checkpoint includes. */
+  seen: number;
+  checkpoint: string;
+}
+
+/** What a wrapper's init also says about how it was started. init/supervisor.c writes it. */
+interface Greeting extends Handover {
+  path: string;
+  /** The arguments, starting with argv[0]. */
+  args: string[];
+  environment: string[];
+  ignoredSignals: number[];
+  startedAt: number;
+}
+
+export function parseCheckpoint(line: string): Pick<Handover, 'seen' | 'checkpoint'> {
+  const [prefix = '', seen] = /^checkpoint (\d+) /.exec(line) ?? [];
+  return { seen: Number(seen), checkpoint: line.slice(prefix.length) };
+}
+
+/**
+ * Blocks, but only briefly, since the init wrote the greeting while Node was starting. It also returns the text that it
+ * read beyond the greeting.
+ */
+export function readGreeting(): [Greeting, string] {
+  let received = Buffer.alloc(0);
+  const readLine = (from: number): [line: string, next: number] => {
+    while (!received.includes('\n', from)) {
+      const chunk = Buffer.allocUnsafe(Math.max(16_384, received.length));
+      const size = readSync(LINK_FD, chunk);
+      if (size === 0) process.kill(process.pid, 'SIGKILL');
+      received = Buffer.concat([received, chunk.subarray(0, size)]);
+    }
+    const end = received.indexOf('\n', from);
+    return [received.toString('utf8', from, end), end + 1];
+  };
+
+  const [head, start] = readLine(0);
+  const [, ignored, terminal, started, lifeline, loss, status, count, size, startedAt] = head.split(' ');
+  const [saved, end] = readLine(start + Number(size));
+  const [path = '', ...strings] = received.toString('utf8', start, start + Number(size) - 1).split('\0');
+  const bits = [...BigInt(`0x${ignored}`).toString(2)].reverse();
+  const how = ([undefined, 'ended', 'stopped', 'silent'] as const)[Number(loss)];
+  const greeting = {
+    path,
+    args: strings.slice(0, Number(count)),
+    environment: strings.slice(Number(count)),
+    ignoredSignals: bits.flatMap((bit, index) => (bit === '1' ? [index + 1] : [])),
+    startedAt: Number(startedAt),
+    onTerminal: terminal === '1',
+    hasStartedChild: started === '1',
+    pid: process.ppid,
+    lifelineFd: lifeline === '1' ? LIFELINE_FD : undefined,
+    loss: how && { how, status: Number(status) },
+    ...parseCheckpoint(saved),
+  };
+  return [greeting, received.toString('latin1', end)];
+}
 
 /** The byte that comes with each descriptor. */
 const DESCRIPTOR = '\x01';
-/** In place of one that the kernel has dropped, as it does when we have too many open. */
+/** Stands for a descriptor that the kernel has dropped, as it does when the supervisor has too many open. */
 export const DROPPED = -1;
 const readBuffer = Buffer.allocUnsafe(16_384);
 
-// Node passes descriptors only to and from a child of its own. These are what it uses for that, in the Node that we pin.
+// Node's public API passes descriptors only to and from its own children. These are the internals that it uses, as the
+// pinned Node has them.
 interface Pipe {
   pendingHandle?: { fd: number } | undefined;
   open(fd: number): number;
@@ -20,7 +99,7 @@ const node = process as unknown as Bindings;
 
 /** The socket to an init. init/link.c lists the messages. */
 export class InitLink {
-  /** Those that have come and are not yet taken, oldest first. */
+  /** The descriptors that have arrived and are not yet taken, oldest first. */
   readonly descriptors: number[] = [];
   /** Resolves when the init has gone. */
   readonly closed: Promise<void>;
@@ -45,7 +124,7 @@ export class InitLink {
     });
   }
 
-  /** For a greeting, and so not after `listen`. Undefined if the init has gone. */
+  /** Reads a line of a greeting, so do not call it after `listen`. Resolves with undefined if the init has gone. */
   async nextLine(): Promise<string | undefined> {
     if (!(await this.#until(() => this.#unread.includes('\n')))) return undefined;
     const end = this.#unread.indexOf('\n');
@@ -54,13 +133,13 @@ export class InitLink {
     return line;
   }
 
-  /** One caller at a time. */
+  /** Only one call may be waiting at a time. */
   async nextDescriptor(): Promise<number | undefined> {
     await this.#until(() => this.descriptors.length > 0);
     return this.descriptors.shift();
   }
 
-  /** Reports that came with the greeting are passed on during this call. Each comes with its number, from after `seen`. */
+  /** Numbers the reports from `seen` + 1 on. Those that came with the greeting are delivered during this call. */
   listen(seen: number, onReport: (word: string, values: number[], report: number) => void): void {
     this.#onLine = (line): void => {
       const [word = '', ...values] = line.split(' ');
@@ -69,17 +148,18 @@ export class InitLink {
     this.#passLinesOn();
   }
 
-  /** One batch, which the init obeys whole or not at all. It keeps a copy of `listener`'s socket open. */
-  send(commands: readonly string[], listener?: Server): void {
+  /** Sends one batch, which the init obeys whole or not at all. The init keeps a copy of `lifeline`'s socket open. */
+  send(commands: readonly string[], lifeline?: Server): void {
     const text = `${commands.join('\n')}\n\n`;
     if (!this.#socket.writable) return;
-    if (!listener) return void this.#socket.write(text);
+    if (!lifeline) return void this.#socket.write(text);
     const request = Object.assign(new (node.binding('stream_wrap').WriteWrap)(), { oncomplete: () => undefined });
-    this.#pipe.writeUtf8String(request, text, (listener as Server & { _handle: unknown })._handle);
+    this.#pipe.writeUtf8String(request, text, (lifeline as Server & { _handle: unknown })._handle);
   }
 
   #receive(size: number): void {
-    // Node has wrapped a descriptor in a handle, which is never used or closed: whoever takes the number owns it.
+    // Node wraps a received descriptor in a handle. The handle is never used or closed, and whoever takes the number
+    // owns it.
     const text = readBuffer.toString('latin1', 0, size);
     if (text.includes(DESCRIPTOR)) this.descriptors.push(this.#pipe.pendingHandle?.fd ?? DROPPED);
     this.#pipe.pendingHandle = undefined;
@@ -101,7 +181,7 @@ export class InitLink {
   }
 }
 
-/** Text as a command carries it. */
+/** Encodes text for a command, in which a space or a newline would end it. */
 export function hex(text: string): string {
   return Buffer.from(text).toString('hex');
 }

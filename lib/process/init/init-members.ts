@@ -1,15 +1,26 @@
 import { closeSync } from 'node:fs';
+import { Socket } from 'node:net';
+import { Readable } from 'node:stream';
+import { getSystemErrorName } from 'node:util';
 import { SIGNALS } from '../../config/signals.js';
+import { deferred } from '../../io/deferred.js';
 import { holdDirectory } from '../../io/held-directory.js';
 import { spawn } from '../../io/spawn.js';
 import type { RunAs, User } from '../../io/user.js';
 import { Failure } from '../../log/errors.js';
-import { type Member, type MemberListener, type Members, type MemberSpec, STDIN_MODES } from '../members.js';
+import {
+  type Member,
+  type MemberListener,
+  type Members,
+  type MemberSpec,
+  type Source,
+  STDIN_MODES,
+} from '../members.js';
 import { hasOwnProcfs } from '../tree/procfs.js';
-import { parseCheckpoint } from './greeting.js';
 import { InitChild } from './init-child.js';
-import { DROPPED, hex, InitLink } from './init-link.js';
-import { INIT_GONE, openMemberOutput } from './member-output.js';
+import { DROPPED, hex, InitLink, parseCheckpoint } from './init-link.js';
+
+const INIT_GONE = 'the init of a process has gone';
 
 /** Each process has an init of its own, which the group's init forks: see init/group.c. */
 export class InitMembers implements Members {
@@ -44,22 +55,29 @@ export class InitMembers implements Members {
     }
     const hookOutput = hasHooks ? link.descriptors.shift() : undefined;
     const [lifelineFd] = link.descriptors;
-    const handover = { pid, lifelineFd, onTerminal: false, isLate: false, loss: undefined, ...parseCheckpoint(saved) };
+    const handover = {
+      pid,
+      lifelineFd,
+      onTerminal: false,
+      hasStartedChild: false,
+      loss: undefined,
+      ...parseCheckpoint(saved),
+    };
     const child = new InitChild(link, handover, { args: spec.command, settings: () => settingsOf(spec) });
     let isDismissed = false;
     void link.closed.then(() => {
       if (isDismissed) return;
-      child.followInit('group');
+      child.killAfterInit('group');
       listener.killed();
     });
     return {
       child,
       succession: child.succession,
-      runAs: spec.user && runAsOf(this.#fileOf(pid), spec.user, spec.cwd),
+      runAs: spec.user && runAsOf(this.#executableOf(pid), spec.user, spec.cwd),
       hookOutput,
       closeOutputs(): void {
         if (hookOutput !== undefined) closeSync(hookOutput);
-        link.send(['hush']);
+        link.send(['close-outputs']);
       },
       dismiss(): Promise<void> {
         isDismissed = true;
@@ -74,16 +92,24 @@ export class InitMembers implements Members {
   }
 
   async admit(directory: string, uids: readonly number[]): Promise<boolean> {
-    const options = { argv0: 'epitaph:admit', env: {}, stdio: ['ignore', 'ignore', 'ignore'], detached: true } as const;
-    return !(await spawn(this.#fileOf(process.ppid), [directory, ...uids.map(String)], options)).failed;
+    const options = {
+      argv0: 'epitaph:grant-access',
+      env: {},
+      stdio: ['ignore', 'ignore', 'ignore'],
+      detached: true,
+    } as const;
+    return !(await spawn(this.#executableOf(process.ppid), [directory, ...uids.map(String)], options)).failed;
   }
 
-  /** The file that an init runs. By now our path may lead to none, or to one that another user has put there. */
-  #fileOf(init: number): string {
+  /**
+   * Returns the path of the file that an init is running. The original path may lead nowhere by now, or to another
+   * user's file.
+   */
+  #executableOf(init: number): string {
     return hasOwnProcfs() ? `/proc/${init}/exe` : this.path;
   }
 
-  /** One at a time, since only so many descriptors may be on their way. */
+  /** Attaches one member at a time, since the kernel limits the descriptors in transit. */
   #attach(index: number): Promise<number | undefined> {
     const attached = this.#attaching.then(() => {
       this.link.send([`attach ${index}`]);
@@ -93,7 +119,10 @@ export class InitMembers implements Members {
   }
 }
 
-/** The user enters the directory, since we may not be let in. One that has lost its path can only be inherited from us. */
+/**
+ * The helper enters the directory after it has changed user, since the supervisor may not be allowed in. A directory
+ * that has lost its path is reached through the supervisor's descriptor, before that change.
+ */
 function runAsOf(init: string, user: User, cwd: string | undefined): RunAs {
   const hasPath = (): boolean => cwd === undefined || holdDirectory(cwd) === cwd;
   return {
@@ -119,7 +148,7 @@ function settingsOf({ command, variables, cwd, user }: MemberSpec): string[] {
       ...(value === undefined ? [] : [`set ${hex(`${name}=${value}`)}`]),
     ]),
     ...command.map((word) => `argument ${hex(word)}`),
-    // The user may be let in where we are not.
+    // The user changes first, since that user may enter a directory that `up` may not.
     ...(user ? [`user ${idsOf(user)}`] : []),
     ...(cwd === undefined ? [] : [`directory ${hex(cwd)}`]),
   ];
@@ -127,4 +156,65 @@ function settingsOf({ command, variables, cwd, user }: MemberSpec): string[] {
 
 function idsOf({ uid, gid, groups }: User): string {
   return [uid, gid, ...groups].join(' ');
+}
+
+/** The sizes of `struct raw_header` and `struct formatted_header` in init/output.c. */
+const RAW_HEADER_BYTES = 16;
+const FORMATTED_HEADER_BYTES = 8;
+
+/** Opens one output of a process. The member reads and writes it, and the supervisor only formats it. */
+function openMemberOutput(fd: number, onLoss: MemberListener['outputLost']): Source {
+  const socket = new Socket({ fd, readable: true, writable: true });
+  // No back-pressure is needed, since the member sends no more than it can hold itself.
+  const stream = new Readable({ read: () => undefined });
+  let unread: Buffer = Buffer.alloc(0);
+  let hasEnded = false;
+  let isFirstHeader = true;
+  const foundIdle = deferred();
+  let onAck: (() => void) | undefined;
+
+  socket.on('data', (chunk: Buffer) => {
+    unread = unread.length === 0 ? chunk : Buffer.concat([unread, chunk]);
+    while (unread.length >= RAW_HEADER_BYTES) {
+      const [size = 0, error, isAck, isLast] = [0, 4, 8, 12].map((offset) => unread.readUInt32LE(offset));
+      if (unread.length < RAW_HEADER_BYTES + size) return;
+      if (size > 0) stream.push(unread.subarray(RAW_HEADER_BYTES, RAW_HEADER_BYTES + size));
+      unread = unread.subarray(RAW_HEADER_BYTES + size);
+      if (error) onLoss(getSystemErrorName(-error));
+      if (isFirstHeader && size === 0) foundIdle.resolve();
+      isFirstHeader = false;
+      if (isAck) acknowledge();
+      if (isLast) end();
+    }
+  });
+  socket.on('error', () => undefined);
+  socket.on('close', () => {
+    if (!hasEnded || onAck) onLoss(INIT_GONE);
+    acknowledge();
+    end();
+  });
+
+  function acknowledge(): void {
+    onAck?.();
+    onAck = undefined;
+  }
+
+  function end(): void {
+    if (!hasEnded) stream.push(null);
+    hasEnded = true;
+  }
+
+  function show(bytes: Buffer, replaces: number): Promise<void> {
+    if (socket.closed) return Promise.resolve(onLoss(INIT_GONE));
+    const head = Buffer.alloc(FORMATTED_HEADER_BYTES);
+    head.writeUInt32LE(bytes.length, 0);
+    head.writeUInt32LE(replaces, 4);
+    socket.cork();
+    socket.write(head);
+    socket.write(bytes);
+    socket.uncork();
+    return new Promise((resolve) => (onAck = resolve));
+  }
+
+  return { stream, show, foundIdle: foundIdle.promise };
 }

@@ -1,16 +1,18 @@
 import { signalName, SIGNALS } from '../../config/signals.js';
 import { WRAPPER_FAILED } from '../../log/exit-codes.js';
 import type { StandingOrders, Succession } from '../succession.js';
-import type { Handover, Loss } from './greeting.js';
-import type { InitLink } from './init-link.js';
+import type { Handover, InitLink, Loss } from './init-link.js';
 
-/** On a terminal, a signal for the child's group is the supervisor's to send, since that group is the whole job's. */
+/**
+ * On a terminal the child's process group is the whole job's, so the init leaves a signal for the group to the
+ * supervisor for this long.
+ */
 const TERMINAL_GROUP_PATIENCE_MS = 1000;
 
-/** Keeps the checkpoint in the init. `Own` is what the child adds to it. */
-export class InitSuccession<Own> implements Succession {
+/** Keeps the checkpoint in the init. `SavedChild` is what `InitChild` adds to each checkpoint. */
+export class InitSuccession<SavedChild> implements Succession {
   readonly checkpoint: unknown;
-  readonly own: Own | undefined;
+  readonly savedChild: SavedChild | undefined;
   readonly isLate: boolean;
   readonly warning: string | undefined;
   readonly lifelineFd: number | undefined;
@@ -25,15 +27,15 @@ export class InitSuccession<Own> implements Succession {
   constructor(
     private readonly link: InitLink,
     private readonly handover: Handover,
-    private readonly saveOwn: () => Own,
+    private readonly saveChild: () => SavedChild,
   ) {
-    const { checkpoint, isLate, loss, lifelineFd, seen } = handover;
+    const { checkpoint, hasStartedChild, loss, lifelineFd, seen } = handover;
     const saved = JSON.parse(`[${checkpoint}]`) as unknown[];
-    if (saved.length > 0) [this.own, this.checkpoint] = saved.pop() as [Own, unknown];
+    if (saved.length > 0) [this.savedChild, this.checkpoint] = saved.pop() as [SavedChild, unknown];
     this.notes = new Map(saved as [string, unknown][]);
     this.#noteCount = saved.length;
-    this.isLate = isLate;
-    this.isReplaceable = isLate || checkpoint !== '';
+    this.isLate = hasStartedChild;
+    this.isReplaceable = hasStartedChild || checkpoint !== '';
     this.warning = loss && `the supervisor ${explain(loss)}. A new one carries on, and the command is not affected`;
     this.lifelineFd = lifelineFd;
     this.#seen = seen;
@@ -43,7 +45,7 @@ export class InitSuccession<Own> implements Succession {
     return this.#seen;
   }
 
-  /** These go with the next checkpoint. */
+  /** Queues commands, which are sent with the next checkpoint. */
   queue(commands: readonly string[]): void {
     for (const command of commands) this.#commands.push(command);
   }
@@ -52,16 +54,16 @@ export class InitSuccession<Own> implements Succession {
     const command = (note: [string, unknown]): string => `note ${JSON.stringify(note)},`;
     this.notes.set(key, value);
     if (++this.#noteCount <= 2 * this.notes.size) return this.queue([command([key, value])]);
-    // Half of the init's notes are outdated, so they are written afresh.
+    // More than half of the init's notes are outdated, so all are sent again.
     this.#noteCount = this.notes.size;
-    this.queue(['forget', ...[...this.notes].map(command)]);
+    this.queue(['clear-notes', ...[...this.notes].map(command)]);
   }
 
   commit(checkpoint: object, { report, orders, lifeline }: Parameters<Succession['commit']>[1] = {}): void {
     this.#seen = Math.max(report ?? 0, this.#seen);
     this.isReplaceable = true;
-    const save = `save ${this.#seen} ${JSON.stringify([this.saveOwn(), checkpoint])}`;
-    this.link.send([save, ...(orders ? this.#changed(orders) : []), ...this.#commands.splice(0)], lifeline);
+    const save = `save ${this.#seen} ${JSON.stringify([this.saveChild(), checkpoint])}`;
+    this.link.send([save, ...(orders ? this.#commandsIfChanged(orders) : []), ...this.#commands.splice(0)], lifeline);
   }
 
   passOver(report: number): void {
@@ -70,10 +72,10 @@ export class InitSuccession<Own> implements Succession {
 
   renounce(): void {
     this.isReplaceable = false;
-    this.link.send(['irreplaceable']);
+    this.link.send(['disable-replacement']);
   }
 
-  #changed({ rules, toGroup, mayExitZero }: StandingOrders): string[] {
+  #commandsIfChanged({ rules, toGroup, mayExitZero }: StandingOrders): string[] {
     const least = toGroup && this.handover.onTerminal ? TERMINAL_GROUP_PATIENCE_MS : 0;
     const commands = [
       `rules ${Number(toGroup)} ${least} ${mayExitZero ? 0 : WRAPPER_FAILED}`,

@@ -2,7 +2,7 @@
 import { open, readdir, stat, type FileHandle } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 
-/** Where the unpacked form keeps every part but the init, beside the init. */
+/** The directory beside the init in which the unpacked form keeps the other parts. */
 export const PARTS_DIRECTORY = 'epitaph.parts';
 /** The parts that come first, in this order. The rest are libraries. */
 const LEADING_PARTS = ['init', 'supervisor', 'loader'];
@@ -20,7 +20,7 @@ export interface Part {
   size: number;
 }
 
-/** The parts of an executable in either form. */
+/** Lists the parts of an executable, whether it is one file or unpacked. */
 export async function readParts(executable: string): Promise<Part[]> {
   const packed = await readIndex(executable);
   if (packed) return packed;

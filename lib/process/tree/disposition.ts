@@ -6,14 +6,17 @@ import { now } from '../../io/clock.js';
 import type { Disposition } from '../child.js';
 import { hasOwnProcfs, readProc } from './procfs.js';
 
-/** A container that has used up its share of the processor stands still for up to 100 ms at a time. */
-const PATIENCE_MS = 500;
-/** A busy server sleeps only for moments, so it takes many looks to find it asleep. */
-const LOOK_EVERY_MS = 1;
-/** The kernel says 0 for a thread that is not asleep, and to a reader of another user. Some name only the scheduler. */
-const NO_PLACE = /^(0?$|_*(schedule|switch_to))/;
+/** This is long because a container that has used up its processor quota is frozen for up to 100 ms at a time. */
+const TIMEOUT_MS = 500;
+/** A busy server sleeps only for moments, so it takes many samples to find it asleep. */
+const SAMPLE_EVERY_MS = 1;
+/**
+ * Matches a wchan that says nothing. It is 0 for a thread that is awake or belongs to another user, and some kernels
+ * name only the scheduler.
+ */
+const UNKNOWN_WCHAN = /^(0?$|_*(schedule|switch_to))/;
 
-interface Look {
+interface Sample {
   isCaught: boolean;
   isBlocked: boolean;
   isAsleep: boolean;
@@ -22,23 +25,24 @@ interface Look {
 }
 
 /**
- * One look at the mask may mislead. sigtimedwait unblocks its signals until the thread runs again, and a shell blocks all
- * while it forks. So the mask counts only if the thread has stayed in one sleep, or has worked with no sleep.
+ * One sample of the signal mask may mislead. sigtimedwait unblocks its signals until the thread runs again, and a shell
+ * blocks all signals while it forks. So the mask counts only if the thread has stayed in one sleep, or has worked
+ * without sleeping.
  */
 export async function dispositionOf(pid: number, signal: number): Promise<Disposition> {
   if (!hasOwnProcfs()) return 'unknown';
   const read = (file: string): string => readProc(`/proc/${pid}/task/${pid}/${file}`);
-  let last: { look: Look; ticks: number } | undefined;
-  for (const deadline = now() + PATIENCE_MS; now() < deadline; await pause(LOOK_EVERY_MS)) {
-    const [stat = '', first = '', place = '', second = ''] = ['stat', 'status', 'wchan', 'status'].map(read);
-    const [before, look] = [parseStatus(first, signal), parseStatus(second, signal)];
-    if (!before || !look) break;
-    if (look.isCaught && isNode(pid)) return 'raised-again';
-    if (look.isCaught || place.includes('sigtimedwait')) return 'handled';
-    const hasSlept = isUnchanged(before, look) && (look.isBlocked ? look.isAsleep : !NO_PLACE.test(place));
-    const hasWorked = last && isUnchanged(last.look, look) && ticksIn(stat) > last.ticks;
-    if (hasSlept || hasWorked) return look.isBlocked ? 'handled' : 'unhandled';
-    last = { look, ticks: ticksIn(read('stat')) };
+  let last: { sample: Sample; ticks: number } | undefined;
+  for (const deadline = now() + TIMEOUT_MS; now() < deadline; await pause(SAMPLE_EVERY_MS)) {
+    const [stat = '', first = '', wchan = '', second = ''] = ['stat', 'status', 'wchan', 'status'].map(read);
+    const [before, sample] = [parseStatus(first, signal), parseStatus(second, signal)];
+    if (!before || !sample) break;
+    if (sample.isCaught && isNode(pid)) return 'raised-again';
+    if (sample.isCaught || wchan.includes('sigtimedwait')) return 'handled';
+    const hasSlept = isUnchanged(before, sample) && (sample.isBlocked ? sample.isAsleep : !UNKNOWN_WCHAN.test(wchan));
+    const hasWorked = last && isUnchanged(last.sample, sample) && ticksIn(stat) > last.ticks;
+    if (hasSlept || hasWorked) return sample.isBlocked ? 'handled' : 'unhandled';
+    last = { sample, ticks: ticksIn(read('stat')) };
   }
   return 'unknown';
 }
@@ -48,12 +52,12 @@ function isNode(pid: number): boolean {
   return /\/node(js|\d*)( \(deleted\))?$/.test(attempt(() => readlinkSync(`/proc/${pid}/exe`)) ?? '');
 }
 
-function isUnchanged(before: Look, after: Look): boolean {
+function isUnchanged(before: Sample, after: Sample): boolean {
   return before.sleeps === after.sleeps && before.isBlocked === after.isBlocked;
 }
 
-/** Undefined if the thread has gone, or /proc shows no masks. */
-function parseStatus(status: string, signal: number): Look | undefined {
+/** Returns undefined if the thread has gone, or if /proc shows no masks. */
+function parseStatus(status: string, signal: number): Sample | undefined {
   const field = (name: string): string | undefined => new RegExp(`^${name}:\\s*(\\w+)`, 'm').exec(status)?.[1];
   const [caught, blocked] = [field('SigCgt'), field('SigBlk')];
   if (caught === undefined || blocked === undefined) return undefined;

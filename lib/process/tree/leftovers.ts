@@ -1,18 +1,19 @@
+import { lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
 import { SIGNALS } from '../../config/signals.js';
+import { attempt } from '../../io/attempt.js';
 import { pause } from '../../io/deadline.js';
 import { trySignal } from '../../io/send-signal.js';
 import type { Leftover, LeftoverWatch, ProcessEvent, SignalScope } from '../child.js';
-import { type Pipes, pipesOf } from './pipes.js';
 import type { ProcessTree } from './process-tree.js';
 import { type ProcessStatus, statusOf } from './procfs.js';
 
 const FIRST_POLL_MS = 2;
-/** A daemon that is waited for may run for months. */
+/** Polling slows down to these intervals, since `--leftovers wait` may wait months for a daemon. */
 const SLOWEST_POLL_MS: Record<LeftoverWatch, number> = { changes: 50, end: 250 };
 
 export interface LeftoverOptions {
   tree: ProcessTree;
-  /** The child's parent. */
+  /** The pid of the child's parent. */
   wrapper: number;
   /** The process group and the session in which the child ran. */
   group: number | undefined;
@@ -38,7 +39,8 @@ export async function watchLeftovers(
     }
     const processes = watch === 'changes' ? await describe(pids, options) : [];
     const text = JSON.stringify(processes);
-    // One that ended during the walk may have left orphans that only the next walk finds.
+    // An empty list is not reported here: a process that ended during the walk may have left orphans that only the next
+    // walk finds.
     if (processes.length > 0 && text !== last && !signal.aborted) emit({ type: 'leftovers', processes });
     last = text;
     await pause(delay, signal);
@@ -90,14 +92,17 @@ export function signalLeftovers(leftovers: readonly Pick<Leftover, 'pid' | 'name
     label: pid < 0 ? name : `${name} (pid ${pid})`,
     error: trySignal(pid, signal),
   }));
-  // One that is suspended could not act on the signal.
+  // A suspended process could not act on the signal.
   if (signal !== SIGNALS.SIGKILL) for (const { pid } of leftovers) trySignal(pid, SIGNALS.SIGCONT);
   const labels = (wanted: string | undefined): string[] =>
     results.filter(({ error }) => error === wanted).map(({ label }) => label);
   return { type: 'leftovers-signalled', signal, reached: labels(undefined), refused: labels('EPERM') };
 }
 
-/** A daemon's workers take their orders from it, and the `tee` behind it was never meant. */
+/**
+ * By default only the topmost leftovers get the signal: a daemon controls its own workers, and a `tee` that reads its
+ * output must finish.
+ */
 export async function signalSuccessors(
   options: LeftoverOptions,
   signal: number,
@@ -105,8 +110,77 @@ export async function signalSuccessors(
 ): Promise<ProcessEvent> {
   const leftovers = await describe(options.tree(), options);
   const pids = new Set(leftovers.map(({ pid }) => pid));
-  const heads = leftovers.filter(({ parent, writers }) => !pids.has(parent) && writers.length === 0);
-  const targets = { group: leftovers, child: heads, detached: heads.filter(({ isInGroup }) => !isInGroup) }[scope];
+  const topmost = leftovers.filter(({ parent, writers }) => !pids.has(parent) && writers.length === 0);
+  const targets = { group: leftovers, child: topmost, detached: topmost.filter(({ isInGroup }) => !isInGroup) }[scope];
   const errors = targets.map(({ pid }) => trySignal(pid, signal));
   return { type: 'child-signalled', error: errors.find((error) => error === 'EPERM') };
+}
+
+/** A filter has few descriptors, and a server with thousands is not worth reading them all. */
+const MAX_DESCRIPTORS = 256;
+const OWNER_READS = 0o400;
+const OWNER_WRITES = 0o200;
+
+/** The pipes that a process holds, by an id that is the same at both ends. */
+interface Pipes {
+  /**
+   * Its stdin, and any named pipe that it reads. Other read ends do not count, since programs use them to talk to their
+   * own children.
+   */
+  inputs: string[];
+  outputs: string[];
+  readsNamedPipe: boolean;
+  holdsBothEnds: boolean;
+}
+
+/** Returns undefined for a process that the supervisor may not inspect. `wrapper` is the child's parent. */
+function pipesOf(pid: number, wrapper: number): Pipes | undefined {
+  const ownStdin = attempt(() => idOf(statSync(`/proc/${wrapper}/fd/0`)));
+  const read = (): Pipes | undefined => readPipes(pid, ownStdin);
+  return read() ?? attempt(() => asOwnerOf(pid, read));
+}
+
+/** Root without CAP_SYS_PTRACE, as in Docker, may inspect a process that `gosu` started only as that process's user. */
+function asOwnerOf<Result>(pid: number, read: () => Result): Result | undefined {
+  if (process.geteuid?.() !== 0) return undefined;
+  const { uid, gid } = statSync(`/proc/${pid}`);
+  const ownGroup = process.getegid?.() ?? 0;
+  try {
+    process.setegid?.(gid);
+    process.seteuid?.(uid);
+    return read();
+  } finally {
+    process.seteuid?.(0);
+    process.setegid?.(ownGroup);
+  }
+}
+
+function readPipes(pid: number, ownStdin: string | undefined): Pipes | undefined {
+  const descriptors = attempt(() => readdirSync(`/proc/${pid}/fd`))?.slice(0, MAX_DESCRIPTORS);
+  const targets = descriptors?.map((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)));
+  if (!descriptors || !targets || (targets.length > 0 && targets.every((target) => !target))) return undefined;
+
+  const pipes: Pipes = { inputs: [], outputs: [], readsNamedPipe: false, holdsBothEnds: false };
+  const readEnds: string[] = [];
+  for (const [index, fd] of descriptors.entries()) {
+    const path = `/proc/${pid}/fd/${fd}`;
+    const isNamed = targets[index]?.startsWith('/');
+    const stats = isNamed || targets[index]?.startsWith('pipe:') ? attempt(() => statSync(path)) : undefined;
+    if (!stats?.isFIFO()) continue;
+    // The link's own mode shows how the descriptor was opened.
+    const mode = attempt(() => lstatSync(path).mode) ?? 0;
+    if (mode & OWNER_WRITES) pipes.outputs.push(idOf(stats));
+    else if (mode & OWNER_READS) {
+      readEnds.push(idOf(stats));
+      if (fd !== '0' && !isNamed) continue;
+      pipes.inputs.push(idOf(stats));
+      pipes.readsNamedPipe ||= isNamed === true;
+    }
+  }
+  pipes.holdsBothEnds = readEnds.some((id) => pipes.outputs.includes(id));
+  return { ...pipes, inputs: pipes.inputs.filter((id) => id !== ownStdin && !pipes.outputs.includes(id)) };
+}
+
+function idOf({ dev, ino }: { dev: number; ino: number }): string {
+  return `${dev}:${ino}`;
 }

@@ -5,17 +5,17 @@ import { sendSignal } from '../../io/send-signal.js';
 /** Lists what to signal in order to reach a child and its descendants: pids, or a process group as a negative number. */
 export type ProcessTree = () => number[];
 
-export interface TreeRoot {
+interface TreeRoot {
   pid: number;
   /** It leads a process group of its own, as it does when there is no terminal. */
   ownGroup: boolean;
 }
 
-/** Children of the init that are not the command's, by pid and start time. */
-export type Elders = [pid: number, startTime: number | undefined][];
+/** The children that the init had before it forked the command. The start time tells a reused pid apart. */
+export type PreexistingChildren = [pid: number, startTime: number | undefined][];
 
-/** Call it before the fork. */
-export function findElders(init: number): Elders {
+/** Call this before the fork. */
+export function findPreexistingChildren(init: number): PreexistingChildren {
   return hasOwnProcfs() ? adoptedBy(init, childLister()).map((pid) => [pid, statusOf(pid)?.startTime]) : [];
 }
 
@@ -23,45 +23,48 @@ function adoptedBy(init: number, childrenOf: (pid: number) => number[]): number[
   return childrenOf(init).filter((pid) => pid !== process.pid);
 }
 
-interface Adoption {
+interface AdoptedTreeOptions {
   init: number;
   child: number | undefined;
   ownGroup: boolean;
-  elders: Elders;
+  preexisting: PreexistingChildren;
   sessions: CommandSessions;
 }
 
 /**
- * Under the init, which adopts every orphan. Not all that it adopts is the child's: it may have had children before,
- * and hooks and `docker exec` leave orphans too.
+ * The tree in the executable, whose init adopts every orphan. Not all of the init's children come from the command: it
+ * may have had children before, and hooks and `docker exec` leave orphans too.
  */
-export function adoptedTree({ init, child, ownGroup, elders: earlier, sessions }: Adoption): ProcessTree {
+export function adoptedTree({ init, child, ownGroup, preexisting, sessions }: AdoptedTreeOptions): ProcessTree {
   if (!hasOwnProcfs()) return () => (child === undefined ? [] : groupOf({ pid: child, ownGroup }));
-  const elders = new Map(earlier);
+  const startTimes = new Map(preexisting);
   return () => {
     const childrenOf = childLister();
     const adopted = adoptedBy(init, childrenOf).filter(
-      (pid) => !elders.has(pid) || elders.get(pid) !== statusOf(pid)?.startTime,
+      (pid) => !startTimes.has(pid) || startTimes.get(pid) !== statusOf(pid)?.startTime,
     );
     if (adopted.length === 0) return [];
     const below = new Set(withDescendants(adopted, childrenOf));
-    const home = statusOf(init);
+    const initStatus = statusOf(init);
 
-    const isStranger = ({ group, session }: ProcessStatus): boolean => {
-      if (session === home?.session) return ownGroup && group === home.group;
+    const isUnrelated = ({ group, session }: ProcessStatus): boolean => {
+      if (session === initStatus?.session) return ownGroup && group === initStatus.group;
       if (session === 0 || sessions.known.has(session)) return true;
       return !below.has(session) && statusOf(session)?.dead === false;
     };
-    // One that has just ended still counts: it may have left orphans that this walk missed, and the next will see them.
+    // A process that has just ended still counts. It may have left orphans that this walk missed and the next will see.
     const roots = adopted.filter((pid) => {
       const status = statusOf(pid);
-      return pid === child || !status || !isStranger(status);
+      return pid === child || !status || !isUnrelated(status);
     });
     return withDescendants(roots, childrenOf);
   };
 }
 
-/** With no init, orphans go elsewhere. They are known by the child's session, or from having been seen before. */
+/**
+ * The tree in the npm form, where orphans go to another init. They are recognised by the child's session, or from an
+ * earlier walk.
+ */
 export function sessionTree(child: TreeRoot): ProcessTree {
   if (!hasOwnProcfs()) return () => groupOf(child);
   const startTimes = new Map([[child.pid, statusOf(child.pid)?.startTime]]);
@@ -70,11 +73,11 @@ export function sessionTree(child: TreeRoot): ProcessTree {
     const roots = processes.filter(
       ({ pid, session, startTime }) => (child.ownGroup && session === child.pid) || startTimes.get(pid) === startTime,
     );
-    const members = withDescendants(roots.map(({ pid }) => pid))
+    const living = withDescendants(roots.map(({ pid }) => pid))
       .flatMap((pid) => statusOf(pid) ?? [])
       .filter(({ dead }) => !dead);
-    for (const { pid, startTime } of members) startTimes.set(pid, startTime);
-    return members.map(({ pid }) => pid);
+    for (const { pid, startTime } of living) startTimes.set(pid, startTime);
+    return living.map(({ pid }) => pid);
   };
 }
 

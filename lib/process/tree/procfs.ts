@@ -7,23 +7,23 @@ const PF_FORKNOEXEC = 0x40;
 export interface ProcessStatus {
   pid: number;
   name: string;
-  /** It is running or about to. */
+  /** It is running, ready to run, or in an uninterruptible wait. */
   isRunnable: boolean;
-  /** False from a fork until it runs a program of its own. */
+  /** This is false between a fork and its exec. */
   hasExeced: boolean;
   parent: number;
   group: number;
   session: number;
-  /** Clock ticks since boot. With the pid, it names one process for good. */
+  /** Clock ticks since boot. Together with the pid, it identifies a process even after the pid is reused. */
   startTime: number;
-  /** The first 31 signals, with bit 0 for signal 1. */
+  /** Both are masks of the first 31 signals, with bit 0 for signal 1. */
   ignoredSignals: number;
   caughtSignals: number;
   /** It has exited and waits to be reaped. */
   dead: boolean;
 }
 
-/** False where there is no /proc, or where it shows another PID namespace, whose numbers mean other processes here. */
+/** Returns false if there is no /proc, or if it shows another PID namespace, whose pids mean other processes here. */
 export function hasOwnProcfs(): boolean {
   try {
     if (readlinkSync('/proc/self') !== String(process.pid)) return false;
@@ -60,7 +60,7 @@ export function allProcesses(): ProcessStatus[] {
 
 let hasChildrenFiles: boolean | undefined;
 
-/** Returns a way to list any process's children. It is good for one walk, since it may hold a snapshot. */
+/** Returns a function that lists any process's children. Use it for one walk only, since it may hold a snapshot. */
 export function childLister(): (pid: number) => number[] {
   if ((hasChildrenFiles ??= existsSync('/proc/thread-self/children'))) {
     return (pid) =>
@@ -72,7 +72,9 @@ export function childLister(): (pid: number) => number[] {
   return (pid) => processes.filter(({ parent }) => parent === pid).map((child) => child.pid);
 }
 
-/** The init has one thread, and its children are looked up while peers wait for the news of an exit. */
+/**
+ * The init has one thread, so its threads are not listed. That saves time while peers wait to hear of the child's exit.
+ */
 function threadsOf(pid: number): number[] {
   return IS_EXECUTABLE && pid === process.ppid ? [pid] : numberedEntries(`/proc/${pid}/task`);
 }
@@ -82,7 +84,7 @@ function isThread(pid: number): boolean {
   return (/^Tgid:\s*(\d+)/m.exec(readProc(`/proc/${pid}/status`))?.[1] ?? String(pid)) !== String(pid);
 }
 
-/** The roots and all below them, parents first. */
+/** Returns the roots and all of their descendants, parents first. */
 export function withDescendants(roots: readonly number[], childrenOf = childLister()): number[] {
   const found = new Set(roots);
   for (const pid of found) for (const child of childrenOf(pid)) found.add(child);

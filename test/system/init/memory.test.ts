@@ -1,18 +1,18 @@
-// The real init, but for a realloc that fails when it is told to.
+// These tests run the real init, linked with a realloc that fails when it is told to.
 import { execFileSync } from 'node:child_process';
-import { readdirSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { initArguments } from '../../../tools/build/executable.js';
 import { createPod, fixture, needs, needsInit, root } from '../../support/pod.js';
-import { needsCompiler } from '../../support/programs.js';
+import { needsCompiler, sanitizerFlags } from '../../support/programs.js';
 
 t.test('an init that runs out of memory', needs(needsInit, needsCompiler), async (t) => {
   const home = createPod(t);
   const init = join(home.dir, 'epitaph');
   await home.run(['install', '--unpacked', `${home.dir}/`]);
-  const sources = readdirSync(join(root, 'init'), { recursive: true }).filter((name) => name.endsWith('.c'));
-  const flags = ['-D_GNU_SOURCE', '-I.', '-Wl,--wrap=realloc', '-o', init];
-  execFileSync('cc', [...flags, ...sources, fixture('programs/no-memory.c')], { cwd: join(root, 'init') });
+  const failing = ['-iquote', join(root, 'init'), '-Wl,--wrap=realloc', fixture('programs/no-memory.c')];
+  execFileSync('cc', [...initArguments(), ...sanitizerFlags, ...failing, '-O0', '-o', init]);
 
   const job = 'echo began >&2; for n in $(seq 34 64); do trap : $n; kill -$n $PPID; done; echo ended >&2; exit 7';
   const group = join(home.dir, 'up.json');
