@@ -35,7 +35,7 @@ t.test('what the child leaves behind gets TERM, then KILL', needsTools, async (t
   t.strictSame(got('stubborn'), [15, 18]);
 });
 
-t.test('so does a daemon in a session of its own', needsAll, async (t) => {
+t.test('a daemon in a session of its own gets TERM too', needsAll, async (t) => {
   const { shell, got } = scenario(t, `DETACH=setsid $E --leftovers stop -- listen daemon 15; alive daemon`);
   t.equal((await shell.done).stdout, 'daemon ended\n');
   t.strictSame(got('daemon'), [15]);
@@ -59,19 +59,19 @@ t.test('the end of the grace period kills a tree that keeps forking', needsTools
 });
 
 t.test('a neighbour, and a child from before the exec, are never signalled', needsTools, async (t) => {
-  const elder = `"${program('listen')}" >elder & until grep -qs up elder; do sleep 0.01; done`;
+  const earlier = `"${program('listen')}" >earlier & until grep -qs up earlier; do sleep 0.01; done`;
   const { shell, got } = scenario(
     t,
-    `listen neighbour; sh -c '${elder}; exec $E --leftovers stop -- listen ours 15'; alive neighbour; alive elder; alive ours`,
+    `listen neighbour; sh -c '${earlier}; exec $E --leftovers stop -- listen ours 15'; alive neighbour; alive earlier; alive ours`,
   );
-  t.equal((await shell.done).stdout, 'neighbour lives\nelder lives\nours ended\n');
-  t.strictSame([got('neighbour'), got('elder')], [[], []]);
+  t.equal((await shell.done).stdout, 'neighbour lives\nearlier lives\nours ended\n');
+  t.strictSame([got('neighbour'), got('earlier')], [[], []]);
 });
 
 t.test("an orphan of an earlier child of the process is not the command's", needsTools, async (t) => {
-  const elder = '(until [ -e started ]; do sleep 0.01; done; listen adopted; touch orphaned) &';
+  const earlier = '(until [ -e started ]; do sleep 0.01; done; listen adopted; touch orphaned) &';
   const child = 'touch started; until [ -e orphaned ]; do sleep 0.01; done';
-  const { shell } = scenario(t, `sh -c '${elder} exec $E --leftovers stop -- sh -c "${child}"'; alive adopted`);
+  const { shell } = scenario(t, `sh -c '${earlier} exec $E --leftovers stop -- sh -c "${child}"'; alive adopted`);
   t.equal((await shell.done).stdout, 'adopted lives\n');
 });
 

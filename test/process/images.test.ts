@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import t from 'tap';
 import { createImage } from '../support/image.js';
 import { childrenOf, createPod, epitaph, needs, needsInit, needsNamespaces, needsProgram } from '../support/pod.js';
-import { needsCompiler, program } from '../support/programs.js';
+import { needsCompiler, needsNoSanitizer, program } from '../support/programs.js';
 import { listen } from '../support/servers.js';
 
-const needsImages = needs(needsInit, needsNamespaces, needsCompiler);
+const needsStaticInit = needsNoSanitizer('a sanitized init needs shared libraries, which an empty image lacks');
+const needsImages = needs(needsInit, needsNamespaces, needsCompiler, needsStaticInit);
 const QUIET = ['/epitaph', '--log-level', 'warn'];
 const INSPECT = { INSPECT_TO_STDOUT: '1' };
 const announcer = () => program('announce', { flags: ['-shared', '-fPIC'] });

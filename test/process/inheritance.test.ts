@@ -2,7 +2,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { createPod, epitaph, form, needs, needsInit, needsProgram } from '../support/pod.js';
-import { needsCompiler, program } from '../support/programs.js';
+import { needsCompiler, needsSmallAddressSpace, program } from '../support/programs.js';
 
 /** Runs the same probe bare and wrapped, and returns what it saw once both agree. */
 async function compare(t, setting, { args = [], env = {}, flags = [] } = {}) {
@@ -54,7 +54,7 @@ t.test('the directory, the umask and the priority', needsCompiler, async (t) => 
   t.matchStrict(await compare(t, 'place', { flags: ['--name', 'app'] }), 'umask 057');
 });
 
-t.test('limits too tight for Node', needsBoth, async (t) => {
+t.test('limits too tight for Node', needs(needsBoth, needsSmallAddressSpace), async (t) => {
   t.matchStrict(await compare(t, 'limits'), 'limit 7 16 ');
 });
 

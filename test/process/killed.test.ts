@@ -34,15 +34,19 @@ t.test('a killed wrapper takes its child and its supervisor with it', needsBoth,
   t.strictSame(signalsIn((await wrapper.done).stdout), [], 'by KILL');
 });
 
-t.test('even a child that has changed user', needs(needsBoth, needsRoot, needsProgram('setpriv')), async (t) => {
-  const command = ['setpriv', '--reuid=65534', 'sh', '-c', 'echo up $$; exec sleep 999'];
-  const { wrapper, child } = await startWrapper(t, command);
-  t.matchStrict(readFileSync(`/proc/${child}/status`, 'utf8'), /^Uid:\t65534/m);
-  wrapper.signal('SIGKILL');
-  t.ok(await until(() => hasEnded(child)));
-});
+t.test(
+  'a killed wrapper takes even a child that has changed user',
+  needs(needsBoth, needsRoot, needsProgram('setpriv')),
+  async (t) => {
+    const command = ['setpriv', '--reuid=65534', 'sh', '-c', 'echo up $$; exec sleep 999'];
+    const { wrapper, child } = await startWrapper(t, command);
+    t.matchStrict(readFileSync(`/proc/${child}/status`, 'utf8'), /^Uid:\t65534/m);
+    wrapper.signal('SIGKILL');
+    t.ok(await until(() => hasEnded(child)));
+  },
+);
 
-t.test('the supervisor shrugs off signals that were meant for every process', needsBoth, async (t) => {
+t.test('the supervisor ignores signals that were meant for every process', needsBoth, async (t) => {
   const { wrapper, supervisor } = await startWrapper(t, [program('listen'), '12']);
   for (const signal of [1, 2, 3, 10, 12, 13, 14, 15, 20, 34, 64]) process.kill(supervisor, signal);
   wrapper.signal(12);

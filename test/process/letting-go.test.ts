@@ -1,4 +1,4 @@
-// What the child closes is closed, unless a restart needs it.
+// The wrapper keeps no copy of what the child closes, unless a restart needs that copy.
 import { mkdirSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';

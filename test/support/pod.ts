@@ -1,5 +1,6 @@
 // Starts real wrappers on a fresh graveyard. TEST_FORM chooses the form under test: "executable" (the default), "npm",
 // or "supervised", which is the executable with an option, so that even a plain command has a supervisor from the start.
+// TEST_EXECUTABLE names another executable in the checkout than dist/epitaph.
 import { spawn, spawnSync } from 'node:child_process';
 import { chmodSync, cpSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -12,8 +13,8 @@ import { attempt } from '../../lib/io/attempt.js';
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 export const form = process.env.TEST_FORM === 'npm' ? 'npm' : 'executable';
 const OPTIONS = process.env.TEST_FORM === 'supervised' ? { EPITAPH_RESTART: 'no' } : {};
-export const epitaph =
-  form === 'npm' ? [process.execPath, join(root, 'dist/npm/epitaph.cjs')] : [join(root, 'dist/epitaph')];
+const executable = process.env.TEST_EXECUTABLE ?? join(root, 'dist/epitaph');
+export const epitaph = form === 'npm' ? [process.execPath, join(root, 'dist/npm/epitaph.cjs')] : [executable];
 
 export const fixture = (name) => join(root, 'test/support', name);
 /** The command of a steerable child: see actor.mjs. */
@@ -163,7 +164,7 @@ export function createPod(t) {
     /** Opens the pod to other users, and gives the command of a copy that they can run wherever the checkout is. */
     openToAll() {
       const copy = (path) => path.replace(root, `${dir}/`);
-      const built = join(root, form === 'npm' ? 'dist/npm' : 'dist/epitaph');
+      const built = form === 'npm' ? join(root, 'dist/npm') : executable;
       cpSync(built, copy(built), { recursive: true });
       for (const path of [dir, graveyard]) chmodSync(path, 0o777);
       return epitaph.map(copy);

@@ -1,4 +1,4 @@
-// File systems that hang, or refuse what is seldom refused.
+// These tests use file systems that hang, or that refuse a call which almost never fails.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
@@ -29,7 +29,7 @@ t.test(
       await pod
         .spawn(['nsenter', '--mount', `--target=${wrapper.pid}`, program('stalled'), pod.graveyard])
         .prints('mounted');
-      // Its next heartbeat goes to the new mount.
+      // The supervisor's next heartbeat goes to the new mount.
       await until(() => readFileSync(`/proc/${supervisorOf(wrapper)}/wchan`, 'utf8').includes('fuse'));
       wrapper.signal('SIGHUP');
       wrapper.signal('SIGTERM');

@@ -4,9 +4,10 @@ import t from 'tap';
 import { attempt } from '../../../lib/io/attempt.js';
 import { endOf, supervisorOf } from '../../support/peers.js';
 import { actor, createPod, epitaph, needs, needsInit, needsRoot, until } from '../../support/pod.js';
+import { needsNoSanitizer, needsSmallAddressSpace } from '../../support/programs.js';
 
 t.jobs = 3;
-/** Reads a file and looks a name up, so it needs the thread pool too. */
+/** This wrapper reads a file and looks a name up, so it needs the thread pool too. */
 const JOB = [
   '--log-level',
   'warn',
@@ -38,13 +39,13 @@ async function sweep(t, values, run, names) {
   t.strictSame([...codes].sort(), [125, 7]);
 }
 
-for (const [flag, values, names] of [
+for (const [flag, values, names, ...options] of [
   ['-n', [64, 32, 24, 23, 20, 8, 6, 5, 4], 'open files'],
-  ['-v', [4_000_000, 1_228_800, 1_000_000, 500_000, 20_000], 'address space'],
-  ['-d', [2_000_000, 589_824, 500_000, 100_000, 2000], 'data'],
+  ['-v', [4_000_000, 1_228_800, 1_000_000, 500_000, 20_000], 'address space', needsSmallAddressSpace],
+  ['-d', [2_000_000, 589_824, 500_000, 100_000, 2000], 'data', needsSmallAddressSpace],
   ['-s', [8192, 512, 128, 64], 'stack'],
 ]) {
-  t.test(`a hard ulimit ${flag}, lower and lower`, needs(needsInit), async (t) => {
+  t.test(`a hard ulimit ${flag}, lower and lower`, needs(needsInit, ...options), async (t) => {
     const pod = createPod(t);
     const limited = (value, args) =>
       pod.spawn(['sh', '-c', `ulimit ${flag} ${value}; exec "$@"`, 'sh', ...epitaph, ...args]).done;
@@ -116,12 +117,18 @@ t.test('up runs 30 processes in 100 pids, and says at once that 50 would not fit
   t.matchStrict(await run(49), { code: 125, stderr: /50 processes need 100 pids, and the limit of 100/ });
 });
 
-t.test('a limit on memory, lower and lower', needs(needsInit, needsRoot, needsCgroup('memory')), async (t) => {
-  const pod = createPod(t);
-  const run = (mib) =>
-    pod.spawn([...inCgroup(t, pod, 'memory', 'memory.limit_in_bytes', mib << 20), ...epitaph, ...JOB]).done;
-  await sweep(t, [64, 32, 8, 6], run, 'memory');
-});
+const needsSmallInit = needsNoSanitizer('a sanitized init is itself killed at a memory limit of 8 MiB');
+
+t.test(
+  'a limit on memory, lower and lower',
+  needs(needsInit, needsRoot, needsCgroup('memory'), needsSmallInit),
+  async (t) => {
+    const pod = createPod(t);
+    const run = (mib) =>
+      pod.spawn([...inCgroup(t, pod, 'memory', 'memory.limit_in_bytes', mib << 20), ...epitaph, ...JOB]).done;
+    await sweep(t, [64, 32, 8, 6], run, 'memory');
+  },
+);
 
 t.test('peers that outnumber the descriptors do not stop the app', needs(needsInit), async (t) => {
   const pod = createPod(t);

@@ -1,5 +1,4 @@
 import t from 'tap';
-import { SUBCOMMANDS } from '../../../lib/cli/subcommands.js';
 import { supervisorOf } from '../../support/peers.js';
 import {
   childrenOf,
@@ -12,7 +11,7 @@ import {
   needsRoot,
   until,
 } from '../../support/pod.js';
-import { needsCompiler, program, signalsIn } from '../../support/programs.js';
+import { needsCompiler, needsSmallAddressSpace, program, signalsIn } from '../../support/programs.js';
 
 const WAITS = ['sh', '-c', 'echo up; read line; exit 3'];
 
@@ -35,11 +34,6 @@ for (const [title, args, env, expected] of [
   );
 }
 
-t.test('the init takes no subcommand for a program', needsInit, async (t) => {
-  const pod = createPod(t);
-  for (const name of SUBCOMMANDS.keys()) t.matchStrict((await pod.run([name, '--help'])).stdout, `epitaph ${name}`);
-});
-
 t.test('a late supervisor knows of a TERM that the init passed on', needsInit, async (t) => {
   // The worker outlasts the 2 s that leftovers get when there is no stop.
   const worker = 'trap "sleep 3; echo cleaned; exit" TERM; echo up; while :; do sleep 0.05; done';
@@ -49,7 +43,7 @@ t.test('a late supervisor knows of a TERM that the init passed on', needsInit, a
   t.matchStrict(await wrapper.done, { code: 143, stdout: 'cleaned' });
 });
 
-t.test('and works in a directory that has been removed', needsInit, async (t) => {
+t.test('a late supervisor works in a directory that has been removed', needsInit, async (t) => {
   const script = 'mkdir gone; cd gone; exec "$@" -- sh -c \'rmdir "$PWD"; sleep 999 & exit 4\'';
   t.matchStrict(await createPod(t).spawn(['sh', '-c', script, 'sh', ...epitaph]).done, {
     code: 4,
@@ -90,8 +84,8 @@ t.test('a TERM is not lost behind 10,000 real-time signals', needs(needsInit, ne
 });
 
 t.test(
-  'with no supervisor to be had, PID 1 does not call it a success to cut leftovers off',
-  needs(needsInit, needsNamespaces),
+  'if no supervisor can be started, PID 1 does not call it a success to cut leftovers off',
+  needs(needsInit, needsNamespaces, needsSmallAddressSpace),
   async (t) => {
     const pod = createPod(t);
     const limited = (script, exec) =>

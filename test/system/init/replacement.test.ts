@@ -39,12 +39,12 @@ for (const [signal, cause] of [
   });
 }
 
-test('one that is killed again and again is warned of once, and no signal or exit is lost', async (t) => {
+test('a supervisor that is killed again and again is warned of once, and no signal or exit is lost', async (t) => {
   const pod = createPod(t);
   const app = await running(pod, 'app');
   await loseSupervisor(app);
   await app.logs('warning');
-  // If this one were killed before the init had read its greeting, the next would warn again.
+  // If this supervisor were killed before the init had read its greeting, the next would warn again.
   await until(() => stateOf(app.pid) === 'S');
   for (let round = 0; round < 5; round++) await loseSupervisor(app);
   app.signal('SIGTERM');
@@ -77,7 +77,7 @@ test('a deadline is not put off by one new supervisor after another', async (t) 
   await side.prints('TERM');
   await until(() => {
     const supervisor = supervisorOf(side);
-    // It may be the one that the last round killed, and be gone by now.
+    // The last round may have killed this supervisor already.
     if (supervisor && !hasEnded(child)) sendSignal(supervisor, constants.signals.SIGKILL);
     return hasEnded(child);
   });
@@ -205,7 +205,7 @@ for (const [flags, code, expected] of [
   [['--name', 'app'], 3, 3],
   [['--restart', 'no'], 0, 0],
 ]) {
-  test(`with ${flags.join(' ')} and no supervisor to be had, signals pass and a child's ${code} gives ${expected}`, async (t) => {
+  test(`with ${flags.join(' ')} and no supervisor that can start, signals pass and a child's ${code} gives ${expected}`, async (t) => {
     const { app } = await withSwappedSupervisor(t, flags, 'exit 1');
     app.signal('SIGUSR1');
     await app.prints('USR1');
@@ -214,7 +214,7 @@ for (const [flags, code, expected] of [
   });
 }
 
-test('one that never speaks is replaced', async (t) => {
+test('a supervisor that never answers is replaced', async (t) => {
   const { app, restore } = await withSwappedSupervisor(t, ['--name', 'app'], 'echo mute >&2; exec /bin/sleep 999');
   await app.logs('mute');
   restore();
@@ -230,7 +230,7 @@ test('a subcommand is not run twice', async (t) => {
   t.matchStrict(await waiter.done, { code: 125, stderr: 'the supervisor was killed by signal 9' });
 });
 
-test('a successor carries on in a directory that has been removed', async (t) => {
+test('a new supervisor carries on in a directory that has been removed', async (t) => {
   const pod = createPod(t);
   const cwd = join(pod.dir, 'release');
   mkdirSync(cwd);
