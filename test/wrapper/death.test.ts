@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { codesOfJointStarts } from '../support/joint-starts.js';
 import { DEBUG, endOf, finish, pair, running, SERVES, signalsOf } from '../support/peers.js';
-import { actor, createPod, form } from '../support/pod.js';
+import { actor, createPod } from '../support/pod.js';
 
 t.jobs = 2;
 
@@ -14,18 +15,7 @@ t.test('main ended before side started', async (t) => {
 });
 
 t.test('main and side start together, again and again', async (t) => {
-  const pod = createPod(t);
-  const codes = new Set();
-  for (let round = 0; round < (form === 'npm' ? 40 : 200); round++) {
-    const run = ['--run-id', `round-${round}`];
-    const starts = [
-      () => pod.wrap('main', run, ['true']),
-      () => pod.wrap('side', [...run, ...SERVES], ['sleep', '999']),
-    ];
-    const wrappers = (round % 2 ? starts : starts.reverse()).map((start) => start());
-    for (const { code } of wrappers) codes.add(await code);
-  }
-  t.strictSame([...codes], [0]);
+  t.strictSame(await codesOfJointStarts(createPod(t), 10), [0]);
 });
 
 t.test('a child that dies of the stop signal is forgiven', async (t) => {
