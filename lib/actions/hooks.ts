@@ -8,7 +8,7 @@ const PEER_HOOKS_AT_ONCE = 4;
 /** A peer that restarts faster than its hook runs must not fill our memory. */
 const MAX_RUNS_FOR_ONE_PEER = 1024;
 
-/** What a hook's command is told. */
+/** What a hook's command gets in its `EPITAPH_EVENT_*` variables. */
 export interface HookEvent {
   name: string | undefined;
   exitCode?: number | undefined;
@@ -16,23 +16,23 @@ export interface HookEvent {
 }
 
 /** Notes that an action is under way, and returns the function to call when it is over. */
-export type Track = (label: string) => () => void;
+export type TrackAction = (label: string) => () => void;
 
-/** Where the ledgers are left for the next supervisor. */
-export interface Notebook {
+/** Where the progress of the hooks is saved for the next supervisor. */
+export interface ProgressStore {
   notesOn(subject: 'hook'): [key: string, value: unknown][];
-  /** It goes with the next checkpoint, which `commit` or a `Track` sends. */
+  /** The note is sent with the next checkpoint, which `commit` or a `TrackAction` sends. */
   note(subject: 'hook', key: string, value: unknown): void;
   commit(): void;
 }
 
 type Hook = 'pre-stop' | 'post-stop' | 'on-peer-exit';
 
-/** What has been done about one hook, and for `--on-peer-exit` about one peer. A new supervisor carries on from it. */
-interface Ledger {
+/** How far one hook has come, or `--on-peer-exit` for one peer. A new supervisor carries on from here. */
+interface Progress {
   hook: Hook;
   key: string;
-  /** The latest occasions, such as a peer's ends. None of them makes the hook run a second time. */
+  /** The latest occasions, such as a peer's ends. The hook does not run a second time for any of them. */
   known: string[];
   due: Run[];
   /** An HTTP action of the latest run was accepted. */
@@ -45,9 +45,9 @@ interface Run {
   begun: number;
 }
 
-/** A hook's actions run one after another. One that fails, times out or is cut off is logged, and the next runs. */
+/** Runs each hook's actions one after another. If an action fails, times out or is cut off, the next one still runs. */
 export class Hooks {
-  private readonly ledgers: Map<string, Ledger>;
+  private readonly progressByKey: Map<string, Progress>;
   private readonly ownHooks = new Limiter(Infinity);
   private readonly peerHooks = new Limiter(PEER_HOOKS_AT_ONCE);
   private readonly underWay = new Map<AbortController, Hook>();
@@ -57,111 +57,111 @@ export class Hooks {
     private readonly settings: Pick<Settings, Hook>,
     private readonly context: ActionContext,
     private readonly log: Log,
-    private readonly track: Track,
-    private readonly notebook: Notebook | undefined,
+    private readonly track: TrackAction,
+    private readonly store: ProgressStore | undefined,
   ) {
-    this.ledgers = new Map(notebook?.notesOn('hook') as [string, Ledger][] | undefined);
+    this.progressByKey = new Map(store?.notesOn('hook') as [string, Progress][] | undefined);
   }
 
-  /** Runs what the last supervisor left undone. */
+  /** Runs the actions that the previous supervisor had not begun. */
   resume(): void {
-    for (const ledger of this.ledgers.values()) for (const run of ledger.due) this.schedule(ledger, run);
+    for (const progress of this.progressByKey.values()) for (const run of progress.due) this.schedule(progress, run);
   }
 
   /** Resolves, once the hook has run for this occasion, with whether an HTTP action was accepted. */
   async runOnce(hook: 'pre-stop' | 'post-stop', occasion: string, event: HookEvent): Promise<boolean> {
-    const ledger = this.ledgerOf(hook, hook);
-    if (!ledger.known.includes(occasion)) {
-      Object.assign(ledger, { known: [occasion], isAccepted: false });
-      this.add(ledger, event);
+    const progress = this.progressOf(hook, hook);
+    if (!progress.known.includes(occasion)) {
+      Object.assign(progress, { known: [occasion], isAccepted: false });
+      this.add(progress, event);
     }
     await this.ownHooks.drained();
-    return ledger.isAccepted === true;
+    return progress.isAccepted === true;
   }
 
-  /** Runs `--on-peer-exit` for each of the peer's ends that is new. `isNewcomer`: it appeared while we watched. */
+  /** Runs `--on-peer-exit` for each new end of a peer. A newcomer is a peer that appeared while we were watching. */
   observe({ name, previous, end }: Peer, isNewcomer: boolean): void {
     if (this.isDraining) return;
     const key = `on-peer-exit ${name}`;
-    const isFirstLook = !this.ledgers.has(key);
-    const ledger = this.ledgerOf('on-peer-exit', key);
-    const unknown = [previous, end].flatMap((one) => (one && !ledger.known.includes(one.id) ? [one] : []));
-    if (unknown.length === 0 && !isFirstLook) return;
+    const isFirstReading = !this.progressByKey.has(key);
+    const progress = this.progressOf('on-peer-exit', key);
+    const unknown = [previous, end].flatMap((one) => (one && !progress.known.includes(one.id) ? [one] : []));
+    if (unknown.length === 0 && !isFirstReading) return;
     // A tombstone tells of two ends at most.
-    ledger.known = [...ledger.known, ...unknown.map(({ id }) => id)].slice(-2);
-    // The end before the latest counts only if we were watching: then the peer was restarted between two of our looks.
-    for (const { exitCode, reason } of unknown.filter((one) => one === end || isNewcomer || !isFirstLook)) {
-      if (ledger.due.length < MAX_RUNS_FOR_ONE_PEER) this.add(ledger, { name, exitCode, reason });
+    progress.known = [...progress.known, ...unknown.map(({ id }) => id)].slice(-2);
+    // The previous end counts only if we were watching, since the peer was then restarted between two readings.
+    for (const { exitCode, reason } of unknown.filter((one) => one === end || isNewcomer || !isFirstReading)) {
+      if (progress.due.length < MAX_RUNS_FOR_ONE_PEER) this.add(progress, { name, exitCode, reason });
       else this.log('warn', `--on-peer-exit is too far behind to run for ${name}`);
     }
-    this.save(ledger);
-    this.notebook?.commit();
+    this.save(progress);
+    this.store?.commit();
   }
 
-  /** Ends those that are under way, and drops those that wait their turn. */
+  /** Ends the hooks that are running, and drops the hooks that are queued. */
   cancel(which: 'pre-stop' | 'all'): void {
     this.isDraining ||= which === 'all';
     for (const [abort, hook] of this.underWay) if (which === 'all' || which === hook) abort.abort();
-    for (const ledger of this.ledgers.values()) {
-      if ((which !== 'all' && which !== ledger.hook) || ledger.due.length === 0) continue;
-      ledger.due = [];
-      this.save(ledger);
+    for (const progress of this.progressByKey.values()) {
+      if ((which !== 'all' && which !== progress.hook) || progress.due.length === 0) continue;
+      progress.due = [];
+      this.save(progress);
     }
   }
 
-  /** Takes no more news of peers, and resolves when no hook is under way. */
+  /** Ignores any further ends of peers, and resolves when no hook is running. */
   async drain(): Promise<void> {
     this.isDraining = true;
     await Promise.all([this.ownHooks.drained(), this.peerHooks.drained()]);
   }
 
-  private ledgerOf(hook: Hook, key: string): Ledger {
-    const ledger = this.ledgers.get(key) ?? { hook, key, known: [], due: [] };
-    this.ledgers.set(key, ledger);
-    return ledger;
+  private progressOf(hook: Hook, key: string): Progress {
+    const progress = this.progressByKey.get(key) ?? { hook, key, known: [], due: [] };
+    this.progressByKey.set(key, progress);
+    return progress;
   }
 
-  private save(ledger: Ledger): void {
-    this.notebook?.note('hook', ledger.key, ledger);
+  private save(progress: Progress): void {
+    this.store?.note('hook', progress.key, progress);
   }
 
-  private add(ledger: Ledger, event: HookEvent): void {
+  private add(progress: Progress, event: HookEvent): void {
     const run = { event, begun: 0 };
-    ledger.due.push(run);
-    this.schedule(ledger, run);
+    progress.due.push(run);
+    this.schedule(progress, run);
   }
 
-  private schedule(ledger: Ledger, run: Run): void {
-    const limiter = ledger.hook === 'on-peer-exit' ? this.peerHooks : this.ownHooks;
-    // An action may send the machine an event, which must not come before `resumed`.
-    limiter.add(() => Promise.resolve().then(() => this.perform(ledger, run)));
+  private schedule(progress: Progress, run: Run): void {
+    const limiter = progress.hook === 'on-peer-exit' ? this.peerHooks : this.ownHooks;
+    // The run is deferred, because an action may send the machine an event, which must not come before `resumed`.
+    limiter.add(() => Promise.resolve().then(() => this.perform(progress, run)));
   }
 
-  private async perform(ledger: Ledger, run: Run): Promise<void> {
-    const { hook } = ledger;
+  private async perform(progress: Progress, run: Run): Promise<void> {
+    const { hook } = progress;
     const abort = new AbortController();
     const env = { ...this.context.env, ...eventVariables(run.event) };
     this.underWay.set(abort, hook);
     for (const action of this.settings[hook].slice(run.begun)) {
-      if (!ledger.due.includes(run)) break;
+      if (!progress.due.includes(run)) break;
       run.begun++;
-      this.save(ledger);
+      this.save(progress);
       const untrack = this.track(hook === 'on-peer-exit' ? `--${hook} for ${run.event.name}` : `--${hook}`);
       const result = await runAction(action, { ...this.context, env, abort: abort.signal });
       if (result.ok) this.log('info', `ran --${hook} ${action.label}`);
       else this.log('warn', `--${hook} ${action.label} failed: ${result.error}`);
       if (result.ok && action.kind === 'http') {
-        ledger.isAccepted = true;
-        this.save(ledger);
+        progress.isAccepted = true;
+        this.save(progress);
       }
       untrack();
     }
     this.underWay.delete(abort);
-    ledger.due = ledger.due.filter((other) => other !== run);
+    progress.due = progress.due.filter((other) => other !== run);
   }
 }
 
-/** All three are always set, so that none shows through from an outer wrapper. */
+/** All three variables are always set, so that none is inherited from an outer wrapper. */
 export function eventVariables({ name, exitCode, reason }: HookEvent): Record<string, string> {
   return {
     EPITAPH_EVENT_NAME: name ?? '',

@@ -1,27 +1,27 @@
 import type { Notifier } from '../config/actions.js';
 import type { NotifyResult } from '../graveyard/write/lifeline-server.js';
+import { Limiter } from '../io/limiter.js';
 import type { Log } from '../log/logger.js';
 import type { Availability } from '../machine/subscriptions.js';
-import { eventVariables, type Track } from './hooks.js';
-import { Limiter } from '../io/limiter.js';
+import { eventVariables, type TrackAction } from './hooks.js';
 import { type ActionContext, runAction } from './run-action.js';
 
 const AT_ONCE = 4;
 const MAX_HELD = 64;
 const NOT_RUNNING: NotifyResult = { error: 'NotRunning', message: 'the wrapper is stopping' };
 
-/** Runs the actions that a wrapper has declared, when asked by name. Requests live in memory only. */
+/** Runs the actions of `--notifier` when a caller asks by name. Requests do not survive the supervisor. */
 export class Notifiers {
   private availability: Availability = 'not-yet';
   private readonly limiter = new Limiter(AT_ONCE, () => this.availability === 'ready');
   private readonly refusals = new Set<() => void>();
-  private ending: AbortController | undefined;
+  private closing: AbortController | undefined;
 
   constructor(
     private readonly declared: readonly Notifier[],
     private readonly context: ActionContext & { name: string | undefined },
     private readonly log: Log,
-    private readonly track: Track,
+    private readonly track: TrackAction,
   ) {}
 
   async request(name: string, abandoned: AbortSignal): Promise<NotifyResult> {
@@ -51,16 +51,16 @@ export class Notifiers {
     this.limiter.pump();
   }
 
-  /** Ends the actions that are still running, now that the child has gone. */
+  /** Ends the actions that are still running. It is called once the child has exited. */
   async close(): Promise<void> {
-    this.ending?.abort();
+    this.closing?.abort();
     await this.limiter.drained();
   }
 
   private async run({ name, action }: Notifier): Promise<NotifyResult> {
     const startedAt = new Date().toISOString();
     const env = { ...this.context.env, ...eventVariables({ name: this.context.name, reason: name }) };
-    const abort = (this.ending ??= new AbortController()).signal;
+    const abort = (this.closing ??= new AbortController()).signal;
     const result = await runAction(action, { ...this.context, env, abort });
     const times = { startedAt, endedAt: new Date().toISOString() };
     if (result.ok) {

@@ -1,5 +1,9 @@
+// Tells the presets' sidecars to quit. They have no wrapper, so nothing else would end them.
 import { endpointOf } from '../config/hosts.js';
 import type { Preset } from '../config/presets.js';
+import type { Layout } from '../graveyard/format/layout.js';
+import { isAlive } from '../graveyard/format/peer.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { now } from '../io/clock.js';
 import { connectTcp } from '../io/connect.js';
 import { pause, type TimedResult, withDeadline } from '../io/deadline.js';
@@ -8,15 +12,16 @@ import type { Log } from '../log/logger.js';
 import { formatDuration } from '../log/text.js';
 import type { ActionContext } from './run-action.js';
 
-const LEAST_PATIENCE_MS = 2000;
+const MIN_TIMEOUT_MS = 2000;
+const POLL_MS = 20;
 const RETRY_MS = { first: 20, last: 250 };
 /** How long a sidecar has to close its port before we warn that it has stayed. */
 const LEAVES_WITHIN_MS = 5000;
 
-/** Tells a preset's sidecar to quit, once it listens, and logs what came of it. Never rejects. */
-export async function sendQuit(preset: Preset, patience: number, context: ActionContext, log: Log): Promise<void> {
+/** Waits for a sidecar to listen, tells it to quit, and logs the result. It never rejects. */
+export async function sendQuit(preset: Preset, timeout: number, context: ActionContext, log: Log): Promise<void> {
   const { name, quit, needs } = preset;
-  const limit = Math.max(patience, LEAST_PATIENCE_MS);
+  const limit = Math.max(timeout, MIN_TIMEOUT_MS);
   let hasConnected = false;
   let result: TimedResult<number> | undefined;
   const request = {
@@ -42,7 +47,7 @@ export async function sendQuit(preset: Preset, patience: number, context: Action
     log('warn', `could not tell ${name} to quit: ${quit.label}: ${cause}${hint}`);
   const setting = needs ? `; it needs ${needs}` : '';
   if (!result.ok && !hasConnected) {
-    const slow = patience > 0 ? '; if it is slow to start, raise --birth-timeout' : '';
+    const slow = timeout > 0 ? '; if it is slow to start, raise --birth-timeout' : '';
     return failure(
       `${result.error} for ${formatDuration(limit)}`,
       slow + (needs ? `; if it runs, it needs ${needs}` : ''),
@@ -51,7 +56,7 @@ export async function sendQuit(preset: Preset, patience: number, context: Action
   if (result.ok && !isSuccess(result.value))
     return failure(`HTTP ${result.value}`, result.value === 404 ? setting : '');
   if (!result.ok && result.timedOut) return failure(result.error);
-  // A sidecar may well leave before it has answered.
+  // A sidecar may exit before it answers.
   log('info', `told ${name} to quit${result.ok ? '' : `, with no answer (${result.error})`}`);
 
   if (preset.lingers) return;
@@ -64,7 +69,7 @@ export async function sendQuit(preset: Preset, patience: number, context: Action
   );
 }
 
-/** False if the time ran out before `attempt` gave true. */
+/** Returns false if the time ran out before `attempt` returned true. */
 async function repeat(
   limit: number,
   abort: AbortSignal | undefined,
@@ -80,5 +85,28 @@ async function repeat(
 
 async function isListening(url: string, { abort }: ActionContext): Promise<boolean> {
   const { host, port } = endpointOf(new URL(url));
-  return (await withDeadline(LEAST_PATIENCE_MS, abort, (signal) => connectTcp(host, port, signal))).ok;
+  return (await withDeadline(MIN_TIMEOUT_MS, abort, (signal) => connectTcp(host, port, signal))).ok;
+}
+
+/**
+ * Waits for the wrappers whose death dependencies have ended, since a log shipper flushes through the proxy as it
+ * stops. A helper that is stopping is bounded by its own grace period. A helper that has not begun to stop within
+ * `timeout` may be meant to stay, and is not waited for.
+ */
+export async function awaitHelpers(layout: Layout, timeout: number, abort: AbortSignal, log: Log): Promise<void> {
+  const watch = new PeerWatch({ layout, log });
+  const limit = Math.max(timeout, MIN_TIMEOUT_MS);
+  let hasLogged = false;
+  for (let deadline = now() + limit; !abort.aborted && now() < deadline; await pause(POLL_MS, abort)) {
+    await watch.discover(layout.members());
+    await watch.resync();
+    const living = [...watch.trackers.values()].filter(({ peer }) => isAlive(peer));
+    const names = new Set(living.map(({ name, tombstone }) => tombstone?.CopyOf ?? name));
+    const helpers = living.filter(({ tombstone }) => tombstone?.ServesPeers?.some((name) => !names.has(name)));
+    if (helpers.length === 0) break;
+    if (!hasLogged) log('info', `the quit waits for ${helpers.map(({ name }) => name).join(', ')} to end`);
+    hasLogged = true;
+    if (helpers.some(({ peer }) => peer?.state === 'stopping')) deadline = now() + limit;
+  }
+  watch.close();
 }

@@ -6,13 +6,13 @@ import { type CommandContext, type CommandOutput, runCommand } from '../io/run-c
 import { stderrForCommands } from '../log/stderr.js';
 
 export interface ActionContext extends CommandContext {
-  /** Gets what commands print, in place of our stderr. */
+  /** Receives the output of commands, which otherwise goes to the wrapper's stderr. */
   onOutput?: CommandOutput | undefined;
-  /** Told that a command was killed, perhaps while it waited for the reader of its output. */
+  /** Called when a command has been killed. It may have been blocked on a slow reader of its output. */
   onKill?: (() => void) | undefined;
   timeout: Duration;
   abort?: AbortSignal;
-  /** False when no child is running. */
+  /** Returns false if no child is running. */
   signalChild(signal: number): boolean;
   restartChild(): void;
 }
@@ -21,7 +21,7 @@ export type ActionResult = { ok: true } | { ok: false; timedOut: boolean; error:
 
 /** Never rejects. An `error` is safe to log and to publish. */
 export async function runAction(action: Action, context: ActionContext): Promise<ActionResult> {
-  // A sleep says itself how long it takes.
+  // A sleep has its own duration, so `--action-timeout` does not apply.
   const timeout = action.kind === 'sleep' ? 'never' : context.timeout;
   const outcome = await withDeadline(timeout, context.abort, (signal) => perform(action, context, signal));
   if (outcome.ok) return outcome.value;

@@ -13,7 +13,7 @@ import { createCommand, parseCommand } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 
 const CLEAR_SCREEN = '\x1b[H\x1b[J';
-/** A line that is too long is cut, since a second row for it would push the top off the screen. */
+/** With wrapping off, the terminal cuts a long line. A second row would push the top off the screen. */
 const [WRAP_OFF, WRAP_ON] = ['\x1b[?7l', '\x1b[?7h'];
 
 export async function run(host: Host): Promise<number> {

@@ -10,9 +10,9 @@ export type Event =
   | ProcessEvent
   | StopEvent
   | { type: 'begin' }
-  /** A new supervisor has taken the state up. What the last one had under way will never be answered. */
+  /** A new supervisor has taken over. What the previous supervisor had asked for will never be answered. */
   | { type: 'resumed' }
-  /** It ends now, as though its container had been killed. Only a process of a group lives to hear of that. */
+  /** The wrapper must end now, as though its container had been killed. Only `up` sends this. */
   | { type: 'killed'; why: string }
   /** The deadline that `nextDeadline` gave has come. */
   | { type: 'timer' }
@@ -21,40 +21,40 @@ export type Event =
   /** `error` begins with the label of the probe that failed. */
   | { type: 'health-checked'; error: string | undefined }
   | { type: 'resynced' }
-  /** `accepted`: an HTTP action got a 2xx, so the child is probably leaving by itself. */
+  /** `accepted` means that an HTTP action got a 2xx, so the child will probably exit by itself. */
   | { type: 'task-done'; task: Task['name']; accepted?: boolean }
   /** A hook or a notifier wants the child signalled. */
   | { type: 'action-signal'; signal: number };
 
-/** Work for the actions. Each is answered by one `task-done`. A hook that is asked for again does not run again. */
+/** Work for the actions port, which answers each task with one `task-done`. A repeated task does not rerun a hook. */
 export type Task =
-  /** `reason`: the one that this stop is heading for. `start`: which start of the child it stops. */
+  /** `reason` is the outcome that this stop is heading for. `start` numbers the child that is being stopped. */
   | { name: 'pre-stop'; reason: Reason; start: number }
-  /** Say why the wrapper failed, where that outlasts the graveyard. */
+  /** Write why the wrapper failed to the termination message, which outlasts the graveyard. */
   | { name: 'explain'; message: string }
   /** End the notifiers, and wait for the hooks that are under way. */
   | { name: 'drain' }
   | { name: 'post-stop'; reason: Reason; exitCode: number }
-  /** Tell the presets' sidecars to quit. One that was never seen ready may still be starting, and gets `patience`. */
-  | { name: 'quit'; patience: number; seenReady: readonly string[] };
+  /** Tell the presets' sidecars to quit. A sidecar that was never seen ready gets `timeout` to start listening. */
+  | { name: 'quit'; timeout: number; seenReady: readonly string[] };
 
 export type Effect =
   | { type: 'start' }
-  /** `isShielded`: the child is to outlive the signal if it raises it again, as PID 1 would. */
+  /** With `isShielded`, the child survives the signal if its handler raises it again, as PID 1 would. */
   | { type: 'signal'; signal: number; isShielded?: boolean }
-  /** Answered as `signal` is. */
-  /** `isFromTerminal`: those in the wrapper's process group have had it. */
+  /** Answered like `signal`. With `isFromTerminal`, the wrapper's process group has received the signal already. */
   | { type: 'signal-successors'; signal: number; isFromTerminal?: true }
   /** Answered by `child-inspected`. */
   | { type: 'inspect'; signal: number }
   | { type: 'kill' }
   /** No child will follow, so nothing needs the wrapper's stdin, stdout and inherited descriptors. */
-  | { type: 'let-go' }
+  | { type: 'close-descriptors' }
   | { type: 'signal-leftovers'; leftovers: readonly Leftover[]; signal: number }
+  /** KILL every process that is still the wrapper's, such as those that hooks have left running. */
   | { type: 'kill-strays'; sparesLeftovers?: boolean }
   | { type: 'run'; task: Task }
   | { type: 'cancel-actions'; which: 'pre-stop' | 'all' }
-  /** Reread every peer, then send `resynced`. With `helpers`, also find one of them that is alive, if any is. */
+  /** Reread every peer, then send `resynced`. With `helpers`, also look for a helper that is still alive. */
   | { type: 'resync'; helpers: HelpersGone | undefined }
   | { type: 'log'; level: LogLevel; message: string }
   | { type: 'exit'; code: number };

@@ -1,33 +1,78 @@
+// Why a wrapper ends: the causes that stop its child, and the outcome that it then reports.
+import { leavesOf } from '../config/conditions.js';
 import type { Policy } from '../config/policy.js';
 import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
-import { restsOnOldEnd } from './conditions.js';
+import { formatDuration } from '../log/text.js';
+import { absentPeers, causeOf, restsOnOldEnd } from './conditions.js';
 import type { Cause, Ending, Outcome, State } from './state.js';
+import type { Transition } from './transition.js';
 
-/** For a wrapper whose child has never run. */
+export function deathCause(state: State): Cause | undefined {
+  return causeOf(state, state.policy.death, 'death');
+}
+
+export function vitalCause(state: State): Cause | undefined {
+  return causeOf(state, { kind: 'any', of: state.policy.vital }, 'vital');
+}
+
+/** A vital dependency has ended, or a death dependency has not appeared in time. */
+export function failureCause(t: Transition): Cause | undefined {
+  const { state } = t;
+  const { death, appearTimeout } = state.policy;
+  const ended = vitalCause(state);
+  const absent = t.isDue(state.appearBy) ? absentPeers(state, death) : [];
+  if (ended || absent.length === 0 || appearTimeout === 'never') return ended;
+  const why = `${absent.join(', ')} did not appear within ${formatDuration(appearTimeout)}: check the name and the graveyard`;
+  return { kind: 'absent', why };
+}
+
+/** The cause to stop a child that has started. If stale news could change the answer, this asks for a resync first. */
+export function certainCause(t: Transition): Cause | undefined {
+  const death = deathCause(t.state);
+  // rule: a release waits for fresh news
+  const restsOnAbsence = leavesOf(t.state.policy.death).some(({ kind }) => kind === 'gone');
+  if (death && !restsOnAbsence) return death;
+  // Suppose that the job ends, and the database exits because of that. A wrapper that heard of the database first would
+  // fail where it should be released.
+  const cause = death ?? failureCause(t);
+  if (!cause || t.isResynced) return cause;
+  t.requestResync();
+  return undefined;
+}
+
+/** The outcome of a wrapper that a cause ends before its child has ever run. */
 export function outcomeWithoutChild(state: State, cause: Cause): Outcome {
   const { role, isHelper } = state.policy;
   const message = `the child was not started: ${cause.why}`;
   if (cause.kind === 'absent') return { reason: 'NeverStarted', exitCode: TIMED_OUT, message };
+  // rule: a keystone kept from starting fails
   if (role === 'keystone')
     return { reason: 'Interrupted', exitCode: WRAPPER_FAILED, message, isPlanned: cause.isPlanned };
   if (!isRelease(cause)) return { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message };
+  // rule: a latecomer with no role fails
   if (isHelper || !restsOnOldEnd(state, cause)) return { reason: 'Released', exitCode: 0, message };
   const fix = 'list it in --keystones if it is work, or in --sidecars if it is a helper';
   return { reason: 'NeverStarted', exitCode: WRAPPER_FAILED, message: `${message} before this wrapper came: ${fix}` };
 }
 
 /**
- * What counts is why the child ended. A proxy that exits 143 because we stopped it after the job is forgiven, and its
+ * The outcome depends on why the child ended. If a proxy exits 143 because its wrapper stopped it after the job, the
  * wrapper exits 0. A proxy that exits 143 by itself has failed.
  */
 export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: number): Outcome {
   const { stopDelivered, termCameFirst, interrupted } = ending;
-  // A restart that a TERM has called off decides nothing, unless it has cut a keystone's work short.
+  // A restart request that a TERM has cancelled decides nothing, unless it has cut a keystone's work short.
   const deciding =
     ending.causes.find(({ kind }) => kind !== 'restart') ?? (policy.role === 'keystone' ? ending.causes[0] : undefined);
-  const cause = stopDelivered && !termCameFirst ? deciding : undefined;
+  // rule: a stop counts from its delivery
+  const delivered = stopDelivered ? deciding : undefined;
+  const cause = termCameFirst ? undefined : delivered;
   if (!cause) {
-    const reason = stopDelivered || interrupted ? 'Terminated' : 'Exited';
+    const wasSignalled =
+      interrupted ||
+      // rule: a TERM makes it Terminated
+      stopDelivered;
+    const reason = wasSignalled ? 'Terminated' : 'Exited';
     // A JVM exits 143 when it has shut down in good order after a TERM.
     const obeyedTerm = stopDelivered && policy.stopSignal !== 'none' && childExitCode === killedBy(policy.stopSignal);
     const isForgiven =
@@ -43,14 +88,18 @@ export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: nu
       message: `the child succeeded, but ${cause.why}`,
     };
   }
-  if (isRelease(cause) && policy.role !== 'keystone') {
+  // rule: a keystone is not released
+  const mayBeReleased = policy.role !== 'keystone';
+  if (isRelease(cause) && mayBeReleased) {
     const exitCode = policy.forgive === 'never' ? childExitCode : 0;
     return { reason: 'Released', exitCode, childExitCode, message: `released, as ${cause.why}` };
   }
   const ownCode = cause.kind === 'absent' ? TIMED_OUT : cause.kind === 'failure' ? WRAPPER_FAILED : 0;
+  // rule: an interrupted 0 becomes 125
+  const failedCode = childExitCode === 0 ? WRAPPER_FAILED : childExitCode;
   return {
     reason: 'Interrupted',
-    exitCode: ownCode || childExitCode || WRAPPER_FAILED,
+    exitCode: ownCode || failedCode,
     childExitCode,
     message: `the child was interrupted: ${cause.why}`,
     isPlanned: cause.isPlanned,

@@ -2,23 +2,30 @@ import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
 import { awaitsEnd } from '../config/dependencies.js';
 import type { Policy } from '../config/policy.js';
 import type { Peer } from '../graveyard/format/peer.js';
-import type { Tombstone } from '../graveyard/format/tombstone.js';
+import type { Tombstone, Wait } from '../graveyard/format/tombstone.js';
 import { BAD_USAGE } from '../log/exit-codes.js';
-import { awaitedPeers, probeStatus, unmet, unmetHold, type Use } from './conditions.js';
+import { awaitedPeers, peersAmong, probeStatus, unmet, unmetHold, type Use } from './conditions.js';
 import { causesOf, isStopping, outcomeOf, type State } from './state.js';
 
-/** What the tombstone says of this state. */
+/** The tombstone's fields that change with the state. */
 export function recordOfState(state: State): Tombstone {
-  const { dates, life } = state;
-  const outcome = outcomeOf(life);
-  const [cause] = causesOf(life);
+  const { dates, phase } = state;
+  const outcome = outcomeOf(phase);
+  const [cause] = causesOf(phase);
   const [use, waitingFor] = currentWait(state);
-  const health = life.phase === 'running' && life.readiness === 'unhealthy' ? life.health : undefined;
-  const errors = waitingFor.filter(isProbe).map((probe) => [probe.label, probeStatus(state, probe, use)?.error]);
+  const health = phase.is === 'running' && phase.readiness === 'unhealthy' ? phase.health : undefined;
+  const waits = waitingFor.map((leaf): Wait => ({
+    label: leaf.label,
+    peer: 'name' in leaf ? leaf.name : undefined,
+    error: (isProbe(leaf) && probeStatus(state, leaf, use)?.error) || undefined,
+  }));
+  // rule: a failed wait is caused by the peers that it waited for
+  const awaited = outcome?.because;
   return {
-    WaitingFor: waitingFor.map(({ label }) => label),
-    LastErrors: errors.filter(([, error]) => error).map((pair) => pair.join(': ')),
-    Awaits: life.phase === 'waiting' ? awaitedPeers(state, (peer) => behind(state.policy, peer)) : undefined,
+    WaitingFor: waits.map(({ label }) => label),
+    LastErrors: waits.flatMap(({ label, error }) => (error ? [`${label}: ${error}`] : [])),
+    Waits: waits,
+    Awaits: phase.is === 'waiting' ? awaitedPeers(state, (peer) => awaitedBy(state.policy, peer)) : undefined,
     Born: time(dates.born),
     Ready: time(dates.ready),
     Unhealthy: time(dates.unhealthy),
@@ -27,7 +34,7 @@ export function recordOfState(state: State): Tombstone {
     Restarting: time(dates.restarting),
     Stopping: time(dates.stopping),
     Message: outcome ? outcome.message : cause?.why,
-    Because: cause?.because ? [...new Set(causesOf(life).flatMap(({ because = [] }) => because))] : outcome?.because,
+    Because: cause?.because ? [...new Set(causesOf(phase).flatMap(({ because = [] }) => because))] : awaited,
     ActedOn: actedOn(state),
     Reason: outcome?.reason,
     ChildExitCode: outcome?.childExitCode,
@@ -36,7 +43,7 @@ export function recordOfState(state: State): Tombstone {
   };
 }
 
-/** The fields that are the same for the wrapper's whole life. */
+/** The tombstone's fields that stay the same for the wrapper's whole life. */
 export function recordOfPolicy({ role, death, vital, platformRestart, members }: Policy): Tombstone {
   const serves = leavesOf(death).filter(({ kind }) => kind !== 'gone' && kind !== 'helpers-gone');
   return {
@@ -44,35 +51,44 @@ export function recordOfPolicy({ role, death, vital, platformRestart, members }:
     Members: members,
     PlatformRestart: platformRestart,
     Serves: serves.map(({ label }) => label),
+    ServesPeers: peersAmong(serves),
     Needs: vital.map(({ label }) => label),
+    NeedsPeers: peersAmong(vital),
   };
 }
 
-/** A sidecar leaves out those behind the sidecar before it, or each one's start would change all later tombstones. */
-function behind({ role, members, birth }: Policy, peer: Peer): readonly string[] | undefined {
-  // A wait for an end pauses the timeout, unless it is seen to be a cycle.
+/**
+ * The peers that `peer` waits for. A sidecar omits the keystones and sidecars that the sidecar before it waits for,
+ * since otherwise the start of each sidecar would change the tombstones of all later sidecars.
+ */
+function awaitedBy({ role, members, birth }: Policy, peer: Peer): readonly string[] | undefined {
+  // A wait for an end pauses the timeout unless it is part of a cycle, and finding the cycle takes the full list.
   if (role !== 'sidecar' || peer.role !== 'sidecar' || birth.some(awaitsEnd)) return peer.awaits;
   return peer.awaits?.filter((name) => !members.includes(name));
 }
 
 /** A wrapper that gave up waiting goes on saying what it was waiting for. */
 function currentWait(state: State): [Use, Leaf[]] {
-  const { policy, life, starts } = state;
-  const outcome = outcomeOf(life);
-  const gaveUp = outcome?.reason === 'NeverStarted' && outcome.exitCode !== BAD_USAGE && causesOf(life).length === 0;
+  const { policy, phase, starts } = state;
+  const outcome = outcomeOf(phase);
+  const gaveUp = outcome?.reason === 'NeverStarted' && outcome.exitCode !== BAD_USAGE && causesOf(phase).length === 0;
   if (starts === 0 && (!outcome || gaveUp)) return ['birth', unmet(state, policy.birth, 'birth')];
-  if (life.phase !== 'running') return ['ready', []];
-  if (life.term.is === 'held') return ['hold', unmetHold(state)];
-  return ['ready', isStopping(life) ? [] : unmet(state, policy.ready, 'ready')];
+  if (phase.is !== 'running') return ['ready', []];
+  if (phase.term.is === 'held') return ['hold', unmetHold(state)];
+  return ['ready', isStopping(phase) ? [] : unmet(state, policy.ready, 'ready')];
 }
 
-/** A proxy is stopped for the job's end, but exits 1 and is retried. The retry must stop for that same end too. */
-function actedOn({ life, origin }: State): string[] {
-  const exitedWithZero = life.phase === 'ended' && life.outcome.exitCode === 0;
-  const own = causesOf(life)
+/**
+ * The ends that the next wrapper of this name will ignore. If a proxy is stopped for the job's end, but exits 1 and is
+ * retried, the retry must stop for that same end, so it is not listed.
+ */
+function actedOn({ phase, origin }: State): string[] {
+  // rule: a wrapper that failed still heeds the end that it acted on
+  const exitedWithZero = phase.is === 'ended' && phase.outcome.exitCode === 0;
+  const own = causesOf(phase)
     .filter(({ kind }) => kind === 'vital' || exitedWithZero)
     .flatMap(({ kind, ends = [] }) => ends.map((id) => `${kind}:${id}`));
-  // Two ids that are the same up to the @ are about one peer, and our own is the later.
+  // Ids that match up to the @ are ends of the same peer, and this wrapper's end replaces its predecessor's.
   const subjects = own.map((id) => id.split('@')[0]);
   return [...own, ...(origin.predecessor?.actedOn ?? []).filter((id) => !subjects.includes(id.split('@')[0]))];
 }

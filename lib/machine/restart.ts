@@ -1,10 +1,8 @@
+// Whether the child is started again, and the `backoff` phase before that.
 import { signalName } from '../config/signals.js';
 import { formatDuration } from '../log/text.js';
-import { certainCause } from './causes.js';
 import { finish } from './finishing.js';
-import { outcomeOfChild } from './outcome.js';
-import { asksToStop, countStopSignal } from './patience.js';
-import { startChild } from './starting.js';
+import { certainCause, outcomeOfChild } from './outcome.js';
 import {
   type Backoff,
   type Cause,
@@ -15,20 +13,24 @@ import {
   type SignalEvent,
   type Sweeping,
 } from './state.js';
-import type { Transition } from './transition.js';
+import { asksToStop, countStopSignal, type Transition } from './transition.js';
+import { startChild } from './waiting.js';
 
 const BACKOFF_MS = { first: 100, last: 10_000 };
 const STABLE_AFTER_MS = 60_000;
 
-export function decideRestart(t: Transition, life: Running, code: number): Sweeping['next'] {
+export function decideRestart(t: Transition, phase: Running, code: number): Sweeping['next'] {
   const { state } = t;
   const { restart, maxRestarts } = state.policy;
-  const { causes, stopDelivered, interrupted } = life.ending;
-  if (state.now - life.since >= STABLE_AFTER_MS) state.restartsInARow = 0;
-  if (causes.some(isFinal) || life.term.is !== 'none') return 'finish';
-  if (isAskedToRestart(life.ending) ? life.interruptedAt !== undefined : interrupted) return 'finish';
-  if (!isAskedToRestart(life.ending)) {
-    // An unhealthy child has failed, whatever its code.
+  const { causes, stopDelivered, interrupted } = phase.ending;
+  if (state.now - phase.since >= STABLE_AFTER_MS) state.restartsInARow = 0;
+  if (causes.some(isFinal)) return 'finish';
+  // rule: a TERM ends restarts
+  if (phase.term.is !== 'none') return 'finish';
+  if (isAskedToRestart(phase.ending) ? phase.interruptedAt !== undefined : interrupted) return 'finish';
+  // rule: a request needs no --restart
+  if (!isAskedToRestart(phase.ending)) {
+    // A child that was stopped as unhealthy has failed, whatever its code.
     if (restart === 'no' || (restart === 'on-failure' && code === 0 && !stopDelivered)) return 'finish';
     if (maxRestarts !== 'unlimited' && state.restartsInARow >= maxRestarts) {
       t.log(
@@ -52,49 +54,54 @@ function isAskedToRestart({ causes, stopDelivered }: Ending): boolean {
 export function afterChild(t: Transition, { next, ending, childExitCode }: Sweeping): void {
   const { state } = t;
   if (next === 'finish') return finish(t, outcomeOfChild(state.policy, ending, childExitCode), ending.causes);
-  if (isAskedToRestart(ending)) return void t.enter({ phase: 'backoff', childExitCode, ending, until: state.now });
+  if (isAskedToRestart(ending)) return void t.enter({ is: 'backoff', childExitCode, ending, until: state.now });
   const backoff = Math.min(BACKOFF_MS.first * 2 ** state.restartsInARow++, BACKOFF_MS.last);
-  t.enter({ phase: 'backoff', childExitCode, ending, until: t.after(backoff) });
+  t.enter({ is: 'backoff', childExitCode, ending, until: t.after(backoff) });
   t.log('info', `restarting the child in ${formatDuration(backoff)}`);
 }
 
-export function advanceBackoff(t: Transition, life: Backoff): void {
-  advanceRestart(t, life);
-  if (t.state.life === life && t.isDue(life.until) && !t.state.isResyncing) startChild(t, life);
+export function advanceBackoff(t: Transition, phase: Backoff): void {
+  advanceRestart(t, phase);
+  if (t.state.phase === phase && t.isDue(phase.until) && !t.state.isResyncing) startChild(t, phase);
 }
 
-export function advanceRestart(t: Transition, life: Sweeping | Backoff): void {
-  const cause = isRestarting(life) ? certainCause(t) : undefined;
-  if (cause) stopBetweenStarts(t, life, { cause });
+export function advanceRestart(t: Transition, phase: Sweeping | Backoff): void {
+  const cause = isRestarting(phase) ? certainCause(t) : undefined;
+  if (cause) stopBetweenStarts(t, phase, { cause });
 }
 
-export function stopBetweenStarts(t: Transition, life: Sweeping | Backoff, { cause }: { cause: Cause }): void {
-  if (isFinal(cause)) callOffRestart(t, life, { causes: [cause], stopDelivered: true }, cause.why);
+export function stopBetweenStarts(t: Transition, phase: Sweeping | Backoff, { cause }: { cause: Cause }): void {
+  if (isFinal(cause)) callOffRestart(t, phase, { causes: [cause], stopDelivered: true }, cause.why);
 }
 
-export function signalBetweenStarts(t: Transition, life: Sweeping | Backoff, { signal }: SignalEvent): void {
-  const isImpatient = countStopSignal(t, signal);
+export function signalBetweenStarts(t: Transition, phase: Sweeping | Backoff, { signal }: SignalEvent): void {
+  const isRepeat = countStopSignal(t, signal);
   if (!asksToStop(t.state, signal)) return;
   // A first TERM that comes during a stop asks for nothing new.
-  if (life.phase === 'sweeping') life.hurryAt = isImpatient || !life.isStop ? t.state.now : life.hurryAt;
-  // A child that we had stopped, as unhealthy or on request, has not finished, even if it left with 0.
-  callOffRestart(t, life, life.ending.stopDelivered ? life.ending : { interrupted: true }, `got ${signalName(signal)}`);
+  if (phase.is === 'sweeping') phase.cutOffAt = isRepeat || !phase.isStop ? t.state.now : phase.cutOffAt;
+  // A child that the wrapper stopped, as unhealthy or on request, has not finished its work, even if it exited 0.
+  callOffRestart(
+    t,
+    phase,
+    phase.ending.stopDelivered ? phase.ending : { interrupted: true },
+    `got ${signalName(signal)}`,
+  );
 }
 
-function isRestarting(life: Sweeping | Backoff): boolean {
-  return life.phase === 'backoff' || life.next === 'restart';
+function isRestarting(phase: Sweeping | Backoff): boolean {
+  return phase.is === 'backoff' || phase.next === 'restart';
 }
 
-/** A server has crashed, and the job ends before its restart. It is released, just as if it had still been running. */
-function callOffRestart(t: Transition, life: Sweeping | Backoff, how: Partial<Ending>, why: string): void {
-  if (!isRestarting(life)) return;
+/** If a server crashes and the job ends before its restart, the server is released as if it had still been running. */
+function callOffRestart(t: Transition, phase: Sweeping | Backoff, how: Partial<Ending>, why: string): void {
+  if (!isRestarting(phase)) return;
   const { state } = t;
   const ending = { ...NOT_ENDING, ...how };
   state.dates = { born: state.dates.born };
   t.stamp('stopping');
   t.log('info', `not restarting the child: ${why}`);
-  if (life.phase === 'backoff')
-    return finish(t, outcomeOfChild(state.policy, ending, life.childExitCode), ending.causes);
-  life.next = 'finish';
-  life.ending = ending;
+  if (phase.is === 'backoff')
+    return finish(t, outcomeOfChild(state.policy, ending, phase.childExitCode), ending.causes);
+  phase.next = 'finish';
+  phase.ending = ending;
 }

@@ -4,19 +4,20 @@ import type { Reason } from '../graveyard/format/tombstone.js';
 import type { ProbeStatus } from '../probes/probe.js';
 import type { Leftover, ProcessEvent } from '../process/child.js';
 
-/** A time on the system's monotonic clock, or undefined for never. One that has passed stays until it is acted on. */
+/** A time on the system's monotonic clock, or undefined for never. A past deadline stays until a step acts on it. */
 export type Deadline = number | undefined;
 
-/** Why the wrapper itself ends its child. An outside TERM is not one of these. */
+/** A reason of the wrapper's own to stop its child. A TERM from outside is not a cause. */
 export interface Cause {
   kind: 'death' | 'request' | 'vital' | 'absent' | 'failure' | 'cut-off' | 'unhealthy' | 'restart';
   why: string;
-  /** For a failure that comes before the child: the code to exit with. */
+  /** The code to exit with, for a failure that comes before the child has started. */
   exitCode?: number;
-  /** The ids of the ends that were acted on, and the wrappers that led to them. */
+  /** The ids of the peers' ends that this cause is based on. */
   ends?: readonly string[];
+  /** The wrappers that led to those ends, directly or through others. */
   because?: readonly string[];
-  /** The user asked for this in advance, as with `stop-when: any`, so a keystone that it cuts short logs no error. */
+  /** The user planned this stop, as with `stop-when: any`, so a keystone that it interrupts logs no error. */
   isPlanned?: boolean;
 }
 
@@ -27,18 +28,18 @@ export interface StopEvent {
   cause: Cause;
 }
 
-/** What has been done to end a child. With the child's code, it decides the outcome. */
+/** What has been done to end a child. This and the child's exit code decide the outcome. */
 export interface Ending {
-  /** In the order in which they came. The first decides the outcome, and any may bring the KILL forward. */
+  /** Oldest first. The first cause decides the outcome, and any cause may bring the KILL forward. */
   causes: readonly Cause[];
   /**
-   * The pod is deleted, and the job ends while the proxy drains. The proxy keeps its own code, unless we have to KILL it:
-   * then it is released.
+   * An outside TERM began the stop, before any cause. If a pod is deleted and its job ends while the proxy drains, the
+   * proxy keeps its own exit code. If the wrapper has to KILL it, the proxy counts as released instead.
    */
   termCameFirst: boolean;
-  /** The child was still running when the stop reached it. Until then its code is its own. */
+  /** The stop reached the child while it was still running. A child that exits before then keeps its own code. */
   stopDelivered: boolean;
-  /** The child has had Ctrl-C, or its stop signal, from outside. */
+  /** The child has received Ctrl-C, or its stop signal, from outside. */
   interrupted: boolean;
 }
 
@@ -46,46 +47,50 @@ export interface Outcome {
   reason: Reason;
   exitCode: number;
   childExitCode?: number | undefined;
-  /** Published, so it holds nothing of the command. */
+  /** The tombstone publishes this, so it must not quote the command. */
   message?: string | undefined;
-  /** The wrappers that it gave up waiting for, and those that they were waiting for. */
+  /** The peers that the wrapper gave up waiting for, and the peers that they were waiting for. */
   because?: readonly string[];
   /** Copied from the cause: the stop was asked for, so it is no error. */
   isPlanned?: boolean | undefined;
 }
 
-/** For its birth dependencies. The child has never run. */
+/** The wrapper waits for its birth dependencies. The child has never run. */
 export interface Waiting {
-  phase: 'waiting';
-  /** With `--death-deps file:///done`, the start waits until that file has been looked for once, or until then. */
-  firstLookBy: number;
+  is: 'waiting';
+  /** The start waits, at most until then, for one attempt of each probe such as `--death-deps file:///done`. */
+  firstProbeBy: number;
   timeout: { is: 'running'; at: Deadline } | { is: 'paused'; left: number };
   remindAt: Deadline;
   hasAnnounced: boolean;
-  /** Signals to give to the child once there is one. */
+  /** Signals to pass on once the child has started. */
   deferred: readonly SignalEvent[];
 }
 
-/** The fork has been asked for, and not yet answered. */
+/** The wrapper has asked for the fork, and waits for the answer. */
 export interface Starting {
-  phase: 'starting';
+  is: 'starting';
   deferred: readonly (SignalEvent | StopEvent)[];
-  /** What to go back to if the fork is refused. */
+  /** The phase to return to if the fork is refused. */
   before: Waiting | Backoff;
 }
 
-/** How far the stop of a running child has come. `readying` and `delay` come only with a `--stop-delay`. */
+/** How far the stop of a running child has come. */
 export type Stage =
   | { is: 'none' }
-  | { is: 'readying' | 'delay'; until: Deadline }
-  /** `until`: when every action will have timed out. */
+  /** With `--stop-delay`, the wrapper first waits for the child to be ready, and then for the delay. */
+  | { is: 'awaiting-ready' | 'delay'; until: Deadline }
+  /** The `--pre-stop` actions are running. By `until`, all of them will have timed out. */
   | { is: 'pre-stop'; until: Deadline }
-  /** The child has accepted a request to quit, and has this long to do so. */
-  | { is: 'linger'; until: Deadline }
-  /** With `--uncaught-term drop`, an outside TERM waits for word of the child's handler. `isRepeat`: it has had one. */
+  /** The child has accepted an HTTP request to quit, and gets a moment to exit without a signal. */
+  | { is: 'quitting'; until: Deadline }
+  /**
+   * With `--uncaught-term drop`, an outside TERM waits while the wrapper finds out whether the child has a handler.
+   * `isRepeat` means that the child has been sent the stop signal before.
+   */
   | { is: 'inspecting'; until: Deadline; isRepeat: boolean }
   | { is: 'signalled' }
-  /** `until`: when a child that outlives KILL is given up on. */
+  /** At `until`, the wrapper gives up on a child that has survived KILL. */
   | { is: 'killed'; until: Deadline };
 
 export interface SentSignal {
@@ -94,124 +99,129 @@ export interface SentSignal {
 }
 
 export interface Running {
-  phase: 'running';
+  is: 'running';
   since: number;
-  /** With `--leftovers wait`: the child has exited, and what it left, its successors, stand in for it. */
+  /** Set once the child has exited under `--leftovers wait`. Its leftovers, the successors, then take its place. */
   childExitCode?: number;
   readiness: 'pending' | 'ready' | 'unhealthy';
-  /** `at`: when the next check is due, or the one under way was. `error`: why the last failed. */
+  /** `at` is when the next check is due, or when the running check was. `error` says why the last check failed. */
   health: { at: Deadline; failures: number; error?: string | undefined };
   reminder: { at: Deadline; nextGap: number };
   stage: Stage;
   killAt: Deadline;
-  /** An outside TERM. One that was dropped counts as passed, and leaves the stage at `none`. */
+  /** What has become of an outside TERM. A dropped TERM counts as passed, and leaves the stage at `none`. */
   term: { is: 'none' } | { is: 'held'; until: Deadline } | { is: 'passed' };
-  /** What was sent to the child and is not yet known to have reached it, oldest first. */
+  /** The signals that were sent to the child and are not yet known to have reached it, oldest first. */
   inFlight: readonly SentSignal[];
-  /** When the child last had its stop signal from outside, and when it last had that or Ctrl-C. */
+  /** When the child last received its stop signal from outside. */
   stopSignalAt: number | undefined;
+  /** When the child last received its stop signal or Ctrl-C from outside. */
   interruptedAt: number | undefined;
-  /** The last signal to stop that went to the child's whole process group. */
+  /** The last stop signal or Ctrl-C that went to the child's whole process group. */
   groupSignal: { signal: number; at: number } | undefined;
   ending: Ending;
 }
 
-/** The child has exited, and some of its descendants have not. */
+/** The child has exited, and some of its descendants, the leftovers, have not. */
 export interface Sweeping {
-  phase: 'sweeping';
+  is: 'sweeping';
   childExitCode: number;
   ending: Ending;
   next: 'restart' | 'finish';
-  /** The child was asked to end, and did not just happen to. */
+  /** The child was asked to end, rather than ending by itself. */
   isStop: boolean;
-  /** They stood in for the child, so they get its stop signal, and the last of them gives the exit code. */
+  /** The leftovers took the child's place, so they get its stop signal, and the last of them gives the exit code. */
   areSuccessors: boolean;
-  /** Once the filters have finished, the rest are left running. */
+  /** Once the filters have finished, the other leftovers are left running. */
   keepsLeftovers: boolean;
-  /** A signal to stop that the child's process group has had. Those whom it reached get no other. */
+  /** A stop signal that the child's process group has received. The leftovers that it reached get no TERM on top. */
   groupSignal: number | undefined;
-  /** Undefined until the first report. */
+  /** Undefined until the first `leftovers` event. */
   leftovers: readonly Leftover[] | undefined;
-  /** What has been decided about each, by pid. */
-  fates: Readonly<Record<number, Fate>>;
-  /** Until then, the first TERM waits for processes that are still starting. */
+  /** By pid. A leftover with no entry is not a filter, and has not been signalled. */
+  statuses: Readonly<Record<number, LeftoverStatus>>;
+  /** The first TERM waits for processes that are still starting, but no longer than this. */
   settleBy: Deadline;
-  /** When those that have had TERM get KILL. After a stop they have until `killAt`. */
-  stubbornAt: Deadline;
-  /** When all get KILL, and when those that outlive it are given up on. */
+  /** When the leftovers that are not filters get KILL. After a stop this is unset, and they have until `killAt`. */
+  escalateAt: Deadline;
+  /** When every leftover gets KILL. */
   killAt: Deadline;
+  /** When the wrapper gives up on the leftovers that have survived KILL. */
   abandonAt: Deadline;
-  /** When nobody is let finish any longer: after the grace period, or at another TERM or Ctrl-C. */
-  hurryAt: Deadline;
+  /** When even the filters get TERM: after the grace period, or at another TERM or Ctrl-C. */
+  cutOffAt: Deadline;
 }
 
-/** A `filter` reads what the child wrote, and is let finish. One that is `stopping` had its signal with the child. */
-export type Fate = 'filter' | 'stopping' | 'terminated' | 'killed';
+/**
+ * A `filter` reads the child's output, as `tee` does, and is allowed to finish. A `stopping` leftover got its signal
+ * together with the child. The wrapper has sent TERM to a `terminated` leftover, and KILL to a `killed` leftover.
+ */
+export type LeftoverStatus = 'filter' | 'stopping' | 'terminated' | 'killed';
 
 /** The pause before a restart. */
 export interface Backoff {
-  phase: 'backoff';
+  is: 'backoff';
   childExitCode: number;
   ending: Ending;
   until: Deadline;
 }
 
 export type FinishingStep =
-  'explain' | 'look-at-peers' | 'drain' | 'post-stop' | 'look-at-keystones' | 'quit' | 'await-sidecars';
+  'explain' | 'resync-peers' | 'drain' | 'post-stop' | 'resync-keystones' | 'quit' | 'await-sidecars';
 
-/** The outcome is settled and published. Hooks and quit requests are left. */
+/** The outcome is settled and published. The hooks and the quit requests remain to be run. */
 export interface Finishing {
-  phase: 'finishing';
+  is: 'finishing';
   outcome: Outcome;
   causes: readonly Cause[];
-  /** Why it failed, in the words of the log, which may say more than the tombstone does. */
+  /** Why the wrapper failed, in the words of the log, which may say more than the tombstone does. */
   explanation: string | undefined;
-  /** The first is the one under way. */
+  /** The steps that remain. The first is under way. */
   steps: readonly FinishingStep[];
   hasBegunStep: boolean;
   until: Deadline;
 }
 
 export interface Ended {
-  phase: 'ended';
+  is: 'ended';
   outcome: Outcome;
   causes: readonly Cause[];
 }
 
-export type Life = Waiting | Starting | Running | Sweeping | Backoff | Finishing | Ended;
+export type Phase = Waiting | Starting | Running | Sweeping | Backoff | Finishing | Ended;
 
 /** What a wrapper knows as it begins. */
 export interface Origin {
-  /** The last wrapper of this name in this run. A lost one has no code. */
+  /** The previous wrapper of this name in this run. It has no exit code if it was lost. */
   predecessor?: { exitCode?: number | undefined; actedOn: readonly string[] } | undefined;
   /**
-   * When its process began, on the wall clock. An end from before then is old. In a declared run, which is a pod, an `up`
-   * or a `--run-id`, this is undefined and no end is old.
+   * When the wrapper's process began, on the wall clock. A peer's end from before then is an old end. In a declared run
+   * (a pod, an `up` or a `--run-id`) this is undefined, and no end is old.
    */
   startedAt?: number | undefined;
-  /** It is PID 1 or a process of a group, so nothing that its child starts can outlive it. */
+  /** The wrapper is PID 1 or a process of `up`, so nothing that its child starts can outlive it. */
   isLastProcess?: boolean;
   ignoredSignals: readonly number[];
 }
 
-/** Plain data, so another process can take it up from JSON. A step replaces a nested value, and never changes one. */
+/** Plain data, so that a new supervisor can resume from JSON. A step replaces nested values, and never mutates them. */
 export interface State {
   readonly policy: Policy;
   readonly origin: Origin;
-  life: Life;
+  phase: Phase;
   /** The monotonic time of the last event. */
   now: number;
   appearBy: Deadline;
   starts: number;
   restartsInARow: number;
-  /** What the last child left running is to outlive the wrapper. */
+  /** The processes that the last child left running are meant to outlive the wrapper. */
   hasKeptLeftovers: boolean;
-  /** How often the wrapper has had TERM, INT or QUIT, and when it last did. */
+  /** How many times the wrapper has received TERM, INT or QUIT, and when it last did. */
   stopSignals: { count: number; at: number };
-  /** `ends`: the latest end of each kind that this wrapper has seen. `oldEnd`: the id of the one that is old. */
+  /** `ends` has the latest end of each kind that this wrapper has seen. `oldEnd` is the id of the peer's old end. */
   peers: Readonly<Record<string, { peer: Peer; ends: readonly PeerEnd[]; oldEnd?: string | undefined }>>;
   probes: Readonly<Record<string, ProbeStatus>>;
-  /** A resync, which reads every peer afresh, has been asked for and not yet answered. */
+  /** The wrapper has asked for a resync, a fresh reading of every peer, and waits for the answer. */
   isResyncing: boolean;
   /** Wall-clock times for the tombstone. No decision reads them. */
   dates: Readonly<Partial<Record<'born' | 'ready' | 'unhealthy' | 'restarting' | 'stopping' | 'died', number>>>;
@@ -219,26 +229,26 @@ export interface State {
 
 export const NOT_ENDING: Ending = { causes: [], termCameFirst: false, stopDelivered: false, interrupted: false };
 
-export function causesOf(life: Life): readonly Cause[] {
-  if (life.phase === 'backoff') return [];
-  if ('ending' in life) return life.ending.causes;
-  return 'causes' in life ? life.causes : [];
+export function causesOf(phase: Phase): readonly Cause[] {
+  if (phase.is === 'backoff') return [];
+  if ('ending' in phase) return phase.ending.causes;
+  return 'causes' in phase ? phase.causes : [];
 }
 
-export function outcomeOf(life: Life): Outcome | undefined {
-  return 'outcome' in life ? life.outcome : undefined;
+export function outcomeOf(phase: Phase): Outcome | undefined {
+  return 'outcome' in phase ? phase.outcome : undefined;
 }
 
 export function isDelayed({ stage }: Running): boolean {
-  return stage.is === 'readying' || stage.is === 'delay';
+  return stage.is === 'awaiting-ready' || stage.is === 'delay';
 }
 
-/** Whether peers should no longer count on the child. */
+/** Whether peers should stop relying on the child. */
 export function isStopping({ stage, term }: Running): boolean {
-  return term.is === 'held' || (stage.is !== 'none' && stage.is !== 'readying');
+  return term.is === 'held' || (stage.is !== 'none' && stage.is !== 'awaiting-ready');
 }
 
-/** Whether the child is being stopped for good. After the other two causes it may be started again. */
+/** Whether this cause stops the child for good, so that no restart may follow. */
 export function isFinal({ kind }: Cause): boolean {
   return kind !== 'unhealthy' && kind !== 'restart';
 }

@@ -1,3 +1,4 @@
+// The stages of stopping a running child, from the first cause or TERM to KILL.
 import { explainRefusal, signalName, SIGNALS } from '../config/signals.js';
 import { WRAPPER_FAILED } from '../log/exit-codes.js';
 import { formatDuration } from '../log/text.js';
@@ -5,143 +6,148 @@ import type { Disposition, Relay } from '../process/child.js';
 import type { Event } from './events.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';
-import { ABANDON_AFTER_MS, isRecent, patienceOf } from './patience.js';
 import { type Cause, isDelayed, isFinal, NOT_ENDING, type Running, type SentSignal } from './state.js';
-import { earliest, type Transition } from './transition.js';
+import { ABANDON_AFTER_MS, earliest, finiteBirthTimeout, isRecent, type Transition } from './transition.js';
 
-/** How long a child that accepted a quit request has to leave by itself. */
-const LINGER_MS = 2000;
-/** An inspection is answered well within this. Some time after it, the init passes the TERM on by itself. */
+/** How long a child that has accepted a quit request gets to exit without a signal. */
+const QUIT_WAIT_MS = 2000;
+/** An inspection takes far less than this. If no answer comes, the init passes the TERM on a little later. */
 const INSPECTION_MS = 1000;
 
-/** The one way in which the wrapper comes to stop a running child. A later cause can only bring the end nearer. */
-export function requestStop(t: Transition, life: Running, { cause }: { cause: Cause }): void {
+/** Every cause to stop a running child comes through here. A later cause can only bring the KILL forward. */
+export function requestStop(t: Transition, phase: Running, { cause }: { cause: Cause }): void {
   const { policy } = t.state;
-  if (life.ending.causes.some(({ kind }) => kind === cause.kind)) return;
-  // A child that is on its way out is not brought back.
-  if (cause.kind === 'restart' && (life.ending.causes.some(isFinal) || life.term.is !== 'none')) return;
-  // A recent Ctrl-C calls the restart off, however long the child then takes to go. An old one does not.
-  if (cause.kind === 'restart' && !isRecent(t.state, life.interruptedAt)) life.interruptedAt = undefined;
-  life.ending = { ...life.ending, causes: [...life.ending.causes, cause] };
+  if (phase.ending.causes.some(({ kind }) => kind === cause.kind)) return;
+  // A child that is being stopped for good is not restarted.
+  if (cause.kind === 'restart' && (phase.ending.causes.some(isFinal) || phase.term.is !== 'none')) return;
+  // A recent Ctrl-C cancels the restart, however long the child then takes to exit. An old Ctrl-C does not.
+  if (cause.kind === 'restart' && !isRecent(t.state, phase.interruptedAt)) phase.interruptedAt = undefined;
+  phase.ending = { ...phase.ending, causes: [...phase.ending.causes, cause] };
   const delay = cause.kind === 'death' ? policy.stopDelay : 0;
-  if (life.stage.is !== 'none' && !isDelayed(life)) {
+  if (phase.stage.is !== 'none' && !isDelayed(phase)) {
     t.log('info', `${cause.why}, while the child is already stopping`);
-    if (delay !== 'never') life.killAt = earliest(life.killAt, t.after(policy.gracePeriod, t.after(delay)));
+    if (delay === 'never') return;
+    // rule: a later cause shortens the deadline
+    phase.killAt = earliest(phase.killAt, t.after(policy.gracePeriod, t.after(delay)));
   } else if (delay === 0) {
     t.log('info', `stopping the child: ${cause.why}`);
-    startStopSequence(t, life);
+    startStopSequence(t, phase);
   } else {
     if (delay === 'never') t.log('info', `${cause.why}, but --stop-delay is never: the child runs until TERM`);
     else t.log('info', `stopping the child in ${formatDuration(delay)}: ${cause.why}`);
-    life.stage = { is: 'readying', until: t.after(patienceOf(policy), life.since) };
+    phase.stage = { is: 'awaiting-ready', until: t.after(finiteBirthTimeout(policy), phase.since) };
   }
 }
 
-/** Runs `--pre-stop`, or goes straight to the signal. Only a stop of our own has a deadline. */
-export function startStopSequence(t: Transition, life: Running): void {
+/** Runs `--pre-stop`, or goes straight to the stop signal. Only a stop with a cause has a deadline for KILL. */
+export function startStopSequence(t: Transition, phase: Running): void {
   const { policy } = t.state;
-  beginStopping(t, life);
-  if (!policy.actions.hasPreStop) return sendStopSignal(t, life);
-  life.stage = { is: 'pre-stop', until: t.after(policy.actions.preStopTakes) };
+  beginStopping(t, phase);
+  if (!policy.actions.hasPreStop) return sendStopSignal(t, phase);
+  // rule: --pre-stop counts once the child is known to run
+  phase.stage = { is: 'pre-stop', until: t.after(policy.actions.preStopTakes) };
   // Signal 0 does nothing, but its delivery shows that the child had not ended by itself a moment ago.
-  signalChild(t, life, 0, 'pre-stop');
+  signalChild(t, phase, 0, 'pre-stop');
 }
 
-function beginStopping(t: Transition, life: Running): void {
+function beginStopping(t: Transition, phase: Running): void {
   t.stamp('stopping');
-  if (life.term.is === 'held') life.term = { is: 'passed' };
-  if (life.ending.causes.length > 0) life.killAt = earliest(life.killAt, t.after(t.state.policy.gracePeriod));
+  if (phase.term.is === 'held') phase.term = { is: 'passed' };
+  if (phase.ending.causes.length > 0) phase.killAt = earliest(phase.killAt, t.after(t.state.policy.gracePeriod));
 }
 
-export function endPreStop(t: Transition, life: Running, { task, accepted }: Event & { type: 'task-done' }): void {
-  if (task !== 'pre-stop' || life.stage.is !== 'pre-stop') return;
-  if (accepted) life.stage = { is: 'linger', until: t.after(LINGER_MS) };
-  else sendStopSignal(t, life);
+export function endPreStop(t: Transition, phase: Running, { task, accepted }: Event & { type: 'task-done' }): void {
+  if (task !== 'pre-stop' || phase.stage.is !== 'pre-stop') return;
+  if (accepted) phase.stage = { is: 'quitting', until: t.after(QUIT_WAIT_MS) };
+  else sendStopSignal(t, phase);
 }
 
-export function advanceStop(t: Transition, life: Running): void {
-  if (life.stage.is === 'readying' && (life.readiness !== 'pending' || t.isDue(life.stage.until))) {
-    life.stage = { is: 'delay', until: t.after(t.state.policy.stopDelay) };
+export function advanceStop(t: Transition, phase: Running): void {
+  if (phase.stage.is === 'awaiting-ready' && (phase.readiness !== 'pending' || t.isDue(phase.stage.until))) {
+    phase.stage = { is: 'delay', until: t.after(t.state.policy.stopDelay) };
     t.stamp('stopping');
   }
-  if (life.stage.is === 'delay' && t.isDue(life.stage.until)) startStopSequence(t, life);
-  if (life.stage.is === 'linger' && t.isDue(life.stage.until)) sendStopSignal(t, life);
-  if (life.stage.is !== 'killed' && t.isDue(life.killAt)) kill(t, life);
-  if (life.stage.is === 'killed' && t.isDue(life.stage.until)) abandon(t, life, 'it outlived KILL');
+  if (phase.stage.is === 'delay' && t.isDue(phase.stage.until)) startStopSequence(t, phase);
+  if (phase.stage.is === 'quitting' && t.isDue(phase.stage.until)) sendStopSignal(t, phase);
+  // rule: a release ends in KILL
+  if (phase.stage.is !== 'killed' && t.isDue(phase.killAt)) kill(t, phase);
+  if (phase.stage.is === 'killed' && t.isDue(phase.stage.until)) abandon(t, phase, 'it outlived KILL');
 }
 
-/** Only an outside TERM may be dropped. The child is inspected last, since it may set a handler during a hold or a hook. */
-export function sendStopSignal(t: Transition, life: Running): void {
+/** Only an outside TERM may be dropped. The child is inspected last, as it may set a handler during a hold or hook. */
+export function sendStopSignal(t: Transition, phase: Running): void {
   const { stopSignal, dropsUncaughtTerm } = t.state.policy;
-  const mayDrop = dropsUncaughtTerm && life.ending.causes.length === 0 && stopSignal !== SIGNALS.SIGKILL;
-  if (!mayDrop || stopSignal === 'none') return deliverStopSignal(t, life);
-  if (life.stage.is === 'inspecting') return;
-  life.stage = { is: 'inspecting', until: t.after(INSPECTION_MS), isRepeat: life.stage.is === 'signalled' };
+  const mayDrop = dropsUncaughtTerm && phase.ending.causes.length === 0 && stopSignal !== SIGNALS.SIGKILL;
+  if (!mayDrop || stopSignal === 'none') return deliverStopSignal(t, phase);
+  if (phase.stage.is === 'inspecting') return;
+  phase.stage = { is: 'inspecting', until: t.after(INSPECTION_MS), isRepeat: phase.stage.is === 'signalled' };
   t.emit({ type: 'inspect', signal: stopSignal });
 }
 
-export function endInspection(t: Transition, life: Running, { disposition }: { disposition: Disposition }): void {
-  const { stage, ending } = life;
+export function endInspection(t: Transition, phase: Running, { disposition }: { disposition: Disposition }): void {
+  const { stage, ending } = phase;
   if (stage.is !== 'inspecting') return;
   if (disposition === 'unknown') t.log('info', 'cannot tell whether the child handles the signal: passing it on');
-  if (disposition !== 'unhandled' || life.childExitCode !== undefined)
-    return deliverStopSignal(t, life, disposition === 'raised-again' && ending.causes.length === 0);
+  if (disposition !== 'unhandled' || phase.childExitCode !== undefined)
+    return deliverStopSignal(t, phase, disposition === 'raised-again' && ending.causes.length === 0);
   t.log('info', 'dropped the signal, as the child has no handler for it (--uncaught-term drop)');
-  life.stage = { is: stage.isRepeat ? 'signalled' : 'none' };
+  phase.stage = { is: stage.isRepeat ? 'signalled' : 'none' };
   if (stage.isRepeat) return;
   // The child runs on as though no TERM had come, unless a --pre-stop may have cut its work short.
-  life.ending = { ...NOT_ENDING, interrupted: ending.interrupted || ending.stopDelivered };
+  phase.ending = { ...NOT_ENDING, interrupted: ending.interrupted || ending.stopDelivered };
   t.state.dates = { ...t.state.dates, stopping: undefined };
-  // These took the TERM for a stop that was under way, and so have sent nothing.
-  for (const cause of ending.causes) requestStop(t, life, { cause });
+  // A cause that came during the TERM found a stop under way and sent nothing, so its stop begins now.
+  // rule: a stop that came before a TERM was dropped is begun again
+  for (const cause of ending.causes) requestStop(t, phase, { cause });
 }
 
-/** Many programs take a second stop signal for an order to abort, so we add none to one that has just come from outside. */
-function deliverStopSignal(t: Transition, life: Running, isShielded = false): void {
+/** Many programs abort on a second stop signal, so the wrapper sends none if one has just come from outside. */
+function deliverStopSignal(t: Transition, phase: Running, isShielded = false): void {
   const { stopSignal } = t.state.policy;
-  life.stage = { is: 'signalled' };
-  if (stopSignal === 'none' || life.childExitCode !== undefined) return;
-  const hasHadIt = life.term.is === 'none' && isRecent(t.state, life.stopSignalAt);
-  signalChild(t, life, hasHadIt ? 0 : stopSignal, 'stop', isShielded);
+  phase.stage = { is: 'signalled' };
+  if (stopSignal === 'none' || phase.childExitCode !== undefined) return;
+  const isAlreadySignalled = phase.term.is === 'none' && isRecent(t.state, phase.stopSignalAt);
+  signalChild(t, phase, isAlreadySignalled ? 0 : stopSignal, 'stop', isShielded);
   // A child that is suspended could not act on the signal.
-  if (life.ending.causes.length > 0) signalChild(t, life, SIGNALS.SIGCONT, 'wake');
+  if (phase.ending.causes.length > 0) signalChild(t, phase, SIGNALS.SIGCONT, 'wake');
 }
 
 export function signalChild(
   t: Transition,
-  life: Running,
+  phase: Running,
   signal: number,
   purpose: SentSignal['purpose'] = 'other',
   isShielded = false,
 ): void {
-  life.inFlight = [...life.inFlight, { signal, purpose }];
+  phase.inFlight = [...phase.inFlight, { signal, purpose }];
   t.emit(
-    life.childExitCode === undefined ? { type: 'signal', signal, isShielded } : { type: 'signal-successors', signal },
+    phase.childExitCode === undefined ? { type: 'signal', signal, isShielded } : { type: 'signal-successors', signal },
   );
 }
 
 /** The oldest signal in flight found the child running. */
-export function noteDelivery(t: Transition, life: Running, { error }: { error?: string | undefined }): void {
-  const [sent, ...rest] = life.inFlight;
-  life.inFlight = rest;
-  if (sent && sent.purpose !== 'wake') noteArrival(t, life, sent, error);
+export function noteDelivery(t: Transition, phase: Running, { error }: { error?: string | undefined }): void {
+  const [sent, ...rest] = phase.inFlight;
+  phase.inFlight = rest;
+  if (sent && sent.purpose !== 'wake') noteArrival(t, phase, sent, error);
 }
 
 /** The init has sent the stop signal or the KILL by its standing orders. */
-export function adoptStop(t: Transition, life: Running, { as, error }: Relay): void {
-  const isKill = as === SIGNALS.SIGKILL && t.isDue(life.killAt);
-  if (life.stage.is === 'none') life.ending = { ...life.ending, termCameFirst: true };
-  if (life.stage.is === 'none' || isDelayed(life)) beginStopping(t, life);
-  if (life.stage.is !== 'killed')
-    life.stage = isKill ? { is: 'killed', until: t.after(ABANDON_AFTER_MS) } : { is: 'signalled' };
-  if (as !== 0) noteArrival(t, life, { signal: as, purpose: isKill ? 'kill' : 'stop' }, error);
+export function adoptStop(t: Transition, phase: Running, { as, error }: Relay): void {
+  const isKill = as === SIGNALS.SIGKILL && t.isDue(phase.killAt);
+  if (phase.stage.is === 'none') phase.ending = { ...phase.ending, termCameFirst: true };
+  if (phase.stage.is === 'none' || isDelayed(phase)) beginStopping(t, phase);
+  if (phase.stage.is !== 'killed')
+    phase.stage = isKill ? { is: 'killed', until: t.after(ABANDON_AFTER_MS) } : { is: 'signalled' };
+  if (as !== 0) noteArrival(t, phase, { signal: as, purpose: isKill ? 'kill' : 'stop' }, error);
 }
 
-/** The answer to a `--pre-stop` or to an inspection has gone with the last supervisor. */
-export function resumeStop(t: Transition, life: Running): void {
+/** The answer to a `--pre-stop` or to an inspection was lost with the previous supervisor, so it is asked for again. */
+export function resumeStop(t: Transition, phase: Running): void {
   const { stopSignal } = t.state.policy;
-  if (life.stage.is === 'inspecting' && stopSignal !== 'none') t.emit({ type: 'inspect', signal: stopSignal });
-  if (life.stage.is === 'pre-stop' && !life.inFlight.some(({ purpose }) => purpose === 'pre-stop')) runPreStop(t, life);
+  if (phase.stage.is === 'inspecting' && stopSignal !== 'none') t.emit({ type: 'inspect', signal: stopSignal });
+  if (phase.stage.is === 'pre-stop' && !phase.inFlight.some(({ purpose }) => purpose === 'pre-stop'))
+    runPreStop(t, phase);
 }
 
 function runPreStop(t: Transition, { ending }: Running): void {
@@ -149,10 +155,10 @@ function runPreStop(t: Transition, { ending }: Running): void {
   t.emit({ type: 'run', task: { name: 'pre-stop', reason, start: t.state.starts } });
 }
 
-/** Only now is a signal logged, and only now does a stop count. */
+/** A signal has reached the child, or was refused. A stop counts, and is logged, only once its signal has arrived. */
 export function noteArrival(
   t: Transition,
-  life: Running,
+  phase: Running,
   { signal, purpose }: SentSignal,
   error: string | undefined,
 ): void {
@@ -160,27 +166,31 @@ export function noteArrival(
   // A quit request may work where a signal would not.
   if (error !== undefined && purpose !== 'pre-stop') {
     const refusal = `${signalName(signal || SIGNALS.SIGTERM)} could not be sent to the child ${explainRefusal(error)}`;
-    return purpose === 'kill' ? abandon(t, life, refusal) : t.log('error', refusal);
+    return purpose === 'kill' ? abandon(t, phase, refusal) : t.log('error', refusal);
   }
   const asksToStop = signal === policy.stopSignal || signal === SIGNALS.SIGINT;
-  if (asksToStop && policy.signalScope === 'group') life.groupSignal = { signal, at: t.state.now };
+  if (asksToStop && policy.signalScope === 'group') phase.groupSignal = { signal, at: t.state.now };
   if (purpose === 'other') return;
 
-  life.ending = { ...life.ending, stopDelivered: true, termCameFirst: life.ending.termCameFirst && purpose !== 'kill' };
+  phase.ending = {
+    ...phase.ending,
+    stopDelivered: true,
+    termCameFirst: phase.ending.termCameFirst && purpose !== 'kill',
+  };
   if (purpose === 'kill') t.log('warn', 'the grace period is over: sending KILL');
-  else if (signal !== 0 && life.ending.termCameFirst) t.logRoutine(`sent ${signalName(signal)} to the child`);
-  if (purpose === 'pre-stop' && life.stage.is !== 'killed') runPreStop(t, life);
+  else if (signal !== 0 && phase.ending.termCameFirst) t.logRoutine(`sent ${signalName(signal)} to the child`);
+  if (purpose === 'pre-stop' && phase.stage.is !== 'killed') runPreStop(t, phase);
 }
 
-function kill(t: Transition, life: Running): void {
-  life.stage = { is: 'killed', until: t.after(ABANDON_AFTER_MS) };
-  if (life.childExitCode !== undefined) return;
-  life.inFlight = [...life.inFlight, { signal: SIGNALS.SIGKILL, purpose: 'kill' }];
+function kill(t: Transition, phase: Running): void {
+  phase.stage = { is: 'killed', until: t.after(ABANDON_AFTER_MS) };
+  if (phase.childExitCode !== undefined) return;
+  phase.inFlight = [...phase.inFlight, { signal: SIGNALS.SIGKILL, purpose: 'kill' }];
   t.emit({ type: 'kill' });
   t.emit({ type: 'cancel-actions', which: 'pre-stop' });
 }
 
-/** The child has no exit code, and none is made up for it. */
+/** Gives up on a child that cannot be killed. The outcome has no exit code for the child. */
 function abandon(t: Transition, { ending }: Running, why: string): void {
   const message = `the child could not be stopped, and is left running: ${why}`;
   t.emit({ type: 'kill-strays' });

@@ -1,37 +1,37 @@
+// What a state needs to hear of. After each step, the driver sets its ports to match.
 import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
 import type { Probe } from '../config/dependencies.js';
 import type { LeftoverWatch } from '../process/child.js';
-import { helpersOf, outlivedPeers, statusKey, type Use } from './conditions.js';
-import { type Deadline, isStopping, type Life, type State } from './state.js';
+import { helpersOf, outlivedPeers, peersAmong, statusKey, type Use } from './conditions.js';
+import { type Deadline, isStopping, type Phase, type State } from './state.js';
 import { earliest } from './transition.js';
 
-// What the state needs to hear of. The driver keeps its ports in line with these.
-
 export function followedPeers(state: State): string[] {
-  const { life, policy, starts } = state;
-  if (life.phase === 'ended') return [];
-  if (life.phase === 'finishing') {
+  const { phase, policy, starts } = state;
+  if (phase.is === 'ended') return [];
+  if (phase.is === 'finishing') {
     const releases = policy.presets.length > 0 || policy.linger !== undefined;
     return releases ? [...policy.otherKeystones, ...(policy.linger?.sidecars ?? [])] : [];
   }
   const leaves = [...(starts === 0 ? policy.birth : []), ...endLeaves(state)];
-  // A sidecar must not lose sight of a helper that a resync has found.
+  // A sidecar goes on following a helper that a resync has found.
   const helpers = helpersOf(state);
+  // rule: a sidecar keeps sight of unlisted wrappers
   const outlived = helpers ? outlivedPeers(state, helpers) : [];
-  return [...new Set([...leaves.flatMap((leaf) => ('name' in leaf ? [leaf.name] : [])), ...outlived])];
+  return [...new Set([...peersAmong(leaves), ...outlived])];
 }
 
-/** Whether the ends of all peers count, followed or not: until the last look before the exit. */
-export function runsPeerHooks({ life, policy }: State): boolean {
-  return policy.actions.hasPeerHooks && (life.phase !== 'finishing' || life.steps.includes('look-at-peers'));
+/** Whether `--on-peer-exit` needs the ends of all peers. It does until the last resync before the exit. */
+export function runsPeerHooks({ phase, policy }: State): boolean {
+  return policy.actions.hasPeerHooks && (phase.is !== 'finishing' || phase.steps.includes('resync-peers'));
 }
 
-/** By the key under which each is to be reported. One that has passed stays passed, unless it is about a container. */
+/** The probes to run, by their status keys. A probe that has passed is not run again, unless it follows a container. */
 export function wantedProbes(state: State): Map<string, Probe> {
-  const { life, policy, starts } = state;
-  if (life.phase === 'finishing' || life.phase === 'ended') return new Map();
+  const { phase, policy, starts } = state;
+  if (phase.is === 'finishing' || phase.is === 'ended') return new Map();
   const keyed = (probes: Probe[], use: Use): [string, Probe][] => probes.map((probe) => [statusKey(probe, use), probe]);
-  const checksReadiness = life.phase === 'running' && (life.stage.is === 'none' || life.stage.is === 'readying');
+  const checksReadiness = phase.is === 'running' && (phase.stage.is === 'none' || phase.stage.is === 'awaiting-ready');
   const probes = [
     ...keyed(starts === 0 ? policy.birth.filter(isProbe) : [], 'birth'),
     ...keyed(checksReadiness ? policy.ready : [], 'ready'),
@@ -40,26 +40,32 @@ export function wantedProbes(state: State): Map<string, Probe> {
   return new Map(probes.filter(([key, { kind }]) => kind === 'k8s' || !state.probes[key]?.holds));
 }
 
-export function nextDeadline({ life, appearBy, now }: State): Deadline {
-  if (life.phase === 'ended') return undefined;
-  return earliest(...[appearBy, ...deadlinesOf(life)].filter((deadline) => (deadline ?? now) > now));
+/** The health check that should be running, identified by the time at which it fell due. None runs during a stop. */
+export function dueHealthCheck({ phase, now }: State): Deadline {
+  const isChecked = phase.is === 'running' && !isStopping(phase) && phase.ending.causes.length === 0;
+  return isChecked && (phase.health.at ?? Infinity) <= now ? phase.health.at : undefined;
 }
 
-export function leftoverWatchOf({ life }: State): LeftoverWatch | undefined {
-  if (life.phase === 'sweeping') return 'changes';
-  return life.phase === 'running' && life.childExitCode !== undefined ? 'end' : undefined;
+export function nextDeadline({ phase, appearBy, now }: State): Deadline {
+  if (phase.is === 'ended') return undefined;
+  return earliest(...[appearBy, ...deadlinesOf(phase)].filter((deadline) => (deadline ?? now) > now));
+}
+
+export function leftoverWatchOf({ phase }: State): LeftoverWatch | undefined {
+  if (phase.is === 'sweeping') return 'changes';
+  return phase.is === 'running' && phase.childExitCode !== undefined ? 'end' : undefined;
 }
 
 /** Whether a notifier may run. */
 export type Availability = 'not-yet' | 'ready' | 'no-more';
 
-export function availabilityOf({ life }: State): Availability {
-  switch (life.phase) {
+export function availabilityOf({ phase }: State): Availability {
+  switch (phase.is) {
     case 'running':
-      if (isStopping(life)) return 'no-more';
-      return life.readiness === 'pending' ? 'not-yet' : 'ready';
+      if (isStopping(phase)) return 'no-more';
+      return phase.readiness === 'pending' ? 'not-yet' : 'ready';
     case 'sweeping':
-      return life.next === 'restart' ? 'not-yet' : 'no-more';
+      return phase.next === 'restart' ? 'not-yet' : 'no-more';
     case 'finishing':
     case 'ended':
       return 'no-more';
@@ -76,16 +82,16 @@ function endLeaves({ policy }: State): Leaf[] {
   return [...leavesOf(policy.death), ...policy.vital, ...policy.hold];
 }
 
-function deadlinesOf(life: Life): Deadline[] {
+function deadlinesOf(phase: Phase): Deadline[] {
   const until = (part: object): Deadline => ('until' in part ? (part.until as Deadline) : undefined);
-  switch (life.phase) {
+  switch (phase.is) {
     case 'waiting':
-      return [life.firstLookBy, life.timeout.is === 'running' ? life.timeout.at : undefined, life.remindAt];
+      return [phase.firstProbeBy, phase.timeout.is === 'running' ? phase.timeout.at : undefined, phase.remindAt];
     case 'running':
-      return [life.reminder.at, life.health.at, until(life.stage), until(life.term), life.killAt];
+      return [phase.reminder.at, phase.health.at, until(phase.stage), until(phase.term), phase.killAt];
     case 'sweeping':
-      return [life.settleBy, life.hurryAt, life.stubbornAt, life.killAt, life.abandonAt];
+      return [phase.settleBy, phase.cutOffAt, phase.escalateAt, phase.killAt, phase.abandonAt];
     default:
-      return [until(life)];
+      return [until(phase)];
   }
 }

@@ -1,14 +1,24 @@
+// What the handlers of every phase work with: the step in progress, deadlines, and the count of stop signals.
+import type { Policy } from '../config/policy.js';
+import { isFatalSignal, SIGNALS } from '../config/signals.js';
 import type { Duration } from '../config/values.js';
 import type { LogLevel } from '../log/logger.js';
 import { helpersOf } from './conditions.js';
 import type { Effect, Event, Time } from './events.js';
-import type { Deadline, Life, State } from './state.js';
+import type { Deadline, Phase, State } from './state.js';
 
-/** One step in the making: copies of the state and of its `life` that may be changed, and the effects so far. */
+export const REMINDER_MS = 5000;
+const FALLBACK_TIMEOUT_MS = 30_000;
+/** A process that survives KILL for this long is stuck in the kernel, or belongs to a user whom we may not signal. */
+export const ABANDON_AFTER_MS = 5000;
+/** `npm run` and `timeout` deliver a Ctrl-C or a TERM twice, so two signals this close together count as one. */
+const DUPLICATE_SIGNAL_MS = 50;
+
+/** A step in progress. Handlers change its copies of the state and of the phase, and add to its effects. */
 export class Transition {
   readonly state: State;
   readonly effects: Effect[] = [];
-  /** The events that this step has still to take in. */
+  /** The events that this step handles, in order. A handler may add the events that an earlier phase deferred. */
   readonly events: Event[];
   /** Whether this step's event is the answer to a resync, so that what is known of the peers is fresh. */
   readonly isResynced: boolean;
@@ -18,14 +28,14 @@ export class Transition {
     event: Event,
     readonly time: Time,
   ) {
-    this.state = { ...state, life: { ...state.life }, now: time.now };
+    this.state = { ...state, phase: { ...state.phase }, now: time.now };
     this.events = [event];
     this.isResynced = event.type === 'resynced';
   }
 
-  enter<Next extends Life>(life: Next): Next {
-    this.state.life = life;
-    return life;
+  enter<Next extends Phase>(phase: Next): Next {
+    this.state.phase = phase;
+    return phase;
   }
 
   emit(effect: Effect): void {
@@ -36,7 +46,7 @@ export class Transition {
     this.emit({ type: 'log', level, message });
   }
 
-  /** For what happens in every life, and so is no news from a plain init. */
+  /** Logs what happens to every child, which a wrapper with no options shows only at debug level. */
   logRoutine(message: string): void {
     this.log(this.state.policy.isPlain ? 'debug' : 'info', message);
   }
@@ -56,12 +66,14 @@ export class Transition {
   }
 
   /**
-   * News of different peers comes in any order: a sidecar may hear that the job has ended before it hears that the job
-   * was started again. So a decision that rests on what has *not* happened asks for this, and waits for `isResynced`.
+   * News of different peers comes in any order: a sidecar may hear that the job has ended before it hears of its retry.
+   * So a decision that relies on something *not* having happened calls this, and waits for `isResynced`.
    */
   requestResync(): void {
     const { state } = this;
-    if (!state.isResyncing) this.emit({ type: 'resync', helpers: helpersOf(state) });
+    // rule: a sidecar looks for unlisted wrappers
+    const helpers = helpersOf(state);
+    if (!state.isResyncing) this.emit({ type: 'resync', helpers });
     state.isResyncing = true;
   }
 }
@@ -73,4 +85,28 @@ export function deadlineAfter(duration: Duration, from: number): Deadline {
 export function earliest(...deadlines: Deadline[]): Deadline {
   const set = deadlines.filter((deadline) => deadline !== undefined);
   return set.length > 0 ? Math.min(...set) : undefined;
+}
+
+/** The birth timeout, for a wait that must end even with `never`, because it only delays the end of a finished job. */
+export function finiteBirthTimeout({ birthTimeout }: Policy): number {
+  return birthTimeout === 'never' ? FALLBACK_TIMEOUT_MS : birthTimeout;
+}
+
+/** Counts a TERM, INT or QUIT. Returns true if it is not the first, which means that the sender wants a quicker end. */
+export function countStopSignal({ state }: Transition, signal: number): boolean {
+  if (!asksToStop(state, signal)) return false;
+  const { count, at } = state.stopSignals;
+  if (count > 0 && state.now - at < DUPLICATE_SIGNAL_MS) return false;
+  state.stopSignals = { count: count + 1, at: state.now };
+  return count > 0;
+}
+
+/** HUP is left out, since it asks a running program to reload. */
+export function asksToStop({ origin }: State, signal: number): boolean {
+  return signal !== SIGNALS.SIGHUP && isFatalSignal(signal, origin.ignoredSignals);
+}
+
+/** Whether a signal is recent enough to matter. An interactive program may have survived a Ctrl-C an hour ago. */
+export function isRecent({ policy, now }: State, at: number | undefined): boolean {
+  return at !== undefined && (policy.gracePeriod === 'never' || now - at <= Math.max(policy.gracePeriod, REMINDER_MS));
 }

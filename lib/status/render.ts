@@ -2,16 +2,15 @@ import { stripVTControlCharacters } from 'node:util';
 import type { Colour } from '../log/colour.js';
 import { didYouMean } from '../log/suggest.js';
 import { formatDuration, printable } from '../log/text.js';
-import type { StatusEntry } from './entry.js';
-import type { Report } from './report.js';
+import type { Report, StatusEntry } from './report.js';
 import { clockTime, formatTable } from './table.js';
 import type { Terminal } from './terminal.js';
 import { drawTimeline, PHASES } from './timeline.js';
 
 const HEADINGS = ['NAME', 'STATE', 'CODE', 'REASON', 'BORN', 'READY IN', 'RAN'];
 const STATE_COLUMN = HEADINGS.indexOf('STATE');
-/** What a narrow screen does without, in this order. */
-const SPARE_COLUMNS = ['BORN', 'READY IN', 'RAN', 'REASON'];
+/** The columns that are dropped on a narrow screen, in this order. */
+const OPTIONAL_COLUMNS = ['BORN', 'READY IN', 'RAN', 'REASON'];
 const PROBLEM = 'Problem:';
 /** A suggestion compares one name with all the others, so only the first missing names get one. */
 const MAX_SUGGESTIONS = 20;
@@ -34,14 +33,14 @@ export function renderReport(report: Report, now: number, terminal: Terminal): s
     .join('');
 }
 
-/** The same within one screen, since its top would scroll away. The timeline gives way first, and then the last lines. */
+/** The report, cut to one screen so that its top stays visible. The timeline is dropped first, then the last lines. */
 export function renderScreen(report: Report, now: number, terminal: Terminal): string {
   const { entries } = report;
   const { width, height, paint } = terminal;
   const fold = (line: string): string[] =>
     line.match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S{${width}}`, 'gu')) ?? [];
-  const tables = [...SPARE_COLUMNS, ''].map((_, count) =>
-    tableOf(entries, now, terminal, SPARE_COLUMNS.slice(0, count)),
+  const tables = [...OPTIONAL_COLUMNS, ''].map((_, count) =>
+    tableOf(entries, now, terminal, OPTIONAL_COLUMNS.slice(0, count)),
   );
   const fitsAcross = (lines: string[]): boolean =>
     lines.every((line) => stripVTControlCharacters(line).length <= width);
@@ -52,7 +51,7 @@ export function renderScreen(report: Report, now: number, terminal: Terminal): s
     return [paint('red', PROBLEM) + first.slice(PROBLEM.length), ...rest];
   });
 
-  // The last row is the cursor's.
+  // The cursor takes the last row.
   const room = Math.max(height - 1, 2);
   let lines = joinSections([table, drawTimeline(entries, now, terminal), notes, problems]);
   if (lines.length > room) lines = joinSections([table, problems, notes]);

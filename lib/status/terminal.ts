@@ -7,12 +7,12 @@ const DEFAULT_WIDTH = 80;
 export interface Terminal {
   isTerminal: boolean;
   width: number;
-  /** Infinite where it is not known. */
+  /** Infinity if the height is not known. */
   height: number;
   paint: Paint;
 }
 
-/** What stdout can show just now. */
+/** The current size and colours of stdout. */
 export function describeTerminal(env: Environment): Terminal {
   const isTerminal = isatty(1);
   const [columns, rows] = isTerminal ? measure() : [];

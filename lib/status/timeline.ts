@@ -1,10 +1,10 @@
 import { stripVTControlCharacters } from 'node:util';
 import type { Colour } from '../log/colour.js';
 import { formatDuration } from '../log/text.js';
-import type { StatusEntry } from './entry.js';
+import type { StatusEntry } from './report.js';
 import type { Terminal } from './terminal.js';
 
-/** Each has a mark of its own, so that the picture reads without colour. */
+/** Each phase has its own mark, so that the timeline can be read without colour. */
 export const PHASES = {
   waiting: { mark: '·', colour: 'dim' },
   started: { mark: '░', colour: 'yellow' },
@@ -58,7 +58,7 @@ export function drawTimeline(entries: readonly StatusEntry[], now: number, { wid
 }
 
 function spansOf({ appeared, born, ready, restarting, restarts, stopping, died }: StatusEntry, now: number): Span[] {
-  // A tombstone has the times of the run that is under way, and none of the runs before it.
+  // A tombstone has the times of the child's latest start only, so all before that is drawn as earlier runs.
   const starts: [Phase, string | null][] = [
     [restarts > 0 ? 'earlier runs' : 'waiting', appeared ?? (born ? null : died)],
     [restarting === null ? 'started' : 'earlier runs', born === ready ? null : born],
@@ -67,7 +67,7 @@ function spansOf({ appeared, born, ready, restarting, restarts, stopping, died }
     ['stopping', stopping],
   ];
   let latest = -Infinity;
-  // The wall clock may have been set back in between.
+  // The wall clock may have been set back between two of these times.
   const inOrder = (time: number): number => (latest = Math.max(latest, time));
   const begun = starts.flatMap(([phase, time]) => (time === null ? [] : [{ phase, from: inOrder(Date.parse(time)) }]));
   const end = inOrder(died === null ? now : Date.parse(died));

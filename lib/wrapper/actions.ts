@@ -1,4 +1,4 @@
-import { Hooks, type Track } from '../actions/hooks.js';
+import { Hooks, type TrackAction } from '../actions/hooks.js';
 import { Notifiers } from '../actions/notifiers.js';
 import type { ActionContext } from '../actions/run-action.js';
 import type { Settings } from '../config/options.js';
@@ -9,7 +9,7 @@ import type { Log } from '../log/logger.js';
 import type { Task } from '../machine/events.js';
 import type { Availability } from '../machine/subscriptions.js';
 import type { CheckpointKeeper } from './checkpoint.js';
-import type { ActionsPort, Dispatch } from './ports.js';
+import type { ActionsPort, Dispatch } from './driver.js';
 
 /** The hooks, notifiers and quit requests of one wrapper. */
 export class Actions implements ActionsPort {
@@ -26,15 +26,15 @@ export class Actions implements ActionsPort {
     private readonly log: Log,
     private readonly dispatch: Dispatch,
     private readonly keeper: CheckpointKeeper | undefined,
-    /** Those whose ends run no `--on-peer-exit`. */
+    /** The peers whose ends do not run `--on-peer-exit`. */
     private readonly ignoredPeers: readonly string[],
   ) {
-    const track: Track = (label) => keeper?.keepAction(label) ?? ((): void => undefined);
+    const track: TrackAction = (label) => keeper?.keepAction(label) ?? ((): void => undefined);
     this.hooks = new Hooks(settings, context, log, track, keeper);
     this.notifiers = new Notifiers(settings.notifier, { ...context, name: settings.name }, log, track);
   }
 
-  /** Call it before the child starts, so that no change after its first read is missed. */
+  /** Call this before the child starts, so that no change is missed after the child first reads the file. */
   async watchForChanges(hasStarted: () => boolean): Promise<void> {
     const { watchForChanges } = await import('../actions/on-change.js');
     const { log, keeper } = this;
@@ -66,7 +66,7 @@ export class Actions implements ActionsPort {
     this.quitting?.abort();
   }
 
-  /** Runs the hooks that the last supervisor left undone. */
+  /** Runs the hooks that the previous supervisor left undone. */
   resume(): void {
     this.hooks.resume();
   }
@@ -87,13 +87,16 @@ export class Actions implements ActionsPort {
     await leaveExplanation({ layout: name === undefined ? undefined : new Layout(graveyard, runId), name, message });
   }
 
+  /** Resolves with whether an HTTP action of `--pre-stop` was accepted. */
   private async perform(task: Task): Promise<boolean> {
     const { name } = this.settings;
     if (task.name === 'pre-stop')
       return this.hooks.runOnce(task.name, `start ${task.start}`, { name, reason: task.reason });
     if (task.name === 'explain') await this.explain(task.message);
-    if (task.name === 'drain') this.watching?.abort();
-    if (task.name === 'drain') await Promise.all([this.notifiers.close(), this.hooks.drain()]);
+    if (task.name === 'drain') {
+      this.watching?.abort();
+      await Promise.all([this.notifiers.close(), this.hooks.drain()]);
+    }
     if (task.name === 'post-stop') await this.hooks.runOnce(task.name, 'exit', { ...task, name });
     if (task.name === 'quit') await this.quit(task);
     return false;
@@ -102,14 +105,11 @@ export class Actions implements ActionsPort {
   private async quit(task: Task & { name: 'quit' }): Promise<void> {
     const context = { ...this.context, abort: (this.quitting = new AbortController()).signal };
     const { name, graveyard, 'run-id': runId } = this.settings;
-    if (name !== undefined) {
-      const { awaitHelpers } = await import('../actions/await-helpers.js');
-      await awaitHelpers(new Layout(graveyard, runId), task.patience, context.abort, this.log);
-    }
-    const { sendQuit } = await import('../actions/quit.js');
-    const patienceFor = ({ name }: Preset): number => (task.seenReady.includes(name) ? 0 : task.patience);
+    const { awaitHelpers, sendQuit } = await import('../actions/quit.js');
+    if (name !== undefined) await awaitHelpers(new Layout(graveyard, runId), task.timeout, context.abort, this.log);
+    const timeoutFor = ({ name }: Preset): number => (task.seenReady.includes(name) ? 0 : task.timeout);
     await Promise.all(
-      presetsToQuit(this.settings).map((preset) => sendQuit(preset, patienceFor(preset), context, this.log)),
+      presetsToQuit(this.settings).map((preset) => sendQuit(preset, timeoutFor(preset), context, this.log)),
     );
   }
 }

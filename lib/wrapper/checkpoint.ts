@@ -10,7 +10,7 @@ import { standingOrders } from '../machine/standing-orders.js';
 import type { State } from '../machine/state.js';
 import type { Succession } from '../process/succession.js';
 
-/** With the notes, this is all that a new supervisor needs and cannot read from the options again. */
+/** This and the notes are all that a new supervisor needs, apart from the options, which it reads again. */
 export interface Checkpoint {
   directory: string | undefined;
   claim?: Claim | undefined;
@@ -19,15 +19,16 @@ export interface Checkpoint {
   changes?: Record<number, string>;
   /** The hooks and notifiers that are under way. */
   actions: string[];
+  /** The session of each command that a hook or probe started, and whether the command is still running. */
   sessions: [number, boolean][];
 }
 
-/** What there may be many of, and so is kept in notes: the hooks' ledgers, and the state's record of each peer. */
+/** What grows with the graveyard is kept in notes: the progress of the hooks, and the state's record of each peer. */
 type Subject = 'hook' | 'peer';
 
-/** Hands the init a new checkpoint whenever a part of it changes. */
+/** Sends the init a new checkpoint whenever a part of it changes. */
 export class CheckpointKeeper {
-  /** What the last supervisor left. */
+  /** The checkpoint that the previous supervisor left. */
   readonly inherited: Checkpoint | undefined;
   private current: Omit<Checkpoint, 'actions' | 'sessions'>;
   private readonly actions = new Set<{ label: string }>();

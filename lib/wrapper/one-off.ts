@@ -1,4 +1,4 @@
-// `compose run` gives its container the variables of the service, so the wrapper has to find out which of the two it is in.
+// Tells a one-off container of `compose run` from the service's own container. Compose gives both the same variables.
 import { Resolver } from 'node:dns/promises';
 import { fstatSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
@@ -21,12 +21,12 @@ export async function isOneOff({ 'one-off': how, name }: Settings, { succession 
   // `compose run` keeps stdin open unless it is told not to, and a service gets /dev/null.
   if (container === undefined) return isatty(0) || !fstatSync(0).isCharacterDevice();
   // Compose joins the parts of a name with _ under --compatibility.
-  const spell = (text: string): string => text.toLowerCase().replaceAll('_', '-');
-  const [found, expected] = [spell(container), spell(how.slice('ask:'.length))];
+  const normalize = (text: string): string => text.toLowerCase().replaceAll('_', '-');
+  const [found, expected] = [normalize(container), normalize(how.slice('ask:'.length))];
   return !(found.startsWith(expected) && /^(-\d+)?\./.test(found.slice(expected.length)));
 }
 
-/** Gives CONTAINER.NETWORK, such as shop-db-1.shop_default for a service and shop-db-run-4f2a.shop_default for a one-off. */
+/** Returns CONTAINER.NETWORK: shop-db-1.shop_default for a service, or shop-db-run-4f2a.shop_default for a one-off. */
 async function askContainerName(): Promise<string | undefined> {
   const addresses = Object.values(attempt(networkInterfaces) ?? {}).flat();
   const own = addresses.find((one) => one?.family === 'IPv4' && !one.internal);

@@ -1,4 +1,8 @@
+// The real ports for the clock, the peers, the probes and the child. driver.ts has their interfaces.
 import type { HelpersGone } from '../config/conditions.js';
+import type { Config } from '../config/config.js';
+import type { Environment } from '../config/environment.js';
+import { type Settings, WITHHELD_VARIABLES } from '../config/options.js';
 import { isName } from '../config/values.js';
 import type { Layout } from '../graveyard/format/layout.js';
 import { describePeer, type Peer } from '../graveyard/format/peer.js';
@@ -11,7 +15,8 @@ import type { Deadline } from '../machine/state.js';
 import type { HealthCheck } from '../probes/check-health.js';
 import type { ProbeContext } from '../probes/probe.js';
 import { watchProbe } from '../probes/watch-probe.js';
-import type { ClockPort, Dispatch, PeersPort, Ports, ProbesPort } from './ports.js';
+import type { Child } from '../process/child.js';
+import type { ChildPort, ClockPort, Dispatch, PeersPort, Ports, ProbesPort } from './driver.js';
 
 export interface WatchOptions {
   layout: Layout;
@@ -20,13 +25,13 @@ export interface WatchOptions {
   health?: HealthCheck;
   self?: string | undefined;
   isGroup?: boolean;
-  /** Hears of every peer. The machine hears only of those that it follows, or each step would cost as much as they all. */
+  /** Called for every peer. The machine hears only of the peers that it follows, so that a step's cost stays small. */
   everyone?: ((peer: Peer, isNewcomer: boolean) => void) | undefined;
 }
 
 type Watches = Pick<Ports, 'clock' | 'probes'> & { peers: PeersPort & { close(): void } };
 
-/** The ports that only look: at the time, the graveyard and the probes. */
+/** The ports that only observe: the clock, the graveyard and the probes. */
 export function openWatches(options: WatchOptions, dispatch: Dispatch): Watches {
   return { clock: openClock(dispatch), peers: openPeers(options, dispatch), probes: openProbes(options, dispatch) };
 }
@@ -34,7 +39,7 @@ export function openWatches(options: WatchOptions, dispatch: Dispatch): Watches 
 function openClock(dispatch: Dispatch): ClockPort {
   let timer: NodeJS.Timeout | undefined;
   let current: Deadline;
-  const ring = (): void => {
+  const fire = (): void => {
     current = undefined;
     dispatch({ type: 'timer' });
   };
@@ -46,7 +51,7 @@ function openClock(dispatch: Dispatch): ClockPort {
       current = deadline;
       // A timer that fires a little early finds the deadline still ahead, and is set again.
       if (deadline !== undefined)
-        timer = setTimeout(ring, Math.min(Math.max(Math.ceil(deadline - now()), 1), LONGEST_TIMER_MS));
+        timer = setTimeout(fire, Math.min(Math.max(Math.ceil(deadline - now()), 1), LONGEST_TIMER_MS));
     },
   };
 }
@@ -54,23 +59,26 @@ function openClock(dispatch: Dispatch): ClockPort {
 function openPeers(options: WatchOptions, dispatch: Dispatch): Watches['peers'] {
   const { layout, log, self, everyone } = options;
   const watch = new PeerWatch({ layout, log, self, report: (peer) => dispatch({ type: 'peer', peer }) });
-  let hasLooked = false;
+  let hasReadAll = false;
   const all =
-    everyone && new PeerWatch({ layout, log, self, everyone: true, report: (peer) => everyone(peer, hasLooked) });
-  void all?.resync().then(() => (hasLooked = true));
+    everyone && new PeerWatch({ layout, log, self, everyone: true, report: (peer) => everyone(peer, hasReadAll) });
+  void all?.resync().then(() => (hasReadAll = true));
   let followed: readonly string[] = [];
-  let sought: string[] = [];
-  const follow = (names: readonly string[]): void => watch.follow([...(followed = names), ...sought]);
+  let foundHelpers: string[] = [];
+  const follow = (names: readonly string[]): void => watch.follow([...(followed = names), ...foundHelpers]);
 
-  /** Answers in the same moment as it sees that a helper is alive, since the machine takes it for the only one. */
+  /**
+   * Looks for one helper that is alive, and answers at once when it finds one. With any delay that helper could end,
+   * and the machine would conclude that none is left.
+   */
   const resync = async (helpers: HelpersGone | undefined): Promise<void> => {
     await all?.resync();
-    for (const place of helpers ? placesOfHelpers(helpers, options) : []) {
-      const { tombstone } = await readPeerTombstone(layout, place);
-      const name = tombstone?.CopyOf ?? place;
+    for (const candidate of helpers ? helperCandidates(helpers, options) : []) {
+      const { tombstone } = await readPeerTombstone(layout, candidate);
+      const name = tombstone?.CopyOf ?? candidate;
       if (!helpers || !tombstone || !isName(name) || !mustOutlive(helpers, describePeer(name, tombstone, false)))
         continue;
-      sought = [name];
+      foundHelpers = [name];
       follow(followed);
       await watch.resync();
       if (mustOutlive(helpers, watch.peerOf(name))) return dispatch({ type: 'resynced' });
@@ -88,10 +96,10 @@ function openPeers(options: WatchOptions, dispatch: Dispatch): Watches['peers'] 
   };
 }
 
-/** The nearest sidecar comes first, since it is the last to end. */
-function placesOfHelpers({ earlier, later }: HelpersGone, { layout, isGroup }: WatchOptions): string[] {
+/** The names under which a helper may be alive. The nearest later sidecar comes first, since it is the last to end. */
+function helperCandidates({ earlier, later }: HelpersGone, { layout, isGroup }: WatchOptions): string[] {
   const others = new Set(layout.members());
-  // kubexit has no heartbeat to show that it lives, and is never a process of a group.
+  // kubexit has no heartbeat file, so a listed sidecar without one is read too. Under `up`, no sidecar is kubexit.
   const sidecars = later.filter((name) => others.delete(name) || !isGroup);
   for (const name of earlier) others.delete(name);
   return [...sidecars, ...others];
@@ -126,4 +134,42 @@ function openProbes({ probes: context, health }: WatchOptions, dispatch: Dispatc
       }
     },
   };
+}
+
+interface ChildPortOptions {
+  child: Child;
+  commandIndex: number;
+  config: Config;
+  env: Environment;
+}
+
+export function openChildPort(
+  { child, commandIndex, config: { settings }, env }: ChildPortOptions,
+  onStart: () => void,
+): ChildPort {
+  const withheld = WITHHELD_VARIABLES.filter((name) => name in env);
+  return {
+    start(): void {
+      onStart();
+      child.start({ commandIndex, withheld, isLast: !mayRestart(settings) });
+    },
+    signal(signal, isShielded): void {
+      if (isShielded && child.signalShielded && settings['signal-scope'] === 'child') child.signalShielded(signal);
+      else child.signal(signal, settings['signal-scope']);
+    },
+    signalSuccessors: (signal, isFromTerminal) =>
+      child.signalSuccessors(signal, isFromTerminal ? 'detached' : settings['signal-scope']),
+    inspect: (signal) => child.inspect(signal),
+    closeDescriptors: () => child.letGo?.(),
+    killAll: () => child.killAll(),
+    watchLeftovers: (watch) => child.watchLeftovers(watch),
+    signalLeftovers: (leftovers, signal) => child.signalLeftovers(leftovers, signal),
+    killStrays: (sparesLeftovers) => child.killStrays(sparesLeftovers),
+  };
+}
+
+/** Anyone may ask a named wrapper to restart its child. */
+function mayRestart(settings: Settings): boolean {
+  const actions = [...settings['on-peer-exit'], ...settings['on-change'].map(({ action }) => action)];
+  return settings.name !== undefined || settings.restart !== 'no' || actions.some(({ kind }) => kind === 'restart');
 }

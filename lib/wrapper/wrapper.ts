@@ -14,19 +14,17 @@ import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
 import type { Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
 import { recordOfPolicy } from '../machine/record.js';
-import { alreadyStarting } from '../machine/starting.js';
 import type { State } from '../machine/state.js';
 import { runsPeerHooks } from '../machine/subscriptions.js';
-import { initialState } from '../machine/waiting.js';
+import { alreadyStarting, initialState } from '../machine/waiting.js';
 import type { Child } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import type { Succession } from '../process/succession.js';
 import { Actions } from './actions.js';
 import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
-import { openChildPort } from './child-port.js';
 import { Driver } from './driver.js';
 import { rehearseEnd } from './rehearse.js';
-import { openWatches } from './watches.js';
+import { openChildPort, openWatches } from './watches.js';
 
 /** Late enough that a command which ends at once does not pay for it. */
 const REHEARSE_AFTER_MS = 20;
@@ -34,13 +32,14 @@ const REHEARSE_AFTER_MS = 20;
 const GIVE_WAY_MS = 3;
 const NO_ADOPTION = 'the npm form cannot follow a daemon, as --leftovers wait asks: use the executable';
 
-interface Membership extends Pick<CommandContext, 'cwd' | 'runAs'> {
-  /** Gets what its hooks print. */
+/** What `up` gives the wrapper of one of its processes. */
+interface GroupContext extends Pick<CommandContext, 'cwd' | 'runAs'> {
+  /** Receives the output of the wrapper's hooks. */
   onOutput: CommandOutput;
   onHookKill: () => void;
-  /** The group's set-up steps, which had ended before it began. */
+  /** The group's set-up steps, which ended before this wrapper began. */
   steps: readonly string[];
-  /** Called before anything is logged of the child's exit. */
+  /** Called before the wrapper logs the child's exit. */
   onChildExit: () => void;
 }
 
@@ -50,24 +49,24 @@ export interface WrapperOptions {
   commandIndex: number;
   env: Environment;
   ignoredSignals: readonly number[];
-  /** The wrapper's own process. One in a group has none. */
+  /** The wrapper's own process. A wrapper under `up` has none. */
   own?: Pick<Host, 'pid' | 'startedAt'>;
   log: Log;
   succession?: Succession | undefined;
   /** A bad option. The wrapper does nothing but leave its tombstone and run `--post-stop`. */
   failure?: Failure | undefined;
-  /** For a process of a group, which shares its supervisor. */
-  member?: Membership;
+  /** Set under `up`, where all the wrappers share one supervisor. */
+  member?: GroupContext;
 }
 
-/** One real wrapper: claims its name, then gives a driver the child, the tombstone and the hooks as its ports. */
+/** One real wrapper. It claims its name, and then runs a driver on the real ports. */
 export class Wrapper {
   private readonly layout: Layout;
   private readonly commands: CommandContext;
   private readonly actions: Actions;
   private readonly keeper: CheckpointKeeper | undefined;
-  /** What happens while the name is being claimed. */
-  private readonly early: Event[] = [];
+  /** The events that come before there is a driver, while the name is being claimed. */
+  private readonly earlyEvents: Event[] = [];
   private earlyRequest: ((child: number) => boolean) | undefined;
   private driver: Driver | undefined;
 
@@ -88,7 +87,7 @@ export class Wrapper {
       const refusal = options.child.refusal();
       if (refusal) throw new Error(`the child cannot be signalled ${explainRefusal(refusal)}`);
       this.dispatch({ type: 'action-signal', signal });
-      return this.driver?.state.life.phase === 'running';
+      return this.driver?.state.phase.is === 'running';
     };
     const context = {
       ...this.commands,
@@ -108,7 +107,7 @@ export class Wrapper {
     const badOption = this.options.failure ?? (cannotWait ? new UsageError(NO_ADOPTION) : undefined);
     child.subscribe(this.dispatch);
     if (!badOption && config.settings['on-change'].length > 0) {
-      // With no driver yet, a change is one that the last supervisor missed.
+      // With no driver yet, the checkpoint says whether the previous supervisor had started the child.
       await this.actions.watchForChanges(
         () => (this.driver?.state.starts ?? this.keeper?.inherited?.state?.starts ?? 0) > 0,
       );
@@ -118,23 +117,23 @@ export class Wrapper {
     const claimed = await this.claim();
     const failure = badOption ?? (claimed instanceof Failure ? claimed : undefined);
     if (failure && claimed instanceof NameHeld) {
-      // The hooks would tell the sidecars of the wrapper that has the name to quit.
+      // No hook runs, since it would tell the sidecars of the wrapper that holds the name to quit.
       log('error', failure.message);
       await this.actions.explain(failure.message);
       return failure.exitCode;
     }
-    if (!(claimed instanceof Failure)) return this.live(claimed, failure);
+    if (!(claimed instanceof Failure)) return this.begin(claimed, failure);
     this.keeper?.keepClaim(undefined);
-    return this.live(undefined, failure);
+    return this.begin(undefined, failure);
   }
 
   readonly dispatch = (event: Event): void => {
     if (event.type === 'child-exited') this.options.member?.onChildExit();
     if (this.driver) this.driver.dispatch(event);
-    else this.early.push(event);
+    else this.earlyEvents.push(event);
   };
 
-  /** In a pod, an `up` or a `--run-id`, all that the graveyard holds belongs together. */
+  /** In a pod, under `up` or with a `--run-id`, every tombstone in the graveyard belongs to this run. */
   private get isDeclaredRun(): boolean {
     const { config, env, member } = this.options;
     return config.settings['run-id'] !== undefined || inKubernetes(env) || member !== undefined;
@@ -144,11 +143,11 @@ export class Wrapper {
     this.dispatch({ type: 'stop', cause: { kind: 'restart', why } });
   }
 
-  /** A request names a child, and the events that still wait for the driver may replace that child. */
-  private heedRestartRequest(isRequested: (child: number) => boolean): void {
+  /** A request is for one numbered child. It waits for the driver, since the early events may replace that child. */
+  private handleRestartRequest(isRequested: (child: number) => boolean): void {
     const state = this.driver?.state;
     if (!state) this.earlyRequest = isRequested;
-    else if (state.life.phase === 'running' && isRequested(state.starts)) this.restart('epitaph restart asked for it');
+    else if (state.phase.is === 'running' && isRequested(state.starts)) this.restart('epitaph restart asked for it');
   }
 
   private async resume(inherited: Checkpoint): Promise<number> {
@@ -157,9 +156,9 @@ export class Wrapper {
     const options = this.claimOptions();
     const { resumeClaim } = await import('../graveyard/write/resume-claim.js');
     const claimed = claim && options && (await resumeClaim(options, claim, succession?.lifelineFd));
-    // A quit request comes after Died, and the pod would not end without it.
+    // A wrapper that wrote Died before its last step carries on, since the pod would not end without its quit request.
     if (claimed?.ended && state?.dates.died === undefined) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
-    if (!state) return this.live(claimed, failure);
+    if (!state) return this.begin(claimed, failure);
     const writing = claimed?.ended ? undefined : claimed;
     return this.drive({ ...state, policy: config.policy }, { type: 'resumed' }, writing);
   }
@@ -184,7 +183,7 @@ export class Wrapper {
       about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {
         stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),
-        restart: (isRequested) => this.heedRestartRequest(isRequested),
+        restart: (isRequested) => this.handleRestartRequest(isRequested),
         notify: (notifierName, abandoned) => this.actions.notifiers.request(notifierName, abandoned),
       },
       log: failure ? (): void => undefined : log,
@@ -194,25 +193,26 @@ export class Wrapper {
   }
 
   private checkInterrupt(): void {
-    for (const event of this.early) {
+    for (const event of this.earlyEvents) {
       if (event.type !== 'signal' || !isFatalSignal(event.signal, this.options.ignoredSignals)) continue;
       throw new NameHeld(`${signalName(event.signal)} came before the name was free`, killedBy(event.signal));
     }
   }
 
-  private live(claimed: Claimed | undefined, failure: Failure | undefined): Promise<number> {
+  private begin(claimed: Claimed | undefined, failure: Failure | undefined): Promise<number> {
     const { config, ignoredSignals, succession, own } = this.options;
     const before = claimed?.predecessor;
     const predecessor = before && {
       exitCode: before.Died ? before.ExitCode : undefined,
       actedOn: before.ActedOn ?? [],
     };
-    // A second start in one run is the user's own doing, as with `compose restart`.
-    const isExpected = config.policy.isOrdered && !before && new Runs(this.layout).isDeclared();
+    // In a run that compose has opened, no end is old for a name's first wrapper. A second wrapper is the user's own
+    // doing, as with `compose restart`.
+    const isOpenedByPlatform = config.policy.isOrdered && !before && new Runs(this.layout).isDeclared();
     const origin = {
       ignoredSignals,
       predecessor,
-      startedAt: this.isDeclaredRun || isExpected || !own ? undefined : Date.now() - (now() - own.startedAt),
+      startedAt: this.isDeclaredRun || isOpenedByPlatform || !own ? undefined : Date.now() - (now() - own.startedAt),
       isLastProcess: !own || own.pid === 1,
     };
     const state = initialState(config.policy, origin, now());
@@ -251,10 +251,10 @@ export class Wrapper {
         exit: (code) => (claimed?.writer.hasReaders && !member ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
       });
       this.actions.resume();
-      this.driver.dispatch(first, ...this.early.splice(0));
-      if (this.earlyRequest) this.heedRestartRequest(this.earlyRequest);
+      this.driver.dispatch(first, ...this.earlyEvents.splice(0));
+      if (this.earlyRequest) this.handleRestartRequest(this.earlyRequest);
     });
-    // A supervisor of its own is about to be killed, which is quicker.
+    // A wrapper with its own supervisor leaves the watches open, since the init is about to kill that supervisor.
     if (member) watches.peers.close();
     return exitCode;
   }

@@ -13,9 +13,9 @@ function pausesAfter(lives, maxRestarts) {
   return lives.map((life) => {
     take({ type: 'child-started' });
     take({ type: 'child-exited', code: 1, leftovers: false }, state.now + life);
-    if (state.life.outcome) return 'end';
-    const pause = state.life.until - state.now;
-    take({ type: 'timer' }, state.life.until);
+    if (state.phase.outcome) return 'end';
+    const pause = state.phase.until - state.now;
+    take({ type: 'timer' }, state.phase.until);
     return pause;
   });
 }

@@ -2,12 +2,12 @@ import { printable } from '../../log/text.js';
 
 export const FORMAT = 1;
 export const MAX_TOMBSTONE_BYTES = 64 * 1024;
-/** A tombstone as a JSON string on a lifeline. */
+/** The longest message on a lifeline, which holds a tombstone as a JSON string. */
 export const MAX_MESSAGE_LENGTH = 4 * MAX_TOMBSTONE_BYTES;
 
 export type Reason = 'Exited' | 'Released' | 'Interrupted' | 'Terminated' | 'NeverStarted';
 
-// In the order of writing. Died comes last, so that no part of a file can claim an end without its code.
+// The keys, in the order of writing. Died comes last, so that a torn file cannot show an end without its exit code.
 const FIELDS = {
   Format: 'integer',
   Instance: 'text',
@@ -21,7 +21,9 @@ const FIELDS = {
   Host: 'text',
   PlatformRestart: 'text',
   Serves: 'list',
+  ServesPeers: 'list',
   Needs: 'list',
+  NeedsPeers: 'list',
   Notifiers: 'list',
   PreviousInstance: 'text',
   PreviousReason: 'text',
@@ -32,6 +34,7 @@ const FIELDS = {
   Appeared: 'time',
   WaitingFor: 'list',
   LastErrors: 'list',
+  Waits: 'waits',
   Awaits: 'list',
   Born: 'time',
   Ready: 'time',
@@ -49,41 +52,63 @@ const FIELDS = {
   Died: 'time',
 } as const;
 
+/** One thing that a wrapper is waiting for. */
+export interface Wait {
+  /** For people to read, such as `db:ready` or `tcp://db:5432`. */
+  label: string;
+  /** The peer that is waited for. A probe has none. */
+  peer?: string | undefined;
+  /** Why the probe's last attempt failed. */
+  error?: string | undefined;
+}
+
 interface Values {
   integer: number;
   text: string;
   time: string;
   list: readonly string[];
+  waits: readonly Wait[];
 }
 
 /** docs/tombstones.md describes each field. */
 export type Tombstone = { [Key in keyof typeof FIELDS]?: Values[(typeof FIELDS)[Key]] | undefined };
 
 const KEYS = Object.keys(FIELDS) as (keyof Tombstone)[];
-/** A wrong value in one of these spoils the file. In any other it is only left out. */
+/** A wrong value under one of these keys makes the whole file invalid. Under any other key, the value is ignored. */
 const ESSENTIAL: readonly string[] = ['Format', 'Born', 'Ready', 'Died', 'ExitCode', 'ChildExitCode', 'Reason'];
+/** A margin below what readers accept. If all the lists together would pass it, each is cut shorter. */
+const MAX_WRITTEN_BYTES = MAX_TOMBSTONE_BYTES - 4096;
 const MAX_TEXT_LENGTH = 300;
 const MAX_LIST_BYTES = 6 * 1024;
+/** `Waits` gets this much more room, since each of its items also holds a peer or an error. */
+const WAITS_FACTOR = 3;
 
 const IS_VALID: Record<keyof Values, (value: unknown) => boolean> = {
   integer: Number.isSafeInteger,
   text: (value) => typeof value === 'string',
   time: (value) => typeof value === 'string' && /^\d{4}-\d\d-\d\dT/.test(value) && !Number.isNaN(Date.parse(value)),
   list: (value) => Array.isArray(value) && value.every((item) => typeof item === 'string'),
+  waits: (value) => Array.isArray(value) && value.every(isWait),
 };
 
-/** Every value is written as JSON, which is YAML too. Long texts and lists are cut to keep the file readable. */
-export function formatTombstone(tombstone: Tombstone): string {
+function isWait(value: unknown): boolean {
+  const { label, peer = '', error = '' } = (value ?? {}) as Record<string, unknown>;
+  return [label, peer, error].every(IS_VALID.text);
+}
+
+/** Writes each value as JSON, which is valid YAML too. Long texts and lists are cut, so that readers accept the file. */
+export function formatTombstone(tombstone: Tombstone, listBytes = MAX_LIST_BYTES): string {
   let text = '';
   for (const key of KEYS) {
     const value = tombstone[key];
     if (value === undefined || (typeof value === 'object' && value.length === 0)) continue;
-    text += `${key}: ${key === 'Reason' ? String(value) : formatValue(value)}\n`;
+    const room = key === 'Waits' ? WAITS_FACTOR * listBytes : listBytes;
+    text += `${key}: ${key === 'Reason' ? String(value) : formatValue(value, room)}\n`;
   }
-  return text;
+  return Buffer.byteLength(text) <= MAX_WRITTEN_BYTES ? text : formatTombstone(tombstone, listBytes / 2);
 }
 
-/** The tombstone that these fields make, or what is wrong with them. */
+/** Returns the tombstone that these fields make, or a string that says what is wrong with them. */
 export function checkFields(fields: unknown): Tombstone | string {
   if (typeof fields !== 'object' || fields === null) return 'not a YAML mapping';
   const tombstone: Record<string, unknown> = {};
@@ -97,8 +122,8 @@ export function checkFields(fields: unknown): Tombstone | string {
 }
 
 /**
- * Reads the lines that epitaph and kubexit write, which spares a wrapper the time and memory of a YAML library.
- * Anything else gives undefined, and is for the library to read.
+ * Reads the lines that epitaph and kubexit write, which spares a wrapper the time and memory of a YAML library. For any
+ * other text it returns undefined, and the library has to read it.
  */
 export function readPlainFields(text: string): Record<string, unknown> | undefined {
   const fields: Record<string, unknown> = {};
@@ -114,12 +139,16 @@ export function readPlainFields(text: string): Record<string, unknown> | undefin
   return fields;
 }
 
-function formatValue(value: Values[keyof Values]): string {
-  if (typeof value === 'number') return String(value);
-  // The trip through a buffer mends a surrogate pair that the cut has split.
-  if (typeof value === 'string')
-    return printable(JSON.stringify(Buffer.from(value.slice(0, MAX_TEXT_LENGTH)).toString()));
+function formatValue(value: Values[keyof Values], listBytes: number): string {
+  if (typeof value !== 'object') return toJson(value);
   let bytes = 0;
-  const items = value.map(formatValue).filter((item) => (bytes += Buffer.byteLength(item) + 2) <= MAX_LIST_BYTES);
+  const items = value.map(toJson).filter((item) => (bytes += Buffer.byteLength(item) + 2) <= listBytes);
   return `[${items.join(', ')}]`;
+}
+
+function toJson(value: number | string | Wait): string {
+  // The trip through a buffer replaces half a surrogate pair, which the cut may leave.
+  const cut = (_key: string, part: unknown): unknown =>
+    typeof part === 'string' ? Buffer.from(part.slice(0, MAX_TEXT_LENGTH)).toString() : part;
+  return printable(JSON.stringify(value, cut));
 }

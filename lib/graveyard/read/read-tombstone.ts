@@ -7,9 +7,11 @@ import { readUnwritten } from '../format/unwritten.js';
 /** Neither field is set for a file that does not exist. */
 export interface TombstoneReading {
   tombstone?: Tombstone;
-  /** Why the file that is there is no news. */
+  /** Why the file is not a valid tombstone. */
   problem?: string;
 }
+
+const PEER_LABEL = /^([\w.-]+):(?:started|ready|exited|exited with 0|succeeded|failed)$/;
 
 let yaml: typeof import('yaml') | undefined;
 let buffer: Buffer | undefined;
@@ -27,7 +29,7 @@ export async function readTombstone(path: string): Promise<TombstoneReading> {
   }
 }
 
-/** The same for a name, whose last wrapper may have found the disk full and left only a marker. */
+/** Reads a peer's tombstone, or the marker that its wrapper left instead because the disk was full. */
 export async function readPeerTombstone(layout: Layout, name: string): Promise<TombstoneReading> {
   const reading = await readTombstone(layout.tombstone(name));
   const tombstone = readUnwritten(layout, name);
@@ -38,11 +40,29 @@ export async function loadYaml(): Promise<void> {
   yaml ??= await import('yaml');
 }
 
-/** Before `loadYaml`, this knows only the lines that wrappers write. */
+/** Until `loadYaml` has been called, this reads only the plain lines that wrappers write. */
 export function parseTombstone(text: string): TombstoneReading {
   if (text === '') return { problem: 'empty' };
   const checked = checkFields(readPlainFields(text) ?? readYaml(text));
-  return typeof checked === 'string' ? { problem: checked } : { tombstone: checked };
+  return typeof checked === 'string' ? { problem: checked } : { tombstone: migrate(checked) };
+}
+
+/**
+ * Earlier releases name each dependency only by its label, such as `db:ready` or `tcp://db:5432`. This works out the
+ * keys that their tombstones lack. A key that the tombstone has wins. No other code takes a label apart.
+ */
+function migrate(tombstone: Tombstone): Tombstone {
+  const { WaitingFor, LastErrors = [], Serves, Needs } = tombstone;
+  const peerOf = (label: string): string | undefined => PEER_LABEL.exec(label)?.[1];
+  const peersOf = (labels: readonly string[]): string[] => [...new Set(labels.flatMap((label) => peerOf(label) ?? []))];
+  const errorOf = (label: string): string | undefined =>
+    LastErrors.find((line) => line.startsWith(`${label}: `))?.slice(`${label}: `.length);
+  return {
+    ...(WaitingFor && { Waits: WaitingFor.map((label) => ({ label, peer: peerOf(label), error: errorOf(label) })) }),
+    ...(Serves && { ServesPeers: peersOf(Serves) }),
+    ...(Needs && { NeedsPeers: peersOf(Needs) }),
+    ...tombstone,
+  };
 }
 
 function readYaml(text: string): unknown {
@@ -57,7 +77,7 @@ function readSmallFile(path: string): string | undefined {
   const stats = statSync(path, { throwIfNoEntry: false });
   if (!stats) return undefined;
   if (!stats.isFile()) throw new Error('not a regular file');
-  // Non-blocking, in case a FIFO has taken its place since.
+  // The open must not block, in case a FIFO has replaced the file since the stat.
   const fd = openSync(path, constants.O_RDONLY | constants.O_NONBLOCK);
   try {
     buffer ??= Buffer.allocUnsafeSlow(MAX_TOMBSTONE_BYTES + 1);
