@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import t from 'tap';
 import * as machine from '../support/simulation/machine.js';
-import { mutant } from '../support/simulation/mutations.js';
+import { without } from '../support/simulation/mutations.js';
 import { container, pod } from '../support/simulation/rarities.js';
 import { mayHaveSucceeded } from '../support/simulation/truth.js';
 import { World } from '../support/simulation/world.js';
@@ -79,11 +79,7 @@ t.strictSame(
 );
 t.ok(verdicts.filter(({ hasReported }) => hasReported).length >= 10, 'and the report does run');
 
-const firstOnly = await mutant(
-  'lib/graveyard/format/copies.ts',
-  'if (!others.some(hasAppeared)) return first;',
-  'return first;',
-);
+const firstOnly = await without('every copy counts');
 t.strictSame(
   [...new Set(samples.flatMap((pod) => judge(firstOnly, pod).broken))].sort(),
   ['a success is that of all the copies', 'the pod ends', 'the proxy outlives every copy'],

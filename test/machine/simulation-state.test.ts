@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { judge } from '../support/simulation/judge.js';
 import * as machine from '../support/simulation/machine.js';
-import { mutant } from '../support/simulation/mutations.js';
+import { without } from '../support/simulation/mutations.js';
 import { FAMILIES } from '../support/simulation/pods.js';
 import { container, pod } from '../support/simulation/rarities.js';
 
@@ -41,7 +41,7 @@ t.test('a pod runs the same if each step is taken by a new driver, from a state 
     pods.filter((pod) => !survivesJson(machine, pod)),
     [],
   );
-  const forgetful = await mutant('lib/machine/waiting.ts', 'restartsInARow: 0', 'restartsInARow: NaN');
+  const forgetful = await without('the state is plain JSON');
   t.ok(
     pods.some((pod) => !survivesJson(forgetful, pod)),
     'which it would not with a NaN in it',
@@ -51,6 +51,6 @@ t.test('a pod runs the same if each step is taken by a new driver, from a state 
 t.test('the state does not grow with the restarts of a peer', async (t) => {
   const bytes = largestState(machine);
   t.ok(bytes < MAX_STATE_BYTES, `${bytes} bytes at most`);
-  const hoarder = await mutant('lib/machine/observations.ts', 'kindOf(old) !== kindOf(end)', 'old.id !== end.id');
+  const hoarder = await without('only the latest end of each kind is kept');
   t.ok(largestState(hoarder) > MAX_STATE_BYTES, 'which it would if every end were kept');
 });

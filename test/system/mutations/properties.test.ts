@@ -2,22 +2,17 @@ import fc from 'fast-check';
 import t from 'tap';
 import { judge } from '../../support/simulation/judge.js';
 import * as machine from '../../support/simulation/machine.js';
-import { mutant, MUTATIONS } from '../../support/simulation/mutations.js';
+import { MUTATIONS, without } from '../../support/simulation/mutations.js';
 import { FAMILIES, rarities } from '../../support/simulation/pods.js';
 import { PROPERTIES } from '../../support/simulation/properties.js';
 
 t.setTimeout(0);
 t.strictSame(Object.keys(MUTATIONS), Object.keys(PROPERTIES), 'every property has a mutation');
-await t.rejects(
-  mutant('lib/config/roles.ts', 'no such text', ''),
-  /0 times/,
-  'an edit that does not apply is an error',
-);
 
 for (const [property, mutations] of Object.entries(MUTATIONS)) {
   const holdsIn = (machine, pod) => !judge(machine, pod).broken.has(property);
-  for (const [rule, family, ...edit] of mutations) {
-    const mutated = await mutant(...edit).catch((error) => void t.fail(error.message));
+  for (const [rule, family] of mutations) {
+    const mutated = await without(rule).catch((error) => void t.fail(error.message));
     if (!mutated) continue;
     const search = fc.property({ ...FAMILIES, rarities }[family], (pod) => holdsIn(mutated, pod));
     const { counterexample, numRuns } = fc.check(search, {
