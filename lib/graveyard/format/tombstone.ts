@@ -103,7 +103,7 @@ export function formatTombstone(tombstone: Tombstone, listBytes = MAX_LIST_BYTES
     const value = tombstone[key];
     if (value === undefined || (typeof value === 'object' && value.length === 0)) continue;
     const room = key === 'Waits' ? WAITS_FACTOR * listBytes : listBytes;
-    text += `${key}: ${key === 'Reason' ? String(value) : formatValue(value, room)}\n`;
+    text += `${key}: ${key === 'Reason' ? tombstone.Reason : formatValue(value, room)}\n`;
   }
   return Buffer.byteLength(text) <= MAX_WRITTEN_BYTES ? text : formatTombstone(tombstone, listBytes / 2);
 }
