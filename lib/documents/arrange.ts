@@ -3,23 +3,26 @@ import { isScalar, isSeq, type YAMLMap, type YAMLSeq } from 'yaml';
 import { blockItems } from './data.js';
 import type { Arrangement, Slot } from './edits.js';
 import type { Splicer } from './splicer.js';
-import type { ParsedPair } from './value.js';
+import type { ParsedPair } from './yaml.js';
 
-/** An item of a block list is whole lines, with its dash at the margin. One between brackets has the space before it, and a comment after it. */
+/**
+ * The text of one item. From a block list it is whole lines, with the dash at the margin. From a list between brackets it
+ * comes with the space and comments before the item (`lead`), and with the comment after it (`remark`).
+ */
 type Piece = { lines: string } | { lead: string; text: string; remark?: string | undefined };
 
 interface List {
   node: YAMLSeq.Parsed;
   pieces: Piece[];
-  /** The text that the pieces came from. */
+  /** The stretch of the text that the pieces came from. */
   start: number;
   end: number;
 }
 
-/** Between two items in brackets: the comma, the first one's comment, and what leads up to the second. */
+/** The text between two items in brackets: the comma, the first item's comment, and the second item's lead. */
 const GAP = /((?:(?:\s|#.*(?!.))*,)?[ \t]*(#.*)?)((?:\s|#.*)*)/y;
 
-/** False if a list is an alias or comes from a merge, since its text is then not its own. */
+/** False if one of the lists is an alias or comes from a merge, since its text then stands elsewhere. */
 export function canArrange(
   mapping: YAMLMap.Parsed,
   lists: Arrangement,
@@ -37,14 +40,14 @@ export function canArrange(
   });
 }
 
-/** `since` is the splicer's mark from before the mapping's other edits, which move with their items. */
+/** `since` is the splicer's mark from before the mapping's other edits. Those edits move with their items. */
 export function arrangeLists(splicer: Splicer, mapping: YAMLMap.Parsed, lists: Arrangement, since: number): void {
   const taken = new Map<string, List>();
   for (const key of Object.keys(lists)) {
     const node = pairOf(mapping, key)?.value;
     if (isSeq(node) && node.items.length > 0) taken.set(key, (node.flow ? takeFlow : takeBlock)(splicer, node, since));
   }
-  // A list that is new, or was empty, is laid out as this one is.
+  // A list that is new or was empty gets the layout of the first list that has items.
   const [[modelKey, model] = []] = taken;
   const modelPair = pairOf(mapping, modelKey);
   if (!model || !modelPair) return;
@@ -83,7 +86,7 @@ function pairOf(mapping: YAMLMap.Parsed, name: string | undefined): ParsedPair |
   return mapping.items.find(({ key }) => isScalar(key) && key.source === name);
 }
 
-/** An item has the comments above it, and those below it that are indented under it. */
+/** An item takes along the comments above it, and the comments below it that are indented under it. */
 function takeBlock(splicer: Splicer, node: YAMLSeq.Parsed, since: number): List {
   const { text } = splicer;
   const margin = splicer.marginOf(node).length;
@@ -127,8 +130,8 @@ function blockText(pieces: readonly Piece[]): string {
 }
 
 /**
- * `tail` follows the last item. A comment ends its line, so what comes next then starts at the margin.
- * That is looked up only then, since JSON may be one line of megabytes.
+ * `tail` follows the last item. A comment ends its line, so the text after a comment starts at the margin. The margin is
+ * looked up only in that case, since the document may be one line of megabytes.
  */
 function flowText(pieces: readonly Piece[], tail: string, margin: () => string): string {
   let [text, isInComment] = ['', false];
@@ -143,7 +146,7 @@ function flowText(pieces: readonly Piece[], tail: string, margin: () => string):
   return text + spaced(tail, tail);
 }
 
-/** Before another key, and above that key's comments. */
+/** Adds a pair before an existing key, and above that key's comments. */
 function addKey(splicer: Splicer, mapping: YAMLMap.Parsed, { key }: ParsedPair, text: string): void {
   const start = splicer.startOf(key);
   if (mapping.flow) {
@@ -161,7 +164,7 @@ function aboveComments(text: string, offset: number, comment: RegExp): number {
   return start;
 }
 
-/** From the colon on, so that a comment after an empty value keeps its space. */
+/** Replaces from the colon on, so that a comment after an empty value keeps the space before it. */
 function replaceValue(splicer: Splicer, { key, value }: ParsedPair, text: string): void {
   const start = splicer.text.indexOf(':', splicer.endOf(key)) + 1;
   splicer.splice(start, text, value && !(isScalar(value) && value.source === '') ? splicer.endOf(value) : start);

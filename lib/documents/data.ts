@@ -1,70 +1,46 @@
-import { isScalar, type ParsedNode, Scalar } from 'yaml';
+// The values that a document holds, and how they are written as YAML and as JSON.
 import { printable } from '../log/text.js';
-import { NULL, type Value } from './value.js';
 
-/** A scalar that may be a number, a boolean or null. It is written back as it was read, so every parser reads it as before. */
+/**
+ * An unquoted scalar that a JavaScript value would not give back as it was written, such as 1.10, 0644 or `yes`. Parsers
+ * disagree on what some of these mean, so only the spelling is kept.
+ */
 export class Bare {
   constructor(readonly source: string) {}
-
-  toJSON(): unknown {
-    try {
-      return JSON.parse(this.source);
-    } catch {
-      return this.source;
-    }
-  }
 }
 
-export type Data = string | Bare | Data[] | Mapping;
+export type Data = string | number | boolean | null | Bare | Data[] | Mapping;
 export interface Mapping {
   [key: string]: Data;
 }
 
-export const TRUE = new Bare('true');
-export const FALSE = new Bare('false');
-
+const NULL = /^(|~|null|Null|NULL)$/;
 const KEYWORD = /^(y|n|yes|no|on|off|true|false|null)$/i;
 const WORD = /^(--$|--?[a-z]|[a-z/])[\w./=@-]*$/i;
 const LONGEST_FLOW_ITEM = 100;
 
-const FOLDED = 'folded';
-
-/** A node that `toData` reads as `data`, and which is far smaller than the nodes that it replaces. */
-export function foldedNode(data: Data, range: ParsedNode['range']): ParsedNode {
-  return Object.assign(new Scalar(data), { source: '', format: FOLDED, range }) as Scalar.Parsed;
+export function isMapping(data: Data | undefined): data is Mapping {
+  return typeof data === 'object' && data !== null && !Array.isArray(data) && !(data instanceof Bare);
 }
 
-/** A value with its aliases and merge keys expanded. */
-export function toData(value: Value): Data {
-  if (value.isEmpty) return new Bare('null');
-  if (value.isList) return Array.from(value.eachItem(), toData);
-  if (!isScalar(value.node)) {
-    const pairs: [string, Data][] = [];
-    for (const entry of value.allEntries().values()) pairs.push([entry.name, toData(entry.value)]);
-    return Object.fromEntries(pairs);
-  }
-  if (value.node.format === FOLDED) return value.node.value as Data;
-  const { source, tag, type } = value.node;
-  if (tag) return tag.endsWith(':str') ? source : new Bare(`!<${tag}> ${quote(source)}`);
-  return type === 'PLAIN' ? plainData(source) : source;
+/** Reads a scalar that has no quotes and no tag. */
+export function readPlainScalar(source: string): Data {
+  if (NULL.test(source)) return null;
+  if (isSafeWord(source) || !/^[\w.+-]*\w$/.test(source)) return source;
+  if (source === 'true' || source === 'false') return source === 'true';
+  return String(Number(source)) === source ? Number(source) : new Bare(source);
 }
 
-/** Of a scalar that has no quotes and no tag. */
-export function plainData(source: string): string | Bare {
-  if (NULL.test(source)) return new Bare('null');
-  return /^[\w.+-]*\w$/.test(source) && !isSafeWord(source) ? new Bare(source) : source;
-}
-
-/** On one line. */
+/** Writes YAML on one line. */
 export function flowYaml(data: Data): string {
   if (typeof data === 'string') return isSafeWord(data) ? data : quote(data);
-  if (data instanceof Bare) return data.source;
   if (Array.isArray(data)) return `[${data.map(flowYaml).join(', ')}]`;
+  if (!isMapping(data)) return toJson(data);
   const pairs = flowPairs(data);
   return pairs.length === 0 ? '{}' : `{ ${pairs.join(', ')} }`;
 }
 
-/** The lines of items in a block list. */
+/** Writes the lines of a YAML block list. */
 export function blockItems(items: readonly Data[]): string[] {
   return items.flatMap((item) => {
     const line = flowYaml(item);
@@ -73,19 +49,27 @@ export function blockItems(items: readonly Data[]): string[] {
   });
 }
 
-export function isMapping(data: Data | undefined): data is Mapping {
-  return typeof data === 'object' && !Array.isArray(data) && !(data instanceof Bare);
+/** Writes what `JSON.stringify` would, except that a `Bare` keeps its spelling. Each new line begins with `lineStart`. */
+export function toJson(data: Data, indent = '', lineStart = '\n'): string {
+  if (data instanceof Bare) return data.source;
+  if (typeof data !== 'object' || data === null) return JSON.stringify(data);
+  const [outer, inner, colon] = indent ? [lineStart, lineStart + indent, ': '] : ['', '', ':'];
+  const items = Array.isArray(data)
+    ? data.map((item) => toJson(item, indent, inner))
+    : Object.entries(data).map(([key, item]) => JSON.stringify(key) + colon + toJson(item, indent, inner));
+  const body = items.length > 0 ? inner + items.join(`,${inner}`) + outer : '';
+  return Array.isArray(data) ? `[${body}]` : `{${body}}`;
+}
+
+export function quote(text: string): string {
+  return printable(JSON.stringify(text));
 }
 
 function flowPairs(mapping: Mapping): string[] {
   return Object.entries(mapping).map(([key, item]) => `${flowYaml(key)}: ${flowYaml(item)}`);
 }
 
-/** A string to YAML 1.1 and 1.2 alike, in a block or between brackets. */
+/** Whether YAML 1.1 and 1.2 both read the text as a string without quotes, in a block and between brackets. */
 function isSafeWord(text: string): boolean {
   return WORD.test(text) && !KEYWORD.test(text);
-}
-
-function quote(text: string): string {
-  return printable(JSON.stringify(text));
 }

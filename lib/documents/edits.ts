@@ -7,17 +7,18 @@ export type Path = readonly (string | number)[];
  * and mappings that are missing on the way are made.
  */
 export type Edit =
-  /** Adds to a list, which is made if it is missing. */
+  /** Adds items to a list, and makes the list if it is missing. */
   | { op: 'insert'; path: Path; at: 'start' | 'end'; items: Data[] }
   | { op: 'set'; path: Path; value: Data }
-  /** Makes some lists of a mapping anew, from their items as edited and from new ones. */
+  /** Fills some lists of a mapping anew, with their own edited items and with new items. */
   | { op: 'arrange'; path: Path; lists: Arrangement };
 
+/** One place in an arranged list. It holds an existing item of one of the lists, or a new item. */
 export type Slot = { list: string; index: number } | { item: Data };
-/** By the key of each list. One that a slot takes an item from is among them. */
+/** The slots of each list, by its key. Every list that a slot takes an item from has to be included. */
 export type Arrangement = Readonly<Record<string, readonly Slot[]>>;
 
-/** By the key or index that they lie under, with their paths counted from there. */
+/** Groups edits by the first step of their paths, and removes that step. */
 export function byStep(edits: readonly Edit[]): Map<string, Edit[]> {
   const groups = new Map<string, Edit[]>();
   for (const edit of edits) {
@@ -29,7 +30,7 @@ export function byStep(edits: readonly Edit[]): Map<string, Edit[]> {
   return groups;
 }
 
-/** The edits of one kind that are to the value itself, not to something in it. */
+/** The edits of one kind that change the value itself, and not something inside it. */
 export function ownEdits<Op extends Edit['op']>(op: Op, edits: readonly Edit[]): (Edit & { op: Op })[] {
   return edits.filter((edit): edit is Edit & { op: Op } => edit.op === op && edit.path.length === 0);
 }
@@ -38,15 +39,16 @@ export function itemsAt(end: 'start' | 'end', edits: readonly Edit[]): Data[] {
   return ownEdits('insert', edits).flatMap(({ at, items }) => (at === end ? items : []));
 }
 
-export function withEdits(data: Data | undefined, edits: readonly Edit[]): Data {
-  if (data !== undefined && edits.length === 0) return data;
+/** The data after the edits. The original is not changed, and shares its unedited parts with the result. */
+export function withEdits(data: Data, edits: readonly Edit[]): Data {
+  if (edits.length === 0) return data;
   const [set] = ownEdits('set', edits);
   if (set) return set.value;
   const below = byStep(edits);
   const [arrange] = ownEdits('arrange', edits);
   if (!Array.isArray(data) && (below.size > 0 || arrange)) {
     const mapping = isMapping(data) ? data : {};
-    const changed = [...below].map(([key, deeper]) => [key, withEdits(mapping[key], deeper)] as const);
+    const changed = [...below].map(([key, deeper]) => [key, withEdits(mapping[key] ?? null, deeper)] as const);
     const edited = { ...mapping, ...Object.fromEntries(changed) };
     const itemIn = (slot: Slot): Data[] =>
       'item' in slot ? [slot.item] : (edited[slot.list] as Data[]).slice(slot.index, slot.index + 1);
@@ -57,7 +59,7 @@ export function withEdits(data: Data | undefined, edits: readonly Edit[]): Data 
   return [...itemsAt('start', edits), ...items, ...itemsAt('end', edits)];
 }
 
-/** The same edits of a mapping, with each list that is arranged set to its new items. `read` gives the value of a key. */
+/** Replaces a mapping's `arrange` edit with a `set` for each of its lists. `read` gives the present value of a key. */
 export function withListsSet(edits: readonly Edit[], read: (key: string) => Data): readonly Edit[] {
   const [arrange] = ownEdits('arrange', edits);
   if (!arrange) return edits;

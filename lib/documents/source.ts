@@ -15,7 +15,7 @@ const READ_FAILURES: Record<string, string> = {
 };
 
 export interface Source {
-  /** What messages call it. */
+  /** What messages call the file. */
   name: string;
   text: string;
   /** The UTF-8 byte order mark that came before the text, if any. */
@@ -34,7 +34,7 @@ export async function readSource(path: string): Promise<Source> {
 }
 
 export function decodeSource(name: string, bytes: Buffer): Source {
-  // It goes by the byte order mark: Windows PowerShell writes UTF-16 when it redirects.
+  // The decoder obeys a byte order mark. Windows PowerShell writes UTF-16 when it redirects output.
   const decoded = legacyHookDecode(bytes, 'utf-8');
   // Files that were joined with cat keep their marks beside the --- between them.
   let text = decoded.replace(/^\ufeff(?=---)|(?<=^---[^\n]{0,200}\n)\ufeff/gm, '');
@@ -46,10 +46,10 @@ export function decodeSource(name: string, bytes: Buffer): Source {
   return source;
 }
 
-/** Found once for each source, since a large one may have a warning for each of thousands of pods. */
+/** The line ends are found once for each source, since a large source may get a warning for each of thousands of pods. */
 const lineEnds = new WeakMap<Source, number[]>();
 
-/** FILE:LINE */
+/** Returns FILE:LINE. */
 export function placeOf(source: Source, offset: number): string {
   const ends = lineEnds.get(source) ?? findLineEnds(source.text);
   lineEnds.set(source, ends);
@@ -68,13 +68,13 @@ function findLineEnds(text: string): number[] {
   return ends;
 }
 
-/** The line in which an offset lies, or the start of a long one. */
+/** The line in which an offset lies, cut off after 1000 characters. */
 export function lineAt({ text }: Source, offset: number): string {
   const start = offset > 0 ? text.lastIndexOf('\n', offset - 1) + 1 : 0;
   return text.slice(start, start + 1000).split('\n')[0] ?? '';
 }
 
-/** Text that was copied from a web page has spaces that only look like one. */
+/** Text that was copied from a web page may hold characters that only look like a space. */
 export function oddSpaceAdvice(text: string): string | undefined {
   const code = /(?! )\p{Zs}/u.exec(text)?.[0].charCodeAt(0).toString(16).toUpperCase().padStart(4, '0');
   return code && `replace the special space U+${code} with a plain one`;

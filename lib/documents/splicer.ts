@@ -1,7 +1,6 @@
 import { isCollection, isMap, isPair, isScalar, isSeq, type ParsedNode, type YAMLMap, type YAMLSeq } from 'yaml';
-import { blockItems, type Data, flowYaml, isMapping } from './data.js';
-import type { Document } from './parse.js';
-import type { ParsedPair } from './value.js';
+import { blockItems, type Data, flowYaml, isMapping, toJson } from './data.js';
+import type { ParsedPair, YamlDocument } from './yaml.js';
 
 type Collection = YAMLMap.Parsed | YAMLSeq.Parsed;
 
@@ -11,21 +10,21 @@ interface Splice {
   text: string;
 }
 
-/** Writes into the text of one document, in the style of what is around. Splices at one offset keep their order. */
+/** Writes into the text of one YAML document, in the style of the text nearby. Splices at one offset keep their order. */
 export class Splicer {
   readonly #splices: Splice[] = [];
   readonly text: string;
   /** What to add to a node's offset to find it in `text`. */
   readonly #shift: number;
   readonly #newline: string;
-  /** One step of indentation, if the document is JSON. */
+  /** One step of indentation, if the document is written as JSON. What is added is then JSON too, as kubectl expects. */
   readonly #jsonIndent: string | undefined;
 
-  constructor({ root, start, end }: Document) {
+  constructor({ root, tree: { top }, start, end }: YamlDocument) {
     this.text = root.origin.source.text.slice(start, end);
     this.#shift = root.origin.base - start;
     this.#newline = this.text.includes('\r\n') ? '\r\n' : '\n';
-    const key = isMap(root.node) && root.node.flow ? root.node.items[0]?.key : undefined;
+    const key = isMap(top) && top.flow ? top.items[0]?.key : undefined;
     if (isScalar(key) && key.type === 'QUOTE_DOUBLE') this.#jsonIndent = this.indentOf(key) ?? '';
   }
 
@@ -33,12 +32,15 @@ export class Splicer {
     return this.#spliced(0, this.text.length, this.#splices, this.#newline);
   }
 
-  /** Tells the splices so far from those to come. */
+  /** Marks the present moment, so that `cut` can find the splices that are made after it. */
   get mark(): number {
     return this.#splices.length;
   }
 
-  /** A part of the text, which takes along the splices that were made in it since the mark. What was added at its very start belongs to the part before. */
+  /**
+   * Returns a part of the text with the splices that were made in it since the mark, and forgets those splices. Text that
+   * was added at the very start of the part belongs to the part before it.
+   */
   cut(start: number, end: number, since: number): string {
     const recent = this.#splices.splice(since);
     const isInside = (splice: Splice): boolean => splice.start >= start && splice.end > start && splice.end <= end;
@@ -61,7 +63,7 @@ export class Splicer {
 
   replace(node: ParsedNode, data: Data): void {
     const end = this.endOf(node);
-    // A block list may stand at the margin of its key, where brackets may not. A block scalar takes in its line end.
+    // A block list may stand at the margin of its key, but brackets may not. A block scalar's range includes its line end.
     const indent = isSeq(node) && !node.flow ? '  ' : '';
     const lineEnd = this.text[end - 1] === '\n' ? '\n' : '';
     this.splice(this.startOf(node), indent + this.inline(data) + lineEnd, end);
@@ -119,7 +121,7 @@ export class Splicer {
     this.splice(this.endOf(lastNodeOf(last)), texts.join(''));
   }
 
-  /** After the line in which `offset` lies. A block scalar ends at the start of a line, and they go there. */
+  /** Adds lines after the line in which `offset` lies, or at `offset` if a line starts there, as after a block scalar. */
   addLines(offset: number, margin: string, lines: string[]): void {
     if (lines.length === 0) return;
     const text = lines.map((line) => `${margin}${line}\n`).join('');
@@ -128,10 +130,10 @@ export class Splicer {
     else this.splice(this.text.length, `\n${text.slice(0, -1)}`);
   }
 
-  /** Only JSON is spread over lines, and only where its neighbours have lines of their own at `indent`. */
+  /** Writes a value for use between brackets. JSON is spread over lines if its neighbours have their own lines, at `indent`. */
   inline(data: Data, indent?: string): string {
     if (this.#jsonIndent === undefined) return flowYaml(data);
-    return JSON.stringify(data, null, indent === undefined ? '' : this.#jsonIndent).replaceAll('\n', `\n${indent}`);
+    return indent === undefined ? toJson(data) : toJson(data, this.#jsonIndent, `\n${indent}`);
   }
 
   splice(start: number, text: string, end = start): void {
@@ -160,7 +162,7 @@ export class Splicer {
   }
 }
 
-/** A block's own range takes in the comments after it, which belong to what follows. */
+/** The library counts the comments after a block into its range, but they belong to what follows. */
 function writtenEnd(node: ParsedNode): number {
   const last = isCollection(node) && !node.flow ? node.items.at(-1) : undefined;
   return last ? writtenEnd(lastNodeOf(last)) : node.range[1];
@@ -170,7 +172,7 @@ function lastNodeOf(item: ParsedNode | ParsedPair): ParsedNode {
   return isPair(item) ? (item.value ?? item.key) : item;
 }
 
-/** A mapping, or a list of them, goes under its key. Anything else stays beside it, and has no lines. */
+/** The lines of a mapping or a list of mappings, which go under their key. Any other value stays beside its key. */
 function nestedLines(data: Data): string[] {
   if (isMapping(data)) return Object.entries(data).flatMap(pairLines);
   return Array.isArray(data) && data.some(isMapping) ? blockItems(data) : [];

@@ -6,7 +6,7 @@ import { parse, parseAllDocuments, stringify } from 'yaml';
 import { decodeSource } from '../../lib/documents/source.js';
 import { injectManifest } from '../../lib/inject/kubernetes/manifest.js';
 import { noSettings } from '../../lib/inject/settings.js';
-import { judge } from '../../lib/inject/webhook/verdict.js';
+import { judge } from '../../lib/inject/webhook/review.js';
 import { root } from './pod.js';
 
 export const IMAGE = 'registry.example/epitaph:1';

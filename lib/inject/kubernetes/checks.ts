@@ -1,174 +1,158 @@
-// What is refused or warned of because of how a pod's names, roles and options go together.
-import { peerNames } from '../../config/dependencies.js';
-import { unknownVariables } from '../../config/settings.js';
+// Refusals and warnings for a pod whose names, roles and options do not go together.
 import { isName } from '../../config/values.js';
+import type { Field } from '../../documents/field.js';
 import { suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import { longestHold } from '../../plan/derive.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
-import type { SettingName } from '../settings.js';
-import { hasCommand } from './command.js';
 import { deliveryOf } from './delivery.js';
 import { gracePeriodOf } from './facts.js';
-import { type Field, nameOf, type Warn } from './field.js';
-import type { Member } from './member.js';
 import { findOwnContainers } from './own-containers.js';
-import type { Request } from './request.js';
-import { hasPostStart } from './sidecars.js';
-import { refuseInitContainer, type Workload } from './workloads.js';
+import type { ContainerOption, PodRequest } from './request.js';
+import type { PodUnit } from './unit.js';
+import { hasCommand, hasPostStart, nameOf, type Warn, type Workload } from './workloads.js';
 
-export function checkNames(workload: Workload, request: Request): void {
-  const { title, spec, containers, nativeSidecars } = workload;
-  const all = [...containers, ...nativeSidecars];
-  const names = all.map(({ name }) => name);
-  const nameless = containers.find(({ name }) => !isName(name));
-  nameless?.value.refuse(`a container of ${title} has no name that epitaph can use: give it one such as app`);
-  const twin = all.find(({ name }, index) => names.indexOf(name) < index);
-  twin?.value.refuse(`${title} has two containers named ${quoted(twin.name)}: rename one`);
+type RoleList = 'keystones' | 'sidecars';
 
-  const listed = [...request.keystones, ...request.sidecars];
-  for (const role of ['keystones', 'sidecars'] as const) {
-    for (const name of request[role]) {
-      const where: Field = request.whereIs(role);
-      if (request.skip.includes(name)) where.refuse(`${name} is among the ${role} and is skipped too: choose one`);
-      if (role === 'sidecars' && listed.indexOf(name) < listed.lastIndexOf(name))
-        where.refuse(`${name} is listed twice: give each name once, as a keystone or as a sidecar`);
-      if ((role === 'sidecars' ? all : containers).some((container) => container.name === name)) continue;
-      const early = spec
-        .get('initContainers')
-        .items()
-        .find((container) => nameOf(container) === name);
-      early?.refuse(
-        names.includes(name)
-          ? `${name} is a native sidecar, which never ends by itself: leave it out of the ${role}`
-          : `${name} is an init container, which ends before the others start: leave it out of the ${role}`,
-      );
-      where.refuse(noSuchContainer(name, role, workload));
-    }
-  }
-  const inPlace = nativeSidecars.map(({ name }) => name).filter((name) => request.sidecars.includes(name));
-  if (request.sidecars.filter((name) => inPlace.includes(name)).join() !== inPlace.join()) {
-    request
-      .whereIs('sidecars')
-      .refuse(`the native sidecars start in the order ${inPlace.join(', ')}: list them so, or move them`);
-  }
-}
-
-export function noSuchContainer(
-  name: string,
-  role: 'keystones' | 'sidecars',
-  { title, containers, advice }: Workload,
-): string {
-  const names = containers.map((container) => container.name);
-  const fix = names.length > 0 ? suggestOneOf(name, names) : ': it has none at all';
-  const hint = role === 'sidecars' ? ` A sidecar that a mesh adds later needs ${advice.preset}` : '';
-  return `${title} has no container named ${quoted(name)}${fix}${hint}`;
-}
-
-export function checkOwnOptions(member: Member, workload: Workload, warn: Warn): void {
-  const { given, variables, env, value } = member;
-  for (const { option, message } of given.problems) (member.sourceOf(option) ?? value).refuse(message);
-  for (const option of ['birth-deps', 'death-deps', 'vital-deps'] as const) {
-    for (const name of peerNames(given.settings[option]))
-      refuseInitContainer(name, member.sourceOf(option) ?? value, workload);
-  }
-  for (const { variable, message } of variables.size > 0 ? unknownVariables(env) : []) {
-    warn(variables.get(variable)?.where ?? value, message);
-  }
-}
-
+/** How a wrapped native sidecar stands to the other containers of its pod. */
 interface Neighbours {
-  /** One that the sidecar waits for, and that starts after it. */
+  /** A container that the sidecar waits for, although the kubelet starts it after the sidecar. */
   later: string | undefined;
-  /** Those that end before it starts. */
+  /** The containers that have to end before the sidecar's command starts. */
   ended: readonly string[];
-  /** In a Job, those whose end is the pod's. */
+  /** In a Job, the containers whose end is the end of the pod. */
   work: readonly string[];
 }
 
-/** The kubelet's order must leave room for a native sidecar's options. */
+export function checkNames(workload: Workload, request: PodRequest): void {
+  const { title, containers, nativeSidecars, wrappable } = workload;
+  const nameless = containers.find(({ name }) => !isName(name));
+  nameless?.value.refuse(`a container of ${title} has no name that epitaph can use: give it one such as app`);
+  const names = wrappable.map(({ name }) => name);
+  const twin = wrappable.find(({ name }, index) => names.indexOf(name) < index);
+  twin?.value.refuse(`${title} has two containers named ${quoted(twin.name)}: rename one`);
+
+  for (const list of ['keystones', 'sidecars'] as const) {
+    for (const name of request[list]) checkListedName(name, list, workload, request);
+  }
+
+  const started = nativeSidecars.map(({ name }) => name).filter((name) => request.sidecars.includes(name));
+  const listed = request.sidecars.filter((name) => started.includes(name));
+  if (listed.join() !== started.join()) {
+    const where = request.whereIs('sidecars');
+    where.refuse(`the native sidecars start in the order ${started.join(', ')}: list them so, or move them`);
+  }
+}
+
+function checkListedName(name: string, list: RoleList, workload: Workload, request: PodRequest): void {
+  const where: Field = request.whereIs(list);
+  if (request.skip.includes(name)) where.refuse(`${name} is among the ${list} and is skipped too: choose one`);
+  const all = [...request.keystones, ...request.sidecars];
+  if (list === 'sidecars' && all.indexOf(name) < all.lastIndexOf(name)) {
+    where.refuse(`${name} is listed twice: give each name once, as a keystone or as a sidecar`);
+  }
+  const found = workload.wrappable.find((container) => container.name === name);
+  if (found?.isInit && list === 'keystones') {
+    found.value.refuse(`${name} is a native sidecar, which never ends by itself: leave it out of the ${list}`);
+  }
+  if (found) return;
+  const init = workload.initContainers.find((container) => nameOf(container) === name);
+  init?.refuse(`${name} is an init container, which ends before the others start: leave it out of the ${list}`);
+  where.refuse(noSuchContainer(name, list, workload));
+}
+
+export function noSuchContainer(name: string, list: RoleList, { title, containers, advice }: Workload): string {
+  const names = containers.map((container) => container.name);
+  const fix = names.length > 0 ? suggestOneOf(name, names) : ': it has none at all';
+  const hint = list === 'sidecars' ? ` A sidecar that a mesh adds later needs ${advice.preset}` : '';
+  return `${title} has no container named ${quoted(name)}${fix}${hint}`;
+}
+
+/** Refuses the options of a native sidecar that the kubelet's order of starting and stopping would defeat. */
 export function checkNativeWrapper(
-  { unit, settings }: PlannedWrapper<Member>,
+  { unit, settings }: PlannedWrapper<PodUnit>,
   { later, ended, work }: Neighbours,
   workload: Workload,
 ): void {
   const { name, value } = unit;
-  const refuse = (option: 'birth-deps' | 'stop-delay', message: string): never =>
-    (unit.sourceOf(option) ?? value).refuse(message);
-  const blocker = hasPostStart(unit) ? 'postStart hook' : !value.get('startupProbe').isEmpty && 'startupProbe';
-  if (later && blocker) {
-    refuse(
-      'birth-deps',
+  const birthDeps = unit.sourceOf('birth-deps') ?? value;
+  if (later && (hasPostStart(unit) || !value.get('startupProbe').isEmpty)) {
+    const blocker = hasPostStart(unit) ? 'postStart hook' : 'startupProbe';
+    birthDeps.refuse(
       `${name} waits for ${later}, which the kubelet starts only after the ${blocker} of ${name}: remove one of the two`,
     );
   }
-  if (work.length > 0 && work.every((one) => ended.includes(one))) {
-    refuse(
-      'birth-deps',
+  if (work.length === 0) return;
+  if (work.every((container) => ended.includes(container))) {
+    birthDeps.refuse(
       `the kubelet stops the sidecar ${name} when the work has ended, so it would never run: make it an ordinary container`,
     );
   }
   const delay = settings['stop-delay'];
-  if (work.length > 0 && (delay === 'never' || delay > longestHold(gracePeriodOf(workload)))) {
-    const fix =
-      delay === 'never'
-        ? 'give it a time'
-        : `raise terminationGracePeriodSeconds to ${Math.ceil(delay / 1000) + 5} or more`;
-    refuse('stop-delay', `the kubelet would kill the sidecar ${name} before its stop-delay is over: ${fix}`);
-  }
+  if (delay !== 'never' && delay <= longestHold(gracePeriodOf(workload))) return;
+  const fix =
+    delay === 'never'
+      ? 'give it a time'
+      : `raise terminationGracePeriodSeconds to ${Math.ceil(delay / 1000) + 5} or more`;
+  const stopDelay = unit.sourceOf('stop-delay') ?? value;
+  stopDelay.refuse(`the kubelet would kill the sidecar ${name} before its stop-delay is over: ${fix}`);
 }
 
-/** A native sidecar never moves, since it may need the init containers before it. */
-export function warnOfLateSidecar(workload: Workload, request: Request, warn: Warn): void {
-  if (request['sidecars-first'][0] !== 'true') return;
-  const ours = [...findOwnContainers('installer', workload), ...findOwnContainers('gate', workload)].map(
-    ({ step }) => step,
+/** We never move a container that is a native sidecar already, since it may need the init containers before it. */
+export function warnOfLateSidecar(workload: Workload, request: PodRequest, warn: Warn): void {
+  if (!request.areSidecarsFirst) return;
+  const ours = findOwnContainers(workload);
+  const users = workload.initContainers.filter((container) => !ours.includes(container));
+  const firstOrdinary = users.findIndex((container) => container.get('restartPolicy').text() !== 'Always');
+  if (firstOrdinary < 0) return;
+  const late = users.slice(firstOrdinary).find((container) => request.sidecars.includes(nameOf(container)));
+  if (!late) return;
+  warn(
+    late,
+    `${nameOf(late)} is a native sidecar already, and keeps its place despite sidecars-first: move it up yourself`,
   );
-  const all = workload.spec.get('initContainers').items();
-  const step = all.findIndex((one) => one.get('restartPolicy').text() !== 'Always' && !ours.includes(one.step));
-  const late = step < 0 ? undefined : all.slice(step).find((one) => request.sidecars.includes(nameOf(one)));
-  if (late)
-    warn(
-      late,
-      `${nameOf(late)} is a native sidecar already, and keeps its place despite sidecars-first: move it up yourself`,
-    );
 }
 
 export function warnOfUnusedAnnotations(
-  wrappers: readonly PlannedWrapper<Member>[],
+  wrapped: readonly PodUnit[],
   sidecars: readonly string[],
-  { containers, nativeSidecars }: Workload,
-  request: Request,
+  workload: Workload,
+  request: PodRequest,
   warn: Warn,
 ): void {
-  const unused = (where: Field | undefined, why: string): void => {
-    if (where) warn(where, `${where.step} has no effect: ${why}`);
+  const warnOf = (where: Field | undefined, why: string | undefined): void => {
+    if (where && why) warn(where, `${where.step} has no effect: ${why}`);
   };
-  for (const { container, option, where } of request.containerOptions) {
-    const unit = wrappers.find((wrapper) => wrapper.unit.name === container)?.unit;
-    const shapesWait =
-      option === 'ready'
-        ? sidecars.includes(container)
-        : option === 'birth-timeout' && sidecars.length > 0 && request.keystones.includes(container);
-    if (!unit && !shapesWait && option !== 'preset')
-      unused(
-        where,
-        `${container} is not wrapped${sidecars.includes(container) ? ', and the kubelet restarts and stops it' : ''}`,
-      );
-    else if (unit && option === 'command' && hasCommand(unit)) unused(where, `${container} has a command of its own`);
-  }
-  for (const { option, where } of wrappers.length === 0 ? request.podOptions : []) {
+  for (const option of request.containerOptions) warnOf(option.where, whyUnused(option, wrapped, sidecars, request));
+  for (const { option, where } of request.podOptions) {
     const isAnnotation = where.parent?.step === 'annotations';
-    if (isAnnotation && !(option === 'birth-timeout' && sidecars.length > 0)) unused(where, 'no container is wrapped');
+    const limitsWait = option === 'birth-timeout' && sidecars.length > 0;
+    if (isAnnotation && !limitsWait && wrapped.length === 0) warnOf(where, 'no container is wrapped');
   }
-  const ifAnnotated = (setting: SettingName, why: string): void => unused(request.annotationOf(setting), why);
-  if (request.keystones.length === 0) ifAnnotated('preset', 'there is no keystone to tell it to quit');
-  if (sidecars.length === 0) ifAnnotated('sidecars-first', 'there is no sidecar');
+
+  const { keystones, skip, annotationOf } = request;
+  if (keystones.length === 0) warnOf(annotationOf('preset'), 'there is no keystone to tell it to quit');
+  if (sidecars.length === 0) warnOf(annotationOf('sidecars-first'), 'there is no sidecar');
   if (deliveryOf(request) === 'own-image' && sidecars.length === 0) {
-    for (const setting of ['image', 'image-pull-policy'] as const)
-      ifAnnotated(setting, 'the images hold the executable');
+    warnOf(annotationOf('image'), 'the images hold the executable');
+    warnOf(annotationOf('image-pull-policy'), 'the images hold the executable');
   }
-  if (![...containers, ...nativeSidecars].some(({ name }) => request.skip.includes(name)) && request.skip.length > 0) {
-    ifAnnotated('skip', `no container is named ${request.skip.join(' or ')}`);
+  if (skip.length > 0 && !workload.wrappable.some(({ name }) => skip.includes(name))) {
+    warnOf(annotationOf('skip'), `no container is named ${skip.join(' or ')}`);
   }
+}
+
+function whyUnused(
+  { container, option }: ContainerOption,
+  wrapped: readonly PodUnit[],
+  sidecars: readonly string[],
+  { keystones }: PodRequest,
+): string | undefined {
+  const unit = wrapped.find(({ name }) => name === container);
+  if (unit) return option === 'command' && hasCommand(unit) ? `${container} has a command of its own` : undefined;
+  // These options need no wrapper. They make a container a sidecar, or shape the wait for a sidecar.
+  const isSidecar = sidecars.includes(container);
+  if (option === 'preset' || (option === 'ready' && isSidecar)) return undefined;
+  if (option === 'birth-timeout' && sidecars.length > 0 && keystones.includes(container)) return undefined;
+  return `${container} is not wrapped${isSidecar ? ', and the kubelet restarts and stops it' : ''}`;
 }

@@ -1,32 +1,21 @@
+// Finds the command that a wrapper has to run, and checks that it can run under one.
 import { posix } from 'node:path';
-import { Bare } from '../../documents/data.js';
 import type { ImageConfig } from '../images/registry.js';
 import { mayNeedPid1 } from '../own-init.js';
-import type { Advice } from './advice.js';
-import type { Warn } from './field.js';
-import type { Request } from './request.js';
+import type { PodRequest } from './request.js';
 import { escapeReferences } from './variables.js';
-import type { Container } from './workloads.js';
-
-/** Its `command` and `args`, as written. */
-export function wordsOf({ value }: Container): string[] {
-  return [...value.get('command').texts(), ...value.get('args').texts()];
-}
-
-export function hasCommand({ value }: Container): boolean {
-  return value.get('command').items().length > 0;
-}
+import { type Advice, type Container, hasCommand, type Warn, wordsOf } from './workloads.js';
 
 /** What the user gave in place of the image's ENTRYPOINT. */
-export function givenCommand({ name }: Container, { containerOptions, commands }: Request): string[] | undefined {
+export function givenCommand({ name }: Container, { containerOptions, commands }: PodRequest): string[] | undefined {
   const annotation = containerOptions.find(({ container, option }) => container === name && option === 'command');
   return annotation?.items ?? commands.get(name);
 }
 
-/** The words that the image would have put before `args`, which it no longer does once the wrapper is the `command`. */
+/** The image's words that come before `args`. The runtime leaves them out when the wrapper is the `command`. */
 export function missingCommand(
   container: Container,
-  request: Request,
+  request: PodRequest,
   image: ImageConfig | undefined,
   advice: Advice,
 ): string[] {
@@ -42,11 +31,11 @@ export function missingCommand(
     );
   }
   if (words.length === 0 && !hasArgs) value.refuse(`${name} has no command, and its image has none either: ${fix}`);
-  // The kubelet expands $(NAME) in `command`, and would not have in the image's words.
+  // The kubelet expands $(NAME) in `command`, but not in an image's words.
   return words.map(escapeReferences);
 }
 
-/** `missing` is what `missingCommand` gave. */
+/** `missing` is the result of `missingCommand`. */
 export function refuseOwnWrapper(container: Container, missing: readonly string[], advice: Advice): void {
   const { name, value } = container;
   const base = posix.basename([...missing, ...wordsOf(container)][0] ?? '');
@@ -67,7 +56,7 @@ export function checkProgram(container: Container, missing: readonly string[], a
   }
 }
 
-/** The API server would refuse these, with a message that names no line. */
+/** The API server refuses a number or a boolean where it needs a string, with a message that names no line. */
 export function warnOfBareWords({ value }: Container, warn: Warn): void {
   const variables = value.get('env').items();
   const texts = [
@@ -76,7 +65,7 @@ export function warnOfBareWords({ value }: Container, warn: Warn): void {
     ...variables.map((variable) => variable.get('value')),
   ];
   for (const text of texts) {
-    if (!text.isEmpty && text.toData() instanceof Bare && /^([-+]?\d+(\.\d*)?|[a-z]+)$/i.test(text.text())) {
+    if (!text.isEmpty && typeof text.data !== 'string' && /^([-+]?\d+(\.\d*)?|[a-z]+)$/i.test(text.text())) {
       warn(text, `Kubernetes needs a string here and will not read ${text.text()} as one: put it in quotes`);
     }
   }

@@ -1,24 +1,24 @@
 // How the executable and the graveyard reach a pod's containers.
 import { posix } from 'node:path';
 import { OPTIONS } from '../../config/options.js';
-import { type Mapping, TRUE } from '../../documents/data.js';
+import type { Mapping } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
-import { type Field, nameOf } from './field.js';
-import { findOwnContainers, freeName, imageOf, type Task } from './own-containers.js';
-import type { Request } from './request.js';
+import type { Field } from '../../documents/field.js';
+import { restartsAll } from './facts.js';
+import { findOwnContainers, freeName, imageOf, type InitTask } from './own-containers.js';
+import type { PodRequest } from './request.js';
 import { growStorage } from './resources.js';
-import { restartsAll } from './restarts.js';
-import type { Container, Workload } from './workloads.js';
+import { type Container, nameOf, type Workload } from './workloads.js';
 
 /** A path that no image is likely to use, and that lies under no other mount. */
 const EXECUTABLE_DIRECTORY = '/.epitaph';
 export const MOUNTED_EXECUTABLE = `${EXECUTABLE_DIRECTORY}/epitaph`;
-/** A sidecar with no shell has the graveyard's volume here, to remember when its wait began. */
+/** A sidecar with no shell mounts the graveyard's volume here. Its startup probe notes there when the wait began. */
 export const WAIT_DIRECTORY = '/.epitaph-wait';
 const GRAVEYARD = OPTIONS.graveyard.default;
 const SAFE_TO_EVICT = 'cluster-autoscaler.kubernetes.io/safe-to-evict-local-volumes';
 
-/** By their names. The executable has none where the images hold it. */
+/** The names of our volumes. The executable has no volume if the containers' images hold it. */
 export interface Volumes {
   executable?: string | undefined;
   graveyard?: string | undefined;
@@ -26,7 +26,7 @@ export interface Volumes {
 
 export type Delivery = 'copy' | 'image-volume' | 'own-image';
 
-export function deliveryOf(request: Request): Delivery {
+export function deliveryOf(request: PodRequest): Delivery {
   const [delivery] = request.delivery;
   if (request.executable.length === 0) return delivery === 'image-volume' ? delivery : 'copy';
   if (delivery)
@@ -34,15 +34,15 @@ export function deliveryOf(request: Request): Delivery {
   return 'own-image';
 }
 
-export function executableOf(request: Request): string {
+export function executableOf(request: PodRequest): string {
   return request.executable[0] ?? MOUNTED_EXECUTABLE;
 }
 
-/** What an earlier pass delivered the executable in, and the field that names its image. */
+/** Finds the volume in which an earlier pass delivered the executable, and the field that names our image. */
 export function findDelivery(workload: Workload): { delivery: Delivery; volume: string; image: Field } | undefined {
-  const { spec, containers, nativeSidecars } = workload;
-  const [installer] = findOwnContainers('installer', workload);
-  const mounts = [installer, ...[...containers, ...nativeSidecars].map(({ value }) => value)].flatMap(
+  const { spec, wrappable } = workload;
+  const [installer] = findOwnContainers(workload, 'installer');
+  const mounts = [installer, ...wrappable.map(({ value }) => value)].flatMap(
     (container) => container?.get('volumeMounts').items() ?? [],
   );
   const mount = mounts.find((one) => one.get('mountPath').text() === EXECUTABLE_DIRECTORY);
@@ -64,27 +64,27 @@ export function findWaitVolume({ nativeSidecars }: Workload): string | undefined
 }
 
 /**
- * Adds the volumes that are not yet `present`, and says what an installer has to do.
- * `medium` is the graveyard's, and `purpose` completes "the image is needed".
+ * Adds the volumes that are not yet `present`, and says what the installer has to do. `medium` is where the graveyard is
+ * kept, and `purpose` completes the message "the epitaph image is needed".
  */
 export function planDelivery(
   workload: Workload,
-  request: Request,
+  request: PodRequest,
   present: Volumes,
   { medium, purpose }: { medium: 'memory' | 'disk'; purpose: string },
-): { volumes: Volumes; edits: Edit[]; installer: Task | undefined } {
+): { volumes: Volumes; edits: Edit[]; installer: InitTask | undefined } {
   const { spec } = workload;
   const delivery = deliveryOf(request);
   const taken = spec.get('volumes').items().map(nameOf);
   const executable = delivery !== 'own-image' && !present.executable ? freeName('epitaph', taken) : undefined;
   const graveyard = present.graveyard ? undefined : freeName('graveyard', taken);
   const added: Mapping[] = [];
-  const installer: Task = { args: ['install'], volumeMounts: [] };
+  const installer: InitTask = { args: ['install'], volumeMounts: [] };
   const edits: Edit[] = [];
 
   if (executable && delivery === 'copy') {
     imageOf(request, purpose);
-    // On disk: in memory, the executable would count against a container's limit.
+    // This volume is on disk, since in memory the executable would count against a container's limit.
     added.push({ name: executable, emptyDir: {} });
     installer.args.push(EXECUTABLE_DIRECTORY);
     installer.volumeMounts.push({ name: executable, mountPath: EXECUTABLE_DIRECTORY });
@@ -96,13 +96,13 @@ export function planDelivery(
       image: { reference: imageOf(request, purpose), ...(pullPolicy && { pullPolicy }) },
     });
   }
-  // A volume in memory is sticky, so the installer could not remove other users' files from it.
+  // A volume in memory has the sticky bit, so the installer could not remove other users' files from it.
   if (graveyard)
     added.push({
       name: graveyard,
       emptyDir: medium === 'memory' && !restartsAll(workload) ? { medium: 'Memory' } : {},
     });
-  // Such a restart keeps the volumes and runs the init containers again. The ends from before it must not count.
+  // RestartAllContainers keeps the volumes and runs the init containers again, so the installer removes the old tombstones.
   if (graveyard && restartsAll(workload)) {
     installer.args.push(`--empty=${GRAVEYARD}`);
     installer.volumeMounts.push({ name: graveyard, mountPath: GRAVEYARD });
@@ -119,12 +119,12 @@ export function planDelivery(
 
 export function mountVolumes({ name, value }: Container, volumes: Volumes, graveyard: string): Edit[] {
   const wanted: Mapping[] = [
-    // Read-only, or one container could replace what the others run.
-    ...(volumes.executable ? [{ name: volumes.executable, mountPath: EXECUTABLE_DIRECTORY, readOnly: TRUE }] : []),
+    // The mount is read-only, or one container could replace the executable that the others run.
+    ...(volumes.executable ? [{ name: volumes.executable, mountPath: EXECUTABLE_DIRECTORY, readOnly: true }] : []),
     ...(volumes.graveyard ? [{ name: volumes.graveyard, mountPath: graveyard }] : []),
   ];
   const mounts = value.get('volumeMounts').items();
-  // An injector may have copied ours from the container next to it.
+  // Another injector may have copied our mounts into a container that it added.
   const isSame = (mount: Field, ours: Mapping): boolean =>
     nameOf(mount) === ours.name && mount.get('mountPath').text() === ours.mountPath;
   const others = mounts.filter((mount) => !wanted.some((ours) => isSame(mount, ours)));
@@ -145,7 +145,7 @@ export function mountVolumes({ name, value }: Container, volumes: Volumes, grave
   return items.length > 0 ? [{ op: 'insert', path: value.get('volumeMounts').path, at: 'end', items }] : [];
 }
 
-/** The cluster autoscaler does not evict a pod that has an emptyDir, unless this lists it. */
+/** The cluster autoscaler does not evict a pod that has an emptyDir, unless this annotation lists the volume. */
 function markEvictable({ template }: Workload, volumes: readonly string[]): Edit[] {
   const annotation = template.get('metadata', 'annotations', SAFE_TO_EVICT);
   const value = [annotation.optionalText(), ...volumes].filter(Boolean).join(',');

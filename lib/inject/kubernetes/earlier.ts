@@ -1,134 +1,160 @@
-// A pod that has been injected before. Its wrappers stay as they are, and only our image may change.
+// Recognises a pod that has been injected before. A second pass leaves its wrappers as they are, and may change only our image.
 import { isDeepStrictEqual } from 'node:util';
-import type { Flags } from '../../config/arguments.js';
 import { isOptionName, type OptionName } from '../../config/options.js';
 import { splitList } from '../../config/values.js';
 import type { Edit } from '../../documents/edits.js';
+import type { Field } from '../../documents/field.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
 import { wordsOfFlags } from '../../plan/spelling.js';
-import { wordsOf } from './command.js';
 import { deliveryOf, executableOf, findDelivery, MOUNTED_EXECUTABLE } from './delivery.js';
-import { type Field, nameOf } from './field.js';
-import type { Member } from './member.js';
 import { findOwnContainers } from './own-containers.js';
-import type { Request } from './request.js';
+import type { PodRequest } from './request.js';
+import type { PodUnit } from './unit.js';
 import { escapeReferences } from './variables.js';
-import type { Container, Workload } from './workloads.js';
+import { type Container, nameOf, wordsOf, type Workload } from './workloads.js';
 
-/** What these are derived from may have changed since: by the injection itself, or by a mesh that rewrites probes. */
-const DERIVED: readonly OptionName[] = [
-  ...(['keystones', 'sidecars', 'release-on', 'preset', 'ready', 'birth-deps', 'birth-timeout'] as const),
-  ...([
-    'stop-signal',
-    'uncaught-term',
-    'on-term',
-    'hold-timeout',
-    'grace-period',
-    'pre-stop',
-    'action-timeout',
-  ] as const),
-  ...(['platform-restart', 'restart', 'max-restarts'] as const),
-];
+/**
+ * The options that a pass may have derived. They are not compared, since what they were derived from may have been changed
+ * by that pass itself, or by a mesh that rewrites probes.
+ */
+const DERIVED: ReadonlySet<OptionName> = new Set<OptionName>([
+  'keystones',
+  'sidecars',
+  'release-on',
+  'preset',
+  'ready',
+  'birth-deps',
+  'birth-timeout',
+  'stop-signal',
+  'uncaught-term',
+  'on-term',
+  'hold-timeout',
+  'grace-period',
+  'pre-stop',
+  'action-timeout',
+  'platform-restart',
+  'restart',
+  'max-restarts',
+]);
+
+/** A wrapper that stands in a container's command already. */
+export interface EarlierWrapper {
+  executable: string;
+  /** The words of each option, as the manifest has them. */
+  words: ReadonlyMap<OptionName, readonly string[]>;
+  keystones: string[];
+  sidecars: string[];
+  presets: string[];
+  /** Whether the wrapper was told that the kubelet starts its container again. */
+  isRetried: boolean;
+  /** Whether one of its death dependencies waits for a success, and not for any end. */
+  awaitsSuccess: boolean;
+}
 
 export interface EarlierPass {
-  /** By container. */
-  flags: ReadonlyMap<string, Flags>;
-  executable: string;
+  /** By the name of the container. */
+  wrappers: ReadonlyMap<string, EarlierWrapper>;
+  /** The name of the graveyard's volume. */
   graveyard: string;
 }
 
-/** A container in `skip` that runs an executable of its own may have been wrapped by hand. */
-export function findEarlierPass(
-  { containers, nativeSidecars }: Workload,
-  skip: readonly string[] = [],
-): EarlierPass | undefined {
-  const wrapped = [...containers, ...nativeSidecars].flatMap((container) => {
-    const words = wordsOf(container);
-    // Not always first: another injector may have put a launcher of its own in front.
-    const start = words.indexOf(`--name=${container.name}`);
-    const executable = words[start - 1];
-    const flags = executable ? flagsIn(words.slice(start)) : {};
-    const isOurs =
-      executable === MOUNTED_EXECUTABLE ||
-      ((flags.keystones ?? flags['platform-restart']) && !skip.includes(container.name));
-    return executable && isOurs ? [{ container, executable, flags }] : [];
-  });
-  const [first] = wrapped;
-  const graveyard = first && graveyardOf(first.container);
-  if (!graveyard) return undefined;
-  return {
-    flags: new Map(wrapped.map(({ container, flags }) => [container.name, flags])),
-    executable: first.executable,
-    graveyard,
-  };
+/** `skip` names the containers that are to be left as they are. */
+export function findEarlierPass({ wrappable }: Workload, skip: readonly string[] = []): EarlierPass | undefined {
+  const wrappers = new Map<string, EarlierWrapper>();
+  for (const container of wrappable) {
+    const wrapper = readWrapper(container);
+    if (wrapper && wasInjected(wrapper, skip.includes(container.name))) wrappers.set(container.name, wrapper);
+  }
+  const first = wrappable.find(({ name }) => wrappers.has(name));
+  const graveyard = first && graveyardOf(first);
+  return graveyard ? { wrappers, graveyard } : undefined;
 }
 
-/** Where the pod differs from what is asked. A second pass changes no wrapper, and must not seem to have done so. */
+/** The first place where the pod differs from what is asked now. A second pass must not seem to have changed a wrapper. */
 export function findConflict(
   earlier: EarlierPass,
-  wrappers: readonly PlannedWrapper<Member>[],
+  planned: readonly PlannedWrapper<PodUnit>[],
   workload: Workload,
-  request: Request,
+  request: PodRequest,
 ): Field | undefined {
   if ((findDelivery(workload)?.delivery ?? 'own-image') !== deliveryOf(request)) return workload.spec.get('volumes');
-  const isSameFile = earlier.executable === escapeReferences(executableOf(request));
-  const differing = [...workload.containers, ...workload.nativeSidecars].find(({ name }) => {
-    const present = earlier.flags.get(name);
-    const wrapper = wrappers.find(({ unit }) => unit.name === name);
-    return present && !(isSameFile && wrapper && agrees(present, wrapper));
+  const executable = escapeReferences(executableOf(request));
+  const differing = workload.wrappable.find(({ name }) => {
+    const present = earlier.wrappers.get(name);
+    if (!present) return false;
+    const wanted = planned.find(({ unit }) => unit.name === name);
+    return !wanted || present.executable !== executable || !hasOptions(present, wanted) || !hasPart(present, wanted);
   });
   return differing?.value.get('command');
 }
 
 /** Gives our init containers and our image volume the image that is asked for now. */
-export function upgradeImage(workload: Workload, { image: [image] }: Request): Edit[] {
-  const ours = [...findOwnContainers('installer', workload), ...findOwnContainers('gate', workload)];
+export function upgradeImage(workload: Workload, { image: [image] }: PodRequest): Edit[] {
+  if (!image) return [];
+  // An init container of ours that has a command runs in the keystone's image.
+  const containers = findOwnContainers(workload).filter((container) => container.get('command').isEmpty);
+  const fields = containers.map((container) => container.get('image'));
   const delivery = findDelivery(workload);
-  const fields = [
-    // One with a command runs in the keystone's image.
-    ...ours.flatMap((container) => (container.get('command').isEmpty ? [container.get('image')] : [])),
-    ...(delivery?.delivery === 'image-volume' ? [delivery.image] : []),
-  ];
-  return image
-    ? fields.filter((field) => field.text() !== image).map(({ path }) => ({ op: 'set', path, value: image }))
-    : [];
+  if (delivery?.delivery === 'image-volume') fields.push(delivery.image);
+  return fields.filter((field) => field.text() !== image).map(({ path }) => ({ op: 'set', path, value: image }));
 }
 
-function agrees(present: Flags, { unit, settings }: PlannedWrapper<Member>): boolean {
-  const given = flagsIn(wordsOfFlags(unit.flags).map(escapeReferences));
-  // A pod's hold timeout means nothing to a wrapper that holds no TERM.
-  if (!present['hold-timeout'] && !present['on-term']) delete given['hold-timeout'];
-  const options = Object.keys({ ...present, ...given }) as OptionName[];
-  const isListed = (role: 'keystones' | 'sidecars'): boolean =>
-    splitList(present[role]?.join() ?? '').includes(unit.name);
-  const isRetried = (policy: string | undefined): boolean => policy !== undefined && policy !== 'no';
-  return (
-    options.every((option) =>
-      given[option] ? isDeepStrictEqual(present[option], given[option]) : DERIVED.includes(option),
-    ) &&
-    isListed('keystones') === (unit.role === 'keystone') &&
-    (unit.isInit || isListed('sidecars') === (unit.role === 'sidecar')) &&
-    (unit.isSet('platform-restart') ||
-      isRetried(present['platform-restart']?.[0]) === isRetried(settings['platform-restart']))
-  );
-}
-
-/** We write each as --OPTION=VALUE. A wrapper's own parser would look for advice on every word that is no option. */
-function flagsIn(words: readonly string[]): Flags {
-  const flags: Flags = {};
-  for (const word of words) {
+/** Reads only the form that we write, --OPTION=VALUE. The wrapper's own parser is slow on words that are no options. */
+function readWrapper(container: Container): EarlierWrapper | undefined {
+  const command = wordsOf(container);
+  // Another injector may have put a launcher of its own in front of the wrapper.
+  const start = command.indexOf(`--name=${container.name}`);
+  const executable = command[start - 1];
+  if (!executable) return undefined;
+  const words = new Map<OptionName, string[]>();
+  for (const word of command.slice(start)) {
     if (word === '--') break;
-    const [, option = '', value = ''] = /^--([^=]+)=(.*)$/s.exec(word) ?? [];
-    if (isOptionName(option)) (flags[option] ??= []).push(value);
+    const [, option = ''] = /^--([^=]+)=/.exec(word) ?? [];
+    if (!isOptionName(option)) continue;
+    if (!words.has(option)) words.set(option, []);
+    words.get(option)?.push(word);
   }
-  return flags;
+  const itemsOf = (option: OptionName): string[] =>
+    (words.get(option) ?? []).flatMap((word) => splitList(word.slice(`--${option}=`.length)));
+  return {
+    executable,
+    words,
+    keystones: itemsOf('keystones'),
+    sidecars: itemsOf('sidecars'),
+    presets: itemsOf('preset'),
+    isRetried: itemsOf('platform-restart').some((policy) => policy !== 'no'),
+    awaitsSuccess: itemsOf('death-deps').some((dependency) => dependency.includes(':succeeded')),
+  };
 }
 
-/** Ours comes after any of the user's that has the same name. */
+/** A wrapper that runs an executable from its own image may have been written by hand. Skipping its container says so. */
+function wasInjected({ executable, words }: EarlierWrapper, isSkipped: boolean): boolean {
+  return executable === MOUNTED_EXECUTABLE || (!isSkipped && (words.has('keystones') || words.has('platform-restart')));
+}
+
+/** Our mount comes after any mount of the user's that has such a name. */
 function graveyardOf({ value }: Container): string | undefined {
-  return value
-    .get('volumeMounts')
-    .items()
-    .map(nameOf)
-    .findLast((name) => /^graveyard(-\d+)?$/.test(name));
+  const names = value.get('volumeMounts').items().map(nameOf);
+  return names.findLast((name) => /^graveyard(-\d+)?$/.test(name));
+}
+
+/** Whether the wrapper has the options that the user gives now, and besides them only derived ones. */
+function hasOptions({ words }: EarlierWrapper, { unit: { flags } }: PlannedWrapper<PodUnit>): boolean {
+  const options = new Set([...words.keys(), ...(Object.keys(flags) as OptionName[])]);
+  // A pod's hold timeout means nothing to a wrapper that holds no TERM.
+  if (!words.has('hold-timeout') && !words.has('on-term')) options.delete('hold-timeout');
+  return [...options].every((option) => {
+    const given = wordsOfFlags({ [option]: flags[option] ?? [] }).map(escapeReferences);
+    return given.length > 0 ? isDeepStrictEqual(words.get(option), given) : DERIVED.has(option);
+  });
+}
+
+/** Whether the wrapper has the role and the restart policy that its container has now. */
+function hasPart(present: EarlierWrapper, { unit, settings }: PlannedWrapper<PodUnit>): boolean {
+  const isRetried = (settings['platform-restart'] ?? 'no') !== 'no';
+  return (
+    present.keystones.includes(unit.name) === (unit.role === 'keystone') &&
+    (unit.isInit || present.sidecars.includes(unit.name) === (unit.role === 'sidecar')) &&
+    (unit.isSet('platform-restart') || present.isRetried === isRetried)
+  );
 }

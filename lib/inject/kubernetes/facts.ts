@@ -1,52 +1,53 @@
-// What the kubelet would do for a container that had no wrapper.
+// How the kubelet would probe, stop and restart a container that had no wrapper.
 import type { Action } from '../../config/actions.js';
 import type { Probe } from '../../config/dependencies.js';
+import { EXIT_CODES } from '../../config/platform-restart.js';
 import { parseSignal } from '../../config/signals.js';
 import { BadValue } from '../../config/values.js';
+import type { Field } from '../../documents/field.js';
 import { quoted } from '../../log/text.js';
 import type { Facts, Written } from '../../plan/unit.js';
 import type { ImageConfig } from '../images/registry.js';
-import { PREFIX } from './annotations.js';
-import { hasCommand, hasOurInit } from './command.js';
-import type { Field, Warn } from './field.js';
+import { hasOurInit } from './command.js';
 import { allowanceOf, translateHook, translateProbe } from './handlers.js';
-import type { Member } from './member.js';
-import { type RestartPolicy, retriedCodes } from './restarts.js';
-import type { Container, Workload } from './workloads.js';
+import type { PodUnit } from './unit.js';
+import { type Container, hasCommand, PREFIX, type Warn, type Workload } from './workloads.js';
 
 const DEFAULT_GRACE_SECONDS = 30;
+/** The kubelet leaves this long between the stop signal and KILL, even if the grace period is over. */
 const LEAST_GRACE_MS = 2000;
 /** Docker's official images that name a STOPSIGNAL. */
 const IMAGE_WITH_SIGNAL = /^(?:(?:index\.)?docker\.io\/)?(?:library\/)?(?:nginx|httpd|haproxy|postgres)(?:[:@]|$)/;
 
-export interface Surroundings {
+export interface FactsContext {
   workload: Workload;
   restartPolicy: RestartPolicy;
   image: ImageConfig | undefined;
-  /** The readiness of the meshes that are added to the pod later. */
+  /** The readiness probes of the mesh proxies that are added to the pod later. */
   meshes: Written<Probe>[];
+  /** Whether anything waits for the container to be ready. */
   isAwaited: boolean;
-  /** Whether its wrapper stops it once its work is over. */
+  /** Whether the container's wrapper stops it when the work has ended. */
   isReleased: boolean;
   warn: Warn;
 }
 
-export function readFacts(member: Member, surroundings: Surroundings): Facts {
-  const { workload, restartPolicy, image, meshes, isAwaited, isReleased, warn } = surroundings;
-  const probe = readyProbeOf(member);
+export function readFacts(unit: PodUnit, context: FactsContext): Facts {
+  const { workload, restartPolicy, image, meshes, isAwaited, isReleased, warn } = context;
+  const probe = readyProbeOf(unit);
   const sharesPids = ['shareProcessNamespace', 'hostPID'].some((key) => workload.spec.get(key).text() === 'true');
-  if (isReleased && !image) warnOfUnreadSignal(member, workload, warn);
-  const awaits = member.isManaged || member.given.settings.preset.length > 0 ? [] : meshes;
-  warnOfDroppedWaits(member, awaits, warn);
+  if (isReleased && !image) warnOfUnreadSignal(unit, workload, warn);
+  const awaits = unit.isManaged || unit.given.settings.preset.length > 0 ? [] : meshes;
+  warnOfDroppedWaits(unit, awaits, warn);
   return {
-    readyProbe: probe && !member.isSet('ready') ? readProbe(member, probe, isAwaited ? warn : undefined) : undefined,
+    readyProbe: probe && !unit.isSet('ready') ? readProbe(unit, probe, isAwaited ? warn : undefined) : undefined,
     readyWithin: probe ? allowanceOf(probe) * 1000 : 0,
-    retriedCodes: retriedCodes(member, member.isManaged ? 'Always' : restartPolicy),
-    stopSignal: member.isSet('stop-signal') ? undefined : stopSignalOf(member, image, warn),
+    retriedCodes: retriedCodes(unit, unit.isManaged ? 'Always' : restartPolicy),
+    stopSignal: unit.isSet('stop-signal') ? undefined : stopSignalOf(unit, image, warn),
     gracePeriod: gracePeriodOf(workload),
     leastGracePeriod: LEAST_GRACE_MS,
-    preStop: isReleased ? preStopOf(member, warn) : undefined,
-    isPid1: !sharesPids && !(image && !hasCommand(member) && hasOurInit(image)),
+    preStop: isReleased ? preStopOf(unit, warn) : undefined,
+    isPid1: !sharesPids && !(image && !hasCommand(unit) && hasOurInit(image)),
     awaits,
   };
 }
@@ -75,8 +76,8 @@ export function readProbe(
   return written;
 }
 
-/** The runtime sends this in place of TERM, and the wrapper's own stops have to do the same. */
-function stopSignalOf({ name, value }: Member, image: ImageConfig | undefined, warn: Warn): number | undefined {
+/** The runtime sends this signal in place of TERM, and the wrapper's own stops have to do the same. */
+function stopSignalOf({ name, value }: PodUnit, image: ImageConfig | undefined, warn: Warn): number | undefined {
   const own = value.get('lifecycle', 'stopSignal');
   const signal = own.optionalText() ?? image?.stopSignal;
   try {
@@ -89,28 +90,28 @@ function stopSignalOf({ name, value }: Member, image: ImageConfig | undefined, w
   }
 }
 
-function warnOfDroppedWaits(member: Member, awaits: readonly Written<Probe>[], warn: Warn): void {
-  const own = member.sourceOf('birth-deps');
-  const labels = member.given.settings['birth-deps'].map(({ label }) => label);
+function warnOfDroppedWaits(unit: PodUnit, awaits: readonly Written<Probe>[], warn: Warn): void {
+  const own = unit.sourceOf('birth-deps');
+  const labels = unit.given.settings['birth-deps'].map(({ label }) => label);
   const dropped = awaits.filter(({ label }) => !labels.includes(label)).map(({ text }) => text);
   if (own && dropped.length > 0)
-    warn(own, `${member.name} has birth-deps of its own, so it does not wait for the preset: add ${dropped.join(',')}`);
+    warn(own, `${unit.name} has birth-deps of its own, so it does not wait for the preset: add ${dropped.join(',')}`);
 }
 
-function warnOfUnreadSignal(member: Member, { advice }: Workload, warn: Warn): void {
-  const { name, value } = member;
+function warnOfUnreadSignal(unit: PodUnit, { advice }: Workload, warn: Warn): void {
+  const { name, value } = unit;
   const image = value.get('image');
-  const isKnown = member.isSet('stop-signal') || !value.get('lifecycle', 'stopSignal').isEmpty;
+  const isKnown = unit.isSet('stop-signal') || !value.get('lifecycle', 'stopSignal').isEmpty;
   if (isKnown || !IMAGE_WITH_SIGNAL.test(image.text())) return;
   const fix = `${advice.resolveImages}, or annotate ${PREFIX}stop-signal.${name}`;
   warn(image, `the image of ${name} has a STOPSIGNAL, and its wrapper would send TERM: ${fix}`);
 }
 
-function preStopOf(member: Member, warn: Warn): Written<Action> | undefined {
-  const { name, value } = member;
+function preStopOf(unit: PodUnit, warn: Warn): Written<Action> | undefined {
+  const { name, value } = unit;
   const hook = value.get('lifecycle', 'preStop');
   if (hook.isEmpty) return undefined;
-  const { written, lost } = member.isSet('pre-stop')
+  const { written, lost } = unit.isSet('pre-stop')
     ? { lost: 'it has a --pre-stop of its own' }
     : translateHook(hook, value);
   if (lost)
@@ -119,4 +120,45 @@ function preStopOf(member: Member, warn: Warn): Written<Action> | undefined {
       `the preStop hook of ${name} runs only when the pod is deleted, and not when ${name} is released: ${lost}`,
     );
   return written;
+}
+
+export type RestartPolicy = 'Never' | 'OnFailure' | 'Always';
+
+/** These custom kinds keep their pods running. Knative's Service and Configuration do not even accept a restartPolicy. */
+const SERVING_KIND = /^(?!.*Job).*(Rollout|Deployment|Set|Service|Configuration)$/;
+
+/** A pod with a preset does not count as having one container, since the preset's container may be added later. */
+export function podRestartPolicy(workload: Workload, hasPreset: boolean): RestartPolicy {
+  const { spec, template, isCustom, kind, title, wrappable } = workload;
+  // Kubeflow's jobs have the policy beside the template. Under ExitCode, their controller replaces the whole pod.
+  const beside = isCustom && template.parent?.isMapping ? template.parent.get('restartPolicy') : undefined;
+  const written = beside?.optionalText()?.replace('ExitCode', 'Never') ?? spec.get('restartPolicy').optionalText();
+  if (written === 'Never' || written === 'OnFailure') return written;
+  const isAlone = wrappable.length === 1 && !hasPreset;
+  if (written !== undefined || !isCustom || isAlone || SERVING_KIND.test(kind)) return 'Always';
+  return spec.refuse(
+    `${title} has no restartPolicy, which decides when its containers stop: write the one that its controller sets (Never, OnFailure or Always)`,
+  );
+}
+
+/** The exit codes after which the kubelet starts a container again. */
+export function retriedCodes({ value }: Container, pod: RestartPolicy): readonly number[] {
+  const policy = value.get('restartPolicy').optionalText() ?? pod;
+  if (policy === 'Always') return EXIT_CODES;
+  const rules = value.get('restartPolicyRules').items().map(codesOf);
+  if (policy === 'OnFailure') rules.unshift((code) => code !== 0);
+  return rules.length > 0 ? EXIT_CODES.filter((code) => rules.some((matches) => matches(code))) : [];
+}
+
+/** Whether one container's exit can make the kubelet start the whole pod again in place. */
+export function restartsAll({ containers, initContainers }: Workload): boolean {
+  const all = [...containers.map(({ value }) => value), ...initContainers];
+  const rules = all.flatMap((container) => container.get('restartPolicyRules').items());
+  return rules.some((rule) => rule.get('action').text() === 'RestartAllContainers');
+}
+
+function codesOf(rule: Field): (code: number) => boolean {
+  const values = rule.get('exitCodes', 'values').texts().map(Number);
+  const isIn = rule.get('exitCodes', 'operator').text() === 'In';
+  return (code) => values.includes(code) === isIn;
 }

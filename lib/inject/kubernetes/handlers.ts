@@ -4,18 +4,18 @@ import { parseReadyProbe, type Probe } from '../../config/dependencies.js';
 import { hostAndPort } from '../../config/hosts.js';
 import { BadValue } from '../../config/values.js';
 import { joinWords } from '../../config/words.js';
-import { Bare } from '../../documents/data.js';
+import type { Field } from '../../documents/field.js';
 import { quoted } from '../../log/text.js';
 import type { Written } from '../../plan/unit.js';
-import { type Field, nameOf } from './field.js';
 import { expandInProbe } from './variables.js';
+import { nameOf } from './workloads.js';
 
 /** Linux starts no program with an argument of over 128 KiB. */
 const MAX_OPTION_BYTES = 128_000;
 
 export const HANDLER_KINDS = ['exec', 'httpGet', 'tcpSocket', 'grpc'];
 
-/** What a wrapper would do in its place, or why it can do nothing. */
+/** The wrapper's equivalent of a probe or hook, or in `lost` the reason why there is none. */
 export type Translation<Value> = { written: Written<Value>; lost?: undefined } | { written?: undefined; lost: string };
 
 export function translateProbe(probe: Field, container: Field): Translation<Probe> {
@@ -45,7 +45,7 @@ export function translateHook(hook: Field, container: Field): Translation<Action
   return address === undefined ? { lost } : checked(urlOf(handler, address, 'method=GET', 'follow'), parseAction);
 }
 
-/** Every user of a node can read a command line, so such a URL goes in a variable. */
+/** Every user of a node can read a command line, so a URL that may hold a secret goes in a variable. */
 export function mayHoldSecret(text: string): boolean {
   return /^https?:.*[#&]header=(?!(host|accept|user-agent):)|^\w+:\/\/[^/]*@/i.test(text);
 }
@@ -63,9 +63,9 @@ export function thresholdOf(probe: Field): number {
   return probe.get('failureThreshold').number() || 3;
 }
 
-/** For a field of a probe. It is rounded up. */
-export function int32(number: number): Bare {
-  return new Bare(String(Math.min(Math.ceil(number), 2 ** 31 - 1)));
+/** Rounds a number up, and fits it into a probe's 32-bit field. */
+export function int32(number: number): number {
+  return Math.min(Math.ceil(number), 2 ** 31 - 1);
 }
 
 export function declaredPorts(container: Field): (number | undefined)[] {
@@ -99,16 +99,17 @@ function urlOf(handler: Field, address: string, ...settings: string[]): string {
   const scheme = handler.get('scheme').optionalText()?.toLowerCase() || 'http';
   const path = (handler.get('path').optionalText() ?? '').replace(/^\/|#.*/gs, '').replace(/\s/g, encodeURIComponent);
   const headers = handler.get('httpHeaders').items();
-  // The trip through a buffer mends half a surrogate pair, which cannot be encoded.
+  // encodeURIComponent throws on half a surrogate pair, which the trip through a buffer replaces.
   const escape = (text: string): string => encodeURIComponent(Buffer.from(text).toString());
   const pairs = headers.map(
     (header) => `header=${escape(nameOf(header))}:${escape(header.get('value').optionalText() ?? '')}`,
   );
-  // The kubelet checks no certificate. On localhost, nor does a wrapper.
+  // The kubelet checks no certificate. A wrapper checks them, except on localhost.
   const laxness = handler.get('host').optionalText() ? ['insecure'] : [];
   return `${scheme}://${address}/${path}#${[...pairs, ...settings, ...laxness].join('&')}`;
 }
 
+/** Has the wrapper's own parser read the text, so that we never write an option that the wrapper would refuse. */
 function checked<Value>(text: string, parse: (text: string) => Value): Translation<Value> {
   if (Buffer.byteLength(text) > MAX_OPTION_BYTES) return { lost: 'it is too long to be an argument of the wrapper' };
   try {

@@ -1,12 +1,10 @@
-// What a pod may say that makes it run differently under wrappers, and that inject cannot make up for.
+// Warns of settings that make a pod run differently under wrappers, and that inject cannot make up for.
 import { leavesOf } from '../../config/conditions.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
-import type { Warn } from './field.js';
-import type { Member } from './member.js';
-import { hasPostStart } from './sidecars.js';
-import type { Workload } from './workloads.js';
+import type { PodUnit } from './unit.js';
+import { hasPostStart, type Warn, type Workload } from './workloads.js';
 
-type Wrapper = PlannedWrapper<Member>;
+type Wrapper = PlannedWrapper<PodUnit>;
 
 export function warnOfHazards(workload: Workload, wrappers: readonly Wrapper[], warn: Warn): void {
   const { spec } = workload;

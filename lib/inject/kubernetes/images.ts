@@ -1,12 +1,12 @@
+// Asks registries about a pod's images, and reads which platform the pod runs on.
+import type { Field } from '../../documents/field.js';
 import { Failure } from '../../log/errors.js';
-import type { ImageConfig } from '../images/registry.js';
+import type { ImageConfig, Platform } from '../images/registry.js';
 import type { ImageLookup } from '../options.js';
-import { givenCommand, hasCommand } from './command.js';
-import type { Warn } from './field.js';
-import type { Member } from './member.js';
-import { platformOf } from './platform.js';
-import type { Request } from './request.js';
-import type { Workload } from './workloads.js';
+import { givenCommand } from './command.js';
+import type { PodRequest } from './request.js';
+import type { PodUnit } from './unit.js';
+import { hasCommand, type Warn, type Workload } from './workloads.js';
 
 export interface ImageFacts {
   config: ImageConfig;
@@ -14,19 +14,19 @@ export interface ImageFacts {
   pinned: string | undefined;
 }
 
-/** By container. One that has a command is looked up for its STOPSIGNAL alone, so failing at that is only a warning. */
+/** The result is by container. A container with a command needs only its image's STOPSIGNAL, so a failure is then a warning. */
 export async function lookUpImages(
-  members: readonly Member[],
+  units: readonly PodUnit[],
   workload: Workload,
-  request: Request,
+  request: PodRequest,
   lookup: ImageLookup,
   warn: Warn,
 ): Promise<Map<string, ImageFacts>> {
   const platform = platformOf(workload);
-  const needsCommand = (member: Member): boolean => !hasCommand(member) && !givenCommand(member, request);
-  const needsSignal = (member: Member): boolean =>
-    !member.sourceOf('stop-signal') && member.value.get('lifecycle', 'stopSignal').isEmpty;
-  const wanted = members.filter((member) => needsCommand(member) || needsSignal(member));
+  const needsCommand = (unit: PodUnit): boolean => !hasCommand(unit) && !givenCommand(unit, request);
+  const needsSignal = (unit: PodUnit): boolean =>
+    !unit.sourceOf('stop-signal') && unit.value.get('lifecycle', 'stopSignal').isEmpty;
+  const wanted = units.filter((unit) => needsCommand(unit) || needsSignal(unit));
   const results = await Promise.allSettled(
     wanted.map(async ({ value }) =>
       lookup.resolve(value.get('image').text(), platform, {
@@ -36,32 +36,32 @@ export async function lookUpImages(
   );
 
   const facts = new Map<string, ImageFacts>();
-  wanted.forEach((member, index) => {
-    const image = member.value.get('image');
+  wanted.forEach((unit, index) => {
+    const image = unit.value.get('image');
     const result = results[index];
     if (result?.status === 'fulfilled') {
       const { config, pinned } = result.value;
-      facts.set(member.name, {
+      facts.set(unit.name, {
         config,
-        pinned: needsCommand(member) && mayPin(member, pinned, lookup, workload, warn) ? pinned : undefined,
+        pinned: needsCommand(unit) && mayPin(unit, pinned, lookup, workload, warn) ? pinned : undefined,
       });
       return;
     }
     const error: unknown = result?.reason;
     if (!(error instanceof Failure)) throw error;
-    if (needsCommand(member)) {
+    if (needsCommand(unit)) {
       image.refuse(
-        `${member.name} has no command: ${error.message}. To do without it, ${workload.advice.command(member.name)}`,
+        `${unit.name} has no command: ${error.message}. To do without it, ${workload.advice.command(unit.name)}`,
       );
     }
-    warn(image, `${member.name} will be stopped with TERM, since its STOPSIGNAL could not be read: ${error.message}`);
+    warn(image, `${unit.name} will be stopped with TERM, since its STOPSIGNAL could not be read: ${error.message}`);
   });
   return facts;
 }
 
-/** The wrapper's command is right only for the image that it was read from. A tag may be moved to another. */
+/** The wrapper's command is right only for the image that it was read from. But a tag may later name another image. */
 function mayPin(
-  { name, value }: Member,
+  { name, value }: PodUnit,
   pinned: string,
   { pin, isForOnePod }: ImageLookup,
   { advice }: Workload,
@@ -81,4 +81,43 @@ function mayPin(
     warn(image, `${name} ${kept}: inject the original again after a push, or ${fix}`);
   }
   return pin;
+}
+
+const ARCHITECTURES = ['amd64', 'arm64'];
+
+/** The architecture is left open unless the pod chooses one. */
+function platformOf({ spec }: Workload): Platform {
+  const architecture = chosenLabel(spec, 'arch')?.text();
+  return { os: 'linux', ...(architecture && { architecture }) };
+}
+
+export function refuseOtherPlatforms({ spec, title, containers, advice }: Workload): void {
+  const system = [spec.get('os', 'name'), chosenLabel(spec, 'os')].find((name) => name?.text() === 'windows');
+  const hostProcess = [spec, ...containers.map(({ value }) => value)]
+    .map((owner) => owner.get('securityContext', 'windowsOptions', 'hostProcess'))
+    .find((flag) => flag.text() === 'true');
+  (system ?? hostProcess)?.refuse(`epitaph runs on Linux only: ${advice.leaveOut(title)}`);
+  const architecture = chosenLabel(spec, 'arch');
+  if (architecture && !ARCHITECTURES.includes(architecture.text())) {
+    architecture.refuse(`epitaph runs on ${ARCHITECTURES.join(' and ')} only: ${advice.leaveOut(title)}`);
+  }
+}
+
+/** The one value that the node's label may have, by `nodeSelector` or by a required affinity. */
+function chosenLabel(spec: Field, label: 'os' | 'arch'): Field | undefined {
+  const keys = [`kubernetes.io/${label}`, `beta.kubernetes.io/${label}`];
+  const selected = keys.map((key) => spec.get('nodeSelector', key)).find(({ isEmpty }) => !isEmpty);
+  if (selected) return selected;
+  const required = spec.get('affinity', 'nodeAffinity', 'requiredDuringSchedulingIgnoredDuringExecution');
+  // A node has to match any one of the terms, so all of them must say the same.
+  const terms = required.get('nodeSelectorTerms').items();
+  const choices = terms.map((term) => {
+    const expressions = term.get('matchExpressions').items();
+    const match = expressions.find(
+      (one) => keys.includes(one.get('key').text()) && one.get('operator').text() === 'In',
+    );
+    const values = match?.get('values').items() ?? [];
+    return values.length === 1 ? values[0] : undefined;
+  });
+  return choices.every((choice) => choice?.text() === choices[0]?.text()) ? choices[0] : undefined;
 }

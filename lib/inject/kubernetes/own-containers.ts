@@ -1,40 +1,37 @@
 // The init containers that we add: the installer, which copies the executable, and the gates, each of which waits for a sidecar.
-import { Bare, FALSE, type Mapping, TRUE } from '../../documents/data.js';
-import { PREFIX } from './annotations.js';
-import { type Field, nameOf } from './field.js';
-import type { Request } from './request.js';
+import type { Mapping } from '../../documents/data.js';
+import type { Field } from '../../documents/field.js';
+import type { PodRequest } from './request.js';
 import { smallResources } from './resources.js';
 import { escapeReferences } from './variables.js';
-import type { Container, Workload } from './workloads.js';
+import { type Container, nameOf, PREFIX, type Workload } from './workloads.js';
 
 const NOBODY = 65534;
 const NAMES = { installer: 'epitaph', gate: 'epitaph-wait' };
+/** How the arguments of each kind begin. */
+const ARGUMENTS = { installer: /^install (\/\.epitaph|--empty=)/, gate: /^wait .*--on-timeout=pass$/s };
 type Kind = keyof typeof NAMES;
 
-/** The container whose user and kinds of resources ours take, and with `--executable` its image. */
-export type Model = Container & { pinned: string | undefined };
+/** Our init containers copy their user and their kinds of resources from this container, and with `--executable` its image. */
+export type ModelContainer = Container & { pinned: string | undefined };
 
-export interface Task {
+export interface InitTask {
   args: string[];
   env?: Mapping[];
   volumeMounts: Mapping[];
 }
 
-/** One for each task. Gates take the place of those of an earlier pass, and so may take their names. */
+/** Makes an init container for each task. New gates replace those of an earlier pass, and so may reuse their names. */
 export function ownContainers(
   kind: Kind,
-  tasks: readonly Task[],
+  tasks: readonly InitTask[],
   workload: Workload,
-  request: Request,
-  model: Model,
+  request: PodRequest,
+  model: ModelContainer,
 ): Mapping[] {
-  const { spec, containers } = workload;
-  const replaced = kind === 'gate' ? findOwnContainers(kind, workload).map(nameOf) : [];
-  const others = spec
-    .get('initContainers')
-    .items()
-    .map(nameOf)
-    .filter((name) => !replaced.includes(name));
+  const { containers, initContainers } = workload;
+  const replaced = kind === 'gate' ? findOwnContainers(workload, kind).map(nameOf) : [];
+  const others = initContainers.map(nameOf).filter((name) => !replaced.includes(name));
   const taken = [...containers.map(({ name }) => name), ...others];
   const [executable] = request.executable;
   const { securityContext, ...program } =
@@ -55,14 +52,15 @@ export function ownContainers(
   });
 }
 
-/** Those that an earlier pass added. */
-export function findOwnContainers(kind: Kind, { spec }: Workload): Field[] {
-  const start = kind === 'gate' ? /^wait .*--on-timeout=pass$/s : /^install (\/\.epitaph|--empty=)/;
-  const all = spec.get('initContainers').items();
-  return all.filter((one) => nameOf(one).startsWith(NAMES[kind]) && start.test(one.get('args').texts().join(' ')));
+/** The init containers that an earlier pass added, of one kind or of both. */
+export function findOwnContainers({ initContainers }: Workload, kind?: Kind): Field[] {
+  const kinds: Kind[] = kind ? [kind] : ['installer', 'gate'];
+  const isOfKind = (container: Field, one: Kind): boolean =>
+    nameOf(container).startsWith(NAMES[one]) && ARGUMENTS[one].test(container.get('args').texts().join(' '));
+  return initContainers.filter((container) => kinds.some((one) => isOfKind(container, one)));
 }
 
-export function imageOf(request: Request, purpose: string): string {
+export function imageOf(request: PodRequest, purpose: string): string {
   const fix = `give --image, or annotate ${PREFIX}image`;
   return request.image[0] ?? request.whereIs('keystones').refuse(`the epitaph image is needed ${purpose}: ${fix}`);
 }
@@ -73,34 +71,34 @@ export function freeName(wanted: string, taken: readonly string[]): string {
   return name;
 }
 
-/** It meets the `restricted` Pod Security level by itself. */
-function fromOurImage({ spec }: Workload, request: Request, model: Model): Mapping {
+/** The container meets the `restricted` Pod Security level, whatever the pod's own securityContext says. */
+function fromOurImage({ spec }: Workload, request: PodRequest, model: ModelContainer): Mapping {
   const [image = ''] = request.image;
   const [imagePullPolicy] = request['image-pull-policy'];
-  // Where a policy allows certain users only, the pod's own is one of them. With none, OpenShift picks one, and
-  // elsewhere the image's applies. Only a pod that asks for root has to be overruled.
+  // If a policy allows only certain users, the pod's user is one of them. If the pod names no user, OpenShift picks one,
+  // and other clusters take the image's. Only a pod that asks for root has to be overruled.
   const [own, pods] = [model.value, spec].map((owner) => owner.get('securityContext', 'runAsUser').number());
   const user = own || pods || (pods === 0 ? NOBODY : undefined);
   return {
     image,
     ...(imagePullPolicy && { imagePullPolicy }),
     securityContext: {
-      runAsNonRoot: TRUE,
-      ...(user && { runAsUser: new Bare(String(user)) }),
-      allowPrivilegeEscalation: FALSE,
-      readOnlyRootFilesystem: TRUE,
+      runAsNonRoot: true,
+      ...(user && { runAsUser: user }),
+      allowPrivilegeEscalation: false,
+      readOnlyRootFilesystem: true,
       capabilities: { drop: ['ALL'] },
       seccompProfile: { type: 'RuntimeDefault' },
     },
   };
 }
 
-function fromImageOf({ value, pinned }: Model, executable: string): Mapping {
+function fromImageOf({ value, pinned }: ModelContainer, executable: string): Mapping {
   const copied = ['image', 'imagePullPolicy', 'securityContext']
     .map((key) => value.get(key))
     .filter(({ isEmpty }) => !isEmpty);
   return {
-    ...Object.fromEntries(copied.map((field) => [field.step, field.toData()])),
+    ...Object.fromEntries(copied.map((field) => [field.step, field.data])),
     ...(pinned && { image: pinned }),
     command: [escapeReferences(executable)],
   };

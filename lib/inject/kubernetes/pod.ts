@@ -2,6 +2,7 @@
 import { reachableFrom } from '../../config/cycles.js';
 import { peerNames } from '../../config/dependencies.js';
 import type { Edit } from '../../documents/edits.js';
+import type { Field } from '../../documents/field.js';
 import { isReleased } from '../../plan/derive.js';
 import { type PlannedWrapper, planWrappers } from '../../plan/plan.js';
 import { chooseWrapped, endsBefore } from '../../plan/wrapping.js';
@@ -9,29 +10,26 @@ import type { ImageLookup } from '../options.js';
 import { checkNames, checkNativeWrapper, warnOfLateSidecar, warnOfUnusedAnnotations } from './checks.js';
 import { type EarlierPass, findConflict, findEarlierPass } from './earlier.js';
 import { readFacts } from './facts.js';
-import type { Field, Warn } from './field.js';
-import { type ImageFacts, lookUpImages } from './images.js';
-import type { Member } from './member.js';
+import { type ImageFacts, lookUpImages, refuseOtherPlatforms } from './images.js';
 import { findOwnContainers } from './own-containers.js';
-import { refuseOtherPlatforms } from './platform.js';
-import { meshProbes, warnOfClosedEndpoint } from './presets.js';
-import type { Request } from './request.js';
-import { type Pod, readPod } from './roles.js';
-import { hasLocalProbe, type Wait, waitFor } from './waits.js';
-import type { Workload } from './workloads.js';
-import { type Plan, writePlan } from './write.js';
+import type { PodRequest } from './request.js';
+import { meshProbes, type Pod, readPod, warnOfClosedEndpoint } from './roles.js';
+import type { PodUnit } from './unit.js';
+import { hasLocalProbe, type SidecarWait, waitFor } from './waits.js';
+import type { Warn, Workload } from './workloads.js';
+import { type PodPlan, writePlan } from './write.js';
 
 export interface PlanContext {
   images?: ImageLookup | undefined;
   warn: Warn;
-  /** Told where a pod that is already injected differs from what is asked. If it returns, the earlier wrappers stay. */
+  /** Called with the place where an injected pod differs from what is asked now. If it returns, the earlier wrappers stay. */
   onConflict: (where: Field) => void;
   /** Whether the init containers of an earlier pass are brought up to date. */
   upgrades?: true;
 }
 
-/** All that has to change in one pod. Throws a `UsageError` at the first thing that would not work. */
-export async function planPod(workload: Workload, request: Request, context: PlanContext): Promise<Edit[]> {
+/** Returns all the edits for one pod. Throws a `UsageError` at the first thing that would not work. */
+export async function planPod(workload: Workload, request: PodRequest, context: PlanContext): Promise<Edit[]> {
   const { warn } = context;
   checkNames(workload, request);
   const earlier = findEarlierPass(workload, request.skip);
@@ -45,7 +43,7 @@ export async function planPod(workload: Workload, request: Request, context: Pla
   warnOfLateSidecar(workload, request, warn);
   if (!earlier) {
     warnOfUnusedAnnotations(
-      wrappers,
+      wrappers.map(({ unit }) => unit),
       pod.sidecars.map(({ name }) => name),
       workload,
       request,
@@ -63,14 +61,14 @@ export async function planPod(workload: Workload, request: Request, context: Pla
 async function wrapPod(
   pod: Pod,
   workload: Workload,
-  request: Request,
+  request: PodRequest,
   earlier: EarlierPass | undefined,
   context: PlanContext,
-): Promise<Pick<Plan, 'wrappers' | 'images'>> {
+): Promise<Pick<PodPlan, 'wrappers' | 'images'>> {
   const probing = pod.sidecars.filter(hasLocalProbe).map(({ name }) => name);
-  const names = chooseWrapped(pod, [...probing, ...(earlier?.flags.keys() ?? [])]);
+  const names = chooseWrapped(pod, [...probing, ...(earlier?.wrappers.keys() ?? [])]);
   const units = pod.units.filter(({ name }) => names.has(name));
-  const added = units.filter(({ name }) => !earlier?.flags.has(name));
+  const added = units.filter(({ name }) => !earlier?.wrappers.has(name));
   if (added.length > 0) refuseOtherPlatforms(workload);
   const images = context.images
     ? await lookUpImages(added, workload, request, context.images, context.warn)
@@ -84,7 +82,7 @@ async function wrapPod(
       meshes: meshProbes(pod.presets),
       isAwaited: awaited.includes(unit.name) || pod.sidecars.includes(unit),
       isReleased: isReleased(unit, pod),
-      // A wrapper that is already there is planned only to be compared, and has had its warnings.
+      // A wrapper from an earlier pass is planned only for comparison, and that pass gave its warnings.
       warn: added.includes(unit) ? context.warn : (): void => undefined,
     });
     return [unit.name, own] as const;
@@ -95,7 +93,7 @@ async function wrapPod(
   return { wrappers, images };
 }
 
-function awaitedContainers(wrappers: readonly PlannedWrapper[], outsiders: readonly string[]): Plan['awaited'] {
+function awaitedContainers(wrappers: readonly PlannedWrapper[], outsiders: readonly string[]): PodPlan['awaited'] {
   const direct = new Map(
     wrappers.map(({ unit, policy: { birth } }) => [
       unit.name,
@@ -109,15 +107,18 @@ function awaitedContainers(wrappers: readonly PlannedWrapper[], outsiders: reado
   return new Map([...direct].map(([name, first]) => [name, reachableFrom(direct, first)]));
 }
 
-/** Nobody waits for a sidecar that itself waits for an ordinary container, since that starts after the wait. */
-function planWaits(plan: Pick<Plan, 'workload' | 'pod' | 'earlier' | 'wrappers' | 'awaited'>, warn: Warn): Wait[] {
+/** A sidecar that waits for an ordinary container gets no wait, since the kubelet starts that container only afterwards. */
+function planWaits(
+  plan: Pick<PodPlan, 'workload' | 'pod' | 'earlier' | 'wrappers' | 'awaited'>,
+  warn: Warn,
+): SidecarWait[] {
   const { workload, pod, earlier, wrappers, awaited } = plan;
   const isJob = pod.restartPolicy !== 'Always';
   const ordinary = pod.units.filter(({ isManaged }) => !isManaged);
   const work = isJob ? ordinary.filter(({ role }) => role !== 'unlisted').map(({ name }) => name) : [];
   const moved = pod.sidecars.filter(({ isInit }) => !isInit);
   const order = [...workload.nativeSidecars, ...moved].map(({ name }) => name);
-  const laterThan = ({ name }: Member): string[] =>
+  const laterThan = ({ name }: PodUnit): string[] =>
     [...(awaited.get(name) ?? [])].filter((other) => !order.includes(other) || isListedAfter(other, name));
   const isListedAfter = (other: string, name: string): boolean => {
     const listed = pod.sidecars.map((sidecar) => sidecar.name);
@@ -132,8 +133,8 @@ function planWaits(plan: Pick<Plan, 'workload' | 'pod' | 'earlier' | 'wrappers' 
     );
   }
   const before = {
-    wrapped: [...(earlier?.flags.keys() ?? [])],
-    asked: findOwnContainers('gate', workload).flatMap((gate) => gate.get('args').texts()),
+    wrapped: [...(earlier?.wrappers.keys() ?? [])],
+    asked: findOwnContainers(workload, 'gate').flatMap((gate) => gate.get('args').texts()),
   };
   return pod.sidecars
     .filter((sidecar) => laterThan(sidecar).every((other) => order.includes(other)))

@@ -1,4 +1,7 @@
-import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS } from '../../config/options.js';
+// Reads what the user asks of one pod, from its annotations and from the command line.
+import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS, type Settings } from '../../config/options.js';
+import { keyword } from '../../config/values.js';
+import type { Field } from '../../documents/field.js';
 import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
 import {
@@ -11,20 +14,26 @@ import {
   type SettingName,
   SETTINGS,
 } from '../settings.js';
-import { ourAnnotations, PREFIX } from './annotations.js';
-import { type Field, nameOf, readField, type Warn } from './field.js';
-import { refuseInitContainer, type Workload } from './workloads.js';
+import {
+  nameOf,
+  ourAnnotations,
+  PREFIX,
+  readField,
+  refuseInitContainer,
+  type Warn,
+  type Workload,
+} from './workloads.js';
 
-/** Each container is compared with every other. */
+/** Planning compares each container with every other, so its time grows with the square of their number. */
 const MAX_CONTAINERS = 128;
 
-/** They are the same for the whole pod, or the container's own name. */
+/** Users cannot set these for one container. The roles are the whole pod's, and a wrapper has its container's name. */
 export const ROLE_OPTIONS = ['name', 'keystones', 'sidecars'] as const;
 
 /** The settings of `inject` that are wrap options too. */
 const SHARED_SETTINGS = ['release-on', 'hold-timeout', 'birth-timeout'] as const;
 
-/** An annotation epitaph/OPTION.CONTAINER. With no items, it only keeps the option from being derived. */
+/** An annotation epitaph/OPTION.CONTAINER. An empty value keeps the option from being derived. */
 export interface ContainerOption {
   container: string;
   option: OptionName | 'command';
@@ -39,25 +48,28 @@ export interface PodOption {
   where: Field;
 }
 
-/** What is asked of one pod, by its annotations and by the settings that they do not replace. */
-export interface Request extends InjectSettings {
+/** What the user asks of one pod: its annotations, laid over the settings from the command line. */
+export interface PodRequest extends InjectSettings {
+  areSidecarsFirst: boolean;
+  /** Replaces what the restart policy implies. */
+  releaseOn: Settings['release-on'] | undefined;
   containerOptions: ContainerOption[];
   podOptions: PodOption[];
   /** The annotation that gave a setting, if one did. */
-  annotationOf(setting: SettingName): Field | undefined;
-  /** The same, or else the pod's containers. */
-  whereIs(setting: SettingName): Field;
+  annotationOf: (setting: SettingName) => Field | undefined;
+  /** Where a message about a setting points: at its annotation, or else at the pod's containers. */
+  whereIs: (setting: SettingName) => Field;
 }
 
-/** Nothing, unless the workload has a keystone, or a container with an annotation of its own. */
-export function requestFor(workload: Workload, settings: InjectSettings, warn: Warn): Request | undefined {
+/** Undefined if nothing is asked: the workload has no keystone, and no container has an annotation of its own. */
+export function requestFor(workload: Workload, settings: InjectSettings, warn: Warn): PodRequest | undefined {
   const { template, owners, spec, title } = workload;
   const annotations = ourAnnotations(template);
   if (annotations.length === 0) {
     const [misplaced] = owners.flatMap(ourAnnotations);
     misplaced?.refuse(`${misplaced.step} has no effect here: move it to the annotations of the pod template`);
   }
-  if (workload.containers.length + workload.nativeSidecars.length > MAX_CONTAINERS) {
+  if (workload.wrappable.length > MAX_CONTAINERS) {
     spec.get('containers').refuse(`${title} has more than ${MAX_CONTAINERS} containers: split it`);
   }
   const { annotated, containerOptions, podOptions } = readAnnotations(annotations, workload);
@@ -65,8 +77,8 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
     annotations.find(({ step }) => step === PREFIX + setting);
   const whereIs = (setting: SettingName): Field => annotationOf(setting) ?? spec.get('containers');
 
-  // One command line serves many workloads, so each takes the names that it has.
-  const names = [...workload.containers.map(({ name }) => name), ...spec.get('initContainers').items().map(nameOf)];
+  // One command line serves many workloads, so each workload takes only the names that it has.
+  const names = [...workload.containers.map(({ name }) => name), ...workload.initContainers.map(nameOf)];
   const present = (wanted: string[]): string[] => wanted.filter((name) => names.includes(name));
   const has = (wanted: string[]): boolean => workload.containers.some(({ name }) => wanted.includes(name));
   const hasKeystones = annotated.keystones ? annotated.keystones.length > 0 : has(settings.keystones);
@@ -93,17 +105,19 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
   const merged = overlay(flagged, annotated);
   const shared = SHARED_SETTINGS.filter((option) => merged[option].length > 0);
   podOptions.push(...shared.map((option) => ({ option, items: merged[option], where: whereIs(option) })));
-  return { ...merged, containerOptions, podOptions, annotationOf, whereIs };
+  const areSidecarsFirst = merged['sidecars-first'][0] === 'true';
+  const [releaseOn] = merged['release-on'].map(keyword('exit', 'success', 'never'));
+  return { ...merged, areSidecarsFirst, releaseOn, containerOptions, podOptions, annotationOf, whereIs };
 }
 
 function readAnnotations(
   annotations: Field[],
   workload: Workload,
-): Pick<Request, 'containerOptions' | 'podOptions'> & { annotated: Partial<Record<SettingName, string[]>> } {
+): Pick<PodRequest, 'containerOptions' | 'podOptions'> & { annotated: Partial<Record<SettingName, string[]>> } {
   const annotated: Partial<Record<SettingName, string[]>> = {};
   const containerOptions: ContainerOption[] = [];
   const podOptions: PodOption[] = [];
-  const names = [...workload.containers, ...workload.nativeSidecars].map(({ name }) => name);
+  const names = workload.wrappable.map(({ name }) => name);
   for (const where of annotations) {
     const key = String(where.step);
     const [, option = '', container] = /^([^.]*)(?:\.(.*))?$/s.exec(key.slice(PREFIX.length)) ?? [];

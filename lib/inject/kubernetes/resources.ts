@@ -1,7 +1,7 @@
 // What we add to a pod must not take from what the app was given, nor change the pod's QoS class.
 import type { Mapping } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
-import type { Field } from './field.js';
+import type { Field } from '../../documents/field.js';
 import type { Container, Workload } from './workloads.js';
 
 const MIB = 2 ** 20;
@@ -11,7 +11,7 @@ const EXECUTABLE_BYTES = 96 * MIB;
 const SMALL = { cpu: { text: '100m', amount: 0.1 }, memory: { text: '64Mi', amount: 64 * MIB } };
 const PREFIXES = 'KMGTPE';
 
-/** For the containers in which our executable is to run. */
+/** Raises the memory of the containers in which our executable will run. */
 export function growMemory(containers: readonly Container[], { spec }: Workload): Edit[] {
   const forPod = ['requests', 'limits'].map((kind) => spec.get('resources', kind, 'memory'));
   return [
@@ -21,17 +21,15 @@ export function growMemory(containers: readonly Container[], { spec }: Workload)
   ];
 }
 
-/** The kubelet evicts a pod whose emptyDirs outgrow the sum of its containers' limits. */
-export function growStorage({ containers, nativeSidecars }: Workload): Edit[] {
-  const growths = [...containers, ...nativeSidecars].map(({ value }) =>
-    growLimit(value, 'ephemeral-storage', EXECUTABLE_BYTES),
-  );
+/** The kubelet evicts a pod whose emptyDirs outgrow the sum of its containers' limits, so one limit is raised. */
+export function growStorage({ wrappable }: Workload): Edit[] {
+  const growths = wrappable.map(({ value }) => growLimit(value, 'ephemeral-storage', EXECUTABLE_BYTES));
   return growths.find((edits) => edits.length > 0) ?? [];
 }
 
 /**
- * An init container of ours sets the amounts that `model` sets, so it passes a quota that demands them. Its limits equal its
- * requests where the model's do, which keeps a pod Guaranteed.
+ * Our init containers set the same kinds of amount as the given container, so they pass a quota that demands those. Their
+ * limits equal their requests where that container's do, which keeps a pod Guaranteed.
  */
 export function smallResources({ value }: Container): Mapping {
   const resources = { requests: {} as Mapping, limits: {} as Mapping };
@@ -40,12 +38,12 @@ export function smallResources({ value }: Container): Mapping {
     const asked = request.isEmpty ? limit : request;
     if (asked.isEmpty) continue;
     const isFixed = amountOf(asked) === amountOf(limit);
-    // With less processor time we are only slower, and with less memory we are killed.
+    // Too little processor time only slows the init container, but too little memory kills it.
     const least = name === 'memory' ? small.amount : 0;
     const isSmaller = amountOf(asked) < small.amount && !(isFixed && least > 0);
-    resources.requests[name] = isSmaller ? asked.toData() : small.text;
+    resources.requests[name] = isSmaller ? asked.data : small.text;
     if (isFixed) resources.limits[name] = resources.requests[name];
-    else if (!limit.isEmpty) resources.limits[name] = amountOf(limit) < least ? small.text : limit.toData();
+    else if (!limit.isEmpty) resources.limits[name] = amountOf(limit) < least ? small.text : limit.data;
   }
   return Object.fromEntries(Object.entries(resources).filter(([, amounts]) => Object.keys(amounts).length > 0));
 }
@@ -62,7 +60,7 @@ function grow(quantity: Field, bytes: number): Edit[] {
   return [{ op: 'set', path: quantity.path, value: sum % MIB === 0 ? `${sum / MIB}Mi` : `${Math.ceil(sum / 1024)}Ki` }];
 }
 
-/** NaN unless it is a quantity. */
+/** NaN unless the field is a Kubernetes quantity, such as 64Mi or 100m. */
 function amountOf(quantity: Field): number {
   const [, number, prefix, binary] = /^(\+?[\d.]+)([mkKMGTPE])(i?)$/.exec(quantity.text()) ?? [];
   if (prefix === undefined) return quantity.number() ?? NaN;

@@ -1,31 +1,30 @@
-// Who is what in a pod: the units for the planner, and the sidecars for the kubelet.
-import { isEveryFailure } from '../../config/platform-restart.js';
-import { keyword, splitList } from '../../config/values.js';
-import type { Group } from '../../plan/unit.js';
+// Gives each container of a pod its role, and finds the containers that the presets stand for.
+import type { Probe } from '../../config/dependencies.js';
+import type { Settings } from '../../config/options.js';
+import { EXIT_CODES, isEveryFailure } from '../../config/platform-restart.js';
+import { parsePreset, type Preset } from '../../config/presets.js';
+import type { Group, Written } from '../../plan/unit.js';
 import { endsBefore } from '../../plan/wrapping.js';
-import { checkOwnOptions } from './checks.js';
-import { isCollector } from './collectors.js';
 import type { EarlierPass } from './earlier.js';
-import type { Warn } from './field.js';
-import { type Member, presetsOf, readMember } from './member.js';
-import { type PlacedPreset, placePresets } from './presets.js';
-import type { Request } from './request.js';
-import { impliedRelease, podRestartPolicy, type RestartPolicy, retriedCodes } from './restarts.js';
-import type { Container, Workload } from './workloads.js';
+import { podRestartPolicy, type RestartPolicy, retriedCodes } from './facts.js';
+import { declaredPorts } from './handlers.js';
+import type { PodRequest } from './request.js';
+import { checkOwnOptions, type PodUnit, presetsOf, readUnit } from './unit.js';
+import { type Container, nameOf, type Warn, wordsOf, type Workload } from './workloads.js';
 
-export interface Pod extends Group<Member> {
-  /** Those with that role that the kubelet manages, in the order in which they start. */
-  sidecars: Member[];
+export interface Pod extends Group<PodUnit> {
+  /** The sidecars that are or become native sidecars, in the order in which they start. */
+  sidecars: PodUnit[];
   presets: PlacedPreset[];
-  /** The presets' containers that a wrapper waits for and tells to quit. */
+  /** The presets' containers that stay ordinary ones, because a wrapper of an earlier pass tells them to quit. */
   outsiders: string[];
   restartPolicy: RestartPolicy;
 }
 
-export function readPod(workload: Workload, request: Request, earlier: EarlierPass | undefined, warn: Warn): Pod {
-  const { containers, presets, outsiders } = findMembers(workload, request, earlier);
+export function readPod(workload: Workload, request: PodRequest, earlier: EarlierPass | undefined, warn: Warn): Pod {
+  const { containers, presets, outsiders } = findContainers(workload, request, earlier);
   const placed = presets.filter(({ container }) => container);
-  // The others may need its network, so a preset's container comes first unless it is listed.
+  // The other sidecars may need the network of a preset's container, so it starts first unless the user has listed it.
   const unlisted = placed
     .flatMap(({ container }) => container?.name ?? [])
     .filter((name) => !request.sidecars.includes(name));
@@ -35,46 +34,43 @@ export function readPod(workload: Workload, request: Request, earlier: EarlierPa
     (one) => !sidecars.includes(one.name) && isEveryFailure(retriedCodes(one, restartPolicy)),
   );
 
-  const members = containers.map((container) => {
-    const present = earlier?.flags.get(container.name);
+  const read = containers.map((container) => {
+    const present = earlier?.wrappers.get(container.name);
     const isSidecar = sidecars.includes(container.name);
-    // A wrapper that is there already has its part in the pod, so its container stays where it is.
+    // A wrapper from an earlier pass plays the sidecar's part itself, so its container is not moved.
     const isManaged = container.isInit || (isSidecar && !present);
-    const keepsFirstEnd = isManaged || (present && !present['death-deps']?.join().includes(':succeeded'));
-    const member = readMember(container, request, {
+    const keepsFirstEnd = isManaged || (present && !present.awaitsSuccess);
+    const unit = readUnit(container, request, {
       isSidecar,
       isManaged,
       placedPresets: placed.map(({ text }) => text),
       retried: keepsFirstEnd ? [] : retried.map(({ name }) => name),
     });
-    if (!present) checkOwnOptions(member, workload, warn);
-    return member;
+    if (!present) checkOwnOptions(unit, workload, warn);
+    return unit;
   });
-  const units = members.map((unit): Member =>
-    followsWork(unit, members, request) ? { ...unit, role: 'keystone' } : unit,
-  );
-  const [releaseOn] = request['release-on'].map(keyword('exit', 'success', 'never'));
+  const units = read.map((unit): PodUnit => (followsWork(unit, read, request) ? { ...unit, role: 'keystone' } : unit));
   return {
     units,
     sidecars: sidecars.flatMap((name) => units.find((unit) => unit.name === name && unit.isManaged) ?? []),
     presets,
     outsiders,
     restartPolicy,
-    releaseOn: releaseOn ?? impliedRelease(units, restartPolicy, warn),
+    releaseOn: request.releaseOn ?? impliedRelease(units, restartPolicy, warn),
   };
 }
 
-/** The containers that we may change, and the presets with those among them that they stand for. */
-function findMembers(
+/** Finds the containers that we may change, and the container of each preset. */
+function findContainers(
   workload: Workload,
-  request: Request,
+  request: PodRequest,
   earlier: EarlierPass | undefined,
 ): { containers: Container[] } & Pick<Pod, 'presets' | 'outsiders'> {
-  const isWrapped = ({ name }: Container): boolean => earlier?.flags.has(name) ?? false;
+  const isWrapped = ({ name }: Container): boolean => earlier?.wrappers.has(name) ?? false;
   const isNamed = ({ name }: Container): boolean =>
     [...request.keystones, ...request.sidecars].includes(name) ||
     request.containerOptions.some(({ container }) => container === name);
-  const containers = [...workload.containers, ...workload.nativeSidecars].filter(
+  const containers = workload.wrappable.filter(
     (one) => !request.skip.includes(one.name) && (!isCollector(one) || isNamed(one) || isWrapped(one)),
   );
   const wanted = [
@@ -84,7 +80,7 @@ function findMembers(
   const movable = containers.filter((one) => !one.isInit && !isWrapped(one));
   const presets = placePresets([...new Set(wanted)], request, [...movable, ...workload.nativeSidecars]);
   // An ordinary container that an earlier wrapper tells to quit is left to that wrapper.
-  const told = [...(earlier?.flags.values() ?? [])].flatMap(({ preset = [] }) => splitList(preset.join()));
+  const told = [...(earlier?.wrappers.values() ?? [])].flatMap(({ presets }) => presets);
   const left = presets.filter(({ text, container }) => told.includes(text) && !container?.isInit);
   return {
     containers: containers.filter((one) => !left.some(({ container }) => container === one)),
@@ -93,9 +89,103 @@ function findMembers(
   };
 }
 
-/** One that starts only when all the keystones have ended is work too. Their end would release it before it had run. */
-function followsWork(unit: Member, members: readonly Member[], { keystones }: Request): boolean {
+/** A container that starts only after all the keystones have ended is work too, or their end would stop it before it ran. */
+function followsWork(unit: PodUnit, units: readonly PodUnit[], { keystones }: PodRequest): boolean {
   if (unit.role !== 'unlisted' || unit.given.settings['birth-deps'].length === 0) return false;
-  const ended = endsBefore(unit, members);
+  const ended = endsBefore(unit, units);
   return keystones.every((name) => ended.includes(name));
+}
+
+/** Chooses one `release-on` for the whole pod, so that containers with no role stay while a keystone may run again. */
+function impliedRelease(units: readonly PodUnit[], pod: RestartPolicy, warn: Warn): Settings['release-on'] {
+  const keystones = units.filter(({ role }) => role === 'keystone');
+  const unlisted = units.filter(({ role }) => role === 'unlisted');
+  const retried = keystones.map((keystone) => retriedCodes(keystone, pod));
+  const retriedAlone = keystones.find((_, index) => pod === 'Never' && retried[index]?.length);
+  if (retriedAlone && unlisted[0]) {
+    warn(
+      retriedAlone.value.get('restartPolicy'),
+      `${unlisted[0].name} stays for a retry of ${retriedAlone.name}, and for ever on a cluster that drops this field: turn the feature gate ContainerRestartRules on, or list ${unlisted[0].name} among the sidecars`,
+    );
+  }
+  if (pod === 'Always' || retried.some((codes) => codes.length === EXIT_CODES.length)) return 'never';
+  for (const { name, value } of unlisted.filter((unit) => retriedCodes(unit, pod).includes(0))) {
+    value
+      .get('restartPolicy')
+      .refuse(
+        `the kubelet would restart ${name} after the work, so the pod would never end: list it among the sidecars`,
+      );
+  }
+  if (keystones.length === 0) return pod === 'OnFailure' ? 'success' : 'exit';
+  // If some failure is not retried, a wait for success would hang the pod.
+  return retried.every(isEveryFailure) ? 'success' : 'exit';
+}
+
+/**
+ * Airflow and Argo add containers that collect a task's results after it has ended, and stop those themselves. A
+ * wrapper would stop them as soon as the keystones have ended, and the results would be lost.
+ */
+function isCollector(container: Container): boolean {
+  const { name } = container;
+  if (name === 'airflow-xcom-sidecar') return true;
+  const isArgos = name === 'wait' || name === 'supervisor' || name.startsWith('artifact-plugin-');
+  return isArgos && /(^|\/)argoexec$/.test(wordsOf(container)[0] ?? '');
+}
+
+/** What each preset's container, or the last part of its image, is usually called. */
+const PRESET_CONTAINERS: Readonly<Record<string, RegExp>> = {
+  istio: /^(istio-proxy|proxyv2)$/,
+  envoy: /^envoy(-(proxy|sidecar|distroless|alpine))?$/,
+  linkerd: /^linkerd2?-proxy$/,
+  cloudsql: /^cloud-?sql(-?(auth-)?proxy)?$|^gce-proxy$/,
+  dapr: /^daprd$/,
+  vault: /^vault-agent$/,
+  consul: /^(consul-dataplane|envoy-sidecar)$/,
+};
+/** People write these presets' containers into their manifests themselves, under any name. An injector adds the others. */
+const HAND_WRITTEN = ['envoy', 'cloudsql'];
+
+/** A preset, and the container that it stands for if we recognise one in the pod. */
+export interface PlacedPreset extends Preset {
+  text: string;
+  container: Container | undefined;
+}
+
+function placePresets(texts: readonly string[], request: PodRequest, containers: readonly Container[]): PlacedPreset[] {
+  const candidates = containers.filter(({ name }) => !request.keystones.includes(name));
+  return texts.map((text) => {
+    const preset = parsePreset(text, {});
+    const isNamed = ({ name, value }: Container): boolean =>
+      [name, imageName(value.get('image').text())].some((word) => PRESET_CONTAINERS[preset.name]?.test(word));
+    const port = Number(new URL((preset.ready ?? preset.quit).url).port);
+    // A port is weak evidence, so it counts only for a container that is listed as a sidecar.
+    const hasPort = ({ name, value }: Container): boolean =>
+      request.sidecars.includes(name) && declaredPorts(value).includes(port);
+    const container = isLocal(preset) ? (candidates.find(isNamed) ?? candidates.find(hasPort)) : undefined;
+    return { ...preset, text, container };
+  });
+}
+
+/** The readiness probes of the sidecars that an injector adds later. A hand-written one may be in the pod, unrecognised. */
+export function meshProbes(presets: readonly PlacedPreset[]): Written<Probe>[] {
+  const later = presets.filter(
+    (preset) => !preset.container && (!isLocal(preset) || !HAND_WRITTEN.includes(preset.name)),
+  );
+  return later.flatMap(({ ready }) => (ready ? [{ ...ready, text: ready.url }] : []));
+}
+
+/** The Cloud SQL proxy opens its health endpoint only if it is told to. */
+export function warnOfClosedEndpoint({ name, container }: PlacedPreset, warn: Warn): void {
+  if (name !== 'cloudsql' || !container?.value.get('envFrom').isEmpty) return;
+  const given = [...wordsOf(container), ...container.value.get('env').items().map(nameOf)].join(' ');
+  if (!/health[-_]check/i.test(given))
+    warn(container.value, `the cloudsql preset needs --health-check: give that to ${container.name}`);
+}
+
+function isLocal({ quit }: Preset): boolean {
+  return /^(localhost|127\.|\[::1\])/.test(new URL(quit.url).hostname);
+}
+
+function imageName(reference: string): string {
+  return /([^/:@]*)(:[^/@]*)?(@.*)?$/.exec(reference.slice(0, 1000))?.[1] ?? '';
 }

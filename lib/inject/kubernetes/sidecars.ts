@@ -1,9 +1,9 @@
 // Makes native sidecars, and puts every container in its place.
 import type { Mapping } from '../../documents/data.js';
 import type { Edit, Slot } from '../../documents/edits.js';
+import { Field } from '../../documents/field.js';
 import { refuseOwnWrapper } from './command.js';
-import { Field, nameOf } from './field.js';
-import type { Container, Workload } from './workloads.js';
+import { type Container, hasPostStart, nameOf, type Workload } from './workloads.js';
 
 const DEFAULT_CONTAINER = 'kubectl.kubernetes.io/default-container';
 const HANDLERS = [
@@ -22,17 +22,18 @@ export interface Gate {
 }
 
 export interface Layout {
-  /** In the order in which they start. Those that are init containers already stay where they are. */
+  /** The sidecars in the order in which they start. Those that are init containers already stay where they are. */
   sidecars: readonly Container[];
+  /** Whether the sidecars go before the pod's own init containers. */
   areFirst: boolean;
-  /** Ours: one that is new, or one from an earlier pass. */
+  /** A new installer, or the field of the installer that an earlier pass added. */
   installer: Mapping | Field | undefined;
   gates: readonly Gate[];
   /** The gates of an earlier pass, if they have to go. */
   oldGates: readonly Field[];
-  /** For each wrapped container, all those that it waits for. */
+  /** For each wrapped container, all the containers that it waits for. */
   awaited: ReadonlyMap<string, ReadonlySet<string>>;
-  /** The wrapped containers that wait for a probe, which any sidecar may be the one to answer. */
+  /** The wrapped containers that wait for a probe. We cannot tell which sidecar answers that probe. */
   probing: readonly string[];
 }
 
@@ -49,15 +50,16 @@ export function makeNative(container: Container, { advice }: Workload): Edit {
 
 /**
  * The kubelet maps the hostPorts of ordinary containers only, and before Kubernetes 1.33 a Service finds only their named
- * ports. A port belongs to the whole pod, so another container can declare it. Declared twice, it would be scraped twice.
+ * ports. A port belongs to the whole pod, so another container can declare it. The entry moves, since a
+ * port that is declared twice is scraped twice.
  */
 export function movePorts(moved: readonly Container[], holder: Container, { spec }: Workload, isJob: boolean): Edit[] {
-  const isHosts = spec.get('hostNetwork').text() === 'true';
+  const hasHostNetwork = spec.get('hostNetwork').text() === 'true';
   const keysOf = (port: Field): string[] =>
     [`${port.get('containerPort').text()}/${port.get('protocol').text() || 'TCP'}`, nameOf(port)].filter(Boolean);
   const taken = holder.value.get('ports').items().flatMap(keysOf);
   const takes = (port: Field): boolean => {
-    const isNeeded = isHosts || !port.get('hostPort').isEmpty || (!isJob && nameOf(port) !== '');
+    const isNeeded = hasHostNetwork || !port.get('hostPort').isEmpty || (!isJob && nameOf(port) !== '');
     return isNeeded && !keysOf(port).some((key) => taken.includes(key)) && taken.push(...keysOf(port)) > 0;
   };
   return moved.flatMap(({ value }): Edit[] => {
@@ -67,23 +69,23 @@ export function movePorts(moved: readonly Container[], holder: Container, { spec
     // The kubelet looks a probe's port up in the probe's own container.
     const numbered = PORT_FIELDS.map((keys) => value.get(...keys)).flatMap((field): Edit[] => {
       const port = leaving.find((one) => !field.isEmpty && nameOf(one) === field.text());
-      return port ? [{ op: 'set', path: field.path, value: port.get('containerPort').toData() }] : [];
+      return port ? [{ op: 'set', path: field.path, value: port.get('containerPort').data }] : [];
     });
     const staying = ports.filter((port) => !leaving.includes(port));
     return [
-      { op: 'set', path: value.get('ports').path, value: staying.map((port) => port.toData()) },
-      { op: 'insert', path: holder.value.get('ports').path, at: 'end', items: leaving.map((port) => port.toData()) },
+      { op: 'set', path: value.get('ports').path, value: staying.map((port) => port.data) },
+      { op: 'insert', path: holder.value.get('ports').path, at: 'end', items: leaving.map((port) => port.data) },
       ...numbered,
     ];
   });
 }
 
 export function arrangeContainers(workload: Workload, layout: Layout): Edit[] {
-  const { spec, template, containers } = workload;
+  const { spec, template, containers, initContainers } = workload;
   const staying = containers.filter(({ name }) => !layout.sidecars.some((sidecar) => sidecar.name === name));
   const ordered = inStartOrder(staying, layout.awaited);
   const lists = {
-    initContainers: withOwnContainers(initSlots(spec.get('initContainers').items(), layout), spec, layout),
+    initContainers: withOwnContainers(initSlots(initContainers, layout), spec, layout),
     containers: ordered.map(({ value }) => slotOf(value)),
   };
   const changed = Object.entries(lists).filter(
@@ -92,14 +94,14 @@ export function arrangeContainers(workload: Workload, layout: Layout): Edit[] {
       slots.some((slot, index) => !('list' in slot) || slot.list !== key || slot.index !== index),
   );
   const [added] = lists.initContainers;
-  // With no init container yet, and none that moves, there is no text to keep.
-  if (changed.length === 1 && spec.get('initContainers').items().length === 0 && added && 'item' in added) {
+  // If the pod has no init container yet and no container moves, the new items are simply inserted.
+  if (changed.length === 1 && initContainers.length === 0 && added && 'item' in added) {
     const items = lists.initContainers.flatMap((slot) => ('item' in slot ? [slot.item] : []));
     return [{ op: 'insert', path: spec.get('initContainers').path, at: 'end', items }];
   }
   const edits: Edit[] =
     changed.length > 0 ? [{ op: 'arrange', path: spec.path, lists: Object.fromEntries(changed) }] : [];
-  // Without it, `kubectl logs` and `kubectl exec` go to the first container.
+  // Without this annotation, `kubectl logs` and `kubectl exec` go to the first container.
   const chosen = template.get('metadata', 'annotations', DEFAULT_CONTAINER);
   const [first] = staying;
   if (first && ordered[0] !== first && chosen.isEmpty) edits.push({ op: 'set', path: chosen.path, value: first.name });
@@ -122,7 +124,10 @@ function initSlots(own: readonly Field[], { sidecars, areFirst, installer, oldGa
   return slots;
 }
 
-/** A gate follows its sidecar, which the next one may need. But it never parts a sidecar from a later one that this waits for. */
+/**
+ * Each gate comes right after its sidecar, since the next sidecar may need that one to be ready. But no gate may stand between
+ * a sidecar and a later sidecar that it waits for, since the gate would then wait in vain.
+ */
 function withOwnContainers(slots: readonly Slot[], spec: Field, layout: Layout): Slot[] {
   const { sidecars, installer, awaited, probing } = layout;
   const names = slots.map((slot) => ('list' in slot && spec.get(slot.list).items().map(nameOf)[slot.index]) || '');
@@ -132,12 +137,12 @@ function withOwnContainers(slots: readonly Slot[], spec: Field, layout: Layout):
         awaited.get(name)?.has(other) || (probing.includes(name) && sidecars.some((one) => one.name === other)),
     ),
   );
-  const isFree = names.map((_, place) => Math.max(...lastAwaited.slice(0, place + 1)) <= place);
-  // One that waits for another also waits for all that the other does, so this puts its gate later.
+  const canHaveGate = names.map((_, place) => Math.max(...lastAwaited.slice(0, place + 1)) <= place);
+  // A sidecar that waits for another also waits for all that the other waits for, so sorting by the count puts its gate later.
   const countOf = ({ sidecar }: Gate): number =>
     probing.includes(sidecar) ? names.length : (awaited.get(sidecar)?.size ?? 0);
   const gates = layout.gates.toSorted((one, other) => countOf(one) - countOf(other));
-  const places = gates.map(({ sidecar }) => isFree.indexOf(true, names.indexOf(sidecar)));
+  const places = gates.map(({ sidecar }) => canHaveGate.indexOf(true, names.indexOf(sidecar)));
   return [
     ...(installer ? [installer instanceof Field ? slotOf(installer) : { item: installer }] : []),
     ...slots.flatMap((slot, place) => [
@@ -152,8 +157,8 @@ function slotOf({ parent, step }: Field): Slot {
 }
 
 /**
- * The kubelet starts containers in order, and goes on only when a postStart hook has returned. So a hook that waits for its
- * app would keep from starting the container that the app waits for.
+ * The kubelet starts containers in order, and goes on only when a postStart hook has returned. If a hook waits for its
+ * app, and the app waits for a later container, the pod hangs. So the awaited container moves up.
  */
 function inStartOrder(containers: readonly Container[], awaited: Layout['awaited']): Container[] {
   const seen = new Set<Container>();
@@ -167,8 +172,4 @@ function inStartOrder(containers: readonly Container[], awaited: Layout['awaited
   };
   containers.forEach(place);
   return ordered;
-}
-
-export function hasPostStart({ value }: Container): boolean {
-  return !value.get('lifecycle', 'postStart').isEmpty;
 }

@@ -1,21 +1,23 @@
+// A container's variables, and the $(NAME) references that the kubelet expands in them and in commands.
 import { type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
-import { type Field, nameOf } from './field.js';
+import type { Field } from '../../documents/field.js';
+import { nameOf } from './workloads.js';
 
 const OURS = /^(EPITAPH|KUBEXIT)_/;
 const REFERENCE = /\$(?:\$|\(([^)]*)\))/g;
-/** Forty variables that each name the last one twice would fill any memory. */
+/** Without a limit, forty variables that each name the previous one twice would fill any memory. */
 const MAX_EXPANDED_LENGTH = 2 ** 20;
 
 type LookUp = (name: string) => string | undefined;
 
 export interface Variable {
   name: string;
-  /** Undefined where only the cluster knows it. */
+  /** Undefined if only the cluster knows the value. */
   text: string | undefined;
   where: Field;
 }
 
-/** Those of a container's `env` that its wrapper reads, as it will get them. */
+/** The variables in a container's `env` that its wrapper reads, with their references expanded. */
 export function readVariables(container: Field): Map<string, Variable> {
   const variables = new Map<string, Variable>();
   const all = container.get('env').items();
@@ -50,9 +52,9 @@ export function variableFor(option: OptionName, variables: ReadonlyMap<string, V
     .find((variable) => variable && variable.text?.trim() !== '');
 }
 
-/** As the kubelet does: `$(NAME)` is replaced if it is known and kept if not, and `$$` is `$`. */
+/** Expands as the kubelet does: `$(NAME)` is replaced if it is known and kept if not, and `$$` is `$`. */
 export function expand(text: string, lookUp: LookUp): string {
-  // After the last bracket, each `$(` would send the pattern to the end of the text in vain.
+  // After the last `)`, the pattern would scan to the end of the text for each `$(`, which takes quadratic time.
   const end = text.lastIndexOf(')') + 1;
   const expanded = text
     .slice(0, end)
@@ -60,12 +62,12 @@ export function expand(text: string, lookUp: LookUp): string {
   return expanded + text.slice(end).replaceAll('$$', '$');
 }
 
-/** What the kubelet expands to exactly this text. */
+/** Escapes the text so that the kubelet's expansion gives it back unchanged. */
 export function escapeReferences(text: string): string {
   return text.replaceAll('$', () => '$$');
 }
 
-/** Knows no more names once it has given too much text. */
+/** The returned function finds no more names after it has returned too much text. */
 function bounded(lookUp: LookUp): LookUp {
   let length = 0;
   return (name) => {

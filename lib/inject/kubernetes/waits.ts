@@ -1,59 +1,64 @@
-// The kubelet waits only for a sidecar's startup probe. We add a wait for more than that, and each one gives up and goes on.
-import { splitDependencies } from '../../config/dependencies.js';
+// The kubelet waits for a sidecar's startup probe, but not for its readiness. We add that wait, with a timeout after which the pod goes on.
+import { type Probe, splitDependencies } from '../../config/dependencies.js';
+import { filesReadBy } from '../../config/targets.js';
 import { type Duration, splitLines } from '../../config/values.js';
-import { Bare, type Mapping } from '../../documents/data.js';
+import type { Mapping } from '../../documents/data.js';
 import { DEFAULT_WAIT_MS } from '../../plan/derive.js';
 import { spellDuration } from '../../plan/spelling.js';
 import { WAIT_DIRECTORY } from './delivery.js';
-import { readProbe } from './facts.js';
-import type { Warn } from './field.js';
+import { readProbe, restartsAll } from './facts.js';
 import { allowanceOf, int32, mayHoldSecret } from './handlers.js';
-import type { Member } from './member.js';
-import type { PlacedPreset } from './presets.js';
-import { restartsAll } from './restarts.js';
+import type { PlacedPreset } from './roles.js';
+import type { PodUnit } from './unit.js';
 import { escapeReferences, variableFor } from './variables.js';
-import type { Workload } from './workloads.js';
+import type { Warn, Workload } from './workloads.js';
 
-/** A probe that only the sidecar's own container can make. */
-const LOCAL_PROBE = /^(exec|file|unix|k8s):|[#&](header|ca)-file=/i;
 const SHELL = /^(\/(usr\/)?bin\/)?(a|ba|da)?sh$/;
 const SECRETS_VARIABLE = 'PROBES';
 /** The kubelet must not give up on our startup probe before the probe itself does. */
 const SPARE_TRIES = 10;
 
-export interface Wait {
-  sidecar: Member;
-  /** What an init container can ask in the sidecar's place. */
+export interface SidecarWait {
+  sidecar: PodUnit;
+  /** The dependencies that a gate waits for, in the form that `epitaph wait` takes. */
   dependencies: string[];
-  /** An exec probe that the sidecar has to make itself. */
+  /** An exec probe, which has to run in the sidecar's own container. */
   command?: string;
+  /** The timeout in milliseconds, unless the user gives one. */
   within: number;
 }
 
 export interface WaitRules {
-  /** In a Job, the work must not run before its sidecars are ready. Elsewhere the pod is only not Ready meanwhile. */
+  /** In a Job, the work must not run before its sidecars are ready. Any other pod is merely not Ready until then. */
   isJob: boolean;
   presets: readonly PlacedPreset[];
-  /** What an earlier pass wrapped, and what its gate asks. The probes of such a sidecar are partly ours by now. */
+  /** The containers that an earlier pass wrapped, and the arguments of its gates. That pass may have changed their probes. */
   earlier: { wrapped: readonly string[]; asked: readonly string[] };
   warn: Warn;
 }
 
 /** Whether the sidecar needs a wrapper to make the `--ready` probes that the user gave it. */
-export function hasLocalProbe(sidecar: Member): boolean {
-  return givenProbes(sidecar)?.some((text) => text === undefined || LOCAL_PROBE.test(text)) ?? false;
+export function hasLocalProbe(sidecar: PodUnit): boolean {
+  const given = givenProbes(sidecar);
+  return given !== undefined && (given.includes(undefined) || sidecar.given.settings.ready.some(isLocalProbe));
 }
 
+/** Whether the probe needs the files, the programs or the token of the sidecar's own container. */
+function isLocalProbe(probe: Probe): boolean {
+  return ['exec', 'file', 'unix', 'k8s'].includes(probe.kind) || filesReadBy(probe).length > 0;
+}
+
+/** Undefined if the sidecar needs no wait. Where the sidecar is wrapped, the gate waits for its tombstone. */
 export function waitFor(
-  sidecar: Member,
+  sidecar: PodUnit,
   isWrapped: boolean,
   { isJob, presets, earlier, warn }: WaitRules,
-): Wait | undefined {
+): SidecarWait | undefined {
   const { name, value } = sidecar;
   const readiness = value.get('readinessProbe');
   const isOurs = readiness.get('exec', 'command').texts().includes(`${name}:started`);
   const within = Math.max(readiness.isEmpty || isOurs ? 0 : allowanceOf(readiness) * 1000, DEFAULT_WAIT_MS);
-  const asking = (...dependencies: (string | undefined)[]): Wait => ({
+  const asking = (...dependencies: (string | undefined)[]): SidecarWait => ({
     sidecar,
     dependencies: dependencies.filter((text) => text !== undefined),
     within,
@@ -73,8 +78,8 @@ export function waitFor(
   return (probe ?? preset) ? asking(probe?.text ?? preset) : undefined;
 }
 
-/** The arguments and variables of the init container that asks a wait's dependencies. */
-export function gateOf(wait: Wait, timeout: Duration | undefined): { args: string[]; env: Mapping[] } {
+/** The arguments and variables of the gate that waits for these dependencies. */
+export function gateOf(wait: SidecarWait, timeout: Duration | undefined): { args: string[]; env: Mapping[] } {
   const dependencies = wait.dependencies.map((text) =>
     escapeReferences(splitDependencies(text).length > 1 ? text.replaceAll(',', '%2C') : text),
   );
@@ -92,8 +97,8 @@ export function gateOf(wait: Wait, timeout: Duration | undefined): { args: strin
   };
 }
 
-/** A shell that the container is known to have, if it can note a time in a /dev/shm that is this round's own. */
-export function shellOf({ value }: Member, workload: Workload): string | undefined {
+/** A shell that the container is known to have. Undefined too if /dev/shm may hold the note of another pod or an earlier run. */
+export function shellOf({ value }: PodUnit, workload: Workload): string | undefined {
   const commands = ['readinessProbe', 'livenessProbe'].map((probe) => value.get(probe, 'exec', 'command'));
   const programs = [...commands, value.get('command')].map((command) => command.texts()[0] ?? '');
   const isShared = workload.spec.get('hostIPC').text() === 'true' || restartsAll(workload);
@@ -101,29 +106,29 @@ export function shellOf({ value }: Member, workload: Workload): string | undefin
 }
 
 /**
- * The startup probe for an exec readiness probe. A plain copy that never passed would keep the Job from starting for good,
- * so this one passes when its time is over, however often the sidecar restarts. That takes a shell, or else our executable.
+ * The startup probe for an exec readiness probe. A plain copy that never passed would keep the Job from ever starting,
+ * so this probe passes when its time is over, however often the sidecar restarts. That takes a shell, or else our executable.
  */
 export function startupProbeOf(
-  { sidecar, command = '', within }: Wait,
+  { sidecar, command = '', within }: SidecarWait,
   timeout: Duration | undefined,
   runner: { shell: string } | { executable: string },
 ): Mapping {
   const readiness = sidecar.value.get('readinessProbe');
   const limit = timeout ?? within;
   const seconds = limit === 'never' ? Infinity : Math.ceil(limit / 1000);
-  const persistent = { periodSeconds: new Bare('1'), failureThreshold: int32(seconds + SPARE_TRIES) };
+  const persistent = { periodSeconds: 1, failureThreshold: int32(seconds + SPARE_TRIES) };
   if ('executable' in runner) {
     const since = `--since=${WAIT_DIRECTORY}/.${sidecar.name}.waited`;
     const words = [runner.executable, 'wait', command, since, ...giveUp(limit)].map(escapeReferences);
     return { exec: { command: words }, ...persistent, timeoutSeconds: int32(seconds + DEFAULT_WAIT_MS / 1000) };
   }
-  // It uses only what is built into a shell, and passes if any step fails.
+  // The script uses only what is built into a shell, and passes if any step fails.
   const steps = [
     'IFS=. read -r now _ </proc/uptime',
     '{ [ -s "$0" ] || echo "$now" >"$0"; }',
     'read -r began <"$0"',
-    `[ $((now - began)) -lt ${int32(seconds).source} ]`,
+    `[ $((now - began)) -lt ${int32(seconds)} ]`,
   ];
   const script = `${steps.join(' && ')} || exit 0; exec "$@"`;
   const words = [
@@ -133,16 +138,16 @@ export function startupProbeOf(
     `/dev/shm/.epitaph-${sidecar.name}`,
     ...readiness.get('exec', 'command').texts(),
   ];
-  const patience = readiness.get('timeoutSeconds').number();
-  return { exec: { command: words }, ...persistent, ...(patience && { timeoutSeconds: int32(patience) }) };
+  const attemptSeconds = readiness.get('timeoutSeconds').number();
+  return { exec: { command: words }, ...persistent, ...(attemptSeconds && { timeoutSeconds: int32(attemptSeconds) }) };
 }
 
 function giveUp(timeout: Duration): string[] {
   return [`--timeout=${spellDuration(timeout)}`, '--on-timeout=pass'];
 }
 
-/** Undefined if `--ready` is not set. An item is undefined if only the cluster knows it. */
-function givenProbes(sidecar: Member): (string | undefined)[] | undefined {
+/** The user's `--ready` probes for this sidecar alone, if any. An item is undefined if only the cluster knows its text. */
+function givenProbes(sidecar: PodUnit): (string | undefined)[] | undefined {
   const isForAllWrappers = sidecar.flags.ready && !sidecar.asks.includes('ready');
   if (!sidecar.isSet('ready') || isForAllWrappers) return undefined;
   const variable = variableFor('ready', sidecar.variables);

@@ -5,7 +5,6 @@ import { OPTIONS } from '../../config/options.js';
 import type { Duration } from '../../config/values.js';
 import type { Edit } from '../../documents/edits.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
-import { ourAnnotations, PREFIX } from './annotations.js';
 import {
   executableOf,
   findDelivery,
@@ -16,37 +15,35 @@ import {
   WAIT_DIRECTORY,
 } from './delivery.js';
 import { type EarlierPass, upgradeImage } from './earlier.js';
-import type { Warn } from './field.js';
 import { warnOfHazards } from './hazards.js';
-import type { ImageFacts } from './images.js';
-import type { Member } from './member.js';
-import { findOwnContainers, imageOf, type Model, ownContainers } from './own-containers.js';
-import { refuseOtherPlatforms } from './platform.js';
-import type { Request } from './request.js';
+import { type ImageFacts, refuseOtherPlatforms } from './images.js';
+import { findOwnContainers, imageOf, type ModelContainer, ownContainers } from './own-containers.js';
+import type { PodRequest } from './request.js';
 import { growMemory } from './resources.js';
 import type { Pod } from './roles.js';
-import { arrangeContainers, type Gate, movePorts, makeNative } from './sidecars.js';
-import { gateOf, shellOf, startupProbeOf, type Wait } from './waits.js';
-import type { Workload } from './workloads.js';
+import { arrangeContainers, type Gate, makeNative, movePorts } from './sidecars.js';
+import type { PodUnit } from './unit.js';
+import { gateOf, shellOf, type SidecarWait, startupProbeOf } from './waits.js';
+import { ourAnnotations, PREFIX, type Warn, type Workload } from './workloads.js';
 import { wrapContainer } from './wrap.js';
 
-export interface Plan {
+export interface PodPlan {
   workload: Workload;
-  request: Request;
+  request: PodRequest;
   pod: Pod;
   earlier: EarlierPass | undefined;
-  /** With those of an earlier pass. */
-  wrappers: PlannedWrapper<Member>[];
+  /** This includes the wrappers of an earlier pass. */
+  wrappers: PlannedWrapper<PodUnit>[];
   images: ReadonlyMap<string, ImageFacts>;
-  /** For each wrapped container, those that it waits for, directly or through others. */
+  /** For each wrapped container, the containers that it waits for, directly or through others. */
   awaited: ReadonlyMap<string, ReadonlySet<string>>;
-  waits: Wait[];
+  waits: SidecarWait[];
 }
 
-/** `upgrades`: the init containers of an earlier pass get the image and the waits that are asked for now. */
-export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
+/** With `upgrades`, the init containers of an earlier pass get the image and the waits that are asked for now. */
+export function writePlan(plan: PodPlan, upgrades: boolean, warn: Warn): Edit[] {
   const { workload, request, pod, earlier, images, awaited, waits } = plan;
-  const added = plan.wrappers.filter(({ unit }) => !earlier?.flags.has(unit.name));
+  const added = plan.wrappers.filter(({ unit }) => !earlier?.wrappers.has(unit.name));
   const moved = pod.sidecars.filter(({ isInit }) => !isInit);
   const first =
     pod.units.find(({ role }) => role === 'keystone') ?? pod.units.find(({ isManaged }) => !isManaged) ?? pod.units[0];
@@ -57,6 +54,7 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
     .filter(({ command }) => command)
     .map((wait) => ({ wait, shell: shellOf(wait.sidecar, workload) }));
   const shellLess = probes.filter(({ shell }) => !shell).map(({ wait }) => wait.sidecar);
+  // Our executable runs in these containers.
   const runners = [...added.map(({ unit }) => unit), ...shellLess];
 
   const present: Volumes = {
@@ -70,7 +68,7 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
     runners.length > 0
       ? planDelivery(workload, request, present, { medium: mediumOf(plan), purpose })
       : { volumes: present, edits: [], installer: undefined };
-  const oldGates = findOwnContainers('gate', workload);
+  const oldGates = findOwnContainers(workload, 'gate');
   const gated = waits.filter(({ dependencies }) => dependencies.length > 0);
   const isUpToDate = isDeepStrictEqual(
     new Set(gated.map((wait) => gateOf(wait, timeout).args)),
@@ -80,10 +78,10 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
   const gates = keepsGates ? [] : makeGates(plan, gated, timeout, volumes, model);
   if (gates.length > 0 || shellLess.length > 0) refuseOtherPlatforms(workload);
   if (added.length > 0) warnOfHazards(workload, added, warn);
-  // A native sidecar needs the executable before it starts.
+  // A native sidecar needs the executable before it starts, so an earlier installer moves to the top.
   const oldInstaller =
     moved.length > 0 || runners.some(({ isManaged }) => isManaged)
-      ? findOwnContainers('installer', workload)[0]
+      ? findOwnContainers(workload, 'installer')[0]
       : undefined;
 
   return [
@@ -104,7 +102,7 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
     ...noteSkipped(workload, request),
     ...arrangeContainers(workload, {
       sidecars: pod.sidecars,
-      areFirst: request['sidecars-first'][0] === 'true',
+      areFirst: request.areSidecarsFirst,
       installer: installer ? ownContainers('installer', [installer], workload, request, model)[0] : oldInstaller,
       gates,
       oldGates: keepsGates ? [] : oldGates,
@@ -116,8 +114,11 @@ export function writePlan(plan: Plan, upgrades: boolean, warn: Warn): Edit[] {
   ];
 }
 
-/** Memory is quicker. But after a node's reboot the kubelet does not repeat what has succeeded, and others still wait for that. */
-function mediumOf({ pod, wrappers }: Plan): 'memory' | 'disk' {
+/**
+ * A graveyard in memory is quicker, but a reboot of the node empties it. The kubelet does not run a container again that has
+ * succeeded, so a wrapper that still waits for that container's end needs the tombstone on disk.
+ */
+function mediumOf({ pod, wrappers }: PodPlan): 'memory' | 'disk' {
   const needsOldEnd = ({ policy, settings }: PlannedWrapper): boolean =>
     policy.birth.some((wait) => wait.kind === 'peer' && awaitsEnd(wait)) ||
     (policy.role === 'unlisted' && settings.keystones.length > 1);
@@ -125,11 +126,11 @@ function mediumOf({ pod, wrappers }: Plan): 'memory' | 'disk' {
 }
 
 function makeGates(
-  { workload, request, awaited }: Plan,
-  waits: readonly Wait[],
+  { workload, request, awaited }: PodPlan,
+  waits: readonly SidecarWait[],
   timeout: Duration | undefined,
   { graveyard }: Volumes,
-  model: Model,
+  model: ModelContainer,
 ): Gate[] {
   const names = waits.map(({ sidecar }) => sidecar.name);
   if (names.length > 0 && request.executable.length === 0)
@@ -145,8 +146,8 @@ function makeGates(
   }));
 }
 
-/** The webhook plans an annotated pod again, and does not know the flags of `inject`. */
-function noteSkipped({ template, containers }: Workload, request: Request): Edit[] {
+/** Writes `--skip` into an annotation, since the webhook plans an annotated pod again and does not know our flags. */
+function noteSkipped({ template, containers }: Workload, request: PodRequest): Edit[] {
   const skipped = request.skip.filter((name) => containers.some((container) => container.name === name));
   if (skipped.length === 0 || request.annotationOf('skip') || ourAnnotations(template).length === 0) return [];
   return [{ op: 'set', path: template.get('metadata', 'annotations', `${PREFIX}skip`).path, value: skipped.join(',') }];

@@ -12,15 +12,15 @@ export interface CertificateFiles {
   key: string;
 }
 
-/** Both in PEM. */
+/** The texts of both files, in PEM. */
 export interface KeyPair {
   cert: string;
   key: string;
 }
 
 /**
- * Gives `use` the pair now, and again whenever a file has changed. Throws a `UsageError` if the first cannot be used.
- * A later one that cannot, as when only one of the two files has been replaced so far, leaves the last in force.
+ * Calls `use` with the pair now, and again whenever a file has changed. Throws a `UsageError` if the first pair is unusable.
+ * If a later pair is unusable, as when only one file has been replaced so far, the last good pair stays in use.
  */
 export async function followCertificate(
   files: CertificateFiles,
@@ -40,7 +40,7 @@ export async function followCertificate(
       log('warn', `${files.cert} has expired, so the API server will refuse it: renew it`);
   };
 
-  // Taken before the files are read, so that no change falls in between.
+  // The fingerprints are taken before the files are read, so that no change is missed.
   const watched = await Promise.all(
     [...new Set([files.cert, files.key])].map(async (path) => ({ path, known: (await fingerprintOf(path)).hash })),
   );

@@ -1,24 +1,23 @@
-// One thread plans every pod, and whoever may create a pod chooses its size. So a monstrous one is refused.
+// One thread plans every pod, and whoever may create a pod chooses its size. So a pod that would hold up the others is denied.
+import type { Field } from '../../documents/field.js';
 import { now } from '../../io/clock.js';
-import { ourAnnotations } from '../kubernetes/annotations.js';
-import type { Field } from '../kubernetes/field.js';
 import { expandInProbe, readVariables } from '../kubernetes/variables.js';
-import type { Workload } from '../kubernetes/workloads.js';
+import { ourAnnotations, type Workload } from '../kubernetes/workloads.js';
 
-export const MAX_ITEMS = 10_000;
+const MAX_ITEMS = 10_000;
 const MAX_SETTINGS_LENGTH = 16 * 1024;
 const MAX_COMMANDS_LENGTH = 64 * 1024;
 /** Kubernetes' own limit, which the API server checks only after we have answered. */
 const MAX_NAME_LENGTH = 63;
-/** A usual pod takes about a millisecond. Processor time does not grow when the node is busy. */
+/** A usual pod takes about a millisecond. The limit is on processor time, which a busy node does not stretch. */
 const MAX_PROCESSOR_MS = 1000;
-/** Asking for the processor time is a system call, which a usual pod is spared. */
+/** Reading the processor time is a system call, so it starts only after planning has taken this long. */
 const SUSPICIOUS_MS = 50;
-const READS_PER_LOOK = 16;
+const READS_PER_CHECK = 16;
 
 const HANDLERS = [['startupProbe'], ['readinessProbe'], ['livenessProbe'], ['lifecycle', 'preStop']];
 
-export const TOO_LARGE = 'make it smaller, or put it through epitaph inject';
+const TOO_LARGE = 'make it smaller, or put it through epitaph inject';
 
 export function checkSize(workload: Workload): void {
   checkNameLengths(workload);
@@ -26,23 +25,23 @@ export function checkSize(workload: Workload): void {
   checkCommandsLength(workload);
 }
 
-/** Options are parsed in one go, which a `Stopwatch` cannot interrupt. */
-function checkSettingsLength({ template, containers, nativeSidecars }: Workload): void {
+/** Options are parsed in one go, which `limitReads` cannot interrupt. */
+function checkSettingsLength({ template, wrappable }: Workload): void {
   let length = 0;
   const count = (where: Field, name: string, text = ''): void => {
     length += name.length + text.length;
     if (length > MAX_SETTINGS_LENGTH) where.refuse(`the pod's settings for epitaph are over 16 KiB: ${TOO_LARGE}`);
   };
   for (const annotation of ourAnnotations(template)) count(annotation, String(annotation.step), annotation.text());
-  for (const { value } of [...containers, ...nativeSidecars]) {
+  for (const { value } of wrappable) {
     for (const { where, name, text } of readVariables(value).values()) count(where, name, text);
   }
 }
 
-/** They become options, and a few `$(NAME)` in a small pod can make them long enough to fill the webhook's memory. */
-function checkCommandsLength({ containers, nativeSidecars }: Workload): void {
+/** These commands become options, and a few `$(NAME)` in a small pod can make them long enough to fill the webhook's memory. */
+function checkCommandsLength({ wrappable }: Workload): void {
   let length = 0;
-  for (const { value } of [...containers, ...nativeSidecars]) {
+  for (const { value } of wrappable) {
     for (const keys of HANDLERS) {
       const handler = value.get(...keys);
       if (handler.isEmpty) continue;
@@ -54,24 +53,27 @@ function checkCommandsLength({ containers, nativeSidecars }: Workload): void {
   }
 }
 
-/** A misspelt annotation is compared with every name, which a `Stopwatch` cannot interrupt either. */
-function checkNameLengths({ containers, nativeSidecars }: Workload): void {
-  const long = [...containers, ...nativeSidecars].find(({ name }) => name.length > MAX_NAME_LENGTH);
+/** A misspelt annotation is compared with every name, which `limitReads` cannot interrupt either. */
+function checkNameLengths({ wrappable }: Workload): void {
+  const long = wrappable.find(({ name }) => name.length > MAX_NAME_LENGTH);
   long?.value.get('name').refuse(`this has more than ${MAX_NAME_LENGTH} characters: shorten it`);
 }
 
-/** Times each stretch in which the planner reads one pod and nothing else runs. */
-export class Stopwatch {
-  #reads = 0;
-  #stretch: { start: number; usage?: NodeJS.CpuUsage } | undefined;
-
-  countRead(where: Field): void {
-    if (++this.#reads % READS_PER_LOOK !== 0) return;
-    if (!this.#stretch) queueMicrotask(() => (this.#stretch = undefined));
-    const stretch = (this.#stretch ??= { start: now() });
+/** Returns a check for each field that the planner reads of one pod. It refuses a long list, and planning that takes too long. */
+export function limitReads(): (field: Field) => void {
+  let reads = 0;
+  /** A stretch of planning in which nothing else runs. It ends when the planner awaits something. */
+  let stretch: { start: number; usage?: NodeJS.CpuUsage } | undefined;
+  return (field) => {
+    if (Array.isArray(field.data) && field.data.length > MAX_ITEMS) {
+      field.refuse(`this has more than ${MAX_ITEMS} items: ${TOO_LARGE}`);
+    }
+    if (++reads % READS_PER_CHECK !== 0) return;
+    if (!stretch) queueMicrotask(() => (stretch = undefined));
+    stretch ??= { start: now() };
     if (now() - stretch.start < SUSPICIOUS_MS) return;
     if (process.cpuUsage((stretch.usage ??= process.cpuUsage())).user > MAX_PROCESSOR_MS * 1000) {
-      where.refuse(`the pod takes over a second to plan: ${TOO_LARGE}`);
+      field.refuse(`the pod takes over a second to plan: ${TOO_LARGE}`);
     }
-  }
+  };
 }

@@ -1,6 +1,6 @@
-import type { Data } from '../../documents/data.js';
+import { type Data, toJson } from '../../documents/data.js';
 import { type Arrangement, byStep, type Edit, itemsAt, ownEdits, withEdits } from '../../documents/edits.js';
-import type { Field } from '../kubernetes/field.js';
+import type { Field } from '../../documents/field.js';
 
 type Operation =
   | { op: 'add' | 'replace'; path: string; value: Data }
@@ -9,15 +9,15 @@ type Operation =
 
 /** The text of a JSON Patch (RFC 6902) that makes these edits. */
 export function jsonPatch(root: Field, edits: readonly Edit[]): string {
-  return JSON.stringify(operationsAt(root, '', edits));
+  return toJson(operationsAt(root, '', edits));
 }
 
-/** What lies within a list's items comes first, while the indexes are still the original ones. */
+/** The edits inside a list's items come first, while the indexes are still the original ones. */
 function operationsAt(field: Field, path: string, edits: readonly Edit[]): Operation[] {
   const add = (at: string, value: Data): Operation => ({ op: 'add', path: at, value });
   if (field.isEmpty || ownEdits('set', edits).length > 0) {
-    // `add` replaces a mapping's member, but it would push a list's item aside.
-    return [{ op: field.parent?.isList ? 'replace' : 'add', path, value: withEdits(undefined, edits) }];
+    // `add` replaces the value of a key, but it would push a list's item aside.
+    return [{ op: field.parent?.isList ? 'replace' : 'add', path, value: withEdits(null, edits) }];
   }
   const items = field.isList ? field.items() : undefined;
   return [
@@ -31,7 +31,7 @@ function operationsAt(field: Field, path: string, edits: readonly Edit[]): Opera
   ];
 }
 
-/** Fills each list from its start, so what is left at its end has no place any more. */
+/** Fills each list from its start, and then removes the items that are left over at its end. */
 function movesOf(mapping: Field, path: string, lists: Arrangement): Operation[] {
   const keys = Object.keys(lists);
   const current = new Map(

@@ -1,3 +1,4 @@
+// Loaded only with --resolve-images, since it brings in the registry client.
 import type { Environment } from '../../config/environment.js';
 import { errorMessage, UsageError } from '../../log/errors.js';
 import { readDockerConfig } from '../images/docker-config.js';
@@ -11,13 +12,13 @@ export interface RegistryLimits {
   tagTtlMs: number;
 }
 
-/** Anyone who may create a pod chooses the images that are looked up, and the server runs for months. */
+/** The look-ups have limits, since anyone who may create a pod chooses the images, and the server runs for months. */
 export async function openRegistries(
   { mirrors, pin }: InjectOptions,
   limits: RegistryLimits,
   env: Environment,
 ): Promise<ImageLookup> {
-  // It is read again for each login. A mistake in it should stop a rollout, and not the pods of others.
+  // The Docker config is read for each login. Checking it now lets a mistake stop our rollout, and not other people's pods.
   await readDockerConfig(env).catch((error: unknown) => {
     throw new UsageError(errorMessage(error));
   });

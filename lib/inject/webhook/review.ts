@@ -1,12 +1,29 @@
-// The AdmissionReview of admission.k8s.io/v1: the API server's question, and our answer.
+// Answers an AdmissionReview of admission.k8s.io/v1 with what the planner of `inject` makes of its object.
 import * as v from 'valibot';
+import { splitList } from '../../config/values.js';
+import { Field } from '../../documents/field.js';
+import { Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 import { printable } from '../../log/text.js';
 import { readJson } from '../json.js';
-import { judge, type Planner, type Verdict } from './verdict.js';
+import { type EarlierPass, findEarlierPass } from '../kubernetes/earlier.js';
+import { planPod } from '../kubernetes/pod.js';
+import { requestFor } from '../kubernetes/request.js';
+import {
+  ADVICE_FOR_WEBHOOK,
+  findWorkloads,
+  ourAnnotations,
+  PREFIX,
+  type Warn,
+  type Workload,
+} from '../kubernetes/workloads.js';
+import type { ImageLookup } from '../options.js';
+import type { InjectSettings } from '../settings.js';
+import { checkSize, limitReads } from './limits.js';
+import { jsonPatch } from './patch.js';
 
 const TYPE = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' } as const;
-/** Past 4096 characters in all, others' included, the API server cuts every warning to 256, which loses its fix. */
+/** If the warnings of all webhooks pass 4096 characters, the API server cuts each to 256, which would lose our fix. */
 const WARNINGS_LENGTH = 3000;
 const MESSAGE_LENGTH = 2000;
 
@@ -31,7 +48,7 @@ const ReviewJson = v.object({
 
 export type Review = v.InferOutput<typeof ReviewJson>['request'];
 
-/** Throws an error that says what is wrong, and quotes nothing. */
+/** Throws an error that says what is wrong without quoting the body. */
 export function readReview(body: Uint8Array): Review {
   return readJson(`the AdmissionReview of ${TYPE.apiVersion}`, ReviewJson, body).request;
 }
@@ -87,4 +104,80 @@ function logVerdict(
     ...(dryRun ? ['in a dry run'] : []),
   ];
   log(refusal !== undefined || patch ? 'info' : 'debug', [`${action} ${subject}`, ...notes].join(', '));
+}
+
+const MIRROR = 'kubernetes.io/config.mirror';
+
+export interface Planner {
+  settings: InjectSettings;
+  images: ImageLookup | undefined;
+}
+
+/** Each message starts with the path of the field that it is about. */
+export interface Verdict {
+  patch?: string;
+  refusal?: string;
+  warnings: string[];
+}
+
+/**
+ * A Pod is patched or refused. A Job or another workload only gets the warnings that its pods will get, since a pod's
+ * warnings go to its controller and not to its author. A workload is never refused, since another injector may yet add what its template lacks.
+ */
+export async function judge(kind: string, object: unknown, { settings, images }: Planner): Promise<Verdict> {
+  const root = Field.of(object, limitReads());
+  const isPod = kind === 'Pod';
+  const warnings = new Set<string>();
+  const warn: Warn = (where, message) => void warnings.add(`${where.place}: ${message}`);
+  const onConflict = (where: Field): void =>
+    warn(where, 'the settings changed after this was injected, and the first ones stay');
+  try {
+    // A pod with no annotation of ours must never be denied by one of our limits.
+    if (isPod && ourAnnotations(root).length === 0) return { warnings: [] };
+    const [workload] = findWorkloads({ value: root, kind }, [], ADVICE_FOR_WEBHOOK);
+    if (!workload || !needsPlanning(workload, warn)) return { warnings: [...warnings] };
+    checkSize(workload);
+    const request = requestFor(workload, settings, warn);
+    const edits = request ? await planPod(workload, request, { images, warn, onConflict }) : [];
+    return { warnings: [...warnings], ...(isPod && edits.length > 0 && { patch: jsonPatch(root, edits) }) };
+  } catch (error) {
+    if (!(error instanceof Failure)) throw error;
+    if (isPod) return { warnings: [...warnings], refusal: error.message };
+    return { warnings: [`as it stands, its pods cannot be injected: ${error.message}`, ...warnings] };
+  }
+}
+
+function needsPlanning(workload: Workload, warn: Warn): boolean {
+  const { template, owners } = workload;
+  if ([template, ...owners].flatMap(ourAnnotations).length === 0) return false;
+  const earlier = findEarlierPass(workload);
+  if (earlier && cameInjected(workload, earlier)) {
+    warnOfUnwrapped(workload, earlier, warn);
+    return false;
+  }
+  const mirror = template.get('metadata', 'annotations', MIRROR);
+  if (!mirror.isEmpty) warn(mirror, 'the kubelet runs a static pod from its file: put that through epitaph inject');
+  return mirror.isEmpty;
+}
+
+/**
+ * Whether the object was injected before its creator sent it. We leave such an object alone, since `inject` may have had
+ * flags that we do not know. A pod that we patched ourselves looks the same when the API server calls us again, but its
+ * `managedFields`, which list what the creator sent, lack our graveyard.
+ */
+function cameInjected(workload: Workload, earlier: EarlierPass): boolean {
+  if (workload.kind !== 'Pod') return true;
+  const graveyard = `k:${JSON.stringify({ name: earlier.graveyard })}`;
+  const managers = workload.template.get('metadata', 'managedFields').items();
+  return managers.some((manager) => !manager.get('fieldsV1', 'f:spec', 'f:volumes', graveyard).isEmpty);
+}
+
+/** A pod in which one container was wrapped by hand can look injected, while its sidecar would never leave. */
+function warnOfUnwrapped({ template, containers }: Workload, earlier: EarlierPass, warn: Warn): void {
+  const annotation = template.get('metadata', 'annotations', `${PREFIX}sidecars`);
+  const named = splitList(annotation.text());
+  for (const { name } of containers.filter(({ name }) => named.includes(name) && !earlier.wrappers.has(name))) {
+    const fix = 'if it has none, make it a native sidecar, or take the other wrappers out';
+    warn(annotation, `no wrapper was seen on ${name}, and a pod that comes with wrappers is left as it is: ${fix}`);
+  }
 }

@@ -1,3 +1,4 @@
+// Serves the webhook over HTTPS, within limits on what slow or large requests can hold.
 import { once, setMaxListeners } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
@@ -8,22 +9,20 @@ import { pause } from '../../io/deadline.js';
 import { errorCause, errorMessage, Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 import type { ImageLookup } from '../options.js';
-import { BadRequest, Bodies } from './bodies.js';
 import type { KeyPair } from './certificate.js';
-import { answerReview, readReview, type Review } from './review.js';
-import type { Planner } from './verdict.js';
+import { answerReview, type Planner, readReview, type Review } from './review.js';
 
-/** For the handshake, and again for a whole request. */
+/** A client has this long for the handshake, and again for a whole request. */
 const SLOW_CLIENT_MS = 5000;
-/** The API server keeps an idle connection for 90 s, and does not repeat a request that crosses our closing it. */
+/** The API server keeps an idle connection for 90 s, and does not repeat a request that it sends just as we close one. */
 const IDLE_MS = 120_000;
 /** The API server's own default and limit for `timeoutSeconds`. */
 const TIMEOUT_MS = { usual: 10_000, longest: 30_000 };
-/** It rounds the time that is left up to a second, and our answer has to travel. */
+/** The API server rounds the remaining time up to a whole second, and our answer needs time to reach it. */
 const MARGIN_MS = 2000;
 
 export interface Address {
-  /** Every one, if not given. */
+  /** Undefined means every address. */
   host: string | undefined;
   port: number;
 }
@@ -48,7 +47,7 @@ export class WebhookServer {
     this.#server.on('tlsClientError', (error) => log('debug', `a handshake failed (${errorCause(error)})`));
   }
 
-  /** For the connections that are still to come. */
+  /** Connections that are open already keep the old certificate. */
   useCertificate(pair: KeyPair): void {
     this.#server.setSecureContext(pair);
   }
@@ -71,7 +70,7 @@ export class WebhookServer {
     this.#isDraining = true;
     await pause(delayMs, undefined);
     const closed = once(this.#server.close(), 'close');
-    // Closing ends the server's watch for slow clients.
+    // A closed server stops timing out slow clients, so the wait needs a limit of its own.
     await Promise.race([closed, pause(TIMEOUT_MS.usual, undefined)]);
   }
 
@@ -95,15 +94,15 @@ export class WebhookServer {
       const review = reviewIn(await this.#bodies.read(request, response));
       send(200, 'application/json', await answerReview(review, planner, this.log));
     } catch (error) {
-      const isBad = error instanceof BadRequest;
-      // The text of an unforeseen error may quote the pod, so only its sender gets that.
-      if (isBad)
+      const isExpected = error instanceof HttpError;
+      // The text of an unforeseen error may quote the pod, so it goes to the client and not to the log.
+      if (isExpected)
         this.log(
           'warn',
           `refused a request from ${request.socket.remoteAddress ?? 'a client that left'}: ${error.message}`,
         );
       else this.log('error', `internal error (${(error as Error).name}): the API server was told more`);
-      say(isBad ? error.status : 500, errorMessage(error));
+      say(isExpected ? error.status : 500, errorMessage(error));
     }
   }
 }
@@ -112,25 +111,81 @@ function reviewIn(body: Buffer): Review {
   try {
     return readReview(body);
   } catch (error) {
-    throw new BadRequest(400, errorMessage(error));
+    throw new HttpError(400, errorMessage(error));
   }
 }
 
-/** The API server says how long it will wait, as in `?timeout=10s`. A look-up ends before that, or when it has left. */
+/** The API server says how long it will wait, as in `?timeout=10s`. A look-up ends before then, or when the API server hangs up. */
 function withinDeadline(lookup: ImageLookup, query: string | undefined, response: ServerResponse): ImageLookup {
   const seconds = Number(/(?:^|&)timeout=(\d+)s(?:&|$)/.exec(query ?? '')?.[1]);
   const timeout = Math.min(seconds * 1000 || TIMEOUT_MS.usual, TIMEOUT_MS.longest);
   const deadline = now() + Math.max(timeout - MARGIN_MS, timeout / 2);
-  const left = new AbortController();
-  setMaxListeners(0, left.signal);
-  response.once('close', () => left.abort('closed'));
+  const hungUp = new AbortController();
+  setMaxListeners(0, hungUp.signal);
+  response.once('close', () => hungUp.abort('closed'));
   return {
     ...lookup,
     resolve: (reference, platform, options) =>
       lookup.resolve(reference, platform, {
         ...options,
-        signal: left.signal,
+        signal: hungUp.signal,
         timeoutMs: Math.max(deadline - now(), 1),
       }),
   };
+}
+
+const MIB = 2 ** 20;
+const MAX_BYTES = 3 * MIB;
+/** A body up to this size, as nearly every pod's is, is never turned away for lack of room. */
+const SMALL_BYTES = MIB / 8;
+const ROOM_BYTES = 16 * MIB;
+/** The memory that a chunk takes besides its bytes. A body that comes a byte at a time would otherwise take hundreds of MiB. */
+const CHUNK_OVERHEAD = 512;
+
+/** Its request is answered with this status, and not with a review. */
+class HttpError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Reads the bodies of requests, with a limit on each body and a limit on all the bodies that are still being answered. */
+class Bodies {
+  #held = 0;
+
+  /** Rejects with an `HttpError` as soon as a limit is passed. The rest of the body is then thrown away. */
+  read(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
+    return new Promise((resolve, reject) => {
+      const tooLarge = (): void => reject(new HttpError(413, 'the body is larger than 3 MiB'));
+      if (Number(request.headers['content-length']) > MAX_BYTES) return tooLarge();
+      const chunks: Buffer[] = [];
+      let [length, cost] = [0, 0];
+      const take = (chunk: Buffer): void => {
+        chunks.push(chunk);
+        length += chunk.length;
+        cost += chunk.length + CHUNK_OVERHEAD;
+        this.#held += chunk.length + CHUNK_OVERHEAD;
+        if (length > MAX_BYTES) tooLarge();
+        else if (cost > SMALL_BYTES && this.#held > ROOM_BYTES) {
+          // The API server then tries again.
+          response.setHeader('retry-after', '1');
+          reject(new HttpError(429, 'too many large bodies at once'));
+        } else return;
+        letGo();
+      };
+      const letGo = (): void => {
+        request.off('data', take);
+        this.#held -= cost;
+        chunks.length = cost = 0;
+      };
+      response.once('close', letGo);
+      request
+        .on('data', take)
+        .on('end', () => resolve(Buffer.concat(chunks.splice(0))))
+        .on('error', () => reject(new HttpError(400, 'the body was cut short')));
+    });
+  }
 }

@@ -1,41 +1,42 @@
 // Reads the containers of a pod as the planner's units.
 import { LRUCache } from 'lru-cache';
 import type { Flags } from '../../config/arguments.js';
-import { splitDependencies } from '../../config/dependencies.js';
+import { peerNames, splitDependencies } from '../../config/dependencies.js';
 import type { Environment } from '../../config/environment.js';
 import { withKubexitMeaning } from '../../config/kubexit.js';
 import { OPTION_NAMES, type OptionName, variableOf } from '../../config/options.js';
 import type { Role } from '../../config/roles.js';
-import { type Reading, readSettings } from '../../config/settings.js';
+import { type Reading, readSettings, unknownVariables } from '../../config/settings.js';
 import { splitList } from '../../config/values.js';
+import type { Field } from '../../documents/field.js';
 import type { Unit } from '../../plan/unit.js';
-import type { Field } from './field.js';
-import { type Request, ROLE_OPTIONS } from './request.js';
+import { type PodRequest, ROLE_OPTIONS } from './request.js';
 import { readVariables, type Variable, variableFor } from './variables.js';
-import type { Container } from './workloads.js';
+import { type Container, refuseInitContainer, type Warn, type Workload } from './workloads.js';
 
-export interface Member extends Container, Unit {
+/** A container as the planner sees it. */
+export interface PodUnit extends Container, Unit {
   variables: ReadonlyMap<string, Variable>;
-  /** Its name, and its options as the annotations and the command line have them. */
+  /** The wrapper's name, and the options that annotations and the command line give it, in the user's own spelling. */
   flags: Flags;
   /** The annotation or variable by which the user set an option. */
   sourceOf(option: OptionName): Field | undefined;
 }
 
-/** What the rest of the pod decides of a container. */
-export interface Place {
+/** What the rest of the pod decides about one container. */
+interface PartInPod {
   isSidecar: boolean;
   isManaged: boolean;
-  /** The presets whose container is in the pod, and so is stopped by the kubelet. */
+  /** The presets whose containers are in the pod. The kubelet stops those, so no wrapper has to tell them to quit. */
   placedPresets: readonly string[];
-  /** The containers that run again after each failure, where this one would not after its release. */
+  /** The containers that the kubelet runs again after each failure, and whose retries this container has to stay for. */
   retried: readonly string[];
 }
 
-/** Counted by the length of the keys. Pods of one Job, or of one List, mostly have the same options. */
+/** The pods of one Job or one List mostly have the same options, so they are parsed once. The size counts the keys' text. */
 const readings = new LRUCache<string, Reading>({ max: 256, maxSize: 2 ** 20, sizeCalculation: (_, key) => key.length });
 
-export function readMember(container: Container, request: Request, place: Place): Member {
+export function readUnit(container: Container, request: PodRequest, part: PartInPod): PodUnit {
   const { name } = container;
   const variables = readVariables(container.value);
   refuseOwnRoles(name, variables);
@@ -49,17 +50,17 @@ export function readMember(container: Container, request: Request, place: Place)
   for (const { option, items } of annotations) if (option !== 'command' && items.length > 0) flags[option] = items;
   if (request.keystones.includes(name) && request.preset.length > 0 && !ownSourceOf('preset'))
     flags.preset = request.preset;
-  const hasNoPreset = leaveToKubelet(flags, variables, place.placedPresets);
+  const hasNoPreset = leaveToKubelet(flags, variables, part.placedPresets);
   const asks = OPTION_NAMES.filter(
     (option) => (flags[option] ?? variableFor(option, variables)) && !(option === 'preset' && hasNoPreset),
   );
   const shared = request.podOptions.filter(({ option }) => !ownSourceOf(option));
   for (const { option, items } of shared) {
-    // What all wrappers depend on cannot depend on itself.
+    // A container that all wrappers depend on must not depend on itself.
     const kept = option.endsWith('-deps') ? items.filter((item) => item.split(':')[0] !== name) : items;
     if (kept.length > 0) flags[option] = kept;
   }
-  awaitSuccesses(flags, variables, place.retried);
+  awaitSuccesses(flags, variables, part.retried);
   const sourceOf = (option: OptionName): Field | undefined =>
     ownSourceOf(option) ?? shared.find((one) => one.option === option)?.where;
 
@@ -67,25 +68,39 @@ export function readMember(container: Container, request: Request, place: Place)
   if ((flags.graveyard ?? variableFor('graveyard', variables)) && !graveyard?.trim().startsWith('/')) {
     sourceOf('graveyard')?.refuse('the graveyard is mounted there: give it an absolute path as its value');
   }
-  const given = read(flags, env);
-  const role = roleOf(container, request, place);
+  const given = readOptions(flags, env);
+  const role = roleOf(container, request, part);
   const isSet = (option: OptionName): boolean => sourceOf(option) !== undefined;
-  return { ...container, role, isManaged: place.isManaged, env, given, asks, isSet, variables, flags, sourceOf };
+  return { ...container, role, isManaged: part.isManaged, env, given, asks, isSet, variables, flags, sourceOf };
+}
+
+/** Refuses a bad option, and warns of a variable that looks like ours but is unknown. */
+export function checkOwnOptions(unit: PodUnit, workload: Workload, warn: Warn): void {
+  const { given, variables, env, value } = unit;
+  for (const { option, message } of given.problems) (unit.sourceOf(option) ?? value).refuse(message);
+  for (const option of ['birth-deps', 'death-deps', 'vital-deps'] as const) {
+    for (const name of peerNames(given.settings[option])) {
+      refuseInitContainer(name, unit.sourceOf(option) ?? value, workload);
+    }
+  }
+  for (const { variable, message } of variables.size > 0 ? unknownVariables(env) : []) {
+    warn(variables.get(variable)?.where ?? value, message);
+  }
 }
 
 /** The presets that a container's own options name. */
-export function presetsOf({ name, value }: Container, { containerOptions }: Request): string[] {
+export function presetsOf({ name, value }: Container, { containerOptions }: PodRequest): string[] {
   const annotation = containerOptions.find(({ container, option }) => container === name && option === 'preset');
   return annotation?.items ?? splitList(variableFor('preset', readVariables(value))?.text ?? '');
 }
 
-function roleOf({ name, isInit }: Container, { keystones }: Request, place: Place): Role | undefined {
-  if (place.isSidecar) return 'sidecar';
+function roleOf({ name, isInit }: Container, { keystones }: PodRequest, part: PartInPod): Role | undefined {
+  if (part.isSidecar) return 'sidecar';
   if (isInit || keystones.length === 0) return undefined;
   return keystones.includes(name) ? 'keystone' : 'unlisted';
 }
 
-/** A helper that left at the job's first failure would be missing from the retry. */
+/** Makes each death dependency on a retried container wait for its success, or the retry would run without this helper. */
 function awaitSuccesses(flags: Flags, variables: ReadonlyMap<string, Variable>, retried: readonly string[]): void {
   const variable = variables.get(variableOf('death-deps'));
   const items = flags['death-deps'] ?? splitDependencies(variable?.text ?? '');
@@ -94,7 +109,7 @@ function awaitSuccesses(flags: Flags, variables: ReadonlyMap<string, Variable>, 
     flags['death-deps'] = items.map((item) => (retried.includes(named(item)) ? `${named(item)}:succeeded` : item));
 }
 
-/** Takes out the presets that need no quit. True if that leaves none. */
+/** Removes the presets whose containers the kubelet stops. True if that removes the last one. */
 function leaveToKubelet(flags: Flags, variables: ReadonlyMap<string, Variable>, placed: readonly string[]): boolean {
   const variable = variableFor('preset', variables);
   const presets = flags.preset ?? splitList(variable?.text ?? '');
@@ -107,7 +122,7 @@ function leaveToKubelet(flags: Flags, variables: ReadonlyMap<string, Variable>, 
 }
 
 /** The result is shared, and must not be changed. */
-function read(flags: Flags, env: Environment): Reading {
+function readOptions(flags: Flags, env: Environment): Reading {
   const key = JSON.stringify([flags, env]);
   const known = readings.get(key);
   if (known) return known;
@@ -120,7 +135,7 @@ function read(flags: Flags, env: Environment): Reading {
 function refuseOwnRoles(name: string, variables: ReadonlyMap<string, Variable>): void {
   for (const option of ROLE_OPTIONS) {
     const own = variableFor(option, variables);
-    // A wrapper that knew of a native sidecar would wait for its tombstone.
+    // A wrapper whose roles named a native sidecar would wait for a tombstone that is never written.
     if (own && (option !== 'name' || own.text?.trim() !== name)) {
       own.where.refuse(`inject sets --${option} where it is needed: remove the variable ${own.name}`);
     }
