@@ -6,8 +6,8 @@ import type { Splicer } from './splicer.js';
 import type { ParsedPair } from './yaml.js';
 
 /**
- * The text of one item. From a block list it is whole lines, with the dash at the margin. From a list between brackets it
- * comes with the space and comments before the item (`lead`), and with the comment after it (`remark`).
+ * The text of one item. From a block list it is whole lines, with the dash at the margin. From a list between brackets
+ * it comes with the space and comments before the item (`lead`), and with the comment after it (`remark`).
  */
 type Piece = { lines: string } | { lead: string; text: string; remark?: string | undefined };
 
@@ -130,8 +130,8 @@ function blockText(pieces: readonly Piece[]): string {
 }
 
 /**
- * `tail` follows the last item. A comment ends its line, so the text after a comment starts at the margin. The margin is
- * looked up only in that case, since the document may be one line of megabytes.
+ * `tail` follows the last item. A comment ends its line, so the text after a comment starts at the margin. The margin
+ * is looked up only in that case, since the document may be one line of megabytes.
  */
 function flowText(pieces: readonly Piece[], tail: string, margin: () => string): string {
   let [text, isInComment] = ['', false];

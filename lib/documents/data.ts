@@ -2,8 +2,8 @@
 import { printable } from '../log/text.js';
 
 /**
- * An unquoted scalar that a JavaScript value would not give back as it was written, such as 1.10, 0644 or `yes`. Parsers
- * disagree on what some of these mean, so only the spelling is kept.
+ * An unquoted scalar that a JavaScript value would not give back as it was written, such as 1.10, 0644 or `yes`.
+ * Parsers disagree on what some of these mean, so only the spelling is kept.
  */
 export class Bare {
   constructor(readonly source: string) {}
@@ -49,7 +49,9 @@ export function blockItems(items: readonly Data[]): string[] {
   });
 }
 
-/** Writes what `JSON.stringify` would, except that a `Bare` keeps its spelling. Each new line begins with `lineStart`. */
+/**
+ * Writes what `JSON.stringify` would, except that a `Bare` keeps its spelling. Each new line begins with `lineStart`.
+ */
 export function toJson(data: Data, indent = '', lineStart = '\n'): string {
   if (data instanceof Bare) return data.source;
   if (typeof data !== 'object' || data === null) return JSON.stringify(data);

@@ -43,8 +43,8 @@ export interface Entry {
 }
 
 /**
- * A value in a document, together with its place, so that whoever reads it can refuse it with a message that says where it
- * is. A key that the document lacks gives an empty field.
+ * A value in a document, together with its place, so that whoever reads it can refuse it with a message that says where
+ * it is. A key that the document lacks gives an empty field.
  */
 export class Field {
   constructor(
@@ -66,7 +66,9 @@ export class Field {
     return this.parent ? [...this.parent.path, this.step] : [];
   }
 
-  /** In YAML this is FILE:LINE. In JSON it is a path such as spec.containers[0], after the line where the object starts. */
+  /**
+   * In YAML this is FILE:LINE. In JSON it is a path such as spec.containers[0], after the line where the object starts.
+   */
   get place(): string {
     const { source, base } = this.origin;
     if (this.node) return placeOf(source, base + this.node.offset);
@@ -114,7 +116,10 @@ export class Field {
     return this.items().map((item) => item.text());
   }
 
-  /** Undefined unless the field is a number of zero or more. As in kubectl, a bare 0750 is octal and 1_000 is a thousand. */
+  /**
+   * Undefined unless the field is a number of zero or more. As in kubectl, a bare 0750 is octal and 1_000 is a
+   * thousand.
+   */
   number(): number | undefined {
     const { data } = this;
     const spelt = data instanceof Bare ? data.source.replaceAll('_', '').replace(/^\+?0(?=[0-7]+$)/, '0o') : data;

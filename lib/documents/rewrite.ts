@@ -7,14 +7,16 @@ import { type Data, type Mapping, toJson } from './data.js';
 import { byStep, type Edit, itemsAt, ownEdits, withEdits, withListsSet } from './edits.js';
 import type { Document } from './field.js';
 import { Splicer } from './splicer.js';
-import { findExcessToken, isMergeKey, parseYaml, TOO_MANY_TOKENS, type YamlDocument } from './yaml.js';
+import { findExcessToken, isMergeKey, MAX_TOKENS, parseYaml, tooManyTokens, type YamlDocument } from './yaml.js';
 
+/** The check parses the output, so that needs a limit too. Wrapping every pod of a List about triples its tokens. */
+const MAX_OUTPUT_TOKENS = 3 * MAX_TOKENS;
 /** Marks an anchor whose text is replaced. No alias wants this edit, so every alias of the anchor is written out. */
 const REMOVED: readonly Edit[] = [{ op: 'set', path: [], value: [] }];
 
 /**
- * The text of a document after the edits. JSON is printed anew. In YAML the edits are spliced into the text, which keeps its
- * comments, quotes and layout, and the result is parsed again to check that it holds the right data.
+ * The text of a document after the edits. JSON is printed anew. In YAML the edits are spliced into the text, which
+ * keeps its comments, quotes and layout, and the result is parsed again to check that it holds the right data.
  */
 export function rewriteDocument(document: Document | YamlDocument, edits: readonly Edit[]): string {
   const { root, start, end } = document;
@@ -24,10 +26,10 @@ export function rewriteDocument(document: Document | YamlDocument, edits: readon
   // An item that has moved may stand above an anchor that it uses. The second attempt writes every alias out.
   for (const keepsAliases of [true, false]) {
     const text = splice(document, edits, keepsAliases);
-    if (readsAs(text, expected)) return text;
-    if (findExcessToken(text) !== undefined) {
-      root.refuse(`once edited, this document would have ${TOO_MANY_TOKENS}: split it with ---, or give it as JSON`);
+    if (findExcessToken(text, MAX_OUTPUT_TOKENS) !== undefined) {
+      root.refuse(`once edited, this document would have ${tooManyTokens(MAX_OUTPUT_TOKENS)}`);
     }
+    if (readsAs(text, expected)) return text;
   }
   return root.refuse('this document is laid out in a way that cannot be edited safely: write it as plain YAML or JSON');
 }
@@ -35,7 +37,7 @@ export function rewriteDocument(document: Document | YamlDocument, edits: readon
 /** Whether the text is one valid YAML document that holds exactly this data. */
 export function readsAs(text: string, expected: Data): boolean {
   try {
-    const [only, second] = parseYaml({ name: 'output', text, bom: '' });
+    const [only, second] = parseYaml({ name: 'output', text, bom: '' }, Infinity);
     return !second && isDeepStrictEqual(only?.root.data, expected);
   } catch (error) {
     if (error instanceof UsageError) return false;

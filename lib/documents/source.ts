@@ -46,7 +46,9 @@ export function decodeSource(name: string, bytes: Buffer): Source {
   return source;
 }
 
-/** The line ends are found once for each source, since a large source may get a warning for each of thousands of pods. */
+/**
+ * The line ends are found once for each source, since a large source may get a warning for each of thousands of pods.
+ */
 const lineEnds = new WeakMap<Source, number[]>();
 
 /** Returns FILE:LINE. */

@@ -10,14 +10,18 @@ interface Splice {
   text: string;
 }
 
-/** Writes into the text of one YAML document, in the style of the text nearby. Splices at one offset keep their order. */
+/**
+ * Writes into the text of one YAML document, in the style of the text nearby. Splices at one offset keep their order.
+ */
 export class Splicer {
   readonly #splices: Splice[] = [];
   readonly text: string;
   /** What to add to a node's offset to find it in `text`. */
   readonly #shift: number;
   readonly #newline: string;
-  /** One step of indentation, if the document is written as JSON. What is added is then JSON too, as kubectl expects. */
+  /**
+   * One step of indentation, if the document is written as JSON. What is added is then JSON too, as kubectl expects.
+   */
   readonly #jsonIndent: string | undefined;
 
   constructor({ root, tree: { top }, start, end }: YamlDocument) {
@@ -38,8 +42,8 @@ export class Splicer {
   }
 
   /**
-   * Returns a part of the text with the splices that were made in it since the mark, and forgets those splices. Text that
-   * was added at the very start of the part belongs to the part before it.
+   * Returns a part of the text with the splices that were made in it since the mark, and forgets those splices. Text
+   * that was added at the very start of the part belongs to the part before it.
    */
   cut(start: number, end: number, since: number): string {
     const recent = this.#splices.splice(since);
@@ -63,7 +67,8 @@ export class Splicer {
 
   replace(node: ParsedNode, data: Data): void {
     const end = this.endOf(node);
-    // A block list may stand at the margin of its key, but brackets may not. A block scalar's range includes its line end.
+    // A block list may stand at the margin of its key, but brackets may not. A block scalar's range includes its line
+    // end.
     const indent = isSeq(node) && !node.flow ? '  ' : '';
     const lineEnd = this.text[end - 1] === '\n' ? '\n' : '';
     this.splice(this.startOf(node), indent + this.inline(data) + lineEnd, end);
@@ -121,7 +126,9 @@ export class Splicer {
     this.splice(this.endOf(lastNodeOf(last)), texts.join(''));
   }
 
-  /** Adds lines after the line in which `offset` lies, or at `offset` if a line starts there, as after a block scalar. */
+  /**
+   * Adds lines after the line in which `offset` lies, or at `offset` if a line starts there, as after a block scalar.
+   */
   addLines(offset: number, margin: string, lines: string[]): void {
     if (lines.length === 0) return;
     const text = lines.map((line) => `${margin}${line}\n`).join('');
@@ -130,7 +137,10 @@ export class Splicer {
     else this.splice(this.text.length, `\n${text.slice(0, -1)}`);
   }
 
-  /** Writes a value for use between brackets. JSON is spread over lines if its neighbours have their own lines, at `indent`. */
+  /**
+   * Writes a value for use between brackets. JSON is spread over lines if its neighbours have their own lines, at
+   * `indent`.
+   */
   inline(data: Data, indent?: string): string {
     if (this.#jsonIndent === undefined) return flowYaml(data);
     return indent === undefined ? toJson(data) : toJson(data, this.#jsonIndent, `\n${indent}`);

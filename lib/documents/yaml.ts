@@ -22,15 +22,17 @@ import { lineAt, MAX_BYTES, oddSpaceAdvice, placeOf, type Source } from './sourc
 
 export const MAX_DEPTH = 200;
 export const TOO_DEEP = `this is nested more than ${MAX_DEPTH} deep: flatten it`;
-/** The parser holds all the tokens of a document until its end, at about 250 bytes each. */
-const MAX_TOKENS = 1_000_000;
-export const TOO_MANY_TOKENS = 'more than 1 million YAML tokens';
+/**
+ * The parser holds all the tokens of a document until its end, at about 200 bytes each. The largest CRDs have about
+ * 110,000 tokens, but kustomize gives a function all of its objects in one document.
+ */
+export const MAX_TOKENS = 1_000_000;
 /** What a value weighs besides its text, so that aliases of empty lists count too. */
 const VALUE_WEIGHT = 16;
 
 /**
- * Every scalar stays text. The library's check for repeated keys takes quadratic time, and charts often repeat a label, so
- * `Field` refuses a repeated key only when it is read.
+ * Every scalar stays text. The library's check for repeated keys takes quadratic time, and charts often repeat a label,
+ * so `Field` refuses a repeated key only when it is read.
  */
 const COMPOSER_OPTIONS = { schema: 'failsafe', resolveKnownTags: false, merge: false, uniqueKeys: false };
 
@@ -40,21 +42,23 @@ export interface YamlDocument extends Document {
   tree: Tree;
 }
 
-/** How many more bytes the aliases of one source may stand for. */
-export interface AliasBudget {
-  left: number;
+export interface Limits {
+  /** For each document. */
+  readonly tokens: number;
+  /** How many more bytes the aliases of the whole source may stand for. */
+  aliasBytes: number;
 }
 
 /** The documents of a YAML stream, less the empty ones. JSON is read as YAML too, so messages about it name a line. */
-export function parseYaml(source: Source): Generator<YamlDocument> {
-  return parseYamlPart(source.text, { source, base: 0 }, { left: MAX_BYTES });
+export function parseYaml(source: Source, maxTokens = MAX_TOKENS): Generator<YamlDocument> {
+  return parseYamlPart(source.text, { source, base: 0 }, { tokens: maxTokens, aliasBytes: MAX_BYTES });
 }
 
 /** `text` is the part of the source that starts at the origin's base. */
-export function* parseYamlPart(text: string, origin: Origin, budget: AliasBudget): Generator<YamlDocument> {
-  const excess = findExcessToken(text);
+export function* parseYamlPart(text: string, origin: Origin, limits: Limits): Generator<YamlDocument> {
+  const excess = findExcessToken(text, limits.tokens);
   if (excess !== undefined) {
-    refuseAt(origin, excess, `this document has ${TOO_MANY_TOKENS}: split it with ---, or give it as JSON`);
+    refuseAt(origin, excess, `this document has ${tooManyTokens(limits.tokens)}`);
   }
   // The library prints its debugging output on stdout if one of these is set.
   for (const name of ['LOG_TOKENS', 'LOG_STREAM']) delete process.env[name];
@@ -63,26 +67,30 @@ export function* parseYamlPart(text: string, origin: Origin, budget: AliasBudget
   for (const { contents, errors, range } of new Composer(COMPOSER_OPTIONS).compose(parseTokens(text, origin), true)) {
     if (errors[0]) refuseSyntax(origin, errors[0]);
     const end = origin.base + range[2];
-    const tree = contents && new Tree(contents, origin, budget);
+    const tree = contents && new Tree(contents, origin, limits);
     if (tree && !tree.root.isEmpty) yield { root: tree.root, start, end, tree };
     start = end;
   }
 }
 
 /** The offset at which a document passes the limit on tokens. Counting is quicker than parsing, and takes no memory. */
-export function findExcessToken(text: string): number | undefined {
+export function findExcessToken(text: string, maxTokens: number): number | undefined {
   // The densest text, such as `1,1,`, has three tokens for two characters.
-  if (text.length * 1.5 < MAX_TOKENS) return undefined;
+  if (text.length * 1.5 < maxTokens) return undefined;
   let [offset, count, previous] = [0, 0, ''];
   for (const token of new Lexer().lex(text)) {
     const startsDocument = token === CST.DOCUMENT || (token === '---' && previous !== CST.SCALAR);
     count = startsDocument ? 0 : count + 1;
-    if (count > MAX_TOKENS) return offset;
+    if (count > maxTokens) return offset;
     // The lexer adds these markers, which stand for no text.
     if (token !== CST.DOCUMENT && token !== CST.SCALAR && token !== CST.FLOW_END) offset += token.length;
     previous = token;
   }
   return undefined;
+}
+
+export function tooManyTokens(maxTokens: number): string {
+  return `more than ${maxTokens / 1e6} million YAML tokens: split it with ---, or give it as JSON`;
 }
 
 function* parseTokens(text: string, origin: Origin): Generator<CST.Token> {
@@ -119,7 +127,7 @@ export class Tree {
   constructor(
     readonly top: ParsedNode,
     private readonly origin: Origin,
-    private readonly budget: AliasBudget,
+    private readonly limits: Limits,
   ) {
     const { data, written } = this.#read(top, 0);
     this.root = new Field(data, origin, { offset: top.range[0], ...written });
@@ -166,8 +174,7 @@ export class Tree {
       this.#anchors.get(name) ?? this.#refuse(alias, `*${name} has no &${name} before it: add one, or quote the text`);
     const reading =
       this.#anchored.get(target) ?? this.#refuse(alias, `*${name} is inside &${name}, and so has no end: remove it`);
-    this.budget.left -= reading.weight;
-    if (this.budget.left < 0) this.#refuse(alias, 'the aliases expand to more than 16 MiB: nest fewer of them');
+    this.#countExpansion(alias, reading.weight);
     if (depth + reading.height > MAX_DEPTH) this.#refuse(alias, TOO_DEEP);
     this.#targets.set(alias, target);
     return reading;
@@ -203,6 +210,8 @@ export class Tree {
         continue;
       }
       for (const merged of mergedFields(new Field(data, this.origin, node, Field.of(null), name))) {
+        // Nested merges copy their keys at each level, even where there is no alias.
+        this.#countExpansion(pair.key, VALUE_WEIGHT);
         const key = String(merged.step);
         const own = ownKeys.get(key);
         if (own) own.precedesMerge = true;
@@ -212,6 +221,11 @@ export class Tree {
       }
     }
     return { data: Object.fromEntries(values), written: { children }, ...size };
+  }
+
+  #countExpansion(node: ParsedNode, weight: number): void {
+    this.limits.aliasBytes -= weight;
+    if (this.limits.aliasBytes < 0) this.#refuse(node, 'the aliases expand to more than 16 MiB: nest fewer of them');
   }
 
   #refuse(node: ParsedNode, message: string): never {

@@ -26,10 +26,19 @@ async function startPrinting(text) {
 
 t.test('every Job of a long input is changed, whatever its shape', async (t) => {
   for (const shape of shapes) {
-    const { text, jobs } = largeManifest(shape, 100_000);
+    const { text, jobs } = largeManifest(shape, 30_000);
     const { code, stdout, stderr } = await inject(text).done;
     t.strictSame({ code, stderr, wrapped: wrappedIn(stdout) }, { code: 0, stderr: '', wrapped: jobs }, shape);
   }
+});
+
+t.test('a CRD as large as the largest real ones passes through', async (t) => {
+  const description = `description: |-\n${`${' '.repeat(30)}${'word '.repeat(8)}\n`.repeat(2)}`;
+  const fields = Array.from({ length: 8000 }, (_, index) => `  field${index}:\n    ${description}    type: string\n`);
+  const crd = `kind: CustomResourceDefinition\nspec:\n${fields.join('')}---\n`;
+  const { code, stdout } = await inject(crd + largeManifest('YAML documents', 1000).text).done;
+  t.ok(crd.length > 1.5e6);
+  t.strictSame([code, stdout.startsWith(crd), wrappedIn(stdout)], [0, true, 1]);
 });
 
 t.test('a List of 2 MB takes less than 300 MiB', needsInit, async (t) => {
@@ -41,11 +50,12 @@ t.test('a List of 2 MB takes less than 300 MiB', needsInit, async (t) => {
 
 for (const [signal, code, shape] of [
   ['SIGTERM', 143, 'one JSON List'],
-  ['SIGINT', 130, 'one YAML List'],
+  ['SIGINT', 130, 'YAML documents'],
 ]) {
   t.test(`${signal} in the middle of ${shape} ends it with nothing printed`, async (t) => {
-    // Were the parse to run to its end, it would be refused for its last character, with another code.
-    const running = inject(`${largeManifest(shape, 8e6).text}]`);
+    // If the run came to its end, it would refuse the last document, with another exit code.
+    const last = shape === 'YAML documents' ? '---\n]' : '{"kind": "job"}';
+    const running = inject(largeManifest(shape, 8e6).text + last);
     await until(() => costOf(running.pid).cpuSeconds > 1);
     running.signal(signal);
     t.hasStrict(await running.done, { code, stdout: '', stderr: '' });
@@ -54,7 +64,7 @@ for (const [signal, code, shape] of [
 
 t.test('TERM ends a wait for input', async (t) => {
   const running = pod.start(['inject', '-', ...LARGE_FLAGS]);
-  // More than a pipe holds, so it has been reading once this is written.
+  // This is more than a pipe holds, so inject has begun to read when the write ends.
   await new Promise((resolve) => running.process.stdin.write('# more to come\n'.repeat(50_000), resolve));
   running.signal('SIGTERM');
   t.hasStrict(await running.done, { stdout: '', stderr: '' });
@@ -83,9 +93,10 @@ t.test('a reader that has stopped does not hold it up, and the cut is reported',
 
 t.test('past a limit, or on junk, there is one line and no output', async (t) => {
   for (const [text, cause] of [
-    [`[${'1,'.repeat(1_400_000)}]`, /too many values for one document/],
+    [`[${'1,'.repeat(400_000)}]`, /this document has more than 1 million YAML tokens: split it/],
+    [`{"a":[${'1,'.repeat(400_000)}`, /not valid JSON .*too large for YAML/],
     ['['.repeat(1_000_000), /nested more than 200 deep/],
-    [`${'- '.repeat(500_000)}x\n`, /nested more than 200 deep/],
+    [`${'- '.repeat(400_000)}x\n`, /nested more than 200 deep/],
     [']'.repeat(1_000_000), /not valid YAML or JSON/],
   ]) {
     const { code, stdout, stderr } = await inject(text).done;

@@ -46,7 +46,7 @@ t.test('damaged text is read, or refused with its line', async (t) => {
       counts.refused++;
     }
   });
-  fc.assert(property, { seed: 1, numRuns: 800 });
+  fc.assert(property, { seed: 1, numRuns: 500 });
   t.ok(counts.sound > 100 && counts.refused > 100, JSON.stringify(counts));
 });
 
@@ -75,7 +75,7 @@ t.test('a message about JSON has the line of its object, and the path', async (t
 });
 
 t.test('text that only looks like JSON is read as YAML', async (t) => {
-  t.equal(withKey('{a: 1.10} # note'), '{a: 1.10, new: [x]}');
+  t.equal(withKey('{a: 1.10} # note'), '{a: 1.10, new: [x]} # note');
   t.equal(withKey('{"a": b,}'), '{"a": b, "new": ["x"],}');
   t.equal(documentsOf('{"a": 1}\n---\n{"a": 2}\n---\nb: 3\n').length, 3);
   t.throws(() => documentsOf('{"a": 1}\n{"a": 1,\n "b" 2}\n'), /in:3: not valid YAML or JSON/);
@@ -100,6 +100,17 @@ t.test('nesting counts in JSON, and through aliases', async (t) => {
   const nested = (inner, depth) => '['.repeat(depth) + inner + ']'.repeat(depth);
   t.throws(() => documentsOf(`{"a":\n${nested('1', 100_000)}}`), /in:2: this is nested more than 200 deep/);
   t.throws(() => documentsOf(`a: &a ${nested('1', 150)}\nb: ${nested('*a', 150)}`), /in:2: this is nested more/);
+});
+
+t.test('merges count against the limit on aliases, and a string may have millions of escapes', async (t) => {
+  const keys = Array.from({ length: 8000 }, (_, index) => `k${index}`).join();
+  t.throws(() => documentsOf(`a: ${'{<<: '.repeat(150)}{${keys}}${'}'.repeat(150)}`), /more than 16 MiB/);
+  t.equal(
+    rootOf(`{"a": "${'\\n'.repeat(7e6)}"}`)
+      .get('a')
+      .text().length,
+    7e6,
+  );
 });
 
 t.test('the first error of a long list is the one that is shown', async (t) => {

@@ -54,7 +54,7 @@ export async function inject(text, settings = {}) {
   return injectManifest(decodeSource('in.yaml', Buffer.from(text)), options, {});
 }
 
-/** The injected pod's spec, its containers by name, and the warnings. Each such pod is a test of the webhook too. */
+/** The injected pod's spec, its containers by name, and the warnings. The pod is also compared with what the webhook makes of it. */
 export async function injectPod(parts, settings) {
   const { text, warnings } = await inject(podYaml(parts), settings);
   await compareWithWebhook(podYaml(parts), settings);
@@ -83,7 +83,7 @@ export const lineNamedBy = (message, text) => text.split('\n')[Number(/:(\d+): /
 
 /** A copy of the JSON, with the `add`, `replace`, `move` and `remove` operations of RFC 6902 applied. */
 export function applyPatch(json, patch) {
-  // Unlike structuredClone, this parts the places that share one object.
+  // Unlike structuredClone, this makes separate copies of an object that is shared.
   const result = JSON.parse(JSON.stringify(json));
   const locate = (pointer) => {
     const steps = pointer

@@ -64,8 +64,8 @@ export function findWaitVolume({ nativeSidecars }: Workload): string | undefined
 }
 
 /**
- * Adds the volumes that are not yet `present`, and says what the installer has to do. `medium` is where the graveyard is
- * kept, and `purpose` completes the message "the epitaph image is needed".
+ * Adds the volumes that are not yet `present`, and says what the installer has to do. `medium` is where the graveyard
+ * is kept, and `purpose` completes the message "the epitaph image is needed".
  */
 export function planDelivery(
   workload: Workload,
@@ -102,7 +102,8 @@ export function planDelivery(
       name: graveyard,
       emptyDir: medium === 'memory' && !restartsAll(workload) ? { medium: 'Memory' } : {},
     });
-  // RestartAllContainers keeps the volumes and runs the init containers again, so the installer removes the old tombstones.
+  // RestartAllContainers keeps the volumes and runs the init containers again, so the installer removes the old
+  // tombstones.
   if (graveyard && restartsAll(workload)) {
     installer.args.push(`--empty=${GRAVEYARD}`);
     installer.volumeMounts.push({ name: graveyard, mountPath: GRAVEYARD });

@@ -1,4 +1,5 @@
-// Recognises a pod that has been injected before. A second pass leaves its wrappers as they are, and may change only our image.
+// Recognises a pod that has been injected before. A second pass leaves its wrappers as they are, and may change only
+// our image.
 import { isDeepStrictEqual } from 'node:util';
 import { isOptionName, type OptionName } from '../../config/options.js';
 import { splitList } from '../../config/values.js';
@@ -14,8 +15,8 @@ import { escapeReferences } from './variables.js';
 import { type Container, nameOf, wordsOf, type Workload } from './workloads.js';
 
 /**
- * The options that a pass may have derived. They are not compared, since what they were derived from may have been changed
- * by that pass itself, or by a mesh that rewrites probes.
+ * The options that a pass may have derived. They are not compared, since what they were derived from may have been
+ * changed by that pass itself, or by a mesh that rewrites probes.
  */
 const DERIVED: ReadonlySet<OptionName> = new Set<OptionName>([
   'keystones',
@@ -70,7 +71,9 @@ export function findEarlierPass({ wrappable }: Workload, skip: readonly string[]
   return graveyard ? { wrappers, graveyard } : undefined;
 }
 
-/** The first place where the pod differs from what is asked now. A second pass must not seem to have changed a wrapper. */
+/**
+ * The first place where the pod differs from what is asked now. A second pass must not seem to have changed a wrapper.
+ */
 export function findConflict(
   earlier: EarlierPass,
   planned: readonly PlannedWrapper<PodUnit>[],
@@ -127,7 +130,9 @@ function readWrapper(container: Container): EarlierWrapper | undefined {
   };
 }
 
-/** A wrapper that runs an executable from its own image may have been written by hand. Skipping its container says so. */
+/**
+ * A wrapper that runs an executable from its own image may have been written by hand. Skipping its container says so.
+ */
 function wasInjected({ executable, words }: EarlierWrapper, isSkipped: boolean): boolean {
   return executable === MOUNTED_EXECUTABLE || (!isSkipped && (words.has('keystones') || words.has('platform-restart')));
 }

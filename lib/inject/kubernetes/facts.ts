@@ -124,7 +124,9 @@ function preStopOf(unit: PodUnit, warn: Warn): Written<Action> | undefined {
 
 export type RestartPolicy = 'Never' | 'OnFailure' | 'Always';
 
-/** These custom kinds keep their pods running. Knative's Service and Configuration do not even accept a restartPolicy. */
+/**
+ * These custom kinds keep their pods running. Knative's Service and Configuration do not even accept a restartPolicy.
+ */
 const SERVING_KIND = /^(?!.*Job).*(Rollout|Deployment|Set|Service|Configuration)$/;
 
 /** A pod with a preset does not count as having one container, since the preset's container may be added later. */

@@ -14,7 +14,10 @@ export interface ImageFacts {
   pinned: string | undefined;
 }
 
-/** The result is by container. A container with a command needs only its image's STOPSIGNAL, so a failure is then a warning. */
+/**
+ * The result is by container. A container with a command needs only its image's STOPSIGNAL, so a failure is then a
+ * warning.
+ */
 export async function lookUpImages(
   units: readonly PodUnit[],
   workload: Workload,

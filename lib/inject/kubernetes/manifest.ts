@@ -23,8 +23,8 @@ import {
   isResourceList,
   type KubernetesObject,
   objectsIn,
-  readField,
   PREFIX,
+  readField,
   templateOf,
   type Warn,
   type Workload,
@@ -36,6 +36,7 @@ export interface Injected {
 }
 
 const NOTHING_ASKED = `nothing was injected: give --keystones, or annotate a pod template with ${PREFIX}keystones`;
+const NO_WORKLOAD = `holds no Pod, Job or other workload. A custom resource needs ${PREFIX}keystones on its pod template`;
 const COMMAND_KEY = 'command.';
 const CONFIG_KEYS = [...SETTING_NAMES, 'resolve-images', 'no-pin', 'registry-mirror', `${COMMAND_KEY}CONTAINER`];
 
@@ -120,9 +121,8 @@ class Injection {
     const { source, settings, names, firstPlace, firstWithRoles } = this;
     const keystone = settings.keystones.find((name) => !names.has(name));
     if (keystone !== undefined) {
-      const fix = firstPlace
-        ? suggestOneOf(keystone, [...names])
-        : `: the input ${source.text.trim() === '' ? 'is empty' : `holds no Pod, Job or other workload. A custom resource needs ${PREFIX}keystones on its pod template`}`;
+      const lack = source.text.trim() === '' ? 'is empty' : NO_WORKLOAD;
+      const fix = firstPlace ? suggestOneOf(keystone, [...names]) : `: the input ${lack}`;
       throw new UsageError(
         `${firstPlace ?? source.name}: --keystones: no container is named ${quoted(keystone)}${fix}`,
       );
@@ -183,7 +183,10 @@ class Injection {
   }
 }
 
-/** A ResourceList's `functionConfig` is a ConfigMap, or any kind with a `spec`. Its keys are named as the flags, and win over them. */
+/**
+ * A ResourceList's `functionConfig` is a ConfigMap, or any kind with a `spec`. Its keys are named as the flags, and win
+ * over them.
+ */
 function readFunctionConfig(list: Field, flags: InjectOptions): InjectOptions {
   const config = list.get('functionConfig');
   const commands = new Map(flags.settings.commands);

@@ -1,4 +1,5 @@
-// The init containers that we add: the installer, which copies the executable, and the gates, each of which waits for a sidecar.
+// The init containers that we add: the installer, which copies the executable, and the gates, each of which waits for a
+// sidecar.
 import type { Mapping } from '../../documents/data.js';
 import type { Field } from '../../documents/field.js';
 import type { PodRequest } from './request.js';
@@ -12,7 +13,10 @@ const NAMES = { installer: 'epitaph', gate: 'epitaph-wait' };
 const ARGUMENTS = { installer: /^install (\/\.epitaph|--empty=)/, gate: /^wait .*--on-timeout=pass$/s };
 type Kind = keyof typeof NAMES;
 
-/** Our init containers copy their user and their kinds of resources from this container, and with `--executable` its image. */
+/**
+ * Our init containers copy their user and their kinds of resources from this container, and with `--executable` its
+ * image.
+ */
 export type ModelContainer = Container & { pinned: string | undefined };
 
 export interface InitTask {
@@ -75,8 +79,8 @@ export function freeName(wanted: string, taken: readonly string[]): string {
 function fromOurImage({ spec }: Workload, request: PodRequest, model: ModelContainer): Mapping {
   const [image = ''] = request.image;
   const [imagePullPolicy] = request['image-pull-policy'];
-  // If a policy allows only certain users, the pod's user is one of them. If the pod names no user, OpenShift picks one,
-  // and other clusters take the image's. Only a pod that asks for root has to be overruled.
+  // If a policy allows only certain users, the pod's user is one of them. If the pod names no user, OpenShift picks
+  // one, and other clusters take the image's. Only a pod that asks for root has to be overruled.
   const [own, pods] = [model.value, spec].map((owner) => owner.get('securityContext', 'runAsUser').number());
   const user = own || pods || (pods === 0 ? NOBODY : undefined);
   return {

@@ -1,4 +1,5 @@
-// Plans one pod with the cheapest means that give what it asks for: the kubelet's own, then an init container, then wrappers.
+// Plans one pod with the cheapest means that give what it asks for: the kubelet's own, then an init container, then
+// wrappers.
 import { reachableFrom } from '../../config/cycles.js';
 import { peerNames } from '../../config/dependencies.js';
 import type { Edit } from '../../documents/edits.js';
@@ -22,7 +23,10 @@ import { type PodPlan, writePlan } from './write.js';
 export interface PlanContext {
   images?: ImageLookup | undefined;
   warn: Warn;
-  /** Called with the place where an injected pod differs from what is asked now. If it returns, the earlier wrappers stay. */
+  /**
+   * Called with the place where an injected pod differs from what is asked now. If it returns, the earlier wrappers
+   * stay.
+   */
   onConflict: (where: Field) => void;
   /** Whether the init containers of an earlier pass are brought up to date. */
   upgrades?: true;
@@ -107,7 +111,9 @@ function awaitedContainers(wrappers: readonly PlannedWrapper[], outsiders: reado
   return new Map([...direct].map(([name, first]) => [name, reachableFrom(direct, first)]));
 }
 
-/** A sidecar that waits for an ordinary container gets no wait, since the kubelet starts that container only afterwards. */
+/**
+ * A sidecar that waits for an ordinary container gets no wait, since the kubelet starts that container only afterwards.
+ */
 function planWaits(
   plan: Pick<PodPlan, 'workload' | 'pod' | 'earlier' | 'wrappers' | 'awaited'>,
   warn: Warn,

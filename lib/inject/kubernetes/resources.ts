@@ -28,8 +28,8 @@ export function growStorage({ wrappable }: Workload): Edit[] {
 }
 
 /**
- * Our init containers set the same kinds of amount as the given container, so they pass a quota that demands those. Their
- * limits equal their requests where that container's do, which keeps a pod Guaranteed.
+ * Our init containers set the same kinds of amount as the given container, so they pass a quota that demands those.
+ * Their limits equal their requests where that container's do, which keeps a pod Guaranteed.
  */
 export function smallResources({ value }: Container): Mapping {
   const resources = { requests: {} as Mapping, limits: {} as Mapping };

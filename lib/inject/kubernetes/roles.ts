@@ -39,6 +39,7 @@ export function readPod(workload: Workload, request: PodRequest, earlier: Earlie
     const isSidecar = sidecars.includes(container.name);
     // A wrapper from an earlier pass plays the sidecar's part itself, so its container is not moved.
     const isManaged = container.isInit || (isSidecar && !present);
+    // The kubelet restarts a native sidecar itself, and an earlier wrapper keeps the dependencies that it was given.
     const keepsFirstEnd = isManaged || (present && !present.awaitsSuccess);
     const unit = readUnit(container, request, {
       isSidecar,
@@ -80,8 +81,8 @@ function findContainers(
   const movable = containers.filter((one) => !one.isInit && !isWrapped(one));
   const presets = placePresets([...new Set(wanted)], request, [...movable, ...workload.nativeSidecars]);
   // An ordinary container that an earlier wrapper tells to quit is left to that wrapper.
-  const told = [...(earlier?.wrappers.values() ?? [])].flatMap(({ presets }) => presets);
-  const left = presets.filter(({ text, container }) => told.includes(text) && !container?.isInit);
+  const toldToQuit = [...(earlier?.wrappers.values() ?? [])].flatMap(({ presets }) => presets);
+  const left = presets.filter(({ text, container }) => toldToQuit.includes(text) && !container?.isInit);
   return {
     containers: containers.filter((one) => !left.some(({ container }) => container === one)),
     outsiders: left.flatMap(({ container }) => container?.name ?? []),
@@ -89,7 +90,10 @@ function findContainers(
   };
 }
 
-/** A container that starts only after all the keystones have ended is work too, or their end would stop it before it ran. */
+/**
+ * A container that starts only after all the keystones have ended is work too, or their end would stop it before it
+ * ran.
+ */
 function followsWork(unit: PodUnit, units: readonly PodUnit[], { keystones }: PodRequest): boolean {
   if (unit.role !== 'unlisted' || unit.given.settings['birth-deps'].length === 0) return false;
   const ended = endsBefore(unit, units);
@@ -142,7 +146,9 @@ const PRESET_CONTAINERS: Readonly<Record<string, RegExp>> = {
   vault: /^vault-agent$/,
   consul: /^(consul-dataplane|envoy-sidecar)$/,
 };
-/** People write these presets' containers into their manifests themselves, under any name. An injector adds the others. */
+/**
+ * People write these presets' containers into their manifests themselves, under any name. An injector adds the others.
+ */
 const HAND_WRITTEN = ['envoy', 'cloudsql'];
 
 /** A preset, and the container that it stands for if we recognise one in the pod. */
@@ -166,7 +172,9 @@ function placePresets(texts: readonly string[], request: PodRequest, containers:
   });
 }
 
-/** The readiness probes of the sidecars that an injector adds later. A hand-written one may be in the pod, unrecognised. */
+/**
+ * The readiness probes of the sidecars that an injector adds later. A hand-written one may be in the pod, unrecognised.
+ */
 export function meshProbes(presets: readonly PlacedPreset[]): Written<Probe>[] {
   const later = presets.filter(
     (preset) => !preset.container && (!isLocal(preset) || !HAND_WRITTEN.includes(preset.name)),

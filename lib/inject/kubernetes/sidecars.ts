@@ -49,9 +49,9 @@ export function makeNative(container: Container, { advice }: Workload): Edit {
 }
 
 /**
- * The kubelet maps the hostPorts of ordinary containers only, and before Kubernetes 1.33 a Service finds only their named
- * ports. A port belongs to the whole pod, so another container can declare it. The entry moves, since a
- * port that is declared twice is scraped twice.
+ * The kubelet maps the hostPorts of ordinary containers only, and before Kubernetes 1.33 a Service finds only their
+ * named ports. A port belongs to the whole pod, so another container can declare it. The entry moves, since a port that
+ * is declared twice is scraped twice.
  */
 export function movePorts(moved: readonly Container[], holder: Container, { spec }: Workload, isJob: boolean): Edit[] {
   const hasHostNetwork = spec.get('hostNetwork').text() === 'true';
@@ -125,8 +125,8 @@ function initSlots(own: readonly Field[], { sidecars, areFirst, installer, oldGa
 }
 
 /**
- * Each gate comes right after its sidecar, since the next sidecar may need that one to be ready. But no gate may stand between
- * a sidecar and a later sidecar that it waits for, since the gate would then wait in vain.
+ * Each gate comes right after its sidecar, since the next sidecar may need that one to be ready. But no gate may stand
+ * between a sidecar and a later sidecar that it waits for, since the gate would then wait in vain.
  */
 function withOwnContainers(slots: readonly Slot[], spec: Field, layout: Layout): Slot[] {
   const { sidecars, installer, awaited, probing } = layout;
@@ -138,7 +138,8 @@ function withOwnContainers(slots: readonly Slot[], spec: Field, layout: Layout):
     ),
   );
   const canHaveGate = names.map((_, place) => Math.max(...lastAwaited.slice(0, place + 1)) <= place);
-  // A sidecar that waits for another also waits for all that the other waits for, so sorting by the count puts its gate later.
+  // A sidecar that waits for another also waits for all that the other waits for, so sorting by the count puts its gate
+  // later.
   const countOf = ({ sidecar }: Gate): number =>
     probing.includes(sidecar) ? names.length : (awaited.get(sidecar)?.size ?? 0);
   const gates = layout.gates.toSorted((one, other) => countOf(one) - countOf(other));

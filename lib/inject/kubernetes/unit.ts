@@ -29,11 +29,16 @@ interface PartInPod {
   isManaged: boolean;
   /** The presets whose containers are in the pod. The kubelet stops those, so no wrapper has to tell them to quit. */
   placedPresets: readonly string[];
-  /** The containers that the kubelet runs again after each failure, and whose retries this container has to stay for. */
+  /**
+   * The containers that the kubelet runs again after each failure, and whose retries this container has to stay for.
+   */
   retried: readonly string[];
 }
 
-/** The pods of one Job or one List mostly have the same options, so they are parsed once. The size counts the keys' text. */
+/**
+ * The pods of one Job or one List mostly have the same options, so they are parsed once. The size counts the keys'
+ * text.
+ */
 const readings = new LRUCache<string, Reading>({ max: 256, maxSize: 2 ** 20, sizeCalculation: (_, key) => key.length });
 
 export function readUnit(container: Container, request: PodRequest, part: PartInPod): PodUnit {
@@ -100,7 +105,9 @@ function roleOf({ name, isInit }: Container, { keystones }: PodRequest, part: Pa
   return keystones.includes(name) ? 'keystone' : 'unlisted';
 }
 
-/** Makes each death dependency on a retried container wait for its success, or the retry would run without this helper. */
+/**
+ * Makes each death dependency on a retried container wait for its success, or the retry would run without this helper.
+ */
 function awaitSuccesses(flags: Flags, variables: ReadonlyMap<string, Variable>, retried: readonly string[]): void {
   const variable = variables.get(variableOf('death-deps'));
   const items = flags['death-deps'] ?? splitDependencies(variable?.text ?? '');

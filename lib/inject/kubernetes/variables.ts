@@ -35,7 +35,9 @@ export function readVariables(container: Field): Map<string, Variable> {
   return new Map([...variables].filter(([name]) => OURS.test(name)));
 }
 
-/** In a probe, the kubelet expands each variable to its `value` as written, which is nothing if it has a `valueFrom`. */
+/**
+ * In a probe, the kubelet expands each variable to its `value` as written, which is nothing if it has a `valueFrom`.
+ */
 export function expandInProbe(words: readonly string[], container: Field): string[] {
   const variables = container.get('env').items();
   const values = new Map(variables.map((variable) => [nameOf(variable), variable.get('value').optionalText() ?? '']));

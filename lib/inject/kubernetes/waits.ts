@@ -1,4 +1,5 @@
-// The kubelet waits for a sidecar's startup probe, but not for its readiness. We add that wait, with a timeout after which the pod goes on.
+// The kubelet waits for a sidecar's startup probe, but not for its readiness. We add that wait, with a timeout after
+// which the pod goes on.
 import { type Probe, splitDependencies } from '../../config/dependencies.js';
 import { filesReadBy } from '../../config/targets.js';
 import { type Duration, splitLines } from '../../config/values.js';
@@ -32,7 +33,10 @@ export interface WaitRules {
   /** In a Job, the work must not run before its sidecars are ready. Any other pod is merely not Ready until then. */
   isJob: boolean;
   presets: readonly PlacedPreset[];
-  /** The containers that an earlier pass wrapped, and the arguments of its gates. That pass may have changed their probes. */
+  /**
+   * The containers that an earlier pass wrapped, and the arguments of its gates. That pass may have changed their
+   * probes.
+   */
   earlier: { wrapped: readonly string[]; asked: readonly string[] };
   warn: Warn;
 }
@@ -97,7 +101,10 @@ export function gateOf(wait: SidecarWait, timeout: Duration | undefined): { args
   };
 }
 
-/** A shell that the container is known to have. Undefined too if /dev/shm may hold the note of another pod or an earlier run. */
+/**
+ * A shell that the container is known to have. Undefined too if /dev/shm may hold the note of another pod or an earlier
+ * run.
+ */
 export function shellOf({ value }: PodUnit, workload: Workload): string | undefined {
   const commands = ['readinessProbe', 'livenessProbe'].map((probe) => value.get(probe, 'exec', 'command'));
   const programs = [...commands, value.get('command')].map((command) => command.texts()[0] ?? '');
@@ -107,7 +114,8 @@ export function shellOf({ value }: PodUnit, workload: Workload): string | undefi
 
 /**
  * The startup probe for an exec readiness probe. A plain copy that never passed would keep the Job from ever starting,
- * so this probe passes when its time is over, however often the sidecar restarts. That takes a shell, or else our executable.
+ * so this probe passes when its time is over, however often the sidecar restarts. That takes a shell, or else our
+ * executable.
  */
 export function startupProbeOf(
   { sidecar, command = '', within }: SidecarWait,
@@ -146,7 +154,9 @@ function giveUp(timeout: Duration): string[] {
   return [`--timeout=${spellDuration(timeout)}`, '--on-timeout=pass'];
 }
 
-/** The user's `--ready` probes for this sidecar alone, if any. An item is undefined if only the cluster knows its text. */
+/**
+ * The user's `--ready` probes for this sidecar alone, if any. An item is undefined if only the cluster knows its text.
+ */
 function givenProbes(sidecar: PodUnit): (string | undefined)[] | undefined {
   const isForAllWrappers = sidecar.flags.ready && !sidecar.asks.includes('ready');
   if (!sidecar.isSet('ready') || isForAllWrappers) return undefined;

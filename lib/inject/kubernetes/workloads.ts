@@ -28,7 +28,9 @@ export function ourAnnotations(object: Field): Field[] {
   return keys.map((key) => annotations.get(key));
 }
 
-/** The fixes that messages suggest. Whoever runs `inject` can give flags, while the owner of a pod can only annotate it. */
+/**
+ * The fixes that messages suggest. Whoever runs `inject` can give flags, while the owner of a pod can only annotate it.
+ */
 export interface Advice {
   skip(container: string): string;
   command(container: string): string;
@@ -69,7 +71,9 @@ export interface Workload {
   kind: string;
   /** Whether its kind is a custom resource, whose controller may add to the pod. */
   isCustom: boolean;
-  /** For a built-in kind, the object and any template between it and the pod template. Annotations there have no effect. */
+  /**
+   * For a built-in kind, the object and any template between it and the pod template. Annotations there have no effect.
+   */
   owners: Field[];
   /** The mapping that holds the pod's `metadata` and `spec`. */
   template: Field;
@@ -100,7 +104,9 @@ export interface KubernetesObject {
   kind: string;
 }
 
-/** Yields the object itself, or the items if it is a List. The items of a JobList carry no kind, hence `impliedKind`. */
+/**
+ * Yields the object itself, or the items if it is a List. The items of a JobList carry no kind, hence `impliedKind`.
+ */
 export function* objectsIn(value: Field, impliedKind = ''): Generator<KubernetesObject> {
   if (!value.isMapping) value.refuse('this is not a Kubernetes object: it needs apiVersion and kind');
   const kind = value.get('kind').optionalText() ?? impliedKind;
@@ -146,7 +152,9 @@ function workloadAt(template: Field, { value: object, kind }: KubernetesObject, 
   return { title, kind, isCustom: false, owners: [], template, spec, ...lists, advice };
 }
 
-/** Finds every value, however deep, that is meant as an annotation of ours. epitaph/keystones counts even among labels. */
+/**
+ * Finds every value, however deep, that is meant as an annotation of ours. epitaph/keystones counts even among labels.
+ */
 export function findAnnotations(value: Field, found: Field[] = []): Field[] {
   if (value.isList) for (const item of value.items()) findAnnotations(item, found);
   if (!value.isMapping) return found;

@@ -36,7 +36,9 @@ interface WrapContext {
   warn: Warn;
 }
 
-/** Options are written as flags, which leaves `env` to the user. Only a value that may hold a secret becomes a variable. */
+/**
+ * Options are written as flags, which leaves `env` to the user. Only a value that may hold a secret becomes a variable.
+ */
 export function wrapContainer(wrapper: PlannedWrapper<PodUnit>, context: WrapContext): Edit[] {
   const { unit, derived, settings } = wrapper;
   const { workload, request, volumes, image, warn } = context;
@@ -74,7 +76,10 @@ function setVariable({ value: container, variables }: PodUnit, variable: Mapping
     : { op: 'insert', path: container.get('env').path, at: 'end', items: [variable] };
 }
 
-/** The wrapper runs the hook, at a release and at a deletion. If the kubelet kept the hook too, a deletion would run it twice. */
+/**
+ * The wrapper runs the hook, at a release and at a deletion. If the kubelet kept the hook too, a deletion would run it
+ * twice.
+ */
 function removePreStop({ value }: PodUnit): Edit {
   const lifecycle = value.get('lifecycle');
   const kept = lifecycle.values().filter(({ step }) => step !== 'preStop');
@@ -86,8 +91,8 @@ function removePreStop({ value }: PodUnit): Edit {
 }
 
 /**
- * To the kubelet, a container has started when its wrapper has. So while the wrapper waits for its birth dependencies, the
- * probes must neither make the container Ready nor have it killed.
+ * To the kubelet, a container has started when its wrapper has. So while the wrapper waits for its birth dependencies,
+ * the probes must neither make the container Ready nor have it killed.
  */
 function adjustProbes(wrapper: PlannedWrapper<PodUnit>, executable: string): Edit[] {
   const { unit, policy } = wrapper;

@@ -115,8 +115,8 @@ export function writePlan(plan: PodPlan, upgrades: boolean, warn: Warn): Edit[] 
 }
 
 /**
- * A graveyard in memory is quicker, but a reboot of the node empties it. The kubelet does not run a container again that has
- * succeeded, so a wrapper that still waits for that container's end needs the tombstone on disk.
+ * A graveyard in memory is quicker, but a reboot of the node empties it. The kubelet does not run a container again
+ * that has succeeded, so a wrapper that still waits for that container's end needs the tombstone on disk.
  */
 function mediumOf({ pod, wrappers }: PodPlan): 'memory' | 'disk' {
   const needsOldEnd = ({ policy, settings }: PlannedWrapper): boolean =>

@@ -19,8 +19,9 @@ export interface KeyPair {
 }
 
 /**
- * Calls `use` with the pair now, and again whenever a file has changed. Throws a `UsageError` if the first pair is unusable.
- * If a later pair is unusable, as when only one file has been replaced so far, the last good pair stays in use.
+ * Calls `use` with the pair now, and again whenever a file has changed. Throws a `UsageError` if the first pair is
+ * unusable. If a later pair is unusable, as when only one file has been replaced so far, the last good pair stays in
+ * use.
  */
 export async function followCertificate(
   files: CertificateFiles,

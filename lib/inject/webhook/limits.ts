@@ -1,4 +1,5 @@
-// One thread plans every pod, and whoever may create a pod chooses its size. So a pod that would hold up the others is denied.
+// One thread plans every pod, and whoever may create a pod chooses its size. So a pod that would hold up the others is
+// denied.
 import type { Field } from '../../documents/field.js';
 import { now } from '../../io/clock.js';
 import { expandInProbe, readVariables } from '../kubernetes/variables.js';
@@ -38,7 +39,10 @@ function checkSettingsLength({ template, wrappable }: Workload): void {
   }
 }
 
-/** These commands become options, and a few `$(NAME)` in a small pod can make them long enough to fill the webhook's memory. */
+/**
+ * These commands become options, and a few `$(NAME)` in a small pod can make them long enough to fill the webhook's
+ * memory.
+ */
 function checkCommandsLength({ wrappable }: Workload): void {
   let length = 0;
   for (const { value } of wrappable) {
@@ -59,7 +63,10 @@ function checkNameLengths({ wrappable }: Workload): void {
   long?.value.get('name').refuse(`this has more than ${MAX_NAME_LENGTH} characters: shorten it`);
 }
 
-/** Returns a check for each field that the planner reads of one pod. It refuses a long list, and planning that takes too long. */
+/**
+ * Returns a check for each field that the planner reads of one pod. It refuses a long list, and planning that takes too
+ * long.
+ */
 export function limitReads(): (field: Field) => void {
   let reads = 0;
   /** A stretch of planning in which nothing else runs. It ends when the planner awaits something. */

@@ -18,7 +18,8 @@ export async function openRegistries(
   limits: RegistryLimits,
   env: Environment,
 ): Promise<ImageLookup> {
-  // The Docker config is read for each login. Checking it now lets a mistake stop our rollout, and not other people's pods.
+  // The Docker config is read for each login. Checking it now lets a mistake stop our rollout, and not other people's
+  // pods.
   await readDockerConfig(env).catch((error: unknown) => {
     throw new UsageError(errorMessage(error));
   });

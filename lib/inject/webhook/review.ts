@@ -114,7 +114,7 @@ export interface Planner {
 }
 
 /** Each message starts with the path of the field that it is about. */
-export interface Verdict {
+interface Verdict {
   patch?: string;
   refusal?: string;
   warnings: string[];
@@ -122,7 +122,8 @@ export interface Verdict {
 
 /**
  * A Pod is patched or refused. A Job or another workload only gets the warnings that its pods will get, since a pod's
- * warnings go to its controller and not to its author. A workload is never refused, since another injector may yet add what its template lacks.
+ * warnings go to its controller and not to its author. A workload is never refused, since another injector may yet add
+ * what its template lacks.
  */
 export async function judge(kind: string, object: unknown, { settings, images }: Planner): Promise<Verdict> {
   const root = Field.of(object, limitReads());
@@ -161,9 +162,9 @@ function needsPlanning(workload: Workload, warn: Warn): boolean {
 }
 
 /**
- * Whether the object was injected before its creator sent it. We leave such an object alone, since `inject` may have had
- * flags that we do not know. A pod that we patched ourselves looks the same when the API server calls us again, but its
- * `managedFields`, which list what the creator sent, lack our graveyard.
+ * Whether the object was injected before its creator sent it. We leave such an object alone, since `inject` may have
+ * had flags that we do not know. A pod that we patched ourselves looks the same when the API server calls us again, but
+ * its `managedFields`, which list what the creator sent, lack our graveyard.
  */
 function cameInjected(workload: Workload, earlier: EarlierPass): boolean {
   if (workload.kind !== 'Pod') return true;

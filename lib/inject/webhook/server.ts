@@ -14,7 +14,9 @@ import { answerReview, type Planner, readReview, type Review } from './review.js
 
 /** A client has this long for the handshake, and again for a whole request. */
 const SLOW_CLIENT_MS = 5000;
-/** The API server keeps an idle connection for 90 s, and does not repeat a request that it sends just as we close one. */
+/**
+ * The API server keeps an idle connection for 90 s, and does not repeat a request that it sends just as we close one.
+ */
 const IDLE_MS = 120_000;
 /** The API server's own default and limit for `timeoutSeconds`. */
 const TIMEOUT_MS = { usual: 10_000, longest: 30_000 };
@@ -115,7 +117,10 @@ function reviewIn(body: Buffer): Review {
   }
 }
 
-/** The API server says how long it will wait, as in `?timeout=10s`. A look-up ends before then, or when the API server hangs up. */
+/**
+ * The API server says how long it will wait, as in `?timeout=10s`. A look-up ends before then, or when the API server
+ * hangs up.
+ */
 function withinDeadline(lookup: ImageLookup, query: string | undefined, response: ServerResponse): ImageLookup {
   const seconds = Number(/(?:^|&)timeout=(\d+)s(?:&|$)/.exec(query ?? '')?.[1]);
   const timeout = Math.min(seconds * 1000 || TIMEOUT_MS.usual, TIMEOUT_MS.longest);
@@ -139,7 +144,10 @@ const MAX_BYTES = 3 * MIB;
 /** A body up to this size, as nearly every pod's is, is never turned away for lack of room. */
 const SMALL_BYTES = MIB / 8;
 const ROOM_BYTES = 16 * MIB;
-/** The memory that a chunk takes besides its bytes. A body that comes a byte at a time would otherwise take hundreds of MiB. */
+/**
+ * The memory that a chunk takes besides its bytes. A body that comes a byte at a time would otherwise take hundreds of
+ * MiB.
+ */
 const CHUNK_OVERHEAD = 512;
 
 /** Its request is answered with this status, and not with a review. */
@@ -152,7 +160,9 @@ class HttpError extends Error {
   }
 }
 
-/** Reads the bodies of requests, with a limit on each body and a limit on all the bodies that are still being answered. */
+/**
+ * Reads the bodies of requests, with a limit on each body and a limit on all the bodies that are still being answered.
+ */
 class Bodies {
   #held = 0;
 

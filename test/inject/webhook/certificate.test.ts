@@ -37,7 +37,8 @@ t.test('a Secret that the kubelet swaps is taken up, again and again, and no req
   for (const name of ['tls.crt', 'tls.key']) symlinkSync(`..data/${name}`, path(name));
   const webhook = await startWebhook(t, [], { pod });
   t.equal(await servedBy(webhook), 'one');
-  // A swap of both files is read twice. The next keeps the key, since it may fall between the two files of that reading.
+  // The webhook reads the pair twice after both files are swapped. The next change keeps the key, since that change may
+  // come between the two files of the second reading.
   const renewal = ['req', '-x509', '-key', join(pairs.dir, 'two.key'), '-days', '1', '-subj', '/CN=renewed'];
   for (const [version, pair, name] of [
     [2, two, 'two'],

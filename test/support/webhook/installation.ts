@@ -98,7 +98,7 @@ export async function install(t, { flags, files }) {
   const webhook = {
     name,
     kubectl: (...args) => kubectl('--namespace', name, ...args),
-    /** By the authority that is kept under this name. */
+    /** Issues the certificate from the authority that is kept under this name. */
     issueCertificate: (authority) =>
       run(join(root, 'deploy/webhook/openssl/certificate.sh'), [join(dir, authority), '--context', kubeContext], {
         env: { CONFIGURATION: configuration },
@@ -123,7 +123,7 @@ export async function install(t, { flags, files }) {
 
 export const DRY_RUN = '--dry-run=server';
 
-/** Never rejects. Its stdout is the JSON of what was made. */
+/** Never rejects. The result's stdout is the JSON of the object that was created. */
 export function create({ scope }, object, ...flags) {
   return attempt('kubectl', [...scope, 'create', '--filename=-', '--output=json', ...flags], {
     input: JSON.stringify(object),

@@ -27,7 +27,7 @@ export const wrappedPodWith = (parts, annotations) => podWith(parts, { ...WRAPPE
 
 let pair;
 
-/** Making a key blocks this process, while the webhooks of other tests time its clients and mocks. So there is one. */
+/** Making a key blocks this process, while the webhooks of other tests time its clients and mocks. So all tests share one key. */
 export function withCertificate(pod) {
   pair ??= createCertificate(pod.dir, 'tls');
   writeFileSync(join(pod.dir, 'tls.crt'), pair.cert);
@@ -47,7 +47,7 @@ export async function startWebhook(t, flags = [], { env, pod = withCertificate(c
     running,
     port,
     ask: (path, body) => ask(agent, port, path, body),
-    /** The response, and the object as the API server would go on with it. */
+    /** The response, and the object with the patch applied. */
     async admit(object, more, timeout = '30s') {
       const review = reviewOf(object, more);
       const { status, text } = await ask(agent, port, `/mutate?timeout=${timeout}`, JSON.stringify(review));
@@ -57,7 +57,7 @@ export async function startWebhook(t, flags = [], { env, pod = withCertificate(c
       const patch = response.patch ? JSON.parse(Buffer.from(response.patch, 'base64')) : [];
       return { response, object: applyPatch(object, patch) };
     },
-    /** A connection of its own. Its `ended` resolves with all that it was sent. */
+    /** Opens a raw connection, whose `ended` resolves with all that the webhook sent on it. */
     async connect() {
       const socket = connect({ host: '127.0.0.1', port, rejectUnauthorized: false });
       t.teardown(() => socket.destroy());
