@@ -30,7 +30,7 @@ interface Outline {
  * The documents of a source, less the empty ones. JSON objects may follow one another with only space between them, as
  * jq prints them. All other text is read as YAML, and so is an object that is not valid JSON or that repeats a key.
  */
-export function* parseDocuments(source: Source, check?: Origin['check']): Generator<Document | YamlDocument> {
+export function* parseDocuments(source: Source, check?: Origin['check']): Generator<Document | YamlDocument, void> {
   const { text } = source;
   const limits = { tokens: MAX_TOKENS, aliasBytes: MAX_BYTES };
   let start = text.search(/[^ \t\r\n]/);

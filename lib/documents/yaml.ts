@@ -55,7 +55,7 @@ export function parseYaml(source: Source, maxTokens = MAX_TOKENS): Generator<Yam
 }
 
 /** `text` is the part of the source that starts at the origin's base. */
-export function* parseYamlPart(text: string, origin: Origin, limits: Limits): Generator<YamlDocument> {
+export function* parseYamlPart(text: string, origin: Origin, limits: Limits): Generator<YamlDocument, void> {
   const excess = findExcessToken(text, limits.tokens);
   if (excess !== undefined) {
     refuseAt(origin, excess, `this document has ${tooManyTokens(limits.tokens)}`);
