@@ -140,5 +140,5 @@ t.test('any mix of styles, comments and shared lists', async (t) => {
       assert.deepEqual(objectsOf((await inject(text, settings)).text), await reference(text, settings), text);
     },
   );
-  await t.resolves(fc.assert(property, { seed: 1, numRuns: 120 }));
+  await t.resolves(fc.assert(property, { seed: 1, numRuns: 250 }));
 });
