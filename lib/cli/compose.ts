@@ -27,7 +27,8 @@ export async function run(host: Host): Promise<number> {
     command,
     SETTING_NAMES.filter((name) => name !== 'delivery' && name !== 'sidecars-first'),
   );
-  const [files, flags]: [string[], string[]] = [[], []];
+  const files: string[] = [];
+  const flags: string[] = [];
   command.optionsGroup('Passed on to docker compose:').option('-f, --file <FILE>', '', (file) => files.push(file));
   for (const flag of COMPOSE_FLAGS) {
     const [name = ''] = /--\S+/.exec(flag) ?? [];

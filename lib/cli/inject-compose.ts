@@ -1,20 +1,19 @@
-import { statSync } from 'node:fs';
-import { basename, dirname, join, resolve } from 'node:path';
+// Reads the files that `inject` is given, and tells compose files from Kubernetes manifests.
 import type { Command } from 'commander';
+import { parseDocuments } from '../documents/parse.js';
 import { readSource, type Source } from '../documents/source.js';
-import { isComposeFile } from '../inject/compose/recognise.js';
 import type { InjectOptions } from '../inject/options.js';
 import { UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
 
-export interface InjectInput {
+interface InjectInput {
   /** The first file. */
   source: Source;
-  /** Undefined unless they are compose files. */
+  /** Undefined unless the files are compose files. */
   injectCompose?: (options: InjectOptions, host: Host) => Promise<{ text: string; warnings: string[] }>;
 }
 
-/** Adds the arguments that name the input. The returned function reads it, once the command is parsed. */
+/** Adds the arguments that name the input files. The returned function reads them after the command is parsed. */
 export function addInputArguments(command: Command): () => Promise<InjectInput> {
   const [flagged, envFiles]: [string[], string[]] = [[], []];
   command
@@ -36,8 +35,6 @@ export function addInputArguments(command: Command): () => Promise<InjectInput> 
       if (envFiles.length > 0) throw new UsageError(`--env-file is for compose, and ${source.name} has no services`);
       return { source };
     }
-    const pipe = files.find((file) => file !== '-' && !statSync(file).isFile());
-    if (pipe) throw new UsageError(`${pipe} can be read only once: give a file, or - for stdin`);
     const input = {
       files,
       flags: envFiles.map((file) => `--env-file=${file}`),
@@ -47,20 +44,22 @@ export function addInputArguments(command: Command): () => Promise<InjectInput> 
       source,
       injectCompose: async (options, host) => {
         const { injectCompose } = await import('../inject/compose/inject.js');
-        const { text, warnings } = await injectCompose(input, options, host);
-        return { text, warnings: [...forgottenOverride(files), ...warnings] };
+        return injectCompose(input, options, host);
       },
     };
   };
 }
 
-/** Compose reads compose.override.yaml by itself only when it is given no -f. An empty one is where our output is going. */
-function forgottenOverride(files: readonly string[]): string[] {
-  const [first = ''] = files;
-  const stem = /^((?:docker-)?compose)\.ya?ml$/.exec(basename(first))?.[1];
-  if (!stem || files.length > 1) return [];
-  return ['yaml', 'yml']
-    .map((extension) => join(dirname(first), `${stem}.override.${extension}`))
-    .filter((file) => statSync(resolve(file), { throwIfNoEntry: false })?.size)
-    .map((file) => `${file} was not read, nor does compose read it once it is given -f: give it to both if you use it`);
+const KUBERNETES = /^(apiVersion|kind)\s*:|^\s*\{\s*"(apiVersion|kind)"/m;
+const COMPOSE = /\b(services|include)["']?\s*:/;
+
+/** A manifest may be large. The patterns rule most manifests out, so that they are not parsed twice. */
+export function isComposeFile(source: Source): boolean {
+  if (!COMPOSE.test(source.text) || KUBERNETES.test(source.text)) return false;
+  for (const { root } of parseDocuments(source)) {
+    if (!root.isMapping) return false;
+    const keys = root.allEntries();
+    return !keys.has('kind') && (keys.has('services') || keys.has('include'));
+  }
+  return false;
 }

@@ -1,3 +1,4 @@
+// The flags that `inject`, `webhook` and `compose` share.
 import type { Command } from 'commander';
 import type { InjectOptions } from '../inject/options.js';
 import {
@@ -11,12 +12,12 @@ import {
 } from '../inject/settings.js';
 import { readValue } from './command.js';
 
-/** Adds these settings to a subcommand. The result holds what the user gave, once the command is parsed. */
+/** Adds these settings to a subcommand as flags. Parsing the command fills in the returned object. */
 export function addSettings(command: Command, names: readonly SettingName[]): InjectSettings {
   const settings = noSettings();
   for (const name of names) {
     const { shape, placeholder, help } = SETTINGS[name];
-    // One with no placeholder takes no value.
+    // A setting with no placeholder is a switch, which takes no value.
     command.option(`--${name}${placeholder && ` <${placeholder}>`}`, help, (text: string = 'true') => {
       const items = readValue(`--${name}`, text, (trimmed) => parseItems(SETTINGS[name], trimmed));
       settings[name] = shape === 'list' ? [...settings[name], ...items] : items;
@@ -25,7 +26,7 @@ export function addSettings(command: Command, names: readonly SettingName[]): In
   return settings;
 }
 
-/** Adds the planner's options to a subcommand. The returned function gives them, once the command is parsed. */
+/** Adds the flags of `InjectOptions` to a subcommand. Call the returned function after the command is parsed. */
 export function addInjectOptions(command: Command): () => InjectOptions {
   const commands = new Map<string, string[]>();
   const settings = Object.assign(addSettings(command, SETTING_NAMES), { commands });

@@ -1,7 +1,8 @@
-// Reads as much of the arguments of compose's verbs as we act on. Compose itself checks them.
+// Parses the arguments of a compose verb, as far as we act on them. Compose itself validates them.
 import { parseArgs, type ParseArgsConfig } from 'node:util';
 
-const valued = (...names: string[]): ParseArgsConfig['options'] =>
+/** Each entry is a flag's long name, and then its short name if it has one. */
+const flagsWithValues = (...names: string[]): ParseArgsConfig['options'] =>
   Object.fromEntries(
     names.map((text) => {
       const [name = '', short] = text.split(' ');
@@ -9,12 +10,12 @@ const valued = (...names: string[]): ParseArgsConfig['options'] =>
     }),
   );
 
-/** A flag that is not listed takes no value. */
-const RUN_FLAGS = valued(
+/** These flags of `run` and `up` take a value. Any flag that is not listed takes none. */
+const RUN_FLAGS = flagsWithValues(
   ...['env e', 'env-from-file', 'label l', 'labels', 'name', 'user u', 'workdir w', 'entrypoint'],
   ...['cap-add', 'cap-drop', 'volume v', 'volumes', 'publish p', 'pull'],
 );
-const UP_FLAGS = valued('attach', 'no-attach', 'exit-code-from', 'pull', 'scale', 'timeout t', 'wait-timeout');
+const UP_FLAGS = flagsWithValues('attach', 'no-attach', 'exit-code-from', 'pull', 'scale', 'timeout t', 'wait-timeout');
 const SWITCHES = {
   detach: { type: 'boolean', short: 'd' },
   help: { type: 'boolean', short: 'h' },
@@ -24,16 +25,17 @@ const SWITCHES = {
 interface Flag {
   name: string;
   value: string | undefined;
-  /** Where it is among the words. */
+  /** The flag's position in `words`. */
   index: number;
 }
 
 export class VerbArguments {
-  /** The services that are named. `run` has one. */
+  /** The services that the arguments name. `run` has exactly one. */
   readonly services: string[] = [];
   /** For `run`, the words after the service. */
   readonly command: readonly string[] = [];
   private readonly flags: Flag[] = [];
+  /** The words that are flags or their values, by position. */
   private readonly flagWords = new Map<number, string>();
 
   constructor(
@@ -49,8 +51,8 @@ export class VerbArguments {
     for (const token of parseArgs({ args, options, strict: false, tokens: true }).tokens) {
       if (token.kind === 'option') {
         const { name, value, index } = token;
-        const isApart = value !== undefined && !token.inlineValue;
-        for (const at of isApart ? [index, index + 1] : [index]) this.flagWords.set(at, words[at] ?? '');
+        const isValueNextWord = value !== undefined && !token.inlineValue;
+        for (const at of isValueNextWord ? [index, index + 1] : [index]) this.flagWords.set(at, words[at] ?? '');
         this.flags.push({ name, index, value });
       } else if (token.kind === 'positional') {
         this.services.push(verb === 'scale' ? token.value.replace(/=.*/, '') : token.value);
@@ -63,7 +65,7 @@ export class VerbArguments {
 
   has(...names: string[]): boolean {
     return names.some((name) => {
-      const flag = this.flags.findLast((one) => one.name === name);
+      const flag = this.flags.findLast((other) => other.name === name);
       return flag !== undefined && !/^(false|f|0)$/i.test(flag.value ?? '');
     });
   }
@@ -72,7 +74,7 @@ export class VerbArguments {
     return this.flags.flatMap((flag) => (flag.name === name ? (flag.value ?? []) : []));
   }
 
-  /** The verb and its arguments again. What is left out is a long flag with no value. */
+  /** Returns the verb and its arguments, with changes. Only long flags that take no value can be left out. */
   rewrite({ add = [], leaveOut = [], services = this.services }: Rewriting): string[] {
     const dropped = this.flags.filter(({ name }) => leaveOut.includes(name)).map(({ index }) => index);
     const kept = [...this.flagWords].flatMap(([index, word]) => (dropped.includes(index) ? [] : word));

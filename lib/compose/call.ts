@@ -1,12 +1,12 @@
 // Prepares one call of docker compose: reads the project, fetches its images and writes its override.
 import type { Environment } from '../config/environment.js';
-import { ownExecutable, SETUP } from '../inject/compose/delivery.js';
-import { askEngine, docker } from '../inject/compose/docker.js';
-import { type Images, readImages } from '../inject/compose/images.js';
-import { type ComposeInput, readConfig, scopeOf } from '../inject/compose/load.js';
-import { isOwnService, type Plan, planOverride } from '../inject/compose/plan.js';
-import type { Request } from '../inject/compose/request.js';
-import { collectWarnings, type Service } from '../inject/compose/service.js';
+import { ownExecutable, SETUP_SERVICE } from '../inject/compose/delivery.js';
+import { askEngine, docker, type Images, readImages } from '../inject/compose/docker.js';
+import { type ComposeInput, composePrefix, readConfig } from '../inject/compose/load.js';
+import { isAddedService, type Plan, planOverride } from '../inject/compose/plan.js';
+import type { Project, Service } from '../inject/compose/project.js';
+import type { ProjectRequest } from '../inject/compose/request.js';
+import { collectWarnings } from '../inject/compose/unit.js';
 import { interruption } from '../io/interruption.js';
 import { Failure, UsageError } from '../log/errors.js';
 import { suggestOneOf } from '../log/suggest.js';
@@ -17,26 +17,29 @@ import { type Container, listContainers } from './containers.js';
 import type { Foreground } from './foreground.js';
 
 /** The verbs that may make a container, and so need its image. */
-const CREATING = ['up', 'run', 'create', 'scale', 'watch'];
+const CREATING_VERBS = ['up', 'run', 'create', 'scale', 'watch'];
 
 export interface Call {
-  /** The arguments of `docker` up to the verb, with our override among the files. */
-  scope: string[];
-  request: Request;
+  /** The arguments of `docker` that come before the verb. Our override is the last file among them. */
+  prefix: string[];
+  request: ProjectRequest;
   plan: Plan;
   /** The services that the verb starts. */
   selected: ReadonlySet<string>;
   /** The project's containers before the call. */
   before: Container[];
   warnings: string[];
+  /** Lists the project's containers as they are now. */
+  listContainers: () => Promise<Container[]>;
 }
 
-export interface Tools {
+export interface CallResources {
   host: Host;
   foreground: Foreground;
-  /** A directory that lasts for the call, and the way to write a file there. */
+  /** A temporary directory that is removed after the call. */
   directory: string;
-  write: (name: string, text: string) => string;
+  /** Writes a file into `directory`, and returns its path. */
+  writeFile: (name: string, text: string) => string;
 }
 
 export function isDetached(args: VerbArguments): boolean {
@@ -49,98 +52,88 @@ export function isDryRun(input: ComposeInput, args: VerbArguments): boolean {
 
 export async function prepareCall(
   input: ComposeInput,
-  request: Request,
+  request: ProjectRequest,
   args: VerbArguments,
-  tools: Tools,
+  resources: CallResources,
 ): Promise<Call> {
-  const { host, write } = tools;
+  const { host, writeFile } = resources;
   const { env } = host;
-  const { project, members, keystones } = request;
-  const look = (services: readonly Service[]): Promise<Images> => readImages(project, services, env, undefined);
-  const [before, engine, found] = await Promise.all([
-    listContainers(project.resolved.name, env),
-    askEngine(env),
-    look(members),
-  ]);
-  const servicesOf = (test: (container: Container) => boolean): Set<string> =>
-    new Set(before.filter((one) => !one.isOneOff && test(one)).map(({ service }) => service));
+  const { project, included, keystones } = request;
+  const list = (): Promise<Container[]> => listContainers(project.resolved.name, env);
+  const inspect = (): Promise<Images> => readImages(project, included, env);
+  const [before, engine, images] = await Promise.all([list(), askEngine(env), inspect()]);
+  const servicesWith = (test: (container: Container) => boolean): Set<string> =>
+    new Set(before.filter((container) => !container.isOneOff && test(container)).map(({ service }) => service));
   const existing = {
-    unwrapped: servicesOf((one) => !one.isWrapped),
-    initless: servicesOf((one) => !one.hasInit),
-    staying: servicesOf((one) => one.isRunning && !one.hasRole),
+    withoutWrapper: servicesWith(({ isWrapped }) => !isWrapped),
+    withoutInit: servicesWith(({ hasInit }) => !hasInit),
+    runningWithoutRole: servicesWith(({ isRunning, hasRole }) => isRunning && !hasRole),
   };
-  const planWith = (
-    images: Images,
-    isFollowed: boolean,
-  ): { planned: ComposeInput } & Pick<Call, 'plan' | 'warnings'> => {
+  const writePlan = (images: Images, isFollowed: boolean): Call & { input: ComposeInput } => {
     const { warn, lines } = collectWarnings();
-    const plan = planOverride(request, {
-      isSaved: false,
-      isFollowed,
-      engine,
-      own: ownExecutable(host),
-      images,
-      existing,
-      warn,
-    });
-    if (args.verb === 'start')
-      dropAbsentServices(
-        plan,
-        servicesOf(() => true),
-      );
-    const file = write('epitaph.json', JSON.stringify(plan.override));
-    return { planned: { ...input, files: [...input.files, file] }, plan, warnings: lines() };
+    const own = ownExecutable(host);
+    const plan = planOverride(request, { isSaved: false, isFollowed, engine, own, images, existing, warn });
+    if (args.verb === 'start') dropAbsentServices(plan, before);
+    const planned = { ...input, files: [...input.files, writeFile('epitaph.json', JSON.stringify(plan.override))] };
+    const call = {
+      prefix: composePrefix(planned),
+      request,
+      plan,
+      selected: new Set<string>(),
+      before,
+      warnings: lines(),
+    };
+    return { ...call, listContainers: list, input: planned };
   };
-  const first = planWith(found, true);
-  const call = { ...first, scope: scopeOf(first.planned), request, before, selected: new Set<string>() };
-  if (!CREATING.includes(args.verb)) return call;
+  const first = writePlan(images, true);
+  if (!CREATING_VERBS.includes(args.verb)) return first;
 
   const names = request.all.map(({ name }) => name);
-  const unknown = args.services.find((name) => !names.includes(name) && !isOwnService(name));
+  const unknown = args.services.find((name) => !names.includes(name) && !isAddedService(name));
   if (unknown !== undefined)
     throw new UsageError(`no service is named ${quoted(unknown)}${suggestOneOf(unknown, names)}`);
-  // Roles add edges, so compose can say what the verb starts only once there is a plan. The images then refine that plan.
-  const wanted = await selectServices(first.planned, args, env);
+  // Roles add edges, so compose needs a first plan to say which services the verb starts. Their images then refine it.
+  const wanted = await selectServices(first.input, args, env);
   const mayFetch = !isDryRun(input, args);
-  const runFor = async (verb: string, flags: string[], services: readonly Service[]): Promise<void> => {
-    const words = [...scopeOf(input), verb, ...flags, ...services.map(({ name }) => name)];
-    const code = await tools.foreground.runAside(words, interruption.signal);
-    if (code !== 0) throw new Failure(`\`docker compose ${verb}\` failed, so nothing was started`, code);
-  };
-  const hasFetched =
-    mayFetch &&
-    (await fetchImages(
-      request.all.filter(({ name }) => wanted.has(name)),
-      look,
-      runFor,
-      args,
-    ));
+  const services = request.all.filter(({ name }) => wanted.has(name));
+  const hasFetched = mayFetch && (await fetchImages(services, images, { input, project, args }, resources));
   const isFollowed = !isDetached(args) || !keystones.some(({ name }) => wanted.has(name));
-  const final = hasFetched || !isFollowed ? planWith(hasFetched ? await look(members) : found, isFollowed) : first;
-  const selected = final === first ? wanted : await selectServices(final.planned, args, env);
+  const final = hasFetched || !isFollowed ? writePlan(hasFetched ? await inspect() : images, isFollowed) : first;
+  const selected = final === first ? wanted : await selectServices(final.input, args, env);
+  // --no-deps would skip the set-up service too.
   if (mayFetch && args.has('no-deps') && final.plan.wrapped.some(({ name }) => selected.has(name))) {
-    const answer = await docker([...call.scope, 'run', '--rm', '--no-TTY', SETUP], env);
+    const answer = await docker([...final.prefix, 'run', '--rm', '--no-TTY', SETUP_SERVICE], env);
     if (!answer.ok) throw new Failure(`cannot set the graveyard up: ${answer.error}`);
   }
-  return { ...call, ...final, selected };
+  return { ...final, selected };
 }
 
+/** Asks compose which services the verb would start. */
 async function selectServices(input: ComposeInput, args: VerbArguments, env: Environment): Promise<Set<string>> {
   const { services = {} } = await readConfig(input, env, ['--', ...args.services]);
   const names = args.has('no-deps') && args.services.length > 0 ? args.services : Object.keys(services);
   return new Set(names.filter((name) => !args.valuesOf('scale').includes(`${name}=0`)));
 }
 
-/** Pulls and builds what compose would, but before the plan is made. False if there was nothing to do. */
+/**
+ * Pulls and builds what compose would, so that the plan can read the images. `known` are the images that have been
+ * inspected already. Returns false if there was nothing to do.
+ */
 async function fetchImages(
   services: readonly Service[],
-  look: (services: readonly Service[]) => Promise<Images>,
-  run: (verb: string, flags: string[], services: readonly Service[]) => Promise<void>,
-  args: VerbArguments,
+  known: Images,
+  { input, project, args }: { input: ComposeInput; project: Project; args: VerbArguments },
+  { host, foreground }: CallResources,
 ): Promise<boolean> {
-  const missingAmong = async (chosen: readonly Service[]): Promise<Service[]> => {
-    const images = await look(chosen);
+  const missingAmong = async (chosen: readonly Service[], inspected: Images): Promise<Service[]> => {
+    const others = chosen.filter(({ name }) => !inspected.has(name));
+    const images = new Map([...inspected, ...(await readImages(project, others, host.env))]);
     return chosen.filter(({ name }) => typeof images.get(name) === 'string');
+  };
+  const run = async (verb: string, flags: string[], chosen: readonly Service[]): Promise<void> => {
+    const words = [...composePrefix(input), verb, ...flags, ...chosen.map(({ name }) => name)];
+    const code = await foreground.runAside(words, interruption.signal);
+    if (code !== 0) throw new Failure(`\`docker compose ${verb}\` failed, so nothing was started`, code);
   };
   const policyOf = ({ resolved }: Service): string | undefined =>
     args.valuesOf('pull').findLast((policy) => policy !== 'policy') ?? resolved.pull_policy;
@@ -149,25 +142,31 @@ async function fetchImages(
     canBuild(service) && (args.has('build') || policyOf(service) === 'build');
   const quiet = (flag: string): string[] => (args.has(flag, 'quiet') ? ['--quiet'] : []);
 
-  const missing = await missingAmong(services.filter(({ resolved }) => resolved.image ?? resolved.build));
-  const pulled = services.filter(
-    (one) =>
-      one.resolved.image &&
-      !mustBuild(one) &&
-      policyOf(one) !== 'never' &&
-      (policyOf(one) === 'always' || missing.includes(one)),
+  const missing = await missingAmong(
+    services.filter(({ hasContainer }) => hasContainer),
+    known,
   );
-  // An image that has both a name and a build is built only if it cannot be pulled. Compose reports any other failure later.
+  const pulled = services.filter(
+    (service) =>
+      service.resolved.image &&
+      !mustBuild(service) &&
+      policyOf(service) !== 'never' &&
+      (policyOf(service) === 'always' || missing.includes(service)),
+  );
+  // A service with both `image` and `build` is built only if the pull fails. Compose reports any other failed pull
+  // later.
   if (pulled.length > 0) await run('pull', ['--ignore-pull-failures', ...quiet('quiet-pull')], pulled);
-  const unbuilt = await missingAmong(missing.filter(canBuild));
-  const built = services.filter((one) => mustBuild(one) || unbuilt.includes(one));
+  const buildable = missing.filter(canBuild);
+  const unbuilt = pulled.length > 0 ? await missingAmong(buildable, new Map()) : buildable;
+  const built = services.filter((service) => mustBuild(service) || unbuilt.includes(service));
   if (built.length > 0) await run('build', quiet('quiet-build'), built);
   return pulled.length + built.length > 0;
 }
 
-/** `start` makes no container, and would fail over a service of ours that has none. */
-function dropAbsentServices({ override, order }: Plan, existing: ReadonlySet<string>): void {
-  const absent = Object.keys(override.services).filter((name) => !existing.has(name) && isOwnService(name));
+/** `start` makes no containers, so it would fail on an added service that has no container yet. */
+function dropAbsentServices({ override, order }: Plan, containers: readonly Container[]): void {
+  const exists = (name: string): boolean => containers.some(({ service, isOneOff }) => service === name && !isOneOff);
+  const absent = Object.keys(override.services).filter((name) => !exists(name) && isAddedService(name));
   for (const name of absent) {
     delete override.services[name];
     for (const edges of order.added.values()) delete edges[name];

@@ -1,11 +1,17 @@
 // `epitaph compose`: plans an override afresh, and runs one verb of docker compose under it.
 import type { Environment } from '../config/environment.js';
 import { variableOf } from '../config/options.js';
-import { GRAVEYARD, TOOLS } from '../inject/compose/delivery.js';
+import { EXECUTABLE_MOUNT, GRAVEYARD_MOUNT } from '../inject/compose/delivery.js';
 import { checkCompose, docker } from '../inject/compose/docker.js';
 import { isWork } from '../inject/compose/facts.js';
-import { type ComposeInput, loadResolved, scopeOf, withFiles } from '../inject/compose/load.js';
-import { isOwnService } from '../inject/compose/plan.js';
+import {
+  type ComposeInput,
+  composePrefix,
+  findFiles,
+  loadResolved,
+  withTemporaryFiles,
+} from '../inject/compose/load.js';
+import { isAddedService } from '../inject/compose/plan.js';
 import { readRequest } from '../inject/compose/request.js';
 import type { InjectSettings } from '../inject/settings.js';
 import { interruption } from '../io/interruption.js';
@@ -13,16 +19,16 @@ import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 import { VerbArguments } from './arguments.js';
-import { type Call, isDetached, isDryRun, prepareCall, type Tools } from './call.js';
+import { type Call, type CallResources, isDetached, isDryRun, prepareCall } from './call.js';
 import { listContainers, projectFilter } from './containers.js';
-import { findFiles } from './files.js';
+import { followJob } from './follow.js';
 import { Foreground } from './foreground.js';
 import { Job } from './job.js';
 
-/** These make or start containers, or show how they would be made. Every other verb works on containers as they are. */
-const PLANNED = ['up', 'run', 'create', 'scale', 'watch', 'start', 'config'];
-/** These need a plan only for the order of the roles, and so must work without one too. */
-const STOPPING = ['stop', 'down'];
+/** These verbs make or start containers, or show how they would be made. Other verbs need no override. */
+const PLANNED_VERBS = ['up', 'run', 'create', 'scale', 'watch', 'start', 'config'];
+/** These verbs use the override only for the order of stopping, so they still run if planning fails. */
+const STOPPING_VERBS = ['stop', 'down'];
 
 export async function runCompose(
   given: ComposeInput,
@@ -35,63 +41,71 @@ export async function runCompose(
   const args = new VerbArguments(verb, words);
   try {
     await checkCompose(host.env);
-    return await withFiles((write, directory) => runVerb(given, args, flags, { host, foreground, write, directory }));
+    return await withTemporaryFiles((writeFile, directory) =>
+      runVerb(given, args, flags, { host, foreground, writeFile, directory }),
+    );
   } catch (error) {
-    // A question to Docker that we have cut off is no failure of Docker's.
+    // The signal has cut a docker command off, so the error is not Docker's fault.
     if (interruption.signal.aborted && foreground.interruptedCode) return foreground.interruptedCode;
     throw error;
   }
 }
 
-async function runVerb(given: ComposeInput, args: VerbArguments, flags: InjectSettings, tools: Tools): Promise<number> {
-  const { host, foreground, write } = tools;
+async function runVerb(
+  given: ComposeInput,
+  args: VerbArguments,
+  flags: InjectSettings,
+  resources: CallResources,
+): Promise<number> {
+  const { host, foreground, writeFile } = resources;
   const { verb, words } = args;
-  const pass = (scope: readonly string[], rest = [verb, ...words]): Promise<number> => {
-    foreground.start([...scope, ...rest]);
+  const pass = (prefix: readonly string[], rest = [verb, ...words]): Promise<number> => {
+    foreground.start([...prefix, ...rest]);
     return foreground.ended();
   };
-  if (![...PLANNED, ...STOPPING].includes(verb) || args.has('help')) return pass(scopeOf(given));
+  if (![...PLANNED_VERBS, ...STOPPING_VERBS].includes(verb) || args.has('help')) return pass(composePrefix(given));
 
   let input = given;
   let project: string | undefined;
   let call: Call | undefined;
   try {
-    input = await findFiles(given, host.env, write);
+    input = await findFiles(given, host.env, writeFile);
     const loaded = await loadResolved(input, host.env);
     project = loaded.resolved.name;
     const request = readRequest(loaded, flags);
-    call = request && (await prepareCall(input, request, args, tools));
+    call = request && (await prepareCall(input, request, args, resources));
   } catch (error) {
-    // Compose can start a project's containers by its name alone.
-    const needsNoPlan = STOPPING.includes(verb) || (verb === 'start' && project === undefined);
+    // Given only a project's name, `start` works without any compose file.
+    const needsNoPlan = STOPPING_VERBS.includes(verb) || (verb === 'start' && project === undefined);
     if (!needsNoPlan || !(error instanceof UsageError)) throw error;
   }
-  const isTrial = isDryRun(input, args);
-  if (!call || isTrial || (verb !== 'up' && verb !== 'run')) {
+  const isDry = isDryRun(input, args);
+  if (!call || isDry || (verb !== 'up' && verb !== 'run')) {
     if (!call && (verb === 'up' || verb === 'run'))
       createLog()('warn', 'no flag or x-epitaph names a keystone or an option, so this is plain docker compose');
-    const code = await pass(call?.scope ?? scopeOf(input));
-    if (verb === 'down' && code === 0 && project && !isTrial) await removeOurs(project, host.env);
+    const code = await pass(call?.prefix ?? composePrefix(input));
+    if (verb === 'down' && code === 0 && project && !isDry) await removeAdditions(project, host.env);
     return code;
   }
 
   for (const warning of call.warnings) createLog()('warn', warning);
   const { group, wrapped } = call.plan;
-  const isOneOff = verb === 'run' && wrapped.some((one) => args.services.includes(one.name) && !isWork(one, group));
-  // The images have been built by now.
+  // The one-off container of a helper must not take the helper's name or role.
+  const isOneOff = verb === 'run' && wrapped.some((unit) => args.services.includes(unit.name) && !isWork(unit, group));
+  // `prepareCall` has already built the images.
   const rewriting = { leaveOut: ['build'], add: isOneOff ? [`--env=${variableOf('one-off')}=yes`] : [] };
-  const job = call.request.releaseOn === 'never' || isDetached(args) ? undefined : new Job(call, args, tools);
-  return job?.hasWork ? job.follow(rewriting) : pass(call.scope, args.rewrite(rewriting));
+  const job = call.request.releaseOn === 'never' || isDetached(args) ? undefined : new Job(call, args);
+  return job?.hasWork ? followJob(job, rewriting, resources) : pass(call.prefix, args.rewrite(rewriting));
 }
 
-/** Compose knows of our services and volumes only under a plan, and the flags that asked for one may be left out now. */
-async function removeOurs(project: string, env: Environment): Promise<void> {
-  const left = await listContainers(project, env);
-  if (left.some(({ isWrapped, isOneOff }) => isWrapped && !isOneOff)) return;
-  const ids = left.filter(({ service }) => isOwnService(service)).map(({ id }) => id);
+/** Removes the added services and volumes. `down` misses them if it is run without the flags that caused them. */
+async function removeAdditions(project: string, env: Environment): Promise<void> {
+  const remaining = await listContainers(project, env);
+  if (remaining.some(({ isWrapped, isOneOff }) => isWrapped && !isOneOff)) return;
+  const ids = remaining.filter(({ service }) => isAddedService(service)).map(({ id }) => id);
   if (ids.length > 0) await docker(['rm', '--force', '--volumes', ...ids], env);
   const listed = await docker(['volume', 'ls', '--quiet', projectFilter(project)], env);
-  const ours = [GRAVEYARD, TOOLS].map(({ volume }) => `${project}_${volume}`);
+  const ours = [GRAVEYARD_MOUNT, EXECUTABLE_MOUNT].map(({ volume }) => `${project}_${volume}`);
   const names = ours.filter((name) => listed.ok && listed.output.split('\n').includes(name));
   if (names.length > 0) await docker(['volume', 'rm', ...names], env);
 }

@@ -1,34 +1,37 @@
-// What Docker knows of a project's containers.
+// Asks Docker about a project's containers.
 import type { Environment } from '../config/environment.js';
 import { type OptionName, variableOf } from '../config/options.js';
 import { docker } from '../inject/compose/docker.js';
 import { Failure } from '../log/errors.js';
 
-/** Marks the one-off container of one call of ours. */
+/** This label marks the one-off container that a call of `epitaph compose run` makes. */
 export const CALL_LABEL = 'epitaph.call';
+/** How often to list the containers while waiting for them to change. */
+export const POLL_MS = 250;
 const TRIES = 3;
 
 export interface Container {
   id: string;
-  /** It stays the same when compose replaces the container. */
+  /** Unlike the id, the name stays the same when compose replaces the container. */
   name: string;
   service: string;
   hostname: string;
   isOneOff: boolean;
-  call: string | undefined;
+  /** The value of its `CALL_LABEL`. */
+  callId: string | undefined;
   hasInit: boolean;
   isWrapped: boolean;
   hasRole: boolean;
-  /** Also while it is paused, or waits to be restarted. */
+  /** Also true while the container is paused, or waits to be restarted. */
   isRunning: boolean;
-  /** On the engine's clock. Undefined if it has never been started. */
+  /** A time on the engine's clock. Undefined if the container has never been started. */
   startedAt: string | undefined;
   finishedAt: string;
   exitCode: number;
   ranOutOfMemory: boolean;
-  /** Why Docker could not start it. */
+  /** Why Docker could not start the container, or an empty string. */
   error: string;
-  /** What the last healthcheck said, if it has not passed. */
+  /** The output of the last healthcheck, if the container is running and unhealthy. */
   healthError: string | undefined;
 }
 
@@ -53,7 +56,7 @@ export function projectFilter(project: string): string {
 }
 
 export async function listContainers(project: string, env: Environment): Promise<Container[]> {
-  // A container may be removed between the two questions.
+  // We retry, because a container may be removed between `ps` and `inspect`.
   for (let tries = 1; ; tries++) {
     const listed = await docker(['ps', '--all', '--quiet', projectFilter(project)], env);
     const ids = listed.ok ? listed.output.split('\n').filter(Boolean) : [];
@@ -74,7 +77,7 @@ function containerOf({ Id, Name, Config, HostConfig, State }: Inspected): Contai
     service: Config.Labels['com.docker.compose.service'] ?? '',
     hostname: Config.Hostname,
     isOneOff: Config.Labels['com.docker.compose.oneoff'] === 'True',
-    call: Config.Labels[CALL_LABEL],
+    callId: Config.Labels[CALL_LABEL],
     hasInit: HostConfig.Init === true,
     isWrapped: sets('name'),
     hasRole: sets('keystones'),

@@ -8,7 +8,7 @@ import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 
 export class Foreground {
-  /** The signals that have asked us to stop. */
+  /** The fatal signals that we have received, in order. */
   readonly signals: number[] = [];
   /** Undefined until the command has ended. */
   exitCode: number | undefined;
@@ -21,15 +21,15 @@ export class Foreground {
     private readonly host: Host,
     private readonly onEarlySignal: () => void,
   ) {
-    host.child.subscribe((event) => this.take(event));
+    host.child.subscribe((event) => this.onEvent(event));
   }
 
-  /** It is aborted by the next signal, and by the command's end. */
+  /** Aborts when the next fatal signal comes, or when the command exits. */
   get nextChange(): AbortSignal {
     return this.change.signal;
   }
 
-  /** The code that the first signal calls for, if one has come. */
+  /** The exit code for the first fatal signal, if one has come. */
   get interruptedCode(): number | undefined {
     return this.signals[0] && killedBy(this.signals[0]);
   }
@@ -52,14 +52,14 @@ export class Foreground {
     this.flush();
   }
 
-  /** Runs another docker command beside it. All that this one prints goes to stderr, since stdout may be the job's. */
+  /** Runs a second docker command. All of its output goes to stderr, since stdout may carry the job's output. */
   async runAside(args: readonly string[], abort?: AbortSignal): Promise<number> {
     const subprocess = spawn('docker', args, { env: this.host.env, stdio: ['ignore', 2, 2], detached: true });
     abort?.addEventListener('abort', () => subprocess.kill('SIGTERM'));
     return (await subprocess).exitCode ?? WRAPPER_FAILED;
   }
 
-  private take(event: ProcessEvent): void {
+  private onEvent(event: ProcessEvent): void {
     if (event.report !== undefined) this.host.succession?.passOver(event.report);
     if (event.type === 'start-refused') this.start(this.args ?? []);
     else if (event.type === 'child-exited') this.end(event.code);
@@ -67,27 +67,30 @@ export class Foreground {
       this.failure = new Failure(event.message, event.code);
       this.end(event.code);
     } else if (event.type === 'signal') {
-      // The init passes a signal on by itself, and the npm form has none.
+      // The init passes signals on by itself. The npm form has no init, so there we do it.
       if (this.host.form === 'npm' && !event.reachedChild) this.host.child.signal(event.signal, 'child');
       if (!isFatalSignal(event.signal, this.host.ignoredSignals)) return;
       this.signals.push(event.signal);
       if (!this.args) this.onEarlySignal();
-      this.announce();
+      this.notifyChange();
     }
   }
 
   private end(code: number): void {
     this.exitCode = code;
-    this.announce();
+    this.notifyChange();
   }
 
-  private announce(): void {
+  private notifyChange(): void {
     const last = this.change;
     this.change = new AbortController();
     last.abort();
   }
 
-  /** The init takes commands only with a checkpoint, and no other supervisor could carry on from this one. */
+  /**
+   * The init accepts commands only with a checkpoint. No new supervisor could resume this work, so we turn replacement
+   * off.
+   */
   private flush(): void {
     this.host.succession?.commit({});
     this.host.succession?.renounce();

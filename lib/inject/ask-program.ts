@@ -1,31 +1,38 @@
 import type { Environment } from '../config/environment.js';
 import { spawn } from '../io/spawn.js';
 
-export interface Question {
+interface ProgramOptions {
   env: Environment;
   input: string;
-  /** When it is aborted, or stdout outgrows `maxLength`, the program gets `killSignal`. */
+  /** The program gets `killSignal` when `signal` is aborted, or when its stdout grows beyond `maxLength`. */
   signal: AbortSignal;
   killSignal: 'SIGTERM' | 'SIGKILL';
   maxLength?: number;
   stderr: 'pipe' | 'ignore';
 }
 
-export interface Reply {
+interface ProgramResult {
   failed: boolean;
-  /** Why it could not be started, such as `ENOENT`. */
+  /** Why the program could not be started, such as `ENOENT`. */
   code: string | undefined;
   stdout: string;
   stderr: string;
 }
 
-/** Runs a program of the user's, in our own session, since it may ask for a passphrase on the terminal. */
-export async function askProgram(file: string, args: readonly string[], question: Question): Promise<Reply> {
-  const { env, input, signal, killSignal, maxLength = Infinity } = question;
-  const subprocess = spawn(file, args, { env, stdio: ['pipe', 'pipe', question.stderr], detached: false });
+/**
+ * Runs one of the user's programs and collects its output. It stays in our session, since it may ask for a passphrase
+ * on the terminal.
+ */
+export async function askProgram(
+  file: string,
+  args: readonly string[],
+  options: ProgramOptions,
+): Promise<ProgramResult> {
+  const { env, input, signal, killSignal, maxLength = Infinity } = options;
+  const subprocess = spawn(file, args, { env, stdio: ['pipe', 'pipe', options.stderr], detached: false });
   const stop = (): void => {
     subprocess.kill(killSignal);
-    // A process that it started may hold the pipes.
+    // A descendant of the program may hold the pipes open.
     subprocess.stdout?.destroy();
     subprocess.stderr?.destroy();
   };

@@ -3,7 +3,7 @@ import { UsageError } from '../log/errors.js';
 import type { ImageResolver } from './images/registry.js';
 import type { InjectSettings } from './settings.js';
 
-/** All that a command line, or a function's config, says. */
+/** The options of `inject` or the webhook, from the command line or from the config of a kustomize function. */
 export interface InjectOptions {
   settings: InjectSettings;
   resolveImages: boolean;
@@ -11,12 +11,14 @@ export interface InjectOptions {
   mirrors: string[];
 }
 
-/** How to ask registries. Without it, nothing touches the network. */
+/** How to read images from registries. Without an `ImageLookup`, nothing touches the network. */
 export interface ImageLookup {
   resolve: ImageResolver;
   /** Whether to write the digest that was read into the manifest. */
   pin: boolean;
-  /** Each new pod gets a look-up of its own, so none stays behind a tag that has moved. */
+  /**
+   * The webhook sets this. It looks the image up again for each new pod, so pinning does not keep pods on an old image.
+   */
   isForOnePod?: true;
 }
 

@@ -1,3 +1,4 @@
+// The settings of `inject`, which apply to a whole pod or compose project.
 import { type Option, OPTIONS } from '../config/options.js';
 import { BadValue, isName, splitLines, splitList } from '../config/values.js';
 import { splitWords } from '../config/words.js';
@@ -12,7 +13,7 @@ const single = (placeholder: string, parse: (text: string) => string, help: stri
   help,
 });
 
-/** Each is a flag, an annotation on a pod template, and a key of a compose project's x-epitaph. */
+/** Each setting is a flag, an annotation on a pod template, and a top-level x-epitaph key of a compose file. */
 export const SETTINGS = {
   image: single('IMAGE', parseImage, 'The epitaph image, from which containers get the executable.'),
   'image-pull-policy': single('POLICY', oneOf(PULL_POLICIES), PULL_POLICIES.join(', ')),
@@ -34,7 +35,7 @@ export const SETTINGS = {
 export type SettingName = keyof typeof SETTINGS;
 export const SETTING_NAMES = Object.keys(SETTINGS) as SettingName[];
 
-/** The checked items of each setting, as text. One that was not given has none. */
+/** The validated items of each setting, as the user spelt them. A setting that was not given has no items. */
 export type InjectSettings = Record<SettingName, string[]> & { commands: ReadonlyMap<string, string[]> };
 
 export function noSettings(): InjectSettings {
@@ -43,11 +44,12 @@ export function noSettings(): InjectSettings {
 }
 
 /**
- * What is said of less wins, and a flag wins over a file that speaks of as much. So a pod's annotation wins over a flag,
- * which is for every pod, and a flag wins over the x-epitaph at the top of a compose file.
+ * Merges two sources of settings. The narrower source wins, and a flag wins over a file of the same scope. So a pod's
+ * annotation wins over a flag, which applies to every pod, and a flag wins over the top-level x-epitaph of a compose
+ * file.
  */
 export function overlay(loser: InjectSettings, winner: Partial<InjectSettings>): InjectSettings {
-  // Either way of saying where the executable comes from replaces the other.
+  // `delivery` and `executable` are alternatives, so each one clears the other.
   return {
     ...loser,
     ...(winner.delivery && { executable: [] }),
@@ -60,7 +62,7 @@ export function isSettingName(text: string): text is SettingName {
   return Object.hasOwn(SETTINGS, text);
 }
 
-/** Throws a `BadValue`. */
+/** Splits the text into the option's items. Throws a `BadValue` if an item is invalid. */
 export function parseItems({ shape, parse, split = splitList }: Option, text: string): string[] {
   const items = { single: [text.trim()], list: split(text), lines: splitLines(text) }[shape];
   for (const item of items) parse(item, {});

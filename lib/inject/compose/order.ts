@@ -1,45 +1,46 @@
-// Compose starts the services in order, by depends_on. Unlike a wrapper, it knows which containers it has just started,
-// and when it was told to leave the dependencies alone.
+// Turns roles and dependencies into depends_on edges. Compose is better placed to order the start than a wrapper is: it
+// knows which containers it has just started, and whether it was given --no-deps.
 import { findCycle, reachableFrom } from '../../config/cycles.js';
 import { awaitsEnd, peerNames } from '../../config/dependencies.js';
-import { type Circumstances, isCalledJob, type Member } from './member.js';
-import { COMPLETED, type Edge, hasVariable } from './model.js';
-import { type Healthcheck, readHealthcheck } from './readiness.js';
-import type { Request } from './request.js';
-import { restartPolicy } from './restarts.js';
+import { COMPLETED, type Edge, hasVariable, restartPolicy } from './project.js';
+import type { ProjectRequest } from './request.js';
+import { type Healthcheck, isComposeCommandJob, type PlanContext, readHealthcheck, type ServiceUnit } from './unit.js';
 
-/** A check that Docker runs less often than this would hold the start up for longer than a gate does. */
-const LONGEST_INTERVAL_MS = 5000;
+/** If Docker runs a healthcheck less often than this, a gate lets the other services start sooner. */
+const SLOW_HEALTHCHECK_MS = 5000;
 
-/** A gate is a service that exits 0 once a sidecar's wrapper is ready, which compose could not see otherwise. */
+/**
+ * A gate is an added service that exits 0 once a sidecar's wrapper is ready. Compose cannot see that readiness in any
+ * other way.
+ */
 export function gateOf(sidecar: string): string {
   return `epitaph-wait-${sidecar}`;
 }
 
-export class Order {
+export class StartOrder {
   /** The edges to add, by service and then by the service that it depends on. */
   readonly added = new Map<string, Record<string, Edge>>();
-  /** The sidecars that have a gate, each with those that wait at it. */
-  readonly gated = new Map<Member, Member[]>();
-  /** Every edge: those of the file, and those that were added. */
+  /** The sidecars that have a gate, each with the services that wait for that gate. */
+  readonly gated = new Map<ServiceUnit, ServiceUnit[]>();
+  /** All edges, from the file and from `added`. */
   private readonly edges = new Map<string, Map<string, Edge>>();
 
-  /** `mayWrap` says whether a wrapper that the user did not ask for would do no harm. */
+  /** `mayWrap` says whether it is safe to give a service a wrapper that the user did not ask for. */
   constructor(
-    private readonly members: readonly Member[],
-    private readonly request: Request,
-    private readonly circumstances: Circumstances,
-    private readonly mayWrap: (member: Member) => boolean,
+    private readonly units: readonly ServiceUnit[],
+    private readonly request: ProjectRequest,
+    private readonly context: PlanContext,
+    private readonly mayWrap: (unit: ServiceUnit) => boolean,
   ) {
     for (const { name, edges } of request.all) this.edges.set(name, new Map(edges));
-    for (const member of members) this.addSteps(member);
+    for (const unit of units) this.addPrerequisites(unit);
     this.refuseDeadlock();
-    for (const member of members) this.addBirths(member);
+    for (const unit of units) this.addBirthDeps(unit);
     this.addRoles();
-    for (const member of members) this.addDeaths(member);
+    for (const unit of units) this.addDeathDeps(unit);
   }
 
-  /** These services, and all that compose starts for them. */
+  /** Returns these services and everything that they depend on, directly or not. */
   neededBy(...names: string[]): Set<string> {
     return reachableFrom(new Map([...this.edges].map(([name, edges]) => [name, [...edges.keys()]])), names);
   }
@@ -57,38 +58,43 @@ export class Order {
     this.edges.set(name, (this.edges.get(name) ?? new Map<string, Edge>()).set(peer, edge));
   }
 
-  private named(names: readonly string[]): Member[] {
-    return this.members.filter(({ name }) => names.includes(name));
+  private unitsNamed(names: readonly string[]): ServiceUnit[] {
+    return this.units.filter(({ name }) => names.includes(name));
   }
 
-  private healthcheckOf(member: Member): Healthcheck | undefined {
-    return readHealthcheck(member, this.circumstances.isSaved);
+  private healthcheckOf(unit: ServiceUnit): Healthcheck | undefined {
+    return readHealthcheck(unit, this.context.isSaved);
   }
 
-  private addSteps(member: Member): void {
-    const { service, steps } = member;
-    for (const step of this.request.all.filter(({ name }) => steps.includes(name) && name !== member.name)) {
-      const { name } = step;
+  /** Turns each NAME:succeeded in birth-deps into an edge, and refuses those that compose could not follow. */
+  private addPrerequisites(unit: ServiceUnit): void {
+    const { service, prerequisites } = unit;
+    for (const prerequisite of this.request.all.filter(
+      ({ name }) => prerequisites.includes(name) && name !== unit.name,
+    )) {
+      const { name } = prerequisite;
       const refuse = (problem: string): never =>
         service.refuse(`birth-deps: it waits for ${name}:succeeded, but ${problem}`);
-      const [wrapped] = this.named([name]);
+      const [wrapped] = this.unitsNamed([name]);
       if (!wrapped) refuse(`${name} is skipped: use depends_on with ${COMPLETED} instead`);
       if (!JSON.stringify(service.written).toLowerCase().includes(`${name.toLowerCase()}:succeeded`))
         refuse('through a variable, which compose would not follow: write it out');
-      if (!service.isAlwaysWith(step))
-        refuse(`the profile of ${name} may be off: give it those of ${member.name}, or none`);
-      if (step.replicas !== 1) refuse(`compose can follow only one container: give ${name} one replica`);
-      if (restartPolicy(step).when === 'always' || wrapped?.given.settings.restart === 'always')
+      if (!service.isAlwaysWith(prerequisite))
+        refuse(`the profile of ${name} may be off: give it those of ${unit.name}, or none`);
+      if (prerequisite.replicas !== 1) refuse(`compose can follow only one container: give ${name} one replica`);
+      if (restartPolicy(prerequisite).when === 'always' || wrapped?.given.settings.restart === 'always')
         refuse(`${name} is always restarted: give it restart: on-failure, or none`);
-      if (this.request.sidecars.includes(step))
+      if (this.request.sidecars.includes(prerequisite))
         refuse(`${name} is a sidecar, which runs until it is stopped: take that role away`);
       // If the edge were not required, compose would only warn of a failure.
-      this.add(member.name, name, { condition: COMPLETED, required: true });
+      this.add(unit.name, name, { condition: COMPLETED, required: true });
     }
   }
 
+  /** Refuses a cycle among the edges and the wrappers' own waits. */
   private refuseDeadlock(): void {
-    // A name alone stands for the start of the command, which a wrapper may put off.
+    // Each service has two nodes: NAME/container is the start of its container, and NAME is the start of its command,
+    // which a wrapper may delay.
     const containerOf = (name: string): string => `${name}/container`;
     const waitsFor = new Map<string, string[]>();
     for (const [name, edges] of this.edges) {
@@ -96,9 +102,9 @@ export class Order {
         edge.condition === 'service_started' ? containerOf(peer) : peer,
       );
       waitsFor.set(containerOf(name), before);
-      waitsFor.set(name, [containerOf(name), ...this.birthsOf(name).filter((peer) => peer !== name)]);
+      waitsFor.set(name, [containerOf(name), ...this.birthPeersOf(name).filter((peer) => peer !== name)]);
     }
-    const names = [...new Set(findCycle(waitsFor)?.map((step) => step.split('/')[0] ?? ''))];
+    const names = [...new Set(findCycle(waitsFor)?.map((node) => node.split('/')[0] ?? ''))];
     this.request.all
       .find(({ name }) => name === names[0])
       ?.refuse(
@@ -106,55 +112,61 @@ export class Order {
       );
   }
 
-  private birthsOf(name: string): string[] {
-    return this.named([name]).flatMap(({ given }) => peerNames(given.settings['birth-deps']));
+  private birthPeersOf(name: string): string[] {
+    return this.unitsNamed([name]).flatMap(({ given }) => peerNames(given.settings['birth-deps']));
   }
 
-  /** The wrapper does the waiting. The edges are there so that `compose run` starts what it waits for. */
-  private addBirths(member: Member): void {
-    const { name, service, given } = member;
-    // Docker's checks run while the wrapper waits, and could call the service unhealthy before its command has begun.
+  /** The wrapper itself waits for its birth-deps. The edges only make `compose run` start those peers. */
+  private addBirthDeps(unit: ServiceUnit): void {
+    const { name, service, given } = unit;
+    // Docker runs the service's healthcheck while the wrapper waits, and could call it unhealthy before its command has
+    // started.
     const isChecked = [...this.edges.values()].some((edges) => edges.get(name)?.condition === 'service_healthy');
-    for (const peer of this.named(this.birthsOf(name))) {
+    for (const peer of this.unitsNamed(this.birthPeersOf(name))) {
       if (this.neededBy(peer.name).has(name)) continue;
       const check = peer.isSet('ready') ? undefined : this.healthcheckOf(peer);
-      const awaitsReady = given.settings['birth-deps'].some(({ label }) => label === `${peer.name}:ready`);
+      const awaitsReady = given.settings['birth-deps'].some(
+        (dependency) => dependency.kind === 'peer' && dependency.name === peer.name && dependency.condition === 'ready',
+      );
       const condition = check && awaitsReady && (isChecked || !check.probe) ? 'service_healthy' : 'service_started';
-      this.require(member, peer.name, condition, service.isAlwaysWith(peer.service));
+      this.require(unit, peer.name, condition, service.isAlwaysWith(peer.service));
     }
     const end = given.settings['birth-deps'].find(
-      (one) => one.kind === 'peer' && awaitsEnd(one) && one.condition !== 'succeeded',
+      (dependency) => dependency.kind === 'peer' && awaitsEnd(dependency) && dependency.condition !== 'succeeded',
     );
-    const isDeclared = member.isSet('run-id') || isCalledJob(this.request, this.circumstances);
+    const isDeclared = unit.isSet('run-id') || isComposeCommandJob(this.request, this.context);
     if (end?.kind !== 'peer' || isDeclared) return;
     service.refuse(
       `birth-deps: its wrapper would miss ${end.label} if that came before its own start: wait for ${end.name}:succeeded, run the job with \`epitaph compose\`, or give every service a run-id that is new each time`,
     );
   }
 
-  /** A helper has to exist before what it serves can end. */
-  private addDeaths(helper: Member): void {
-    for (const served of this.named(peerNames(helper.given.settings['death-deps']))) {
-      if (this.neededBy(helper.name).has(served.name) || served.steps.includes(helper.name)) continue;
+  /** A helper's container has to start before the service in its death-deps, which could otherwise end unseen. */
+  private addDeathDeps(helper: ServiceUnit): void {
+    for (const served of this.unitsNamed(peerNames(helper.given.settings['death-deps']))) {
+      if (this.neededBy(helper.name).has(served.name) || served.prerequisites.includes(helper.name)) continue;
       this.require(served, helper.name, 'service_started', served.service.isAlwaysWith(helper.service));
     }
   }
 
-  /** Only a keystone fails over a sidecar that is never ready. For the others, a wait that we add delays the start at most. */
+  /**
+   * Only a keystone fails if a sidecar never becomes ready. The edges of other services are optional, so they can only
+   * delay the start.
+   */
   private addRoles(): void {
-    const sidecars = this.members.filter(({ service }) => this.request.sidecars.includes(service));
-    const keystones = this.members.filter(({ role }) => role === 'keystone');
-    for (const member of this.members.filter((one) => !keystones.includes(one))) {
-      const earlier = sidecars.includes(member) ? sidecars.slice(0, sidecars.indexOf(member)) : sidecars;
-      const last = earlier.findLast((one) => member.service.isAlwaysWith(one.service) && !this.waitsFor(one, member));
-      if (last) this.awaitReady(member, last, false);
+    const sidecars = this.units.filter(({ service }) => this.request.sidecars.includes(service));
+    const keystones = this.units.filter(({ role }) => role === 'keystone');
+    for (const unit of this.units.filter((other) => !keystones.includes(other))) {
+      const earlier = sidecars.includes(unit) ? sidecars.slice(0, sidecars.indexOf(unit)) : sidecars;
+      const last = earlier.findLast((other) => unit.service.isAlwaysWith(other.service) && !this.waitsFor(other, unit));
+      if (last) this.awaitReady(unit, last, false);
     }
     for (const sidecar of sidecars) {
       for (const keystone of keystones) {
         const isRequired = keystone.service.isAlwaysWith(sidecar.service);
         if (!this.waitsFor(sidecar, keystone)) this.awaitReady(keystone, sidecar, isRequired);
         else
-          this.circumstances.warn(
+          this.context.warn(
             `a sidecar that depends on ${keystone.name} starts after it and stops before it: drop that dependency if you can`,
             sidecar.name,
           );
@@ -162,25 +174,29 @@ export class Order {
     }
   }
 
-  private waitsFor(member: Member, other: Member): boolean {
-    const graph = new Map([...this.edges].map(([name, edges]) => [name, [...edges.keys(), ...this.birthsOf(name)]]));
-    return reachableFrom(graph, [member.name]).has(other.name);
+  private waitsFor(unit: ServiceUnit, other: ServiceUnit): boolean {
+    const graph = new Map(
+      [...this.edges].map(([name, edges]) => [name, [...edges.keys(), ...this.birthPeersOf(name)]]),
+    );
+    return reachableFrom(graph, [unit.name]).has(other.name);
   }
 
-  private awaitReady(member: Member, sidecar: Member, isRequired: boolean): void {
-    const { warn } = this.circumstances;
+  /** Makes a service wait for a sidecar: at a gate if the sidecar's wrapper is to probe it, or else by a plain edge. */
+  private awaitReady(unit: ServiceUnit, sidecar: ServiceUnit, isRequired: boolean): void {
+    const { warn } = this.context;
     const check = this.healthcheckOf(sidecar);
-    const isAwaited = member.service.edges.get(sidecar.name)?.condition === 'service_healthy';
-    // A check that MySQL's temporary server passes would pass all the more often if it came sooner.
+    const isAwaited = unit.service.edges.get(sidecar.name)?.condition === 'service_healthy';
+    // A gate runs the check sooner, which for MySQL would make it more likely to pass on the temporary server.
     const gainsByGate = check?.temporaryServer
       ? check.temporaryServer === 'postgres'
-      : !isAwaited && (check?.intervalMs ?? 0) > LONGEST_INTERVAL_MS;
-    // A gate has a timeout, which a saved override cannot work out from a variable.
+      : !isAwaited && (check?.intervalMs ?? 0) > SLOW_HEALTHCHECK_MS;
+    // A gate's timeout comes from the healthcheck's times, so a saved override cannot have a gate if a variable gives
+    // them.
     const hasFixedTimes = !hasVariable({ ...sidecar.service.written.healthcheck, test: undefined });
     if (sidecar.isSet('ready') || (check?.probe && gainsByGate && hasFixedTimes && this.mayWrap(sidecar))) {
-      this.gated.set(sidecar, [...(this.gated.get(sidecar) ?? []), member]);
+      this.gated.set(sidecar, [...(this.gated.get(sidecar) ?? []), unit]);
       this.add(gateOf(sidecar.name), sidecar.name, { condition: 'service_started' });
-      return this.require(member, gateOf(sidecar.name), COMPLETED, isRequired);
+      return this.require(unit, gateOf(sidecar.name), COMPLETED, isRequired);
     }
     if (check?.temporaryServer === 'mysql') {
       warn(
@@ -193,11 +209,11 @@ export class Order {
         sidecar.name,
       );
     }
-    this.require(member, sidecar.name, check ? 'service_healthy' : 'service_started', isRequired);
+    this.require(unit, sidecar.name, check ? 'service_healthy' : 'service_started', isRequired);
   }
 
-  /** Adds an edge, unless one that asks for as much is there. */
-  private require({ name }: Member, peer: string, condition: Edge['condition'], isRequired: boolean): void {
+  /** Adds an edge, unless the service already has one that is at least as strict. */
+  private require({ name }: ServiceUnit, peer: string, condition: Edge['condition'], isRequired: boolean): void {
     const known = this.edges.get(name)?.get(peer)?.condition;
     if (known !== undefined && (known !== 'service_started' || condition === known)) return;
     this.add(name, peer, isRequired ? { condition } : { condition, required: false });

@@ -1,37 +1,52 @@
-// What the flags and the x-epitaph keys ask for.
-import { type Settings, variableOf } from '../../config/options.js';
+// Reads what the flags and the x-epitaph keys ask for: the project's settings, and the role of each service.
+import { OPTIONS, type Settings, variableOf } from '../../config/options.js';
 import { badValue } from '../../config/settings.js';
 import { BadValue } from '../../config/values.js';
 import { UsageError } from '../../log/errors.js';
 import { didYouMean, suggestOneOf } from '../../log/suggest.js';
 import { quoted } from '../../log/text.js';
-import { type InjectSettings, isSettingName, noSettings, overlay, parseItems } from '../settings.js';
-import { SETTING_NAMES, SETTINGS } from '../settings.js';
-import { OWN_OPTIONS, readExtension } from './extension.js';
-import { hasVariable, literal, plain, type Project } from './model.js';
-import { restartPolicy } from './restarts.js';
-import { type Service, servicesOf } from './service.js';
+import {
+  type InjectSettings,
+  isSettingName,
+  noSettings,
+  overlay,
+  parseItems,
+  SETTING_NAMES,
+  SETTINGS,
+} from '../settings.js';
+import {
+  escapeDollars,
+  hasVariable,
+  type Project,
+  readExtension,
+  RESERVED_OPTIONS,
+  restartPolicy,
+  type Service,
+  servicesOf,
+  unescapeDollars,
+} from './project.js';
 
-export interface Request {
+export interface ProjectRequest {
   project: Project;
   settings: InjectSettings;
-  /** The epitaph image as the override says it, with any variable left in. */
+  /** The epitaph image as the override will spell it, with any variable left in. */
   image: string | undefined;
+  /** Every service of the project, sorted by name. */
   all: Service[];
-  /** Those that have a container and are not to be skipped. The sidecars come first, in their order. */
-  members: Service[];
+  /** The services that have a container and are not skipped. The sidecars come first, in their start order. */
+  included: Service[];
   keystones: Service[];
   sidecars: Service[];
-  /** It is `never` for a stack, which keeps its helpers. Anything else makes a job. */
+  /** With `never` the project is a stack, whose helpers outlive the keystones. Any other value makes it a job. */
   releaseOn: Settings['release-on'];
 }
 
-/** Undefined if there is no keystone and no option, and so nothing to do. */
-export function readRequest(project: Project, flags: InjectSettings): Request | undefined {
+/** Returns undefined if the project has no keystone and no option, since there is then nothing to do. */
+export function readRequest(project: Project, flags: InjectSettings): ProjectRequest | undefined {
   const refuse = (message: string): never => {
     throw new UsageError(`${project.label}: ${message}`);
   };
-  const settings = readSettings(project, flags);
+  const settings = readProjectSettings(project, flags);
   const all = servicesOf(project);
   const names = all.map(({ name }) => name);
   if (all.length === 0) refuse('it has no services: give the files that you give to docker compose');
@@ -45,46 +60,49 @@ export function readRequest(project: Project, flags: InjectSettings): Request | 
     // A flag replaces what the file says, so that one file can serve as a job and as a stack.
     return flags[setting].length > 0 ? named : [...named, ...marked];
   };
-  const [keystones, named, skipped] = [
-    withRole('keystones', 'keystone'),
-    withRole('sidecars', 'sidecar'),
-    withRole('skip', 'skip'),
-  ];
+  const keystones = withRole('keystones', 'keystone');
+  const unorderedSidecars = withRole('sidecars', 'sidecar');
+  const skipped = withRole('skip', 'skip');
   for (const name of settings.commands.keys()) find('--command', name);
-  const twice = [...keystones, ...named, ...skipped].find((service, place, list) => list.indexOf(service) < place);
+  const twice = [...keystones, ...unorderedSidecars, ...skipped].find(
+    (service, place, list) => list.indexOf(service) < place,
+  );
   if (twice) refuse(`${twice.name} is named twice among the keystones, the sidecars and those to skip: keep one`);
-  if (keystones.length === 0 && named.length > 0)
+  if (keystones.length === 0 && unorderedSidecars.length > 0)
     refuse('the sidecars need --keystones as well, to say whom they serve');
   if (keystones.length === 0 && all.every(({ extension }) => extension.options.size === 0)) return undefined;
 
-  // A service of a provider has no container.
-  const hasContainer = ({ resolved }: Service): boolean => Boolean(resolved.image ?? resolved.build);
-  for (const service of [...keystones, ...named]) {
-    if (!hasContainer(service)) service.refuse('it has no image: give all the files that define it');
+  for (const service of [...keystones, ...unorderedSidecars]) {
+    if (!service.hasContainer) service.refuse('it has no image: give all the files that define it');
     if (service.replicas === 0) {
       service.refuse('it is scaled to 0, so the others would wait for it in vain: take its role away');
     }
   }
-  const sidecars = inStartOrder(named, all);
-  const members = [...new Set([...sidecars, ...all])].filter((one) => hasContainer(one) && !skipped.includes(one));
-  members.forEach(refuseOwnWrapper);
-  const [image] = flags.image.length > 0 ? flags.image.map(literal) : (writtenSetting(project, 'image') ?? []);
+  const sidecars = inStartOrder(unorderedSidecars, all);
+  const included = [...new Set([...sidecars, ...all])].filter(
+    (service) => service.hasContainer && !skipped.includes(service),
+  );
+  included.forEach(refuseAlreadyWrapped);
+  const [image] = flags.image.length > 0 ? flags.image.map(escapeDollars) : (writtenSetting(project, 'image') ?? []);
   return {
     project,
     settings,
     image: settings.image.length > 0 ? image?.trim() : undefined,
     all,
-    members,
+    included,
     keystones,
     sidecars,
     releaseOn: releaseOnOf(settings, keystones),
   };
 }
 
-/** Keystones that compose keeps running make a stack. */
-function releaseOnOf({ 'release-on': [asked] }: InjectSettings, keystones: readonly Service[]): Request['releaseOn'] {
+/** By default, a keystone that Docker always restarts makes the project a stack. */
+function releaseOnOf(
+  { 'release-on': [asked] }: InjectSettings,
+  keystones: readonly Service[],
+): ProjectRequest['releaseOn'] {
   if (keystones.length === 0) return 'never';
-  if (asked) return asked.toLowerCase() as Request['releaseOn'];
+  if (asked) return OPTIONS['release-on'].parse(asked);
   return keystones.some((keystone) => restartPolicy(keystone).when === 'always') ? 'never' : 'exit';
 }
 
@@ -92,7 +110,7 @@ function writtenSetting({ label, written }: Project, key: string): string[] | un
   return readExtension(written['x-epitaph'], label).find(([other]) => other === key)?.[1];
 }
 
-function readSettings(project: Project, flags: InjectSettings): InjectSettings {
+function readProjectSettings(project: Project, flags: InjectSettings): InjectSettings {
   const { label, resolved } = project;
   const file = noSettings();
   for (const [key, items] of readExtension(resolved['x-epitaph'], label)) {
@@ -106,7 +124,7 @@ function readSettings(project: Project, flags: InjectSettings): InjectSettings {
         `${label}: x-epitaph: ${key} has a variable, whose value an override must not hold: write it out, or use \`epitaph compose\``,
       );
     }
-    const text = plain(items.join('\n'));
+    const text = unescapeDollars(items.join('\n'));
     try {
       file[key] = parseItems(SETTINGS[key], text);
     } catch (error) {
@@ -125,9 +143,10 @@ function readSettings(project: Project, flags: InjectSettings): InjectSettings {
   return settings;
 }
 
-/** Keeps their order, but puts each after those that it depends on. */
+/** Keeps the order of the services, but puts each one after the services that it depends on. */
 function inStartOrder(services: readonly Service[], all: readonly Service[]): Service[] {
-  const [seen, ordered] = [new Set<Service>(), [] as Service[]];
+  const seen = new Set<Service>();
+  const ordered: Service[] = [];
   const visit = (service: Service): void => {
     if (seen.has(service)) return;
     seen.add(service);
@@ -138,10 +157,10 @@ function inStartOrder(services: readonly Service[], all: readonly Service[]): Se
   return ordered;
 }
 
-function refuseOwnWrapper(service: Service): void {
-  const own = OWN_OPTIONS.find((option) => service.sets(option));
-  if (!own) return;
+function refuseAlreadyWrapped(service: Service): void {
+  const option = RESERVED_OPTIONS.find((name) => service.sets(name));
+  if (!option) return;
   service.refuse(
-    `it is wrapped already, as it sets ${variableOf(own)}: leave out the file that does that, or give --skip ${service.name}`,
+    `it is wrapped already, as it sets ${variableOf(option)}: leave out the file that does that, or give --skip ${service.name}`,
   );
 }

@@ -1,4 +1,4 @@
-// The JSON of images, which is the same for our purposes in Docker's format and the OCI's.
+// Parses the manifests and configurations of images. Docker's format and the OCI's agree in every field that we read.
 import * as v from 'valibot';
 import { readJson } from '../json.js';
 import { DIGEST } from './reference.js';
@@ -12,11 +12,11 @@ export const MANIFEST_TYPES = [
 const CONFIG_TYPES = [
   'application/vnd.oci.image.config.v1+json',
   'application/vnd.docker.container.image.v1+json',
-  // From early versions of Docker.
+  // Early versions of Docker wrote this type.
   'application/octet-stream',
 ];
 
-/** An image's HEALTHCHECK. What the image leaves to the engine's default is undefined. */
+/** An image's HEALTHCHECK. A field is undefined if the image leaves it to the engine's default. */
 interface Healthcheck {
   /** `['CMD', ...words]`, `['CMD-SHELL', line]` or `['NONE']`. */
   test: string[];
@@ -28,9 +28,11 @@ interface Healthcheck {
 export interface ImageConfig {
   entrypoint: string[];
   cmd: string[];
-  /** As the image has it: `SIGQUIT`, `QUIT` or `3`. */
+  /** Spelt as in the image: `SIGQUIT`, `QUIT` or `3`. */
   stopSignal: string | undefined;
   healthcheck: Healthcheck | undefined;
+  /** The Dockerfile's SHELL, which runs a `CMD-SHELL` healthcheck. */
+  shell: string[] | undefined;
 }
 
 const text = v.nullish(v.string(), '');
@@ -38,15 +40,15 @@ const digest = v.pipe(v.string(), v.regex(DIGEST));
 const platformFields = { os: text, architecture: text, variant: text };
 const PlatformJson = v.object(platformFields);
 
-/** What is not stated is empty. */
+/** A field that the image does not state is an empty string. */
 export type ImagePlatform = v.InferOutput<typeof PlatformJson>;
 
-export interface IndexEntry {
+interface IndexEntry {
   digest: string;
   platform: ImagePlatform;
 }
 
-/** An index lists manifests, and the manifest of an image names its configuration. Anything else has neither. */
+/** An index has `entries`, and an image's manifest has `configDigest`. Any other artifact has neither. */
 export interface Manifest {
   digest: string;
   entries?: IndexEntry[];
@@ -77,19 +79,19 @@ const count = v.pipe(
   v.nullish(v.number(), 0),
   v.transform((number) => number || undefined),
 );
-const HealthcheckJson = v.object({
-  Test: words,
-  Interval: count,
-  StartPeriod: count,
-  Retries: count,
-});
-const ConfigJson = v.object({
-  ...platformFields,
-  config: v.nullish(
-    v.object({ Entrypoint: words, Cmd: words, StopSignal: text, Healthcheck: v.nullish(HealthcheckJson, {}) }),
-    {},
-  ),
-});
+const HealthcheckJson = v.object({ Test: words, Interval: count, StartPeriod: count, Retries: count });
+const ConfigJson = v.nullish(
+  v.object({
+    Entrypoint: words,
+    Cmd: words,
+    StopSignal: text,
+    Healthcheck: v.nullish(HealthcheckJson, {}),
+    // Kubernetes ignores SHELL, so a malformed value must not keep an image from being used there.
+    Shell: v.fallback(words, []),
+  }),
+  {},
+);
+const BuildJson = v.object({ ...platformFields, config: ConfigJson });
 
 export function parseManifest(content: { digest: string; bytes: Uint8Array }): Manifest {
   const { schemaVersion, manifests, config } = readJson('its manifest', ManifestJson, content.bytes);
@@ -110,17 +112,23 @@ function isRunnable({ mediaType, artifactType, platform, annotations }: v.InferO
 }
 
 export function parseBuild(bytes: Uint8Array): Build {
-  const { config, ...platform } = readJson('its configuration', ConfigJson, bytes);
-  const { Entrypoint, Cmd, StopSignal, Healthcheck } = config;
+  const { config, ...platform } = readJson('its configuration', BuildJson, bytes);
+  return { platform, config: configOf(config) };
+}
+
+/** Parses the `Config` that `docker image inspect` prints. */
+export function parseConfig(bytes: Uint8Array): ImageConfig {
+  return configOf(readJson('its configuration', ConfigJson, bytes));
+}
+
+function configOf({ Entrypoint, Cmd, StopSignal, Healthcheck, Shell }: v.InferOutput<typeof ConfigJson>): ImageConfig {
   return {
-    platform,
-    config: {
-      // `ENTRYPOINT [""]` clears that of the base image, for Docker and containerd alike.
-      entrypoint: Entrypoint.length === 1 && Entrypoint[0] === '' ? [] : Entrypoint,
-      cmd: Cmd,
-      stopSignal: StopSignal || undefined,
-      healthcheck: Healthcheck.Test.length > 0 ? healthcheckOf(Healthcheck) : undefined,
-    },
+    // `ENTRYPOINT [""]` clears the base image's entry point, for Docker and containerd alike.
+    entrypoint: Entrypoint.length === 1 && Entrypoint[0] === '' ? [] : Entrypoint,
+    cmd: Cmd,
+    stopSignal: StopSignal || undefined,
+    healthcheck: Healthcheck.Test.length > 0 ? healthcheckOf(Healthcheck) : undefined,
+    shell: Shell.length > 0 ? Shell : undefined,
   };
 }
 

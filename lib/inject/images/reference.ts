@@ -1,3 +1,4 @@
+// Parses the names of images and mirrors, and lists the servers that may hold an image.
 import { isIPv4 } from 'node:net';
 import { UsageError } from '../../log/errors.js';
 import { quoted } from '../../log/text.js';
@@ -19,7 +20,10 @@ export interface Reference {
   digest: string | undefined;
 }
 
-/** Reads `[REGISTRY/]NAME[:TAG][@DIGEST]` with the defaults of Docker and containerd: `nginx` is `docker.io/library/nginx:latest`. */
+/**
+ * Parses `[REGISTRY/]NAME[:TAG][@DIGEST]` with the defaults of Docker and containerd, so `nginx` is
+ * `docker.io/library/nginx:latest`.
+ */
 export function parseReference(text: string): Reference {
   const refuse = (fix: string): never => {
     throw new UsageError(`${quoted(text)} is not the name of an image: ${fix}`);
@@ -48,7 +52,7 @@ export function parseReference(text: string): Reference {
   return { registry, repository: parts.join('/'), tag, digest };
 }
 
-/** The one name of a registry, or nothing if the text is not HOST[:PORT]. */
+/** Returns the canonical name of a registry, or undefined if the text is not HOST[:PORT]. */
 export function registryOf(host: string): string | undefined {
   if (!HOST.test(host) || !URL.canParse(`https://${host}`)) return undefined;
   const name = host.toLowerCase();
@@ -57,4 +61,53 @@ export function registryOf(host: string): string | undefined {
 
 export function isLoopback({ hostname }: URL): boolean {
   return hostname === 'localhost' || hostname === '[::1]' || (isIPv4(hostname) && hostname.startsWith('127.'));
+}
+
+/** A server that may hold a repository: the image's own registry, or a mirror of that registry. */
+export interface Endpoint {
+  url: URL;
+  /** The name under which the Docker config keeps the server's login. */
+  registry: string;
+  repository: string;
+  /** The server is on this machine and the user gave no scheme, so it may turn out to speak plain HTTP. */
+  mayBePlain: boolean;
+  /** For a mirror, the registry that it mirrors. */
+  mirrorOf?: string;
+}
+
+/** A mirror's `repository` is a prefix for the name of every repository, such as a project in Harbor. */
+export type Mirror = Endpoint & { mirrorOf: string };
+
+/** Parses `REGISTRY=URL`, or a bare `URL`, which names a mirror of Docker Hub as it does for dockerd. */
+export function parseMirror(text: string): Mirror {
+  const refuse = (fix: string): never => {
+    // `quoted` hides a password only in a URL that has a scheme.
+    throw new UsageError(`--registry-mirror ${quoted(text.replace(/[^/]*@/, '***@'))}: ${fix}`);
+  };
+  const usage = 'write https://HOST for a mirror of Docker Hub, or REGISTRY=https://HOST';
+  const [, of = DOCKER_HUB, address = ''] = /^(?:([^=/]*)=)?(.*)$/s.exec(text.trim()) ?? [];
+  const hasScheme = address.includes('://');
+  const full = hasScheme ? address : `https://${address}`;
+  const url = URL.canParse(full) ? new URL(full) : refuse(usage);
+  if (url.username || url.password) refuse('leave the credentials out, and run docker login for the mirror');
+  if (!/^https?:$/.test(url.protocol) || url.search || url.hash) refuse(usage);
+  if (url.protocol === 'http:' && !isLoopback(url)) refuse('plain HTTP is for this machine only: use https://');
+  return {
+    url: new URL(url.origin),
+    registry: registryOf(url.host) ?? refuse(usage),
+    repository: url.pathname.replace(/^\/(v2(\/|$))?|\/+$/g, ''),
+    mayBePlain: !hasScheme && isLoopback(url),
+    mirrorOf: registryOf(of.trim()) ?? refuse(usage),
+  };
+}
+
+/** Returns the servers in the order in which to try them: the mirrors, then the registry itself. */
+export function endpointsFor({ registry, repository }: Reference, mirrors: readonly Mirror[]): Endpoint[] {
+  const url = new URL(`https://${registry === DOCKER_HUB ? 'registry-1.docker.io' : registry}`);
+  return [
+    ...mirrors
+      .filter(({ mirrorOf }) => mirrorOf === registry)
+      .map((mirror) => ({ ...mirror, repository: [mirror.repository, repository].filter(Boolean).join('/') })),
+    { url, registry, repository, mayBePlain: isLoopback(url) },
+  ];
 }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { LRUCache } from 'lru-cache';
 
-/** What an entry costs besides its text. */
+/** The bytes that an entry takes besides its key and its value. */
 const ENTRY_OVERHEAD = 512;
 
 interface Pending<Value> {
@@ -10,12 +10,15 @@ interface Pending<Value> {
   waiters: number;
 }
 
-/** Remembers results, and never a failure. Callers of one key share the work, which ends when the last of them leaves. */
+/**
+ * Caches results, but not failures. Callers with the same key share one task, which is aborted when the last of them
+ * aborts.
+ */
 export class SharedCache<Value extends object> {
   readonly #known: LRUCache<string, Value>;
   readonly #pending = new Map<string, Pending<Value>>();
 
-  /** Past `maxBytes`, what was used longest ago is forgotten. */
+  /** Above `maxBytes`, the least recently used entries are dropped. */
   constructor(maxBytes: number) {
     this.#known = new LRUCache({
       maxSize: maxBytes,
@@ -23,7 +26,7 @@ export class SharedCache<Value extends object> {
     });
   }
 
-  /** A `ttlMs` of 0 is for good. */
+  /** With a `ttlMs` of 0, the result never expires. */
   get(key: string, ttlMs: number, signal: AbortSignal, work: (signal: AbortSignal) => Promise<Value>): Promise<Value> {
     signal.throwIfAborted();
     const known = this.peek(key);
@@ -31,7 +34,7 @@ export class SharedCache<Value extends object> {
 
     const pending = this.#pending.get(key) ?? this.#begin(key, ttlMs, work);
     pending.waiters++;
-    // One signal waits for every platform of an image, and Node warns of a leak past ten.
+    // One signal gets a listener for each build of an image, and Node warns of a leak above ten listeners.
     setMaxListeners(0, signal);
     return new Promise((resolve, reject) => {
       const leave = (): void => {

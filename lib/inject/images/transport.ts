@@ -1,46 +1,49 @@
+// HTTP to registries, with limits on size and time, redirects, retries, proxies and certificate authorities.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
 import type { Environment } from '../../config/environment.js';
 import { pause } from '../../io/deadline.js';
 import { errorCause } from '../../log/errors.js';
 import { formatDuration } from '../../log/text.js';
-import { trustedAuthorities } from './authorities.js';
 import { isLoopback } from './reference.js';
-import { likelyZones, lookupWithin, OtherZone, writtenZone, type Zone } from './zones.js';
+import { likelyZones, literalZone, lookupWithin, OtherZone, type Zone } from './zones.js';
 
-/** The size up to which the OCI asks clients to accept a manifest. */
+/** The OCI asks clients to accept manifests up to this size. */
 const MAX_ANSWER_BYTES = 4 * 1024 * 1024;
-const SILENCE_MS = 10_000;
+const IDLE_TIMEOUT_MS = 10_000;
 const CONNECTIONS_PER_HOST = 8;
 export const MAX_REDIRECTS = 5;
 const MAX_RETRIES = 3;
 const FIRST_RETRY_MS = 500;
 const LONGEST_RETRY_MS = 20_000;
 const REDIRECTS = [301, 302, 303, 307, 308];
-const PASSING_FAULTS = [429, 502, 503, 504];
+const RETRIED_STATUSES = [429, 502, 503, 504];
 /** A server may close an idle connection just as we use it again. */
-const DROPPED = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'];
+const DROPPED_CONNECTION = ['UND_ERR_SOCKET', 'ECONNRESET', 'EPIPE'];
 
-export interface Request {
+export interface RegistryRequest {
   url: URL;
-  /** The answer that pointed to `url`. Without one, the user named it. */
-  namedBy?: Answer;
+  /** The answer that referred us to `url`. It is absent if the user named `url`. */
+  referrer?: RegistryAnswer;
   accept?: string;
   authorization?: string | undefined;
-  /** Makes it a POST. */
+  /** If this is set, the request is a POST. */
   form?: URLSearchParams;
 }
 
-export interface Answer {
-  /** After any redirects. */
+export interface RegistryAnswer {
+  /** The URL that answered, after any redirects. */
   url: URL;
-  /** Of the address that was connected to. */
+  /** The zone of the address that we connected to. */
   zone: Zone;
   status: number;
   header(name: string): string | undefined;
   body: Buffer;
 }
 
-/** No answer came. */
+/** The request got no HTTP answer. */
 export class Unreachable extends Error {
   constructor(
     { host }: URL,
@@ -51,35 +54,35 @@ export class Unreachable extends Error {
   }
 }
 
-/** HTTP within bounds of size and time. Messages name hosts and never URLs, whose queries hold signatures. */
+/** Its errors name hosts and never URLs, because the query of a URL may hold a signature. */
 export class Transport {
   readonly #dispatchers = new Map<string, Dispatcher>();
 
   constructor(private readonly env: Environment) {}
 
   /** Follows redirects. Credentials go only to the origin of `request.url`. */
-  async send(request: Request, signal: AbortSignal): Promise<Answer> {
+  async send(request: RegistryRequest, signal: AbortSignal): Promise<RegistryAnswer> {
     let hop = request;
     for (let redirects = 0; ; redirects++) {
-      const answer = await this.#sendPatiently(hop, signal);
+      const answer = await this.#sendWithRetries(hop, signal);
       const location = answer.header('location');
       if (!REDIRECTS.includes(answer.status) || location === undefined) return answer;
       if (redirects === MAX_REDIRECTS)
         throw new Error(`${request.url.host} redirects more than ${MAX_REDIRECTS} times`);
-      const url = namedUrl(hop.url, location);
-      hop = { ...(url.origin === hop.url.origin ? hop : { accept: hop.accept }), url, namedBy: answer };
+      const url = referredUrl(hop.url, location);
+      hop = { ...(url.origin === hop.url.origin ? hop : { accept: hop.accept }), url, referrer: answer };
     }
   }
 
-  async #sendPatiently(request: Request, signal: AbortSignal): Promise<Answer> {
+  async #sendWithRetries(request: RegistryRequest, signal: AbortSignal): Promise<RegistryAnswer> {
     for (let retries = 0; ; retries++) {
       const isLast = retries === MAX_RETRIES;
       const answer = await this.#sendIfAllowed(request, signal).catch((error: unknown) => {
-        if (retries === 0 && error instanceof Unreachable && DROPPED.includes(error.fault)) return undefined;
+        if (retries === 0 && error instanceof Unreachable && DROPPED_CONNECTION.includes(error.fault)) return undefined;
         throw error;
       });
       if (!answer) continue;
-      if (isLast || !PASSING_FAULTS.includes(answer.status)) return answer;
+      if (isLast || !RETRIED_STATUSES.includes(answer.status)) return answer;
       const wait = retryAfterMs(answer) ?? FIRST_RETRY_MS * 2 ** retries;
       if (wait > LONGEST_RETRY_MS) {
         const fix = answer.status === 429 ? 'log in, use --registry-mirror, or try again then' : 'try again then';
@@ -91,17 +94,20 @@ export class Transport {
     }
   }
 
-  /** A name is taken to lead elsewhere until its look-up shows that it does not. */
-  async #sendIfAllowed(request: Request, signal: AbortSignal): Promise<Answer> {
-    const { url, namedBy } = request;
+  /**
+   * A host name is first tried in the zone `elsewhere`. If it resolves only to another zone, that zone is checked and
+   * tried.
+   */
+  async #sendIfAllowed(request: RegistryRequest, signal: AbortSignal): Promise<RegistryAnswer> {
+    const { url, referrer } = request;
     const allowed = (zone: Zone): Zone => {
-      if (!namedBy || zone === 'elsewhere' || zone === namedBy.zone) return zone;
-      throw new Error(`${namedBy.url.host} points to ${url.host}, on ${zone}: ask its owner to correct that`);
+      if (!referrer || zone === 'elsewhere' || zone === referrer.zone) return zone;
+      throw new Error(`${referrer.url.host} points to ${url.host}, on ${zone}: ask its owner to correct that`);
     };
-    const known = isLoopback(url) ? 'this machine' : writtenZone(url);
+    const known = isLoopback(url) ? 'this machine' : literalZone(url);
     if (known) return this.#sendOnce(request, allowed(known), signal);
 
-    const isNewName = namedBy && namedBy.url.hostname !== url.hostname;
+    const isNewName = referrer && referrer.url.hostname !== url.hostname;
     if (isNewName && proxySettings(this.env).httpsProxy) (await likelyZones(url, signal)).forEach(allowed);
     try {
       return await this.#sendOnce(request, 'elsewhere', signal);
@@ -111,7 +117,11 @@ export class Transport {
     }
   }
 
-  async #sendOnce({ url, accept, authorization, form }: Request, zone: Zone, signal: AbortSignal): Promise<Answer> {
+  async #sendOnce(
+    { url, accept, authorization, form }: RegistryRequest,
+    zone: Zone,
+    signal: AbortSignal,
+  ): Promise<RegistryAnswer> {
     signal.throwIfAborted();
     const dispatcher = this.#dispatcherFor(url, zone);
     try {
@@ -136,7 +146,10 @@ export class Transport {
     }
   }
 
-  /** Each connects within one zone, and is made when it is first needed, since loading the authorities takes a while. */
+  /**
+   * Each dispatcher connects within one zone. It is made on first use, because loading the certificate authorities is
+   * slow.
+   */
   #dispatcherFor(url: URL, zone: Zone): Dispatcher {
     const isSecure = url.protocol === 'https:';
     const key = `${isSecure} ${zone}`;
@@ -145,12 +158,12 @@ export class Transport {
 
     const { env } = this;
     const tls = isSecure && { secureContext: trustedAuthorities(env), rejectUnauthorized: true };
-    const connect = { ...tls, timeout: SILENCE_MS };
+    const connect = { ...tls, timeout: IDLE_TIMEOUT_MS };
     const options = {
       connect: { ...connect, lookup: lookupWithin(zone) },
       connections: CONNECTIONS_PER_HOST,
-      headersTimeout: SILENCE_MS,
-      bodyTimeout: SILENCE_MS,
+      headersTimeout: IDLE_TIMEOUT_MS,
+      bodyTimeout: IDLE_TIMEOUT_MS,
       maxResponseSize: MAX_ANSWER_BYTES,
     };
     // The user names the proxy, so it may be in any zone.
@@ -163,8 +176,8 @@ export class Transport {
   }
 }
 
-/** Where a server sends us, for a token or by a redirect. */
-export function namedUrl(server: URL, text: string): URL {
+/** Parses the URL of a redirect or of a token server. */
+export function referredUrl(server: URL, text: string): URL {
   const url = URL.canParse(text, server.href) ? new URL(text, server) : undefined;
   if (!url || !/^https?:$/.test(url.protocol)) throw new Error(`${server.host} points to something that is not a URL`);
   if (url.protocol === 'http:' && !isLoopback(url)) {
@@ -173,7 +186,7 @@ export function namedUrl(server: URL, text: string): URL {
   return url;
 }
 
-/** Every one is given, or undici would read the supervisor's own environment. */
+/** Sets every field, or undici would fall back on the supervisor's own environment. */
 function proxySettings(env: Environment): EnvHttpProxyAgent.Options {
   const proxy = (env.HTTPS_PROXY || env.https_proxy || '').trim();
   const httpsProxy = proxy === '' || proxy.includes('://') ? proxy : `http://${proxy}`;
@@ -184,7 +197,7 @@ function proxySettings(env: Environment): EnvHttpProxyAgent.Options {
 }
 
 /** The header holds seconds or a date. */
-function retryAfterMs(answer: Answer): number | undefined {
+function retryAfterMs(answer: RegistryAnswer): number | undefined {
   const text = answer.header('retry-after') ?? '';
   const ms = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - Date.now();
   return Number.isNaN(ms) ? undefined : Math.max(0, ms);
@@ -196,7 +209,7 @@ export function isPlainHttp(fault: string): boolean {
 
 function explainFault(host: string, fault: string): string {
   if (fault === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') return `${host} sent an answer of more than 4 MiB`;
-  if (/^UND_ERR_\w+_TIMEOUT$/.test(fault)) return `${host} was silent for ${formatDuration(SILENCE_MS)}`;
+  if (/^UND_ERR_\w+_TIMEOUT$/.test(fault)) return `${host} was silent for ${formatDuration(IDLE_TIMEOUT_MS)}`;
   if (isPlainHttp(fault)) return `${host} does not speak TLS, and plain HTTP is for this machine only`;
   if (fault === 'ERR_TLS_CERT_ALTNAME_INVALID') return `the certificate of ${host} is for another name`;
   if (fault === 'CERT_HAS_EXPIRED') return `the certificate of ${host} has expired`;
@@ -204,4 +217,48 @@ function explainFault(host: string, fault: string): string {
     return `the certificate of ${host} is not trusted (${fault}): name the file of its authority in SSL_CERT_FILE`;
   }
   return `cannot reach ${host} (${fault}): check the name, the network and HTTPS_PROXY`;
+}
+
+/** Where Debian, Red Hat, SUSE, and Alpine or macOS keep their certificate authorities. */
+const SYSTEM_BUNDLES = [
+  '/etc/ssl/certs/ca-certificates.crt',
+  '/etc/pki/tls/certs/ca-bundle.crt',
+  '/etc/ssl/ca-bundle.pem',
+  '/etc/ssl/cert.pem',
+];
+const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
+
+/** Trusts the public authorities that come with Node, those of the system, and those that the environment names. */
+function trustedAuthorities(env: Environment): SecureContext {
+  const ca = new Set([
+    ...rootCertificates,
+    ...certificatesOf('the system', SYSTEM_BUNDLES.find(existsSync), readCertificateFile),
+    ...certificatesOf('SSL_CERT_FILE', env.SSL_CERT_FILE, readCertificateFile),
+    ...(env.SSL_CERT_DIR ?? '')
+      .split(':')
+      .flatMap((path) => certificatesOf('SSL_CERT_DIR', path, readCertificateDirectory)),
+  ]);
+  // Trusting an intermediate authority is enough, as it is for Docker and kubectl.
+  const options = { ca: [...ca], allowPartialTrustChain: true };
+  return createSecureContext(options);
+}
+
+function certificatesOf(owner: string, path: string | undefined, read: (path: string) => string[]): string[] {
+  try {
+    return path ? read(path) : [];
+  } catch (error) {
+    throw new Error(`cannot read the certificates of ${owner} in ${path} (${errorCause(error)})`, { cause: error });
+  }
+}
+
+function readCertificateFile(path: string): string[] {
+  return readFileSync(path, 'latin1').match(CERTIFICATE) ?? [];
+}
+
+function readCertificateDirectory(directory: string): string[] {
+  return readdirSync(directory)
+    .filter((name) => /\.(pem|crt|cer|\d+)$/.test(name))
+    .map((name) => join(directory, name))
+    .filter(existsSync)
+    .flatMap(readCertificateFile);
 }

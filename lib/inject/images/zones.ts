@@ -1,33 +1,35 @@
-// A registry must not be able to aim our requests at what only this machine can reach.
+// Sorts addresses into zones, so that a registry cannot send our requests to what only this machine can reach.
 import { lookup } from 'node:dns';
 import { lookup as addressesOf } from 'node:dns/promises';
 import { BlockList, isIP, isIPv6, type LookupFunction } from 'node:net';
 import { withDeadline } from '../../io/deadline.js';
 
-/** Behind a proxy, there may be no name server that answers. */
-const GUESS_MS = 1000;
+/** How long `likelyZones` waits. Behind a proxy, there may be no name server that answers. */
+const LOOKUP_TIMEOUT_MS = 1000;
 
-/** Where an address leads. A server may point to its own zone, or elsewhere. */
+/** Where an address leads. A server may refer us to its own zone or to `elsewhere`, and to no other. */
 export type Zone = 'this machine' | 'a link-local address' | 'elsewhere';
 
-// A list also matches an IPv4 address that is written as IPv6. Connecting to 0.0.0.0 or :: reaches this machine.
+// A `BlockList` also matches an IPv4 address that is written as IPv6. Connecting to 0.0.0.0 or :: reaches this machine.
 const THIS_MACHINE = subnets(['127.0.0.0', 8], ['0.0.0.0', 8], ['::', 96]);
 const LINK_LOCAL = subnets(['169.254.0.0', 16], ['fe80::', 10]);
 
-/** The name has addresses only in another zone, and none was connected to. */
+/** A host name resolved only to addresses in another zone, so no connection was made. */
 export class OtherZone extends Error {
   constructor(readonly zone: Zone) {
     super(`its name leads to ${zone === 'elsewhere' ? 'another machine' : zone}`);
   }
 }
 
-/** The zone of a host that is an address, which `URL` has brought to one spelling. A name has none until it is looked up. */
-export function writtenZone({ hostname }: URL): Zone | undefined {
+/** Returns the zone of an IP address, whose spelling `URL` has normalised. Returns undefined for a host name. */
+export function literalZone({ hostname }: URL): Zone | undefined {
   const address = hostname.replace(/^\[|\]$/g, '');
   return isIP(address) ? zoneOf(address) : undefined;
 }
 
-/** The socket gets the very addresses that were judged, so a name cannot change its answer in between. */
+/**
+ * The socket connects to the same addresses that were checked, so a name server cannot change its answer in between.
+ */
 export function lookupWithin(zone: Zone): LookupFunction {
   return (hostname, options, callback) => {
     lookup(hostname, { ...options, all: true }, (error, found) => {
@@ -40,10 +42,10 @@ export function lookupWithin(zone: Zone): LookupFunction {
   };
 }
 
-/** A proxy looks a name up by itself, so we can only go by what the name means here. */
+/** A proxy resolves names by itself, so we can only guess from what the name resolves to on this machine. */
 export async function likelyZones({ hostname }: URL, signal: AbortSignal): Promise<Zone[]> {
   if (/(^|\.)localhost\.?$/.test(hostname)) return ['this machine'];
-  const found = await withDeadline(GUESS_MS, signal, () => addressesOf(hostname, { all: true }));
+  const found = await withDeadline(LOOKUP_TIMEOUT_MS, signal, () => addressesOf(hostname, { all: true }));
   return found.ok ? found.value.map(({ address }) => zoneOf(address)) : [];
 }
 

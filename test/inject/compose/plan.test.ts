@@ -1,9 +1,9 @@
 import t from 'tap';
 import { parse } from 'yaml';
+import { isComposeFile } from '../../../lib/cli/inject-compose.js';
 import { parseReadyProbe } from '../../../lib/config/dependencies.js';
 import { decodeSource } from '../../../lib/documents/source.js';
-import { formatOverride } from '../../../lib/inject/compose/format.js';
-import { isComposeFile } from '../../../lib/inject/compose/recognise.js';
+import { formatOverride } from '../../../lib/inject/compose/inject.js';
 import { FRESH, image, needs, plan, PODMAN, WRAP } from '../../support/compose-plans.js';
 
 const STARTED = { condition: 'service_started' };
@@ -104,6 +104,11 @@ t.test('a healthcheck that Docker runs rarely becomes --ready', async (t) => {
   t.strictSame(slow.tests.depends_on, { 'epitaph-wait-db': { condition: 'service_completed_successfully' } });
   const unquotable = plan({ db: { healthcheck: { test: ['CMD', 'python', '-c', 'a\nb'] } } });
   t.strictSame(unquotable.tests.depends_on, { db: HEALTHY }, 'Docker runs a check that no probe can say');
+  t.strictSame(
+    plan({ db: { healthcheck: { test: ['CMD', ''] } } }).tests.depends_on,
+    { db: HEALTHY },
+    'or an empty one',
+  );
 });
 
 t.test('a job loses its helpers, and a stack keeps them', async (t) => {
@@ -142,7 +147,11 @@ t.test('`epitaph compose` stops the helpers itself, so it wraps only what has an
     [{ init: true }, undefined],
     'an init lets TERM end a command with no handler',
   );
-  const running = { unwrapped: new Set(['db']), initless: new Set(['db']), staying: new Set(['db']) };
+  const running = {
+    withoutWrapper: new Set(['db']),
+    withoutInit: new Set(['db']),
+    runningWithoutRole: new Set(['db']),
+  };
   t.equal(plan({ db: { healthcheck: { test: ['CMD', 'rare'] } } }, { ...FRESH, existing: running }).db, undefined);
   const vital = plan({ worker: {}, tests: { 'x-epitaph': { 'vital-deps': 'db' } } }, FRESH);
   t.strictSame(vital.wrapped, ['db', 'tests']);

@@ -1,19 +1,29 @@
 import t from 'tap';
-import { parseMirror } from '../../../lib/inject/images/endpoints.js';
-import { parseReference } from '../../../lib/inject/images/reference.js';
+import { parseMirror, parseReference } from '../../../lib/inject/images/reference.js';
 import { createResolver } from '../../../lib/inject/images/registry.js';
 import { Failure } from '../../../lib/log/errors.js';
 import { until } from '../../support/pod.js';
 import { attestation, DOCKER, image, index, mockRegistry, mockServer, OCI, piece } from '../../support/registry.js';
 
 const APP = { Entrypoint: ['/app'], Cmd: ['--serve'], StopSignal: 'SIGQUIT' };
-const CONFIG = { entrypoint: ['/app'], cmd: ['--serve'], stopSignal: 'SIGQUIT', healthcheck: undefined };
+const CONFIG = {
+  entrypoint: ['/app'],
+  cmd: ['--serve'],
+  stopSignal: 'SIGQUIT',
+  healthcheck: undefined,
+  shell: undefined,
+};
 const SHA = `sha256:${'a'.repeat(64)}`;
 const resolver = (options = {}) => createResolver({ env: {}, mirrors: [], ...options });
 
+// A new resolver loads the certificate authorities, which is slow. So images with different names share this one.
+const shared = resolver();
+let imageCount = 0;
+
 async function resolveOne(t, root, platform = {}, options = {}) {
-  const { host } = await mockRegistry(t, root ? { 'app:1': root } : {}, options);
-  return resolver()(`${host}/app:1`, platform);
+  const name = `app${imageCount++}:1`;
+  const { host } = await mockRegistry(t, root ? { [name]: root } : {}, options);
+  return shared(`${host}/${name}`, platform);
 }
 
 t.test('a reference has the defaults of Docker', async (t) => {
@@ -55,7 +65,7 @@ for (const [name, types] of Object.entries({ OCI, DOCKER })) {
 }
 
 t.test('what an image leaves out is empty, and a HEALTHCHECK is in milliseconds', async (t) => {
-  const empty = { entrypoint: [], cmd: [], stopSignal: undefined, healthcheck: undefined };
+  const empty = { entrypoint: [], cmd: [], stopSignal: undefined, healthcheck: undefined, shell: undefined };
   for (const config of [undefined, null, { Entrypoint: null, Cmd: null, Healthcheck: null }, { Entrypoint: [''] }]) {
     t.strictSame((await resolveOne(t, image(config))).config, empty);
   }
@@ -66,6 +76,11 @@ t.test('what an image leaves out is empty, and a HEALTHCHECK is in milliseconds'
     startPeriodMs: undefined,
     retries: 2,
   });
+});
+
+t.test("an image's SHELL is read, and a malformed one is ignored", async (t) => {
+  t.strictSame((await resolveOne(t, image({ Shell: ['bash', '-ec'] }))).config.shell, ['bash', '-ec']);
+  t.strictSame((await resolveOne(t, image({ ...APP, Shell: 'bash' }))).config, CONFIG);
 });
 
 t.test('attestations, signatures and Windows have no say', async (t) => {
@@ -110,7 +125,7 @@ t.test('what is not an image is refused in one line', async (t) => {
   ]) {
     const error = await resolveOne(t, root).catch((error) => error);
     t.ok(error instanceof Failure);
-    t.matchStrict(error.message, /^cannot read the image 127\.0\.0\.1:\d+\/app:1: .*$/);
+    t.matchStrict(error.message, /^cannot read the image 127\.0\.0\.1:\d+\/app\d+:1: .*$/);
     t.matchStrict(error.message, cause);
   }
 });
