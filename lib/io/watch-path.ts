@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { watch } from 'chokidar';
 import { errorCause } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import { pause } from './deadline.js';
+import { watchDirectories } from './file-events.js';
 import { type Fingerprint, fingerprintOf } from './fingerprint.js';
 
 const SETTLED_AFTER_MS = 300;
@@ -27,18 +27,14 @@ export async function* changesOf(path: string, known: string, log: Log, abort: A
   while (!abort.aborted) {
     // Links may lead elsewhere after a change, so each change gets a new watch.
     const places = placesOf(path, current);
-    const wanted = new Set(places);
-    // A directory reports on its files. Told of them too, chokidar would keep a record of each, with no limit.
-    const watcher = watch(places, { ignoreInitial: true, depth: 0, ignored: (candidate) => !wanted.has(candidate) });
-    for (const event of ['raw', 'ready'] as const) watcher.on(event, () => hint.abort());
-    watcher.on('error', fail);
+    const stopWatching = watchDirectories(places, { changed: () => hint.abort(), failed: fail });
 
     do {
       await pause(pollMs, hint.signal);
       hint = new AbortController();
       current = await settledFingerprint(path, abort);
     } while (!abort.aborted && current.hash === known && placesOf(path, current).join() === places.join());
-    await watcher.close();
+    stopWatching();
     if (current.hash !== known && !abort.aborted) yield (known = current.hash);
   }
 }

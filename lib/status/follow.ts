@@ -1,6 +1,5 @@
-import { basename } from 'node:path';
-import { watch as watchFiles } from 'chokidar';
 import { isName } from '../config/values.js';
+import { watchDirectories } from '../io/file-events.js';
 
 const REDRAW_MS = 1000;
 
@@ -15,18 +14,15 @@ export async function drawOnChange(directory: string, draw: () => Promise<boolea
     isStale = true;
     wake();
   };
-  const files = watchFiles(directory, {
-    depth: 0,
-    ignoreInitial: true,
-    atomic: false,
-    ignored: (path) => path.startsWith(`${directory}/`) && !isName(basename(path)),
+  const stopWatching = watchDirectories([directory], {
+    changed: (name) => (name === undefined || isName(name)) && changed(),
+    // The redraw every second is enough when inotify has run out.
+    failed: () => undefined,
   });
-  // An error means that inotify has run out, and the clock goes on all the same.
-  files.on('all', changed).on('error', () => undefined);
   const clock = setInterval(changed, REDRAW_MS);
   for (isStale = false; await draw(); isStale = false) {
     if (!isStale) await new Promise<void>((resolve) => (wake = resolve));
   }
   clearInterval(clock);
-  await files.close();
+  stopWatching();
 }

@@ -1,60 +1,148 @@
-import { type FSWatcher, watch } from 'node:fs';
+// Tells readers when a file in the graveyard may have changed: by file events, and by polling while there are none.
+import { existsSync, statSync } from 'node:fs';
+import { basename } from 'node:path';
+import { watchDirectories } from '../../io/file-events.js';
 import { errorCause, errorCode } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 
-const POLL_MS = { first: 20, last: 1000, growth: 1.1 };
+const POLL_MS = { first: 10, last: 1000, growth: 1.1 };
+/** How often a watched directory is checked for having been replaced in a way that makes no event. */
+const RECHECK_MS = 5000;
+/** Up to this many files are cheap to poll. */
+const FEW_FILES = 16;
+
+export interface DirectoryReader {
+  /** Gets the name of a file that may have changed, or no name if any file may have. */
+  changed(name?: string): void;
+  /** The tombstones that the reader is waiting on, or undefined if it follows every tombstone. */
+  names(): string[] | undefined;
+  log: Log;
+}
 
 /**
- * Says when a file in a directory may have changed: with its name, or with none if any of them may have.
- * It watches the directory itself and looks at no entry, so its cost does not grow with the files of others.
+ * A peer usually appears within a second or two. So a process polls this many times before it loads chokidar,
+ * which would hold about 1 MiB for the rest of the process's life.
  */
-export class DirectoryWatch {
-  private watcher: FSWatcher | undefined;
-  private poll: NodeJS.Timeout | undefined;
+let pollsBeforeEvents = 200;
+/**
+ * The wrappers of a group share one watch. If each had its own, chokidar would give them all one kernel watch, and that
+ * would stay on a replaced directory for as long as any of them held it.
+ */
+const watches = new Map<string, DirectoryWatch>();
+const warnedLogs = new WeakSet<Log>();
+
+/** Reports changes from now on, and returns the function that ends the reports. */
+export function watchGraveyard(directory: string, reader: DirectoryReader): () => void {
+  const watch = watches.get(directory) ?? new DirectoryWatch(directory);
+  watches.set(directory, watch);
+  watch.readers.add(reader);
+  return () => {
+    if (!watch.readers.delete(reader) || watch.readers.size > 0) return;
+    watches.delete(directory);
+    watch.stop();
+  };
+}
+
+class DirectoryWatch {
+  readonly readers = new Set<DirectoryReader>();
+  /** `inode` identifies the directory that was at the path when the events were asked for. */
+  private events: { inode: string; close: () => void } | undefined;
+  private timer: NodeJS.Timeout | undefined;
   private pollMs = POLL_MS.first;
-  private hasWarned = false;
 
-  constructor(
-    private readonly directory: string,
-    private readonly hint: (name?: string) => void,
-    private readonly log: Log,
-  ) {}
-
-  get isActive(): boolean {
-    return this.watcher !== undefined || this.poll !== undefined;
-  }
-
-  /** Call it again now and then: a watch stays with a directory that has been deleted, and says nothing. */
-  start(): void {
-    this.stop();
-    try {
-      this.watcher = watch(this.directory, (_event, name) => this.hint(name ?? undefined));
-      this.watcher.on('error', (error) => this.pollInstead(error));
-    } catch (error) {
-      this.pollInstead(error);
-    }
+  constructor(private readonly directory: string) {
+    this.poll();
   }
 
   stop(): void {
-    this.watcher?.close();
-    clearTimeout(this.poll);
-    this.watcher = this.poll = undefined;
+    clearTimeout(this.timer);
+    this.events?.close();
+    this.events = undefined;
   }
 
-  private pollInstead(error: unknown): void {
-    this.stop();
-    if (errorCode(error) !== 'ENOENT' && !this.hasWarned) {
-      this.hasWarned = true;
-      const fix =
-        errorCode(error) === 'EACCES'
-          ? `give uid ${process.getuid?.()} permission to read it`
-          : 'check the inotify limits';
-      this.log('warn', `cannot watch ${this.directory} (${errorCause(error)}), so it is polled: ${fix}`);
-    }
-    this.pollMs = Math.min(this.pollMs * POLL_MS.growth, POLL_MS.last);
-    this.poll = setTimeout(() => {
-      this.start();
-      this.hint();
-    }, this.pollMs);
+  /** Polls until the events have begun. */
+  private poll(): void {
+    this.after(this.pollMs, () => {
+      this.poll();
+      const names = pollsBeforeEvents-- > 0 ? this.fewNames() : undefined;
+      if (names) {
+        for (const name of names) if (existsSync(`${this.directory}/${name}`)) this.tellReaders(name);
+        return;
+      }
+      this.pollMs = Math.min(this.pollMs * POLL_MS.growth, POLL_MS.last);
+      if (!this.events) this.openEvents();
+      this.tellReaders();
+    });
   }
+
+  /** The names that the readers are waiting on, unless they are too many to poll. */
+  private fewNames(): Set<string> | undefined {
+    const lists = [...this.readers].map((reader) => reader.names());
+    const names = new Set(lists.flatMap((list) => list ?? []));
+    return lists.includes(undefined) || names.size > FEW_FILES ? undefined : names;
+  }
+
+  private openEvents(): void {
+    const inode = this.inode();
+    if (inode === undefined) return;
+    const close = watchDirectories([this.directory], {
+      changed: (name) => {
+        // inotify reports the removal or renaming of the directory itself under the directory's own name.
+        if (name === basename(this.directory)) return this.fallBackToPolling();
+        if (name === undefined) this.recheckLater();
+        this.tellReaders(name);
+      },
+      failed: (error) => {
+        this.warn(error);
+        this.fallBackToPolling();
+      },
+    });
+    this.events = { inode, close };
+  }
+
+  private recheckLater(): void {
+    pollsBeforeEvents = 0;
+    this.pollMs = POLL_MS.first;
+    this.after(RECHECK_MS, () =>
+      this.inode() === this.events?.inode ? this.recheckLater() : this.fallBackToPolling(),
+    );
+  }
+
+  private fallBackToPolling(): void {
+    this.stop();
+    this.poll();
+  }
+
+  private after(ms: number, action: () => void): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(action, ms);
+  }
+
+  private tellReaders(name?: string): void {
+    for (const reader of this.readers) reader.changed(name);
+  }
+
+  private inode(): string | undefined {
+    try {
+      const { dev, ino } = statSync(this.directory);
+      return `${dev}:${ino}`;
+    } catch (error) {
+      if (errorCode(error) !== 'ENOENT') this.warn(error);
+      return undefined;
+    }
+  }
+
+  private warn(error: unknown): void {
+    const message = `cannot watch ${this.directory} (${errorCause(error)}), so it is polled: ${adviceOn(error)}`;
+    for (const { log } of this.readers) {
+      if (!warnedLogs.has(log)) log('warn', message);
+      warnedLogs.add(log);
+    }
+  }
+}
+
+function adviceOn(error: unknown): string {
+  const code = errorCode(error);
+  if (code === 'EMFILE' || code === 'ENOSPC') return 'check the inotify limits';
+  return code === 'EACCES' ? `give uid ${process.getuid?.()} permission to read it` : 'choose another --graveyard';
 }

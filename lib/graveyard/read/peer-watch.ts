@@ -1,7 +1,7 @@
 import { isName } from '../../config/values.js';
 import type { Log } from '../../log/logger.js';
 import { copyName, MAX_COPIES, mergeCopies } from '../format/copies.js';
-import { DirectoryWatch } from './directory-watch.js';
+import { watchGraveyard } from './directory-watch.js';
 import { type Layout, modifiedAt, nameOfFile } from '../format/layout.js';
 import { HEARTBEAT_MS } from '../format/liveness.js';
 import { isAlive, type Peer } from '../format/peer.js';
@@ -31,18 +31,13 @@ export class PeerWatch {
   private readonly unlinked = new Set<PeerTracker>();
   private readonly reported = new Map<string, string>();
   private readonly runs: Runs;
-  private readonly directory: DirectoryWatch;
+  private stopWatching: (() => void) | undefined;
   private ticker: NodeJS.Timeout | undefined;
   private scannedAt: number | undefined;
   private isClosed = false;
 
   constructor(private readonly options: PeerWatchOptions) {
     this.runs = new Runs(options.layout);
-    this.directory = new DirectoryWatch(
-      options.layout.directory,
-      (file) => void this.lookAt(file && nameOfFile(file)),
-      options.log,
-    );
     if (options.everyone) this.adjust();
   }
 
@@ -170,21 +165,28 @@ export class PeerWatch {
     if (everyone || this.trackers.size > 0) this.ticker ??= setInterval(() => this.tick(), HEARTBEAT_MS);
     else this.ticker = void clearInterval(this.ticker);
 
-    if (!everyone && this.unlinked.size === 0) return this.directory.stop();
-    if (this.directory.isActive) return;
-    this.directory.start();
-    // For whatever changed before the watch began.
-    void this.lookAt(undefined);
+    if (!everyone && this.unlinked.size === 0) return (this.stopWatching = void this.stopWatching?.());
+    if (this.stopWatching) return;
+    this.stopWatching = watchGraveyard(this.options.layout.directory, {
+      changed: (file) => (file === undefined ? this.lookAtAll() : void this.lookAt(nameOfFile(file))),
+      names: () => (everyone ? undefined : [...this.unlinked].map(({ name }) => name)),
+      log: this.options.log,
+    });
+    // A file may have changed before the watch began.
+    this.lookAtAll();
   }
 
   private tick(): void {
-    if (this.directory.isActive) this.directory.start();
     for (const tracker of this.trackers.values()) void tracker.tick();
     if (this.options.everyone) void this.scan();
   }
 
-  private async lookAt(name: string | undefined): Promise<void> {
-    if (name === undefined) return this.resync();
+  private lookAtAll(): void {
+    for (const tracker of this.unlinked) void tracker.refresh();
+    if (this.options.everyone) void this.scan();
+  }
+
+  private async lookAt(name: string): Promise<void> {
     if (this.options.everyone && isName(name)) await this.discover([name]);
     const tracker = this.trackers.get(name);
     if (tracker && !tracker.isLinked) await tracker.refresh();
