@@ -11,12 +11,13 @@ export interface ChangeOptions {
   log: Log;
   whenReady: () => Promise<void>;
   hasStarted: () => boolean;
-  /** The fingerprint that the last supervisor had dealt with, and where to leave it for the next. */
+  /** The last fingerprint that an earlier supervisor acted on. */
   known: string | undefined;
+  /** Saves a fingerprint for the next supervisor. */
   keep: (fingerprint: string) => void;
 }
 
-/** Resolves once it knows the path as it is now, and goes on to run the action for each change. */
+/** Resolves once the path has been fingerprinted, and then runs the action in the background for each change. */
 export async function watchForChanges({ path, action }: ChangeRule, options: ChangeOptions): Promise<void> {
   const { context, log, keep } = options;
   const absolute = resolve(context.cwd ?? '.', path);
@@ -39,7 +40,7 @@ export async function watchForChanges({ path, action }: ChangeRule, options: Cha
       // A HUP would kill a child that has no handler yet. A restart may be just what makes it ready.
       if (isNeeded && action.kind !== 'restart') await options.whenReady();
       if (isNeeded && !context.abort.aborted) await act();
-      // Only now, so that a new supervisor repeats an action that was cut off: the child must not miss the change.
+      // The fingerprint is saved last, so that a new supervisor repeats an action that was cut off.
       keep(fingerprint);
     }
   };

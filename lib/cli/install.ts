@@ -11,9 +11,11 @@ import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '..
 import { createCommand, parseCommand, readValue } from './command.js';
 import { onFatalSignal } from './interrupt.js';
 
-/** Everyone may run it: the container that installs it is rarely the one that uses it. */
+/** Every user may run the copy, since another container usually uses it. */
 const MODE = 0o755;
-/** Not sticky: a wrapper replaces the tombstone of its predecessor, which may have been another user. */
+/**
+ * The graveyard is not sticky, since a wrapper replaces the tombstone of a predecessor that may have been another user.
+ */
 const GRAVEYARD_MODE = 0o777;
 
 interface Flags {
@@ -123,7 +125,7 @@ async function writeUnpacked(parts: readonly Part[], target: string): Promise<vo
   makeDirectory(directory);
   const write = (part: Part, path: string): Promise<void> => writeAtomically(path, (file) => copyPart(part, file, 0));
   for (const part of parts) if (part.name !== 'init') await write(part, join(directory, part.name));
-  // Last, so that whoever finds it finds the rest.
+  // The init is written last, so that it is never there without the other parts.
   for (const part of parts) if (part.name === 'init') await write(part, target);
 }
 

@@ -7,7 +7,7 @@ import { killedBy } from '../log/exit-codes.js';
 import { closeOutput } from '../log/output.js';
 import type { Host } from '../process/host.js';
 
-/** For each TERM, INT, HUP or QUIT, unless our caller had it ignored, as `nohup` does. */
+/** Calls `listener` for each TERM, INT, HUP or QUIT, unless our caller had that signal ignored, as `nohup` does. */
 export function onFatalSignal({ child, ignoredSignals }: Host, listener: (signal: number) => void): void {
   child.subscribe((event) => {
     if (event.type === 'signal' && isFatalSignal(event.signal, ignoredSignals)) listener(event.signal);
@@ -25,11 +25,10 @@ export function interruptibly(host: Host, run: () => Promise<number>): Promise<n
       // A second signal changes nothing: `timeout` sends two, one to the process and one to its group.
       if (isInterrupted) return;
       const code = killedBy(signal);
-      const leave = (isWhole: boolean): void =>
-        isWhole ? resolve(code) : reject(new Failure('interrupted while printing: do not use the output', code));
       void closeOutput().then(async (isWhole) => {
         if (host.form === 'npm') await letFilesSettle();
-        leave(isWhole);
+        if (isWhole) resolve(code);
+        else reject(new Failure('interrupted while printing: do not use the output', code));
       });
       isInterrupted = true;
       interruption.abort();
@@ -41,16 +40,18 @@ export function interruptibly(host: Host, run: () => Promise<number>): Promise<n
   });
 }
 
-/** Node's exit waits for a read or write that is under way, which on an idle pipe is for ever. The signal itself does not. */
+/**
+ * Node's exit waits for a pending read or write, which on an idle pipe never ends. Dying of the signal does not wait.
+ */
 function dieIfBlocked(signal: number): void {
   if (!isBusyWithFiles()) return;
   process.removeAllListeners(`SIG${signalName(signal)}`);
   process.kill(process.pid, signal);
 }
 
-/** A read that is merely under way must not turn the exit into a death by the signal. */
+/** Gives pending reads a moment to finish, so that `dieIfBlocked` acts only on one that is stuck. */
 async function letFilesSettle(): Promise<void> {
-  for (const deadline = now() + 500; isBusyWithFiles() && now() < deadline;) await pause(5, undefined);
+  for (const deadline = now() + 500; isBusyWithFiles() && now() < deadline;) await pause(5);
 }
 
 function isBusyWithFiles(): boolean {

@@ -77,10 +77,10 @@ async function ask(target: PeerTracker, notifier: string, timeout: Duration, lay
   const files = layout.instance(name, tombstone.Generation);
   const outcome = await withDeadline(timeout, undefined, (abort) => requestNotifier(files, notifier, abort));
   if (outcome.ok) return outcome.value;
-  const fate = target.tombstone?.Ready
+  const consequence = target.tombstone?.Ready
     ? 'the action may still be running'
     : 'it is not ready, and the request is dropped';
-  return { error: 'HandlerTimeout', message: `${outcome.error}: ${fate}` };
+  return { error: 'HandlerTimeout', message: `${outcome.error}: ${consequence}` };
 }
 
 function answerOf(name: string, { startedAt, endedAt, error, message }: NotifyResult): Answer {

@@ -1,3 +1,4 @@
+// `epitaph stop` and `epitaph restart` leave a request with each named wrapper, and wait until it has been carried out.
 import { parseDuration, parseName } from '../config/values.js';
 import { type InstanceFiles, type Layout, removeFiles } from '../graveyard/format/layout.js';
 import { hasAppeared } from '../graveyard/format/peer.js';
@@ -11,24 +12,59 @@ import { TIMED_OUT } from '../log/exit-codes.js';
 import { createLog } from '../log/logger.js';
 import { didYouMean } from '../log/suggest.js';
 import type { Host } from '../process/host.js';
+import { OWN_NAME } from '../up/plan.js';
 import { createCommand, parseCommand, readList, readValue } from './command.js';
 import { addGraveyardOptions } from './graveyard.js';
 
-/** What tells `epitaph stop` from `epitaph restart`. */
-export interface Request {
+interface RequestKind {
   verb: 'stop' | 'restart';
   description: string;
   /** Completes "waiting for db ...". */
   goal: string;
-  /** True once it is done, or why it never will be. `asked` is the tombstone as it was when we came. */
+  /**
+   * Returns true once the request is carried out, or why it never will be. `asked` is the tombstone when it was made.
+   */
   progress(tracker: PeerTracker, asked: Tombstone): boolean | string;
-  /** Whether the request named a child that had already been replaced. It is then made once more. */
+  /** Whether the request named a child that had already been replaced. The request is then made once more. */
   wasMissed?(tombstone: Tombstone, asked: Tombstone): boolean;
   path(files: InstanceFiles, asked: Tombstone): string;
 }
 
-/** Leaves the request with each wrapper that is named, and waits until all are done. */
-export async function runRequest(host: Host, request: Request): Promise<number> {
+const STOP: RequestKind = {
+  verb: 'stop',
+  description:
+    'Stops wrappers as a death dependency would, and returns when they have ended. Exits 1 if one cannot be stopped.',
+  goal: 'to end',
+  // If a new instance has taken the name, the one that was asked has ended.
+  progress: ({ peer, tombstone }, asked) => peer?.end !== undefined || tombstone?.Instance !== asked.Instance,
+  path: (files) => files.stopRequest,
+};
+
+const RESTART: RequestKind = {
+  verb: 'restart',
+  description:
+    'Stops the child of each wrapper and starts it again, and returns when all are ready. Exits 1 if one cannot be restarted.',
+  goal: 'to be ready again',
+  progress({ name, peer, tombstone }, asked) {
+    if (name === OWN_NAME) return 'it is up itself: name the processes to restart';
+    if (peer?.end || !tombstone || tombstone.Instance !== asked.Instance) return 'its wrapper has ended';
+    return childrenStarted(tombstone) > childrenStarted(asked) && peer?.state === 'ready';
+  },
+  // A tombstone shows a new child a moment after the fork, so the next child to appear may be older than this command.
+  wasMissed: (tombstone, asked) =>
+    childrenStarted(tombstone) === childrenStarted(asked) + 1 &&
+    Date.parse(tombstone.Born ?? '') < performance.timeOrigin,
+  path: (files, asked) => files.restartRequest(childrenStarted(asked)),
+};
+
+export const stop = { run: (host: Host): Promise<number> => runRequest(host, STOP) };
+export const restart = { run: (host: Host): Promise<number> => runRequest(host, RESTART) };
+
+function childrenStarted({ Born, Restarts = 0 }: Tombstone): number {
+  return Born === undefined ? 0 : Restarts + 1;
+}
+
+async function runRequest(host: Host, request: RequestKind): Promise<number> {
   const { verb, goal } = request;
   const command = createCommand(verb, request.description, `epitaph ${verb} db cache`)
     .argument('<NAME...>', `The wrappers to ${verb}.`)
@@ -86,8 +122,8 @@ interface Pending {
   isRepeat?: boolean;
 }
 
-/** The request that is under way, why there can be none, or nothing if none is needed. */
-function ask(request: Request, tracker: PeerTracker, layout: Layout): Pending | string | undefined {
+/** Makes the request. Returns a string that says why it cannot be made, or undefined if it is not needed. */
+function ask(request: RequestKind, tracker: PeerTracker, layout: Layout): Pending | string | undefined {
   const { name, peer, tombstone: asked } = tracker;
   if (!hasAppeared(peer) || !asked)
     return `no wrapper has that name in ${layout.directory}${didYouMean(name, layout.members())}`;

@@ -1,4 +1,4 @@
-/** For what may fail without harm. */
+/** Runs an operation whose failure does no harm, and returns undefined if it throws. */
 export function attempt<Result>(operation: () => Result): Result | undefined {
   try {
     return operation();

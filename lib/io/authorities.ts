@@ -6,7 +6,7 @@ import type { Environment } from '../config/environment.js';
 import { errorCause } from '../log/errors.js';
 import { attempt } from './attempt.js';
 
-/** Where Debian, Red Hat, SUSE, and Alpine or macOS keep theirs. */
+/** Where Debian, Red Hat, SUSE, and Alpine or macOS keep their certificate authorities. */
 const SYSTEM_BUNDLES = [
   '/etc/ssl/certs/ca-certificates.crt',
   '/etc/pki/tls/certs/ca-bundle.crt',
@@ -14,7 +14,7 @@ const SYSTEM_BUNDLES = [
   '/etc/ssl/cert.pem',
 ];
 const SYSTEM_DIRECTORY = '/etc/ssl/certs';
-/** What `openssl rehash` names a certificate. */
+/** The name that `openssl rehash` gives a certificate. */
 const HASHED_NAME = /^[0-9a-f]{8}\.\d+$/;
 const CERTIFICATE = /-----BEGIN ((?:TRUSTED )?CERTIFICATE)-----[^-]+-----END \1-----/g;
 const LONGEST_FILE = 4 * 1024 * 1024;
@@ -22,21 +22,21 @@ const LONGEST_FILE = 4 * 1024 * 1024;
 const loaded = new Map<string, { versions: string; context: Promise<SecureContext> }>();
 
 export function authoritiesInFile(path: string): Promise<SecureContext> {
-  return loadOnChange([path], () => inFile(path, 'the ca-file'));
+  return loadOnChange([path], () => certificatesInFile(path, 'the ca-file'));
 }
 
-/** Those that curl would trust. An image that has none gets the public ones that come with Node. */
+/** The authorities that curl would trust. An image with no bundle gets the public authorities that come with Node. */
 export function machineAuthorities(env: Environment): Promise<SecureContext> {
   const variable = ['CURL_CA_BUNDLE', 'SSL_CERT_FILE'].find((name) => env[name]);
   const bundle = variable ? env[variable] : SYSTEM_BUNDLES.find(existsSync);
   const directories = (env.SSL_CERT_DIR || SYSTEM_DIRECTORY).split(':');
   return loadOnChange([bundle ?? '', ...directories], async () => [
-    ...(bundle ? await inFile(bundle, variable ?? bundle) : rootCertificates),
-    ...(await Promise.all(directories.map(inDirectory))).flat(),
+    ...(bundle ? await certificatesInFile(bundle, variable ?? bundle) : rootCertificates),
+    ...(await Promise.all(directories.map(certificatesInDirectory))).flat(),
   ]);
 }
 
-/** Loading takes too long for every attempt, and a file may be written while the probe waits. */
+/** Loading is too slow to repeat for every attempt, so the result is cached until one of the files changes. */
 function loadOnChange(paths: string[], read: () => Promise<string[]>): Promise<SecureContext> {
   const key = JSON.stringify(paths);
   const stats = paths.map((path) => attempt(() => statSync(path)));
@@ -50,7 +50,7 @@ function loadOnChange(paths: string[], read: () => Promise<string[]>): Promise<S
   return context;
 }
 
-async function inFile(path: string, name: string): Promise<string[]> {
+async function certificatesInFile(path: string, name: string): Promise<string[]> {
   try {
     // A directory has hundreds of small files, and each would take a buffer of the default size.
     const pieces = await createReadStream(path, {
@@ -66,11 +66,12 @@ async function inFile(path: string, name: string): Promise<string[]> {
   }
 }
 
-async function inDirectory(directory: string): Promise<string[]> {
+async function certificatesInDirectory(directory: string): Promise<string[]> {
   const certificates: string[] = [];
-  // One at a time, since descriptors may be few.
+  // The files are read one at a time, since the limit on descriptors may be low.
   for (const name of await readdir(directory).catch(() => [])) {
-    if (HASHED_NAME.test(name)) certificates.push(...(await inFile(join(directory, name), name).catch(() => [])));
+    if (HASHED_NAME.test(name))
+      certificates.push(...(await certificatesInFile(join(directory, name), name).catch(() => [])));
   }
   return certificates;
 }

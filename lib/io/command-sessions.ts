@@ -2,8 +2,8 @@ import { SIGNALS } from '../config/signals.js';
 import { sendSignal } from './send-signal.js';
 
 /**
- * The sessions of the hooks and probes that one wrapper has run. The init adopts what they leave behind, and nothing else
- * would tell that from a daemon of the child's.
+ * The sessions of the hooks and probes that one wrapper has run. The init adopts the processes that they leave
+ * behind, and only the session id tells those from a daemon that the child started.
  */
 export class CommandSessions {
   /** For each session, whether the command itself still runs. */
@@ -21,7 +21,10 @@ export class CommandSessions {
     for (const session of this.known.keys()) sendSignal(-session, SIGNALS.SIGKILL);
   }
 
-  /** The number of an empty group may be given out again. A leader that is there after our command has ended shows that. */
+  /**
+   * Forgets empty groups, and groups whose id has been reused, which shows as a live leader after the command has
+   * ended.
+   */
   #forgetEnded(): void {
     for (const [session, isRunning] of this.known) {
       if (!sendSignal(-session, 0) || (!isRunning && sendSignal(session, 0))) this.known.delete(session);

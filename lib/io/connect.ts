@@ -29,7 +29,7 @@ export function connectUnix(path: string, signal: AbortSignal): Promise<Socket> 
   return connectAny([{ path }], signal);
 }
 
-/** The address decides, since any name may lead anywhere. */
+/** Goes by the connected address, since a host name may resolve to anything. */
 export function isLoopback({ remoteAddress = '' }: Socket): boolean {
   return /^(::1$|(::ffff:)?127\.)/.test(remoteAddress);
 }
@@ -40,7 +40,7 @@ const KEEP_LOOKUP_MS = 1000;
 let lookupsUnderWay = 0;
 
 export const lookUp = shareInFlight(async (host) => {
-  // Lookups take turns, so one process's dead resolver would make another's local server look dead too.
+  // Lookups queue in the thread pool, so one that hangs on a dead resolver would hold up a name from /etc/hosts too.
   const listed = lookupsUnderWay > 0 ? addressesInHostsFile(host) : [];
   if (listed.length > 0) return listed;
   lookupsUnderWay++;
@@ -61,7 +61,7 @@ function addressesInHostsFile(host: string): string[] {
   );
 }
 
-/** However many addresses one family has that never answer, the other family is tried second. */
+/** Interleaves IPv4 and IPv6, so that many dead addresses of one family cannot hold up the other. */
 function alternateFamilies(addresses: string[]): string[] {
   const first = addresses.filter((address) => isIP(address) === isIP(addresses[0] ?? ''));
   const other = addresses.filter((address) => !first.includes(address));
@@ -106,7 +106,7 @@ function connectAny(candidates: readonly NetConnectOpts[], signal: AbortSignal):
       sockets.push(socket);
       if (sockets.length < candidates.length) headStart = setTimeout(tryNext, HEAD_START_MS);
       socket.once('connect', () => {
-        if (isOwnPeer(socket)) {
+        if (isConnectedToItself(socket)) {
           // A reset leaves no TIME_WAIT to keep the real server from binding the port.
           socket.resetAndDestroy();
           return failed(new Error('ECONNREFUSED'));
@@ -124,7 +124,10 @@ function connectAny(candidates: readonly NetConnectOpts[], signal: AbortSignal):
   });
 }
 
-/** With nobody listening, the kernel may pick the very port we ask for as our own, and TCP then connects us to ourselves. */
-function isOwnPeer({ localAddress, localPort, remoteAddress, remotePort }: Socket): boolean {
+/**
+ * With nobody listening, the kernel may pick the very port we ask for as our own, and TCP then connects us to
+ * ourselves.
+ */
+function isConnectedToItself({ localAddress, localPort, remoteAddress, remotePort }: Socket): boolean {
   return localPort !== undefined && localPort === remotePort && localAddress === remoteAddress;
 }

@@ -7,7 +7,7 @@ export type TimedResult<Value> = { ok: true; value: Value } | { ok: false; timed
 
 /**
  * Runs `work` until it settles, the time is up or `abort` fires, and never rejects. The signal that `work` gets is
- * aborted in all three cases, so that it is the one place to let go of a socket.
+ * aborted in all three cases, so `work` can close its sockets on that signal alone.
  */
 export function withDeadline<Value>(
   timeout: Duration,
@@ -39,7 +39,7 @@ export function withDeadline<Value>(
 }
 
 /** Resolves after `ms`, or as soon as `signal` is aborted. */
-export function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
+export function pause(ms: number, signal?: AbortSignal): Promise<void> {
   return new Promise((resolve) => {
     if (signal?.aborted) return resolve();
     const wake = (): void => {

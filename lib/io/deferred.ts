@@ -4,7 +4,7 @@ export interface Deferred {
   reject: (error: unknown) => void;
 }
 
-/** A promise for something that another part of the program will see happen. Node 20 has no `Promise.withResolvers`. */
+/** Stands in for `Promise.withResolvers`, which Node 20 lacks. */
 export function deferred(): Deferred {
   const settlers = {} as Omit<Deferred, 'promise'>;
   const promise = new Promise<void>((resolve, reject) => Object.assign(settlers, { resolve, reject }));

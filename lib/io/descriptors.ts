@@ -1,7 +1,7 @@
 import { closeSync, openSync } from 'node:fs';
 import { errorCode } from '../log/errors.js';
 
-/** Whether so many more files can be opened. Node has no call that gives the limit. */
+/** Whether `count` more files can be opened. It has to try, because Node has no call that gives the limit. */
 export function hasSpareDescriptors(count: number): boolean {
   const opened: number[] = [];
   try {

@@ -5,16 +5,16 @@ import { dirname, join } from 'node:path';
 export const MAX_ENTRIES = 10_000;
 
 /** The kubelet builds a ConfigMap's next version under such a name, and then swaps a link. */
-const STAGING = /^\.\./;
+const KUBELET_STAGING = /^\.\./;
 /** The swap, backup and lock files of vim, nano and Emacs, which come and go while nothing is saved. */
-const EDITORS_OWN = /^\..*\.sw[a-px]$|~$|^\.#|^#.*#$/;
+const EDITOR_FILES = /^\..*\.sw[a-px]$|~$|^\.#|^#.*#$/;
 
 export interface Fingerprint {
   /** Differs whenever the file, or any file under the directory, has been written, replaced, added or removed. */
   hash: string;
-  /** There were more entries than we look at. */
+  /** There were more than `MAX_ENTRIES` entries, and the rest were left out. */
   isPartial: boolean;
-  /** The directories that were read, and those into which links to files lead. */
+  /** The directories that were read, and the directories that hold the targets of links to files. */
   directories: string[];
 }
 
@@ -40,7 +40,7 @@ export async function fingerprintOf(root: string): Promise<Fingerprint> {
     read.add(directory);
     const found = await readdir(path, { withFileTypes: true }).catch(() => []);
     for (const entry of found.sort((one, other) => (one.name < other.name ? -1 : 1))) {
-      if (STAGING.test(entry.name) || EDITORS_OWN.test(entry.name)) continue;
+      if (KUBELET_STAGING.test(entry.name) || EDITOR_FILES.test(entry.name)) continue;
       entries.push({ path: join(path, entry.name), mayBeLink: entry.isSymbolicLink() });
     }
   }

@@ -2,22 +2,24 @@ import { closeSync, constants, existsSync, openSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { attempt } from './attempt.js';
 
-const held = new Map<string, number>();
+const heldDirectories = new Map<string, number>();
 
 /**
  * Returns a path to the directory that was last seen at `path`, even if it has been renamed or removed since. A process
  * stays in its directory, so its probes and hooks must still find it.
  */
 export function holdDirectory(path: string): string {
-  const last = held.get(path);
+  const last = heldDirectories.get(path);
   const fd = attempt(() => openSync(path, constants.O_DIRECTORY));
   if (fd === undefined) return last !== undefined && existsSync('/proc/self/fd') ? `/proc/self/fd/${last}` : path;
   if (last !== undefined) closeSync(last);
-  held.set(path, fd);
+  heldDirectories.set(path, fd);
   return path;
 }
 
-/** Where a process's relative path leads. With no `cwd` it stays relative, since our own directory may have no path. */
+/**
+ * Resolves a path against a process's `cwd`. Without one the path stays relative, since our own directory may be gone.
+ */
 export function pathFrom(cwd: string | undefined, path: string): string {
   return cwd ? resolve(holdDirectory(cwd), path) : path;
 }

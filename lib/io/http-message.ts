@@ -1,3 +1,4 @@
+// These types have a file of their own because http.ts loads http1.ts and http2.ts, and all three need them.
 import type { Header } from '../config/http-settings.js';
 
 /** A request as HTTP/1 and HTTP/2 both take it. */
@@ -12,6 +13,6 @@ export interface Request {
 export interface Reply {
   status: number;
   location: string | undefined;
-  /** Nothing of it is waited for unless it is read. */
+  /** The body is waited for only if the caller reads it. */
   body: AsyncIterable<Buffer>;
 }

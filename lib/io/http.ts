@@ -12,13 +12,13 @@ export interface HttpRequest {
   /** HTTP/2 with no TLS. */
   h2c?: boolean | undefined;
   trust?: Trust;
-  /** The headers were meant for an https URL, which has redirected us. */
+  /** An https URL redirected here, so the headers must not leave this host unencrypted. */
   needsTls?: boolean;
   onConnect?: () => void;
 }
 
 /**
- * One request on a connection of its own, with no proxy and no redirects. Resolves at the head of the reply.
+ * Sends one request on a connection of its own, with no proxy and no redirects. Resolves at the head of the reply.
  * The connection lives until `signal` is aborted.
  */
 export async function sendRequest(options: HttpRequest, signal: AbortSignal): Promise<Reply> {
@@ -45,25 +45,27 @@ export function isSuccess(status: number): boolean {
   return status >= 200 && status < 300;
 }
 
-/** A given header replaces ours of that name. An empty one only takes ours away, as it does for the kubelet. */
+/**
+ * A user's header replaces the default of that name. An empty value removes the default, as it does for the kubelet.
+ */
 function prepare({ method, url: address, headers = [] }: HttpRequest): Request {
   const url = new URL(address);
   const given = Array.isArray(headers) ? headers : Object.entries(headers);
   const unsafe = given.find(([, value]) => !isHeaderValue(value));
   if (unsafe) throw new Error(`the value of ${unsafe[0]} is not one line of text`);
 
-  const ours = new Map([
+  const defaults = new Map([
     ['user-agent', 'epitaph'],
     ['accept', '*/*'],
   ]);
-  const all = given.filter(([name, value]) => value !== '' || !ours.has(name.toLowerCase()));
+  const all = given.filter(([name, value]) => value !== '' || !defaults.has(name.toLowerCase()));
   if (url.username || url.password) {
     const login = `${unescape(url.username)}:${unescape(url.password)}`;
-    ours.set('authorization', `Basic ${Buffer.from(login).toString('base64')}`);
+    defaults.set('authorization', `Basic ${Buffer.from(login).toString('base64')}`);
   }
-  for (const [name] of given) ours.delete(name.toLowerCase());
+  for (const [name] of given) defaults.delete(name.toLowerCase());
   const host = all.find(isHost)?.[1] || authorityOf(url);
-  return { method, url, host, headers: [...ours, ...all.filter((header) => !isHost(header))] };
+  return { method, url, host, headers: [...defaults, ...all.filter((header) => !isHost(header))] };
 }
 
 export function isHost([name]: Header): boolean {

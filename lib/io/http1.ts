@@ -7,7 +7,7 @@ import { Reader } from './reader.js';
 
 /** The kubelet's limit on headers. */
 const LONGEST_REPLY = 10 * 1024 * 1024;
-const HEADERS_OF_USE = ['location', 'content-length', 'transfer-encoding'];
+const KEPT_HEADERS = ['location', 'content-length', 'transfer-encoding'];
 const METHODS_WITH_BODY = ['POST', 'PUT', 'PATCH'];
 
 export async function exchange(socket: Socket, { method, url, host, headers }: Request): Promise<Reply> {
@@ -46,7 +46,7 @@ async function readHeaders(reader: Reader): Promise<Map<string, string>> {
   const fields = new Map<string, string>();
   for (let line = await reader.line(); line; line = await reader.line()) {
     const [name = '', ...value] = line.split(':');
-    if (HEADERS_OF_USE.includes(name.toLowerCase())) fields.set(name.toLowerCase(), value.join(':').trim());
+    if (KEPT_HEADERS.includes(name.toLowerCase())) fields.set(name.toLowerCase(), value.join(':').trim());
   }
   return fields;
 }

@@ -1,2 +1,4 @@
-/** Aborted when a signal ends a subcommand, just before the process exits: the last chance to end what it started. */
+/**
+ * Aborted when a signal ends a subcommand, so that it can kill the programs that it started before the process exits.
+ */
 export const interruption = new AbortController();

@@ -1,4 +1,4 @@
-/** Runs tasks in the order given, so many at a time. A task must not reject. */
+/** Runs tasks in the order given, at most `atOnce` at a time. A task must not reject. */
 export class Limiter {
   private readonly waiting = new Set<() => Promise<void>>();
   private readonly running = new Set<Promise<void>>();
@@ -9,17 +9,19 @@ export class Limiter {
     private readonly isOpen: () => boolean = () => true,
   ) {}
 
+  /** How many tasks are waiting to begin. */
   get held(): number {
     return this.waiting.size;
   }
 
-  /** Returns a function that withdraws the task, and says whether it was in time to. */
+  /** Returns a function that withdraws the task. That function returns false if the task has already begun. */
   add(task: () => Promise<void>): () => boolean {
     this.waiting.add(task);
     this.pump();
     return () => this.waiting.delete(task);
   }
 
+  /** Begins as many waiting tasks as may run. */
   pump(): void {
     for (const task of this.waiting) {
       if (this.running.size >= this.atOnce || !this.isOpen()) return;

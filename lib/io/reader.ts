@@ -17,7 +17,7 @@ export class Reader {
     this.chunks = stream[Symbol.asyncIterator]() as AsyncIterator<Buffer, undefined>;
   }
 
-  /** At least one byte and at most `most`, or none at the end of the stream. */
+  /** Reads between one and `most` bytes, or none at the end of the stream. */
   async some(most = Infinity): Promise<Buffer> {
     await this.fill();
     return this.take(most);
@@ -34,7 +34,9 @@ export class Reader {
     return Buffer.concat(pieces);
   }
 
-  /** Without its LF or CRLF, and cut short if it is very long. Undefined at the end of the stream. */
+  /**
+   * Reads a line without its LF or CRLF, and cuts a very long one short. Returns undefined at the end of the stream.
+   */
   async line(): Promise<string | undefined> {
     let text: string | undefined;
     while (await this.fill()) {

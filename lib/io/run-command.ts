@@ -11,7 +11,9 @@ import { sendSignal } from './send-signal.js';
 import { spawn } from './spawn.js';
 import type { RunAs } from './user.js';
 
-/** How often a command's pipes are read after its exit before we go on. A process that it left behind may hold them. */
+/**
+ * A process that a command left behind may hold its pipes open, so they are read only this many times after its exit.
+ */
 const READS_AFTER_EXIT = 50;
 
 /** A descriptor of ours that a command writes to, or a function that resolves once it has written these bytes. */
@@ -30,7 +32,7 @@ export interface CommandContext {
 export interface CommandOptions extends CommandContext {
   /** Gets stdout and stderr. Without it they are discarded. */
   onOutput?: CommandOutput;
-  /** A descriptor of ours to be its stderr instead. */
+  /** A descriptor that gets stderr in place of `onOutput`. */
   stderr?: number | undefined;
   /** What becomes of processes that outlive a command which has ended by itself. */
   leftovers: 'kill' | 'keep';
@@ -44,7 +46,7 @@ export async function runCommand(
 ): Promise<void> {
   signal.throwIfAborted();
   const copy = typeof onOutput === 'function' ? onOutput : undefined;
-  // Out of descriptors, execa throws where nobody can catch it.
+  // When descriptors run out, execa throws an error that its caller cannot catch.
   if (!hasSpareDescriptors(copy ? 7 : 3)) throw new Error('could not start (EMFILE): raise ulimit -n');
   const output = typeof onOutput === 'function' ? 'pipe' : (onOutput ?? 'ignore');
   const [file = '', ...args] = [...(runAs?.prefix ?? []), ...argv];
@@ -77,7 +79,7 @@ export async function runCommand(
     });
   });
   for (let reads = 0; reads < READS_AFTER_EXIT && !isCopied; reads++) {
-    await Promise.race([copied, pause(1, undefined)]);
+    await Promise.race([copied, pause(1)]);
     await Promise.all(writes);
   }
   for (const pipe of pipes) pipe.unref();

@@ -2,17 +2,17 @@ import { closeSync, fchmodSync, fstatSync, ftruncateSync, openSync, readSync, st
 import { printable, redactUrls } from '../log/text.js';
 import { attempt } from './attempt.js';
 
-/** The first is in memory, and can be written to in a container whose root cannot. */
+/** /dev/shm is in memory, and is writable even in a container with a read-only root. */
 const DIRECTORIES = ['/dev/shm', '/tmp'];
 const KEPT_BYTES = 16 * 1024;
-/** A command whose write to stderr fails may fail for that alone. */
+/** A directory with less room is not used, since a command may fail just because its write to stderr does. */
 const LEAST_FREE_BYTES = 8 * 2 ** 20;
 const TRIM_EVERY_MS = 20;
 const LONGEST_LINE = 200;
 
 /**
- * A file with no name, for an output of which only the end matters. What Node calls a pipe is a socket, and a command
- * that has one for its stderr cannot open /dev/stderr.
+ * An unlinked file that takes a command's stderr, so that the last line can be reported. A pipe will not do: Node makes
+ * its pipes from sockets, and a command whose stderr is a socket cannot open /dev/stderr.
  */
 export class ScratchOutput {
   #wasTrimmed = false;
@@ -29,7 +29,7 @@ export class ScratchOutput {
       const fd = attempt(() => openSync(path, 'ax+', 0o600));
       if (fd === undefined) continue;
       attempt(() => unlinkSync(path));
-      // A command that runs as another user must be able to open it again.
+      // A command that runs as another user must be able to open the file as /dev/stderr.
       attempt(() => fchmodSync(fd, 0o622));
       return new ScratchOutput(fd);
     }
@@ -52,7 +52,7 @@ export class ScratchOutput {
     closeSync(this.fd);
   }
 
-  /** It leaves out a line whose start was cut off, since the rest of a URL would not be known for a secret. */
+  /** Leaves out a line whose start was cut off, since `redactUrls` would not recognise the rest of a URL. */
   #tail(): string {
     const bytes = Buffer.alloc(KEPT_BYTES);
     const start = Math.max(fstatSync(this.fd).size - KEPT_BYTES, 0);

@@ -6,9 +6,9 @@ export interface SpawnOptions {
   env: Environment;
   /** One entry for each descriptor from 0 on. A number is a descriptor of ours. */
   stdio: readonly ('ignore' | 'inherit' | 'pipe' | number)[];
-  /** Whether it leads a session of its own. */
+  /** Whether the program leads a session of its own. */
   detached: boolean;
-  /** Without it the program inherits ours, which need have no path: see `inheritedDirectory` in the build. */
+  /** By default the program inherits our directory, even if that was removed: see `inheritedDirectory` in the build. */
   cwd?: string | undefined;
   argv0?: string;
   uid?: number;
@@ -31,7 +31,7 @@ export function spawn(file: string, args: readonly string[], { stdio, ...options
   });
 }
 
-/** The library loads on first use, which takes long enough for a signal to come meanwhile. */
+/** Loads execa ahead of its first use, because loading takes long enough for a signal to arrive meanwhile. */
 export function preloadSpawn(): void {
   execa({});
 }

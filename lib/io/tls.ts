@@ -10,7 +10,7 @@ import { pathFrom } from './held-directory.js';
 export interface Trust extends TlsSettings {
   /** The app's environment, which may name the machine's authorities. */
   env?: Environment | undefined;
-  /** What a relative `ca-file` starts from. */
+  /** The directory that a relative `ca-file` is resolved against. */
   cwd?: string | undefined;
 }
 
@@ -18,7 +18,7 @@ class UntrustedCertificate extends Error {}
 
 let trustingContext: SecureContext | undefined;
 
-/** The TLS of a probe or an action. It resolves only once the certificate has passed, so nothing is sent before that. */
+/** Starts TLS for a probe or an action. It resolves only once the certificate has passed, so nothing is sent before. */
 export async function secure(socket: Socket, host: string, trust: Trust, protocols?: string[]): Promise<TLSSocket> {
   const { caFile, insecure, env = {}, cwd } = trust;
   if (caFile === undefined && (insecure || isLoopback(socket))) {

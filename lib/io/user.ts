@@ -1,12 +1,12 @@
-/** Whom a process runs as. */
+/** The user that a process runs as. */
 export interface User {
   uid: number;
   gid: number;
-  /** All of its groups, `gid` too. */
+  /** All of the user's groups, including `gid`. */
   groups: number[];
 }
 
-/** How to start a command as another user: behind these words, and with these options. */
+/** How to start a command as another user: `prefix` goes before the command, and `options` go to `spawn`. */
 export interface RunAs {
   prefix: string[];
   options: { argv0?: string; uid?: number; gid?: number; cwd?: undefined };

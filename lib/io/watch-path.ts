@@ -7,7 +7,7 @@ import { watchDirectories } from './file-events.js';
 import { type Fingerprint, fingerprintOf } from './fingerprint.js';
 
 const SETTLED_AFTER_MS = 300;
-/** Events miss some changes: those on a network volume, and all of them once inotify has run out. */
+/** The path is polled too, because a network volume makes no events, and inotify may have run out. */
 const POLL_MS = { watched: 10_000, unwatched: 1000 };
 
 /** Yields the new fingerprint once a change has settled. File events only say when to look. */
@@ -18,29 +18,29 @@ export async function* changesOf(path: string, known: string, log: Log, abort: A
     if (!hasWarned) log('warn', `cannot watch ${path} (${errorCause(error)}), so it is looked at once a second`);
     hasWarned = true;
     pollMs = POLL_MS.unwatched;
-    hint.abort();
+    wake.abort();
   };
-  let hint = new AbortController();
-  abort.addEventListener('abort', () => hint.abort());
+  let wake = new AbortController();
+  abort.addEventListener('abort', () => wake.abort());
 
   let current = await fingerprintOf(path);
   while (!abort.aborted) {
     // Links may lead elsewhere after a change, so each change gets a new watch.
-    const places = placesOf(path, current);
-    const stopWatching = watchDirectories(places, { changed: () => hint.abort(), failed: fail });
+    const watched = directoriesToWatch(path, current);
+    const stopWatching = watchDirectories(watched, { changed: () => wake.abort(), failed: fail });
 
     do {
-      await pause(pollMs, hint.signal);
-      hint = new AbortController();
+      await pause(pollMs, wake.signal);
+      wake = new AbortController();
       current = await settledFingerprint(path, abort);
-    } while (!abort.aborted && current.hash === known && placesOf(path, current).join() === places.join());
+    } while (!abort.aborted && current.hash === known && directoriesToWatch(path, current).join() === watched.join());
     stopWatching();
     if (current.hash !== known && !abort.aborted) yield (known = current.hash);
   }
 }
 
-/** The directories in which a change would show, with the one in which the path would appear or be replaced. */
-function placesOf(path: string, { directories }: Fingerprint): string[] {
+/** The directories in which a change would show, including the one in which the path would appear or be replaced. */
+function directoriesToWatch(path: string, { directories }: Fingerprint): string[] {
   let parent = dirname(path);
   while (!existsSync(parent)) parent = dirname(parent);
   return [...new Set([parent, ...directories])];

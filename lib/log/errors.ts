@@ -17,7 +17,7 @@ export class UsageError extends Failure {
   }
 }
 
-/** The `ENOENT` of a system error. */
+/** The code of a system error, such as `ENOENT`. */
 export function errorCode(error: unknown): string | undefined {
   const code = (error as { code?: unknown } | null | undefined)?.code;
   return typeof code === 'string' ? code : undefined;
@@ -27,7 +27,7 @@ export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** The shortest text that names a cause. */
+/** The error's code if it has one, and otherwise its message. */
 export function errorCause(error: unknown): string {
   return errorCode(error) ?? errorMessage(error);
 }

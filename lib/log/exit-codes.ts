@@ -1,5 +1,4 @@
-// The codes that are epitaph's own. Those from 124 on mean what they mean to `timeout`, `env` and the shell.
-
+// epitaph's own exit codes. From 124 on, they have the same meanings as for `timeout`, `env` and the shell.
 export const BAD_USAGE = 2;
 export const TIMED_OUT = 124;
 export const WRAPPER_FAILED = 125;

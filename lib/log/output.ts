@@ -2,7 +2,7 @@ import { write } from 'node:fs';
 import { errorCause, errorCode, Failure } from './errors.js';
 
 const RETRY_MS = 20;
-/** What a pipe holds. Text is written in such pieces, so that a reader which has stopped can be told from a slow one. */
+/** Text is written in pieces of a pipe's capacity, so that a reader which has stopped can be told from a slow one. */
 const PIECE_BYTES = 65_536;
 const STALLED_MS = 2000;
 
@@ -10,7 +10,7 @@ let isClosed = false;
 let printing: Promise<void> | undefined;
 let onProgress: (() => void) | undefined;
 
-/** Writes to stdout. False if the reader has left, which is no error, or after `closeOutput`. */
+/** Writes to stdout. Returns false if the reader has left, which is no error, or after `closeOutput`. */
 export async function print(text: string | Uint8Array): Promise<boolean> {
   if (isClosed) return false;
   try {
@@ -23,8 +23,8 @@ export async function print(text: string | Uint8Array): Promise<boolean> {
 }
 
 /**
- * For a command that is interrupted: nothing more is begun, and what has been begun is finished, since half of a
- * manifest may be a valid one. False if the reader stopped taking it.
+ * Refuses any further `print` when a subcommand is interrupted, but finishes the one under way, since half a manifest
+ * may still be valid YAML. Resolves with false if the reader stopped reading before the end.
  */
 export function closeOutput(): Promise<boolean> {
   isClosed = true;

@@ -2,21 +2,23 @@ import { constants, fstatSync, openSync, writeSync } from 'node:fs';
 import { writeAll } from './output.js';
 
 const MAX_QUEUED_BYTES = 256 * 1024;
-/** How long an exit waits for the last lines. The thread that writes them may be held up even if the reader is not. */
+/**
+ * How long an exit waits for the last lines. Even with a quick reader, the thread that writes them may be slow to run.
+ */
 export const FLUSH_PATIENCE_MS = 2000;
 
-interface Target {
+interface StderrTarget {
   fd: number;
   neverBlocks: boolean;
 }
 
-let target: Target | undefined;
+let target: StderrTarget | undefined;
 let forCommands: number | typeof copyToStderr | undefined;
 let queue: Uint8Array[] = [];
 let queuedBytes = 0;
 let draining: Promise<void> | undefined;
 
-/** Never blocks and never throws. What a stuck reader leaves no room for is dropped. */
+/** Never blocks and never throws. Text is dropped while a stuck reader has let the queue fill up. */
 export function writeStderr(text: string | Uint8Array): void {
   target ??= openTarget();
   let bytes = typeof text === 'string' ? Buffer.from(text) : text;
@@ -27,7 +29,7 @@ export function writeStderr(text: string | Uint8Array): void {
   draining ??= drain(target.fd);
 }
 
-/** Resolves when all is written, or when the reader has had its chance. */
+/** Resolves when the queue has been written, or after a time limit. */
 export async function flushStderr(): Promise<void> {
   if (!draining) return;
   let timer: NodeJS.Timeout | undefined;
@@ -36,8 +38,8 @@ export async function flushStderr(): Promise<void> {
 }
 
 /**
- * Where hooks print. libuv makes a command's stderr blocking, which the child must not notice, so a pipe is opened
- * afresh. What cannot be, such as a socket, gets a copy of the output.
+ * Where hooks print. libuv makes a command's stderr blocking, which must not affect the child, so a pipe is opened
+ * afresh for them. If stderr cannot be reopened, as a socket cannot, the supervisor copies the hooks' output to it.
  */
 export function stderrForCommands(): number | typeof copyToStderr {
   if (forCommands !== undefined) return forCommands;
@@ -74,7 +76,7 @@ function writeWhatFits(fd: number, bytes: Uint8Array): number {
   }
 }
 
-function openTarget(): Target {
+function openTarget(): StderrTarget {
   try {
     const stats = fstatSync(2);
     if (stats.isFile()) return { fd: 2, neverBlocks: true };
@@ -83,7 +85,7 @@ function openTarget(): Target {
       return { fd: openSync('/proc/self/fd/2', constants.O_WRONLY | constants.O_NONBLOCK), neverBlocks: true };
     }
   } catch {
-    // No /proc, or another user's pipe.
+    // There is no /proc, or the pipe belongs to another user.
   }
   return { fd: 2, neverBlocks: false };
 }

@@ -2,7 +2,7 @@ import { distance } from 'fastest-levenshtein';
 
 const LONGEST_NAME = 100;
 
-/** The end of a sentence about a name that was not found: ": did you mean proxy?", or nothing if none is like it. */
+/** The end of a sentence about a name that was not found: ": did you mean proxy?", or nothing if no name is similar. */
 export function didYouMean(given: string, known: readonly string[]): string {
   const name = given.slice(0, LONGEST_NAME);
   const letters = (text: string): string => [...text.toLowerCase()].sort().join('');
@@ -13,7 +13,7 @@ export function didYouMean(given: string, known: readonly string[]): string {
   return nearest && nearest.count <= Math.max(1, name.length / 3) ? `: did you mean ${nearest.other}?` : '';
 }
 
-/** The same, but with the whole list where none is like it. */
+/** Like `didYouMean`, but lists every known name if none is similar. */
 export function suggestOneOf(given: string, known: readonly string[]): string {
   return didYouMean(given, known) || `: choose from ${known.join(', ')}.`;
 }

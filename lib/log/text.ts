@@ -12,7 +12,7 @@ export function redactUrls(text: string): string {
   return text.replace(/:\/\/\S*/g, (rest) => rest.replace(/^:\/\/[^?]*@/, '://***@').replace(/\?.*/, '?***'));
 }
 
-/** A user's value, as a message shows it. */
+/** Quotes a user's value for a message, shortened and with the secrets in URLs hidden. */
 export function quoted(value: string): string {
   const shown = redactUrls(value.slice(0, 1000));
   return JSON.stringify(shown.length > 200 ? `${shown.slice(0, 200)}...` : shown);

@@ -1,15 +1,15 @@
-// Wrappers with --replicas share a name. Each takes the lowest place that is free: NAME, NAME.2, NAME.3 and so on.
 import { hasAppeared, hasSucceeded, type Peer, type PeerEnd } from './peer.js';
 
 export const MAX_COPIES = 256;
-/** While any copy lives, the best of their states is the name's. */
+/** While any copy lives, the shared name has the first of these states that a copy is in. */
 const LIVING_STATES = ['ready', 'started', 'waiting', 'stopping'] as const;
 
+/** Wrappers with --replicas share a name, and each copy takes the lowest free place: NAME, NAME.2, NAME.3 and so on. */
 export function copyName(name: string, place: number): string {
   return place === 1 ? name : `${name}.${place}`;
 }
 
-/** What the copies amount to: ready when one is, ended when all have, and succeeded only if all have. */
+/** Describes all copies as one peer, which is ready when any copy is, and has ended or succeeded when all have. */
 export function mergeCopies(name: string, [first, ...others]: readonly [Peer, ...Peer[]]): Peer {
   const copies = [first, ...others].filter(hasAppeared);
   if (!others.some(hasAppeared)) return first;
@@ -24,19 +24,19 @@ export function mergeCopies(name: string, [first, ...others]: readonly [Peer, ..
     ends.find((end) => end.exitCode !== 0) ??
     ends.find((end) => !hasSucceeded(end)) ??
     ends.find(({ reached }) => reached === 'ready');
-  const speaker = copies.find(({ end }) => end === worst) ?? copies[0] ?? first;
-  const end = speaker.end && {
-    ...speaker.end,
-    id: idOf(name, ends),
+  const worstCopy = copies.find(({ end }) => end === worst) ?? copies[0] ?? first;
+  const end = worstCopy.end && {
+    ...worstCopy.end,
+    id: combinedId(name, ends),
     because: [...new Set(ends.flatMap(({ because }) => because))],
     isRetried,
   };
-  const willRestart = copies.some((copy) => copy.willRestart) || speaker.willRestart;
-  return { ...speaker, name, exitCode, isRetried, willRestart, end, copies: copies.length, previous: undefined };
+  const willRestart = copies.some((copy) => copy.willRestart) || worstCopy.willRestart;
+  return { ...worstCopy, name, exitCode, isRetried, willRestart, end, copies: copies.length, previous: undefined };
 }
 
-/** Short, since it is published, and different whenever any one of the ends is. */
-function idOf(name: string, ends: readonly PeerEnd[]): string {
+/** The id changes whenever any copy's end does. It is a hash, because tombstones publish it and must stay small. */
+function combinedId(name: string, ends: readonly PeerEnd[]): string {
   const hash = [...ends.map(({ id }) => id).join()].reduce(
     (sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 2 ** 47,
     0,

@@ -9,19 +9,21 @@ const STICKY = 0o1000;
 /** The files that belong to one instance of a wrapper. Each instance of a name has the next generation. */
 export interface InstanceFiles {
   socket: string;
-  /** Its modification time is the heartbeat. Its blocks are a reserve for the last write. */
+  /**
+   * The file's modification time is the heartbeat. Its blocks are kept for writing the last tombstone on a full disk.
+   */
   heartbeat: string;
   temporary: string;
-  /** Whoever asks for a stop makes this, which shows that they may write to the graveyard. */
+  /** `epitaph stop` creates this file, which proves that the caller may write to the graveyard. */
   stopRequest: string;
-  /** The same for a restart of the nth child, so that a request that is seen twice restarts once. */
+  /** `epitaph restart` creates this file. It names the nth child, so that a request seen twice restarts only once. */
   restartRequest(child: number): string;
 }
 
 /** Where everything in a graveyard is. */
 export class Layout {
   readonly directory: string;
-  /** Heartbeats and run markers: kept apart, so that they wake nobody who watches the tombstones. */
+  /** Holds heartbeats, requests and run markers, so that writing them wakes nobody who watches the tombstones. */
   readonly register: string;
   private readonly root: string;
 
@@ -35,7 +37,7 @@ export class Layout {
     return `${this.directory}/${name}`;
   }
 
-  /** See unwritten.ts. */
+  /** The link that stands in for a tombstone on a full disk. */
   unwritten(name: string): string {
     return `${this.directory}/.${name}.unwritten`;
   }
@@ -56,7 +58,9 @@ export class Layout {
     return [...new Set(listDirectory(this.directory).map(nameOfFile).filter(isName))];
   }
 
-  /** The wrappers that have not ended in good order. Unlike `names`, it costs nothing for unrelated files. */
+  /**
+   * The wrappers that have a heartbeat file, and so are alive or were killed. Unrelated files do not slow this down.
+   */
   members(): string[] {
     const names = listDirectory(this.register).map((file) => /^(.+)\.\d+\.beat$/.exec(file)?.[1] ?? '');
     return [...new Set(names.filter(isName))];
@@ -66,13 +70,13 @@ export class Layout {
     this.makeDirectory(this.register);
   }
 
-  /** A new directory is open to those whom its parent is open to, since peers may run as other users. */
+  /** A new directory gets its parent's permissions, since peers may run as other users. */
   private makeDirectory(path: string): Stats {
     const existing = statSync(path, { throwIfNoEntry: false });
     if (existing) return existing;
     const parent = this.makeDirectory(dirname(path));
     const isInside = path.length > this.root.length;
-    // That everyone may write to /tmp does not mean that everyone may stop our wrappers.
+    // A graveyard made in /tmp must not let every user stop its wrappers.
     const mode = !isInside && parent.mode & STICKY ? 0o755 : (parent.mode & 0o3777) | 0o700;
     try {
       withoutUmask(() => mkdirSync(path, mode));
@@ -85,7 +89,7 @@ export class Layout {
   }
 }
 
-/** The wrapper that a file in the graveyard tells of. */
+/** The name of the wrapper that a tombstone, or the link that stands in for one, belongs to. */
 export function nameOfFile(file: string): string {
   return /^\.(.+)\.unwritten$/.exec(file)?.[1] ?? file;
 }

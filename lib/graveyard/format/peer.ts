@@ -7,41 +7,43 @@ export const LOST_EXIT_CODE = 137;
 
 /** How one instance of a wrapper ended. */
 export interface PeerEnd {
-  /** Tells this end from every other. */
+  /** Unique to this end. */
   id: string;
   reason: string;
-  /** On the wall clock. Absent for one that was lost. */
+  /** The wall-clock time. It is absent if the wrapper was lost, which means killed before it could write its end. */
   diedAt?: number;
   /** Absent if the tombstone does not say. */
   exitCode?: number | undefined;
   childExitCode?: number | undefined;
-  /** Its code is among those that its platform retries. */
+  /** The exit code is among those that the wrapper's --platform-restart lists. */
   isRetried?: true | undefined;
+  /** The furthest state that the wrapper got to. */
   reached: 'waiting' | 'started' | 'ready';
   /** The wrappers whose ends led to this one, directly or through others. */
   because: readonly string[];
 }
 
-/** What a reader concludes about one name. Plain data. */
+/** What a reader concludes about one name. It is plain data, so a checkpoint can hold it. */
 export interface Peer {
   name: string;
-  /** `earlier-run`: it has a tombstone, which does not count. */
+  /** `earlier-run` means that the peer's tombstone is from an earlier run, and does not count. */
   state: PeerState | 'absent' | 'earlier-run';
   role?: string | undefined;
   /** How many wrappers share the name, if it is more than one. */
   copies?: number;
+  /** The peer has a role, and was stopped because a keystone or sidecar had ended. */
   wasReleasedByRole?: true | undefined;
-  /** Its end in an earlier run was a success. */
+  /** The peer's end in an earlier run was a success. */
   hadSucceeded?: true | undefined;
-  /** Why it is unhealthy, if it is. */
+  /** Why the peer is unhealthy, if it is. */
   healthError?: string | undefined;
-  /** The wrappers that it waits for before it starts, directly or through others. */
+  /** The wrappers that the peer waits for before it starts, directly or through others. */
   awaits?: readonly string[] | undefined;
-  /** Known while its `--post-stop` still runs. */
+  /** This is set before `end` is, while the peer's `--post-stop` hooks still run. */
   exitCode?: number | undefined;
   isRetried?: true | undefined;
   end?: PeerEnd | undefined;
-  /** Whether its platform will start it again after `end`. Undefined if the peer does not say. */
+  /** Whether the platform will start the peer again after `end`. Undefined if the peer does not say. */
   willRestart?: boolean | undefined;
   /** The end of the instance before this one. */
   previous?: PeerEnd | undefined;
@@ -87,11 +89,11 @@ export function hasSucceeded(end: PeerEnd): boolean {
   return end.reason === 'Exited' && (end.childExitCode ?? end.exitCode) === 0;
 }
 
-/** The fields in which a wrapper carries the end of the one it replaces, be that exited or lost. */
+/** The fields in which a wrapper records how the previous instance of its name ended, whether it exited or was lost. */
 export function previousFields(predecessor: Tombstone): Tombstone {
   const end = endOf('', predecessor);
   return {
-    PreviousInstance: instanceOf(predecessor),
+    PreviousInstance: instanceIdOf(predecessor),
     PreviousReason: end.reason,
     PreviousExitCode: end.exitCode,
     PreviousChildExitCode: end.childExitCode,
@@ -107,20 +109,20 @@ function stateOf(tombstone: Tombstone, lost: boolean): PeerState {
   return tombstone.Restarting ? 'waiting' : furthestState(tombstone);
 }
 
-/** kubexit writes no Format, and knows nothing of readiness. */
+/** A tombstone with no Format is kubexit's. kubexit has no readiness, so its child counts as ready once it is born. */
 function furthestState({ Format, Born, Ready }: Tombstone): PeerEnd['reached'] {
   if (!Born) return 'waiting';
   return Ready || Format === undefined ? 'ready' : 'started';
 }
 
-function instanceOf(tombstone: Tombstone): string | undefined {
+function instanceIdOf(tombstone: Tombstone): string | undefined {
   return tombstone.Instance ?? tombstone.Died ?? tombstone.Born;
 }
 
 function endOf(name: string, tombstone: Tombstone): PeerEnd {
   const { Died, Reason = 'Exited', ExitCode, ChildExitCode } = tombstone;
   return {
-    id: `${name}@${instanceOf(tombstone)}`,
+    id: `${name}@${instanceIdOf(tombstone)}`,
     reached: furthestState(tombstone),
     because: tombstone.Because ?? [],
     isRetried: isListedForRetry(tombstone.PlatformRestart, Died ? ExitCode : LOST_EXIT_CODE) || undefined,

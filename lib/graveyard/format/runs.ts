@@ -7,7 +7,7 @@ import type { Tombstone } from './tombstone.js';
 const FIRST_RUN = 1;
 const DECLARED = 'declared\n';
 
-/** The current run is the highest that has a marker. The first needs none. */
+/** A run is one use of a graveyard. The current run is the highest that has a marker file. Run 1 needs no marker. */
 export class Runs {
   private known: number | undefined;
 
@@ -34,7 +34,7 @@ export class Runs {
     removeFiles(this.marker(run - 1));
   }
 
-  /** Records that the platform is about to start the wrappers with no role too, so that they belong to this run however late. */
+  /** Records that the platform is about to start the wrappers with no role too, so all of this run counts for them. */
   declare(): void {
     writeFileSync(this.marker(this.current()), DECLARED);
   }
@@ -43,9 +43,10 @@ export class Runs {
     return attempt(() => readFileSync(this.marker(this.current()), 'utf8')) === DECLARED;
   }
 
+  /** Whether the tombstone belongs to this run or a later one. */
   includes(tombstone: Tombstone, run = this.current()): boolean {
     if (tombstone.Run !== undefined) return tombstone.Run >= run;
-    // kubexit knows nothing of runs.
+    // kubexit writes no Run, so its end is compared with the time when the run opened.
     if (tombstone.Died === undefined || run === FIRST_RUN) return true;
     return Date.parse(tombstone.Died) >= (modifiedAt(this.marker(run)) ?? 0);
   }

@@ -1,14 +1,20 @@
-// A wrapper that finds the disk full leaves a symbolic link, which takes no block, in place of its tombstone. Without it
-// a keystone would look late, and its sidecars would wait for ever. The link's target is its --platform-restart.
 import { lstatSync, readlinkSync, symlinkSync, unlinkSync } from 'node:fs';
 import { attempt } from '../../io/attempt.js';
 import { WRAPPER_FAILED } from '../../log/exit-codes.js';
 import type { Layout } from './layout.js';
 import { FORMAT, type Tombstone } from './tombstone.js';
 
-const NOT_GIVEN = 'unknown';
+const NO_PLATFORM_RESTART = 'unknown';
 
-export function markUnwritten(layout: Layout, name: string, { PlatformRestart = NOT_GIVEN }: Tombstone): void {
+/**
+ * A wrapper that finds the disk full leaves a symbolic link, which takes no block, in place of its tombstone. Otherwise
+ * a keystone would look late, and its sidecars would wait for ever. The link's target is the --platform-restart value.
+ */
+export function markUnwritten(
+  layout: Layout,
+  name: string,
+  { PlatformRestart = NO_PLATFORM_RESTART }: Tombstone,
+): void {
   clearUnwritten(layout, name);
   attempt(() => symlinkSync(PlatformRestart, layout.unwritten(name)));
 }
@@ -24,7 +30,7 @@ export function readUnwritten(layout: Layout, name: string): Tombstone | undefin
   const target = attempt(() => readlinkSync(layout.unwritten(name)));
   return {
     Format: FORMAT,
-    PlatformRestart: target === NOT_GIVEN ? undefined : target,
+    PlatformRestart: target === NO_PLATFORM_RESTART ? undefined : target,
     Message: 'the graveyard was full',
     Reason: 'NeverStarted',
     ExitCode: WRAPPER_FAILED,

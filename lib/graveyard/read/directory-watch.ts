@@ -60,18 +60,12 @@ class DirectoryWatch {
     this.events = undefined;
   }
 
-  /** Polls until the events have begun. */
   private poll(): void {
     this.after(this.pollMs, () => {
       this.poll();
       const names = pollsBeforeEvents-- > 0 ? this.fewNames() : undefined;
-      if (names) {
-        for (const name of names) if (existsSync(`${this.directory}/${name}`)) this.tellReaders(name);
-        return;
-      }
-      this.pollMs = Math.min(this.pollMs * POLL_MS.growth, POLL_MS.last);
-      if (!this.events) this.openEvents();
-      this.tellReaders();
+      if (!names) return this.openEvents();
+      for (const name of names) if (existsSync(`${this.directory}/${name}`)) this.tellReaders(name);
     });
   }
 
@@ -82,35 +76,47 @@ class DirectoryWatch {
     return lists.includes(undefined) || names.size > FEW_FILES ? undefined : names;
   }
 
+  /**
+   * Whether this succeeds or fails, the readers are told to look again. While it fails, it is tried ever less often.
+   */
   private openEvents(): void {
+    pollsBeforeEvents = 0;
+    this.pollMs = Math.min(this.pollMs * POLL_MS.growth, POLL_MS.last);
     const inode = this.inode();
     if (inode === undefined) return;
     const close = watchDirectories([this.directory], {
       changed: (name) => {
         // inotify reports the removal or renaming of the directory itself under the directory's own name.
-        if (name === basename(this.directory)) return this.fallBackToPolling();
+        if (name === basename(this.directory)) return this.startOver();
         if (name === undefined) this.recheckLater();
         this.tellReaders(name);
       },
       failed: (error) => {
         this.warn(error);
-        this.fallBackToPolling();
+        this.startOver();
       },
     });
     this.events = { inode, close };
+    this.pollUntilReady();
+  }
+
+  /** chokidar needs libuv's thread pool to begin, and a hung lookup or write may be holding that up. */
+  private pollUntilReady(): void {
+    this.after(POLL_MS.last, () => {
+      this.pollUntilReady();
+      this.tellReaders();
+    });
   }
 
   private recheckLater(): void {
-    pollsBeforeEvents = 0;
     this.pollMs = POLL_MS.first;
-    this.after(RECHECK_MS, () =>
-      this.inode() === this.events?.inode ? this.recheckLater() : this.fallBackToPolling(),
-    );
+    this.after(RECHECK_MS, () => (this.inode() === this.events?.inode ? this.recheckLater() : this.startOver()));
   }
 
-  private fallBackToPolling(): void {
+  private startOver(): void {
     this.stop();
     this.poll();
+    this.tellReaders();
   }
 
   private after(ms: number, action: () => void): void {

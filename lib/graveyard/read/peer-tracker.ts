@@ -1,12 +1,11 @@
 import type { Socket } from 'node:net';
 import type { Log } from '../../log/logger.js';
 import type { Layout } from '../format/layout.js';
-import { HeartbeatMonitor, judgeRefusal } from '../format/liveness.js';
+import { connectTo, HeartbeatMonitor, judgeRefusal, receiveMessages } from '../format/liveness.js';
 import { describeEarlierRun, describePeer, type Peer } from '../format/peer.js';
-import { parseTombstone, readPeerTombstone } from './read-tombstone.js';
 import type { Runs } from '../format/runs.js';
-import { connectTo, receiveMessages } from '../format/socket.js';
 import { MAX_MESSAGE_LENGTH, type Tombstone } from '../format/tombstone.js';
+import { parseTombstone, readPeerTombstone } from './read-tombstone.js';
 
 const MAX_RECONNECT_MS = 5000;
 
@@ -18,19 +17,21 @@ export interface TrackerContext {
   changed(tracker: PeerTracker): void;
 }
 
-/** The reader's hold on one instance that claims to be alive. */
+/** The connection to one instance whose tombstone says that it is alive. */
 interface Lifeline {
   socket?: Socket | undefined;
   /** Set while a connection attempt, and the reread that follows a refusal, is under way. */
   attempt?: Promise<void> | undefined;
+  /** Connections that have failed or closed since the peer last sent its tombstone. */
   failures: number;
   retry?: NodeJS.Timeout;
   heartbeat?: HeartbeatMonitor | undefined;
   hasAnswered?: true;
+  /** A refused connection has proved that the peer is dead. */
   refused?: true;
 }
 
-/** Follows one name through its file, its lifeline and its heartbeat. */
+/** Follows one name through its tombstone, its lifeline (the peer's socket) and its heartbeat file. */
 export class PeerTracker {
   tombstone: Tombstone | undefined;
   private lifeline: Lifeline | undefined;
@@ -43,7 +44,7 @@ export class PeerTracker {
     private readonly context: TrackerContext,
   ) {}
 
-  /** Undefined while it is not yet known whether a tombstone that says "alive" is true. */
+  /** Undefined until the file has been read, and while a connection attempt is testing whether the peer is alive. */
   get peer(): Peer | undefined {
     const { name, tombstone, lifeline } = this;
     if (!tombstone) return this.hasRead ? { name, state: 'absent' } : undefined;
@@ -57,18 +58,21 @@ export class PeerTracker {
     return this.lifeline?.socket !== undefined;
   }
 
-  /** While a lifeline is open, or about to be, all news comes down it. */
+  /** False while a lifeline is open or about to be, since the peer then sends every change itself. */
   get needsFileWatch(): boolean {
     return this.hasRead && !this.lifeline?.socket && !(this.lifeline?.attempt && this.lifeline.failures === 0);
   }
 
-  /** Whether it is taken for alive only because its heartbeat has not yet had time to stop. */
+  /** Whether the peer is taken for alive only because its heartbeat has not yet had time to stop. */
   get isInDoubt(): boolean {
     const heartbeat = this.lifeline?.heartbeat;
     return heartbeat !== undefined && !heartbeat.hasBeaten && !heartbeat.hasStopped;
   }
 
-  /** Rereads the file. Resolves once `peer` is known: true if that took a wait, in which others may have changed. */
+  /**
+   * Rereads the file. Resolves once `peer` is known, with true if it had to wait, since other peers may have changed
+   * meanwhile.
+   */
   async refresh(): Promise<boolean> {
     await this.reread();
     const waits = this.lifeline?.attempt !== undefined;
@@ -84,7 +88,7 @@ export class PeerTracker {
 
   close(): void {
     this.isClosed = true;
-    this.letGo();
+    this.dropLifeline();
   }
 
   private notify(): void {
@@ -107,16 +111,16 @@ export class PeerTracker {
     // On a full disk the file falls behind the lifeline.
     if (this.isClosed || (isSameInstance && (tombstone.Revision ?? Infinity) <= (known.Revision ?? 0))) return;
     this.tombstone = tombstone;
-    if (!isSameInstance || tombstone.Died) this.letGo();
+    if (!isSameInstance || tombstone.Died) this.dropLifeline();
     const hasLifeline = tombstone.Format !== undefined && tombstone.Instance && tombstone.Generation !== undefined;
     if (hasLifeline && !tombstone.Died && !this.lifeline) this.connect((this.lifeline = { failures: 0 }), tombstone);
   }
 
-  private letGo(): void {
+  private dropLifeline(): void {
     const { lifeline } = this;
     this.lifeline = undefined;
     clearTimeout(lifeline?.retry);
-    // Closing takes Node a millisecond or two, and the news that led to it goes first.
+    // Node takes a millisecond or two to close a socket, so the peer's end is reported first.
     if (lifeline?.socket) setImmediate(() => lifeline.socket?.destroy());
   }
 
@@ -125,11 +129,11 @@ export class PeerTracker {
     const socket = connectTo(files.socket);
     const failure = new Promise<Error | undefined>((resolve) => socket.on('connect', resolve).on('error', resolve));
     lifeline.attempt = failure.then(async (error) => {
-      // It may have written Died, or been replaced, just before its socket went.
+      // The peer may have written Died, or been replaced, just before its socket went.
       if (error) await this.reread();
       lifeline.attempt = undefined;
       if (this.lifeline !== lifeline) socket.destroy();
-      else if (!error) this.hold(lifeline, socket, tombstone);
+      else if (!error) this.receiveFrom(lifeline, socket, tombstone);
       else {
         const verdict = judgeRefusal(error, tombstone, lifeline.hasAnswered ?? false);
         if (verdict === 'dead') lifeline.refused = true;
@@ -141,15 +145,15 @@ export class PeerTracker {
     });
   }
 
-  private hold(lifeline: Lifeline, socket: Socket, tombstone: Tombstone): void {
+  private receiveFrom(lifeline: Lifeline, socket: Socket, tombstone: Tombstone): void {
     lifeline.socket = socket;
     lifeline.hasAnswered = true;
     lifeline.heartbeat = undefined;
     receiveMessages(socket, MAX_MESSAGE_LENGTH, (message) => {
-      const news = typeof message.tombstone === 'string' ? parseTombstone(message.tombstone).tombstone : undefined;
-      if (this.lifeline !== lifeline || !news || news.Instance !== tombstone.Instance) return;
+      const sent = typeof message.tombstone === 'string' ? parseTombstone(message.tombstone).tombstone : undefined;
+      if (this.lifeline !== lifeline || !sent || sent.Instance !== tombstone.Instance) return;
       lifeline.failures = 0;
-      this.accept(news);
+      this.accept(sent);
       this.notify();
     });
     socket.on('close', () => {

@@ -14,11 +14,11 @@ export interface PeerWatchOptions {
   log: Log;
   /** Called for each peer when it is first known, and whenever it changes. */
   report?: (peer: Peer) => void;
-  /** Called whenever a tombstone may have changed, also in what `Peer` leaves out. */
+  /** Called whenever a tombstone may have changed, even in a field that `Peer` leaves out. */
   changed?: () => void;
   /** The reader's own name, which is never discovered. */
   self?: string | undefined;
-  /** Follow every tombstone that appears, not only the names asked for. */
+  /** Whether to follow every tombstone that appears, and not only the names asked for. */
   everyone?: boolean;
 }
 
@@ -38,10 +38,10 @@ export class PeerWatch {
 
   constructor(private readonly options: PeerWatchOptions) {
     this.runs = new Runs(options.layout);
-    if (options.everyone) this.adjust();
+    if (options.everyone) this.updateWatching();
   }
 
-  /** Follows these names with their copies, and those that were discovered, and no others. */
+  /** Follows these names and their copies. It stops following any other name, unless `discover` found it. */
   follow(names: readonly string[]): void {
     this.followed = names;
     const wanted = new Set(names.flatMap((name) => this.placesOf(name)));
@@ -53,10 +53,10 @@ export class PeerWatch {
       this.reported.delete(name);
     }
     for (const name of wanted) if (!this.trackers.has(name)) void this.track(name).refresh();
-    this.adjust();
+    this.updateWatching();
   }
 
-  /** What is known of a name that is followed, with its copies. */
+  /** The state of a followed name, with all its copies merged. */
   peerOf(name: string): Peer | undefined {
     return this.hasCopies(name) ? this.merged(name) : this.trackers.get(name)?.peer;
   }
@@ -67,7 +67,7 @@ export class PeerWatch {
     return trackers.filter((tracker) => tracker.name === name || tracker.tombstone?.CopyOf === name);
   }
 
-  /** Whom a request to these names is for: the copies that live, or else the name itself. */
+  /** The wrappers that a request to these names goes to: each name's living copies, or else the name itself. */
   addressees(names: readonly string[]): PeerTracker[] {
     const trackers = names.flatMap((name) => {
       const copies = this.copiesOf(name);
@@ -77,7 +77,7 @@ export class PeerWatch {
     return [...new Set(trackers)];
   }
 
-  /** Follows those of the names that have tombstones. Other files are passed over in silence. */
+  /** Follows each of these names that has a tombstone, and ignores other files without a warning. */
   async discover(names: readonly string[]): Promise<void> {
     const found: string[] = [];
     for (const name of names) {
@@ -85,17 +85,17 @@ export class PeerWatch {
       const { tombstone } = await readPeerTombstone(this.options.layout, name);
       if (tombstone) found.push(name);
     }
-    // All are added at once, since a resync that is under way starts again whenever it sees more trackers.
+    // The trackers are added together, since a resync that is under way starts again whenever it sees more trackers.
     for (const name of this.isClosed ? [] : found) {
       this.discovered.add(name);
       if (!this.trackers.has(name)) void this.track(name).refresh();
     }
   }
 
-  /** Rereads everything. When it resolves, all that the files said a moment ago has been reported. */
+  /** Rereads every followed tombstone, and resolves once every change has been reported. */
   async resync(): Promise<void> {
     if (this.options.everyone) await this.scan();
-    // Bounded, since a peer that keeps restarting could make every round wait.
+    // The rounds are limited, since a peer that keeps restarting could make every round wait.
     for (let round = 0; round < 5; round++) {
       const { size } = this.trackers;
       const waited = await Promise.all([...this.trackers.values()].map((tracker) => tracker.refresh()));
@@ -122,7 +122,7 @@ export class PeerWatch {
     return this.trackers.get(name)?.tombstone?.CopyOf === name;
   }
 
-  /** Where its copies are, and where the next would appear. */
+  /** The tombstone names of a name's copies, and the one that the next copy would take. */
   private placesOf(name: string): string[] {
     const places = [name];
     if (!this.hasCopies(name)) return places;
@@ -136,16 +136,18 @@ export class PeerWatch {
     if (tracker.needsFileWatch) this.unlinked.add(tracker);
     else this.unlinked.delete(tracker);
     if (!peer) return;
-    const groups = this.followed.filter((shared) => this.hasCopies(shared) && this.placesOf(shared).includes(name));
-    if (groups.length > 0) this.follow(this.followed);
-    const isOwnPeer = this.followed.includes(name) ? !this.hasCopies(name) : this.discovered.has(name);
-    if (isOwnPeer) this.report(peer);
-    for (const shared of groups) this.report(this.merged(shared));
+    const sharedNames = this.followed.filter(
+      (shared) => this.hasCopies(shared) && this.placesOf(shared).includes(name),
+    );
+    if (sharedNames.length > 0) this.follow(this.followed);
+    const isReportedAlone = this.followed.includes(name) ? !this.hasCopies(name) : this.discovered.has(name);
+    if (isReportedAlone) this.report(peer);
+    for (const shared of sharedNames) this.report(this.merged(shared));
     this.options.changed?.();
-    this.adjust();
+    this.updateWatching();
   }
 
-  /** Undefined until every place has been looked at. */
+  /** Undefined until every copy's state is known. */
   private merged(name: string): Peer | undefined {
     if (!this.placesOf(name).every((place) => this.trackers.get(place)?.peer)) return undefined;
     const [first, ...others] = this.copiesOf(name).flatMap(({ peer }) => peer ?? []);
@@ -159,8 +161,10 @@ export class PeerWatch {
     this.options.report?.(peer);
   }
 
-  /** The directory is watched only for peers with no open lifeline, so that other wrappers' writes do not wake us. */
-  private adjust(): void {
+  /**
+   * The directory is watched only for peers with no open lifeline, so that other wrappers' writes do not wake this one.
+   */
+  private updateWatching(): void {
     const everyone = Boolean(this.options.everyone) && !this.isClosed;
     if (everyone || this.trackers.size > 0) this.ticker ??= setInterval(() => this.tick(), HEARTBEAT_MS);
     else this.ticker = void clearInterval(this.ticker);
@@ -195,10 +199,9 @@ export class PeerWatch {
   private async scan(): Promise<void> {
     const { layout } = this.options;
     const changedAt = modifiedAt(layout.directory);
-    // File times are coarse, so an unchanged one is believed only once it is old.
     if (changedAt === this.scannedAt) return;
-    const names = layout.names();
-    await this.discover(names);
+    await this.discover(layout.names());
+    // File times are coarse, so a directory that changed within the last second may change again with the same time.
     this.scannedAt = Date.now() - (changedAt ?? 0) > 1000 ? changedAt : undefined;
   }
 }

@@ -9,9 +9,9 @@ import { claimName } from './claim.js';
 import { type Claimed, type ClaimOptions, NameHeld } from './instance.js';
 
 /** Copies that are started together appear within this long of each other. */
-const TOGETHER_MS = 2000;
+const STARTED_TOGETHER_MS = 2000;
 
-/** Takes the lowest place among the copies of a name that is free. A container that is retried goes back to its own. */
+/** Takes the lowest free place among the copies of a name. A restarted container goes back to the place that it had. */
 export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
   const { name: shared, layout, log } = options;
   const about = { ...options.about, CopyOf: shared, Host: hostname() };
@@ -28,10 +28,10 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
 
   for (const name of new Set([...own, ...places])) {
     const { tombstone } = await readTombstone(layout.tombstone(name));
-    const isStrangers = tombstone !== undefined && tombstone.CopyOf !== shared;
-    if ((isStrangers && name !== shared) || (tombstone && isOfSibling(tombstone, runs))) continue;
+    const isNoCopy = tombstone !== undefined && tombstone.CopyOf !== shared;
+    if ((isNoCopy && name !== shared) || (tombstone && startedWithUs(tombstone, runs))) continue;
     try {
-      // A later copy has found an earlier one in this run, so the run goes on.
+      // A copy that takes a later place has found another copy in this run, so it must not open a new run.
       const guessesRuns = options.guessesRuns && (name === shared || own.includes(name));
       const claimed = await claimName({ ...options, name, about, guessesRuns });
       if (name !== shared) log('info', `${shared} has copies: this copy is ${name}`);
@@ -40,7 +40,7 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
       if (!(error instanceof NameHeld)) throw error;
       options.checkInterrupt();
       // Nobody would look for the copies of a wrapper that allows none.
-      if (isStrangers)
+      if (isNoCopy)
         throw new NameHeld(`the name ${shared} is held by a wrapper that allows no copies: give it --replicas yes too`);
     }
   }
@@ -49,14 +49,16 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
   );
 }
 
-/** One with no Died is taken for lost here. If it lives, its place is refused. */
+/** A tombstone with no Died is treated as lost. If its wrapper is in fact alive, `claimName` refuses the place. */
 function isRetriedHere(name: string, tombstone: Tombstone): boolean {
   return tombstone.Host === hostname() && describePeer(name, tombstone, true).willRestart === true;
 }
 
-/** A copy in another container that started with us may have failed already. Taking its place would hide that. */
-function isOfSibling(tombstone: Tombstone, runs: Runs): boolean {
+/**
+ * A copy in another container that started with us may have failed already. Taking its place would hide the failure.
+ */
+function startedWithUs(tombstone: Tombstone, runs: Runs): boolean {
   const { Host, Appeared = '' } = tombstone;
-  const isRecent = Date.now() - Date.parse(Appeared) < TOGETHER_MS;
+  const isRecent = Date.now() - Date.parse(Appeared) < STARTED_TOGETHER_MS;
   return Host !== undefined && Host !== hostname() && isRecent && runs.includes(tombstone);
 }

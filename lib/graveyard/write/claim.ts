@@ -1,20 +1,19 @@
-import { setTimeout as pause } from 'node:timers/promises';
+import { pause } from '../../io/deadline.js';
 import { errorCause, errorCode, Failure } from '../../log/errors.js';
-import { clearUnwritten, markUnwritten } from '../format/unwritten.js';
-import { type Claimed, type ClaimOptions, instanceOf, NameHeld, openWriter } from './instance.js';
-import { createHeartbeat, filesOf, type Registration } from './tombstone-writer.js';
 import { removeFiles } from '../format/layout.js';
-import { bootId, HEARTBEAT_MS } from '../format/liveness.js';
+import { bootId, connectTo, HEARTBEAT_MS } from '../format/liveness.js';
 import { describePeer, isAlive, previousFields } from '../format/peer.js';
+import { Runs } from '../format/runs.js';
+import { FORMAT, type Tombstone } from '../format/tombstone.js';
+import { clearUnwritten, markUnwritten } from '../format/unwritten.js';
 import { PeerWatch } from '../read/peer-watch.js';
 import { readTombstone } from '../read/read-tombstone.js';
-import { Runs } from '../format/runs.js';
-import { connectTo } from '../format/socket.js';
-import { FORMAT, type Tombstone } from '../format/tombstone.js';
+import { type Claimed, type ClaimOptions, NameHeld, newInstance, openWriter } from './instance.js';
+import { createHeartbeat, filesOf, type Instance } from './tombstone-writer.js';
 
-/** Long enough for a rival that has bound its socket to listen on it and write its tombstone. */
-const SECOND_LOOK_MS = 200;
-const DOUBT_POLL_MS = 250;
+/** How long another wrapper of the same name needs, after binding its socket, to listen and write its tombstone. */
+const RIVAL_SETUP_MS = 200;
+const HEARTBEAT_POLL_MS = 250;
 
 /** Takes a name in the graveyard. Throws a `Failure` if it cannot. */
 export async function claimName(claim: ClaimOptions): Promise<Claimed> {
@@ -33,27 +32,27 @@ export async function claimName(claim: ClaimOptions): Promise<Claimed> {
   }
 }
 
-/** Undefined if the tombstone changed hands meanwhile. */
+/** Returns undefined if another instance wrote the tombstone meanwhile. */
 async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   const { name, layout, log } = claim;
   const runs = new Runs(layout);
   const run = runs.current();
   const { tombstone: before } = await readTombstone(layout.tombstone(name));
   const ranInThisRun = before !== undefined && runs.includes(before, run);
-  if (before && !before.Died && (await anyAlive([name], claim))) throw held(claim);
+  if (before && !before.Died && (await anyAlive([name], claim))) throw nameHeld(claim);
   // Docker is retrying a helper that crashed. If the job has ended meanwhile, the helper has to see that and leave.
   const isRetry = claim.isOrdered && before?.Reason === 'Exited' && describePeer(name, before, false).willRestart;
   if (claim.guessesRuns && !isRetry && (ranInThisRun || (await haveRolesChanged(claim, runs, run)))) {
-    const others = layout.members().filter((member) => member !== name);
-    // a and b start together, and a opens run 2 first. That a is alive must not make b stay in run 1.
+    const others = layout.members().filter((other) => other !== name);
+    // Only wrappers of `run` count. If a and b start together and a opens run 2 first, a must not keep b in run 1.
     if (!(await anyAlive(others, claim, run))) runs.openAfter(run);
   }
 
   const first = Math.max(before?.Generation ?? 0, 0) + 1;
-  const { generation, registration, checkRequests, refusal } = await takeGeneration(first, claim, runs);
+  const { generation, instance, socketError } = await takeGeneration(first, claim, runs);
   const { tombstone: latest } = await readTombstone(layout.tombstone(name));
   try {
-    if (latest?.Instance !== before?.Instance) return void giveUp(registration);
+    if (latest?.Instance !== before?.Instance) return void giveUp(instance);
     const predecessor = latest && runs.includes(latest) ? latest : undefined;
     const identity: Tombstone = {
       Format: FORMAT,
@@ -65,46 +64,49 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
       ...(predecessor && previousFields(predecessor)),
       ...claim.about,
     };
-    const writer = openWriter(claim, registration, { name, identity, predecessor, revisionBase: 0 }, checkRequests);
+    const writer = openWriter(claim, instance, { name, identity, predecessor, revisionBase: 0 });
     writer.begin();
-    if (refusal) log('warn', `no socket can be made in the graveyard (${refusal}): a kill will take 30s to notice`);
+    if (socketError)
+      log('warn', `no socket can be made in the graveyard (${socketError}): a kill will take 30s to notice`);
     for (let old = Math.max(first - 1, 1); old < generation; old++) removeFiles(...filesOf(layout.instance(name, old)));
     if (before && !predecessor) log('debug', `the last ${name} was of an earlier run: this is run ${runs.current()}`);
     return { name, writer, predecessor };
   } catch (error) {
-    giveUp(registration);
+    giveUp(instance);
     throw error;
   }
 }
 
-/** A wrapper that ended without knowing of this one is from an `up` with other roles. */
+/**
+ * A keystone or sidecar that ended without listing this wrapper is from an earlier `compose up`, which had other roles.
+ */
 async function haveRolesChanged(
   { name, members = [], layout }: ClaimOptions,
   runs: Runs,
   run: number,
 ): Promise<boolean> {
-  for (const member of members.filter((other) => other !== name)) {
-    const { tombstone } = await readTombstone(layout.tombstone(member));
+  for (const other of members.filter((other) => other !== name)) {
+    const { tombstone } = await readTombstone(layout.tombstone(other));
     if (tombstone?.Died && tombstone.Members?.includes(name) === false && runs.includes(tombstone, run)) return true;
   }
   return false;
 }
 
-/** Binding a socket is exclusive, so of two wrappers that start together under one name, one gets it. */
+/** Binding a socket is exclusive, so if two wrappers start together under one name, only one gets the generation. */
 async function takeGeneration(
   first: number,
   claim: ClaimOptions,
   runs: Runs,
-): Promise<{ generation: number; registration: Registration; checkRequests: () => void; refusal: string | void }> {
-  const { name, layout, log } = claim;
+): Promise<{ generation: number; instance: Instance; socketError: string | void }> {
   for (let generation = first; ; generation++) {
-    const { files, lifeline, checkRequests } = instanceOf(claim, generation);
-    const refusal = await lifeline.listen(files.socket).catch(errorCause);
-    if (refusal !== 'EADDRINUSE') {
+    const instance = newInstance(claim, generation, runs);
+    const { files, lifeline } = instance;
+    const socketError = await lifeline.listen(files.socket).catch(errorCause);
+    if (socketError !== 'EADDRINUSE') {
       try {
         createHeartbeat(files);
         removeFiles(files.temporary, files.stopRequest);
-        return { generation, registration: { name, layout, runs, files, lifeline, log }, checkRequests, refusal };
+        return { generation, instance, socketError };
       } catch (error) {
         lifeline.close();
         if (errorCode(error) !== 'EEXIST') {
@@ -113,18 +115,21 @@ async function takeGeneration(
         }
       }
     }
-    // Taken by a rival, or left by a wrapper that was killed before it wrote its tombstone.
-    await pause(SECOND_LOOK_MS);
-    if (await answers(files.socket)) throw held(claim);
+    // Another wrapper is taking this generation, or one took it and was killed before it wrote its tombstone.
+    await pause(RIVAL_SETUP_MS);
+    if (await isListening(files.socket)) throw nameHeld(claim);
   }
 }
 
-function giveUp({ lifeline, files }: Registration): void {
+function giveUp({ lifeline, files }: Instance): void {
   lifeline.close();
   removeFiles(files.heartbeat);
 }
 
-/** Waits, if it has to, for the heartbeats of those whose lifelines cannot be reached. */
+/**
+ * Whether any of these wrappers is alive in `run` or before. Where a lifeline cannot be reached, it waits for a
+ * heartbeat.
+ */
 async function anyAlive(
   names: string[],
   { layout, log, checkInterrupt }: ClaimOptions,
@@ -141,10 +146,10 @@ async function anyAlive(
       );
       if (alive.length === 0) return false;
       if (alive.some((tracker) => !tracker.isInDoubt)) return true;
-      if ((round * DOUBT_POLL_MS) % HEARTBEAT_MS === 0) {
+      if ((round * HEARTBEAT_POLL_MS) % HEARTBEAT_MS === 0) {
         log('info', `waiting for a heartbeat to show whether ${alive.map(({ name }) => name).join(', ')} still lives`);
       }
-      await pause(DOUBT_POLL_MS);
+      await pause(HEARTBEAT_POLL_MS);
       checkInterrupt();
     }
   } finally {
@@ -152,19 +157,19 @@ async function anyAlive(
   }
 }
 
-function answers(path: string): Promise<boolean> {
+function isListening(path: string): Promise<boolean> {
   const socket = connectTo(path);
   return new Promise<boolean>((resolve) => {
     socket.on('connect', () => resolve(true)).on('error', (error) => resolve(errorCode(error) === 'EAGAIN'));
   }).finally(() => socket.destroy());
 }
 
-/** It has only to differ from the others of its name, which spares loading node:crypto. */
+/** The id need only differ from the other instances of this name, so it does not justify loading node:crypto. */
 function newInstanceId(): string {
   return `${Date.now().toString(36)}-${Math.random().toString(36).slice(2, 10)}`;
 }
 
-function held({ name, layout }: ClaimOptions): NameHeld {
+function nameHeld({ name, layout }: ClaimOptions): NameHeld {
   return new NameHeld(
     `the name ${name} is held by a live wrapper in ${layout.directory}: choose another --name or --run-id, or allow copies with --replicas yes`,
   );

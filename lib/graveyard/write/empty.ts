@@ -4,10 +4,10 @@ import { isName } from '../../config/values.js';
 import { attempt } from '../../io/attempt.js';
 import { readTombstone } from '../read/read-tombstone.js';
 
-// The names that format/layout.ts and format/runs.ts give.
+// These match the file names that `Layout` and `Runs` make.
 const SOCKET = /^\..+\.\d+\.sock$/;
 const UNWRITTEN = /^\..+\.unwritten$/;
-const IN_REGISTER = /^run-\d+$|^.+\.\d+\.(beat|tmp|stop|restart-\d+)$/;
+const IN_HIDDEN_DIRECTORY = /^run-\d+$|^.+\.\d+\.(beat|tmp|stop|restart-\d+)$/;
 // inject gives this name to the file of `wait --since`.
 const WAITED = /^\..+\.waited$/;
 const KUBEXIT_LINE = /^(Born|Died|ExitCode): /;
@@ -16,16 +16,16 @@ const KUBEXIT_LINE = /^(Born|Died|ExitCode): /;
 export async function emptyGraveyard(directory: string): Promise<void> {
   for (const entry of entriesOf(directory)) {
     const path = join(directory, entry.name);
-    if (entry.isDirectory() && entry.name === '.epitaph') emptyRegister(path);
+    if (entry.isDirectory() && entry.name === '.epitaph') emptyHiddenDirectory(path);
     else if (entry.isDirectory() && entry.name === '.runs') await emptyRuns(path);
     else if (await isOurs(entry, path)) unlinkSync(path);
   }
 }
 
-function emptyRegister(register: string): void {
-  for (const entry of entriesOf(register))
-    if (entry.isFile() && IN_REGISTER.test(entry.name)) unlinkSync(join(register, entry.name));
-  removeIfEmpty(register);
+function emptyHiddenDirectory(hidden: string): void {
+  for (const entry of entriesOf(hidden))
+    if (entry.isFile() && IN_HIDDEN_DIRECTORY.test(entry.name)) unlinkSync(join(hidden, entry.name));
+  removeIfEmpty(hidden);
 }
 
 async function emptyRuns(runs: string): Promise<void> {
@@ -42,7 +42,7 @@ async function isOurs(entry: Dirent, path: string): Promise<boolean> {
   return entry.isFile() && (WAITED.test(entry.name) || (isName(entry.name) && isTombstone(path)));
 }
 
-/** A reader takes any YAML with an Instance or a Born, which a stranger's file may well have. */
+/** This is stricter than a reader, which accepts any YAML with an Instance or a Born, as an unrelated file may have. */
 async function isTombstone(path: string): Promise<boolean> {
   const { tombstone } = await readTombstone(path);
   if (!tombstone) return false;

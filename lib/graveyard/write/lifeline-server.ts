@@ -1,11 +1,13 @@
 import { createServer, type Server, type Socket } from 'node:net';
 import { isName } from '../../config/values.js';
 import { hasSpareDescriptors } from '../../io/descriptors.js';
-import { listenOn, receiveMessages, sendMessage } from '../format/socket.js';
+import { listenOn, receiveMessages, sendMessage } from '../format/liveness.js';
 
 const MAX_CONNECTIONS = 512;
-/** Beyond a few, peers must leave us descriptors for the tombstone and the hooks. One that is turned away tries again. */
-const FEW_CONNECTIONS = 2;
+/**
+ * Further connections must leave `KEPT_DESCRIPTORS` free for the tombstone and the hooks. A refused peer tries again.
+ */
+const ASSURED_CONNECTIONS = 2;
 const KEPT_DESCRIPTORS = 8;
 const MAX_REQUEST_LENGTH = 1024;
 
@@ -21,7 +23,7 @@ export interface NotifyResult {
 }
 
 export interface RequestHandlers {
-  /** Someone says that they have left a request for a stop or a restart. */
+  /** Called when a caller says that it has created a stop or restart request file. */
   checkRequests(): void;
   /** `abandoned` fires when the caller hangs up. */
   notify(notifier: string, abandoned: AbortSignal): Promise<NotifyResult>;
@@ -40,16 +42,19 @@ export class LifelineServer {
 
   constructor(private readonly handlers: RequestHandlers) {}
 
-  /** On a path, or on a descriptor that already listens. An earlier listener is left open: closing it would unlink a path that may be another's by now. */
+  /**
+   * Listens on a path, or on a descriptor that is already bound. An earlier listener is left open, because closing it
+   * would unlink a path that the new listener or another wrapper may own by now.
+   */
   async listen(where: string | number): Promise<void> {
     const server = createServer((socket) => this.accept(socket));
     await listenOn(server, where);
-    // Running out of descriptors costs one caller its connection, and no more.
+    // An error, such as running out of descriptors, costs one caller its connection and must not end the supervisor.
     this.server = server.on('error', () => undefined);
     this.onListening?.(server);
   }
 
-  /** Gives the listener away, now and whenever there is a new one. */
+  /** Calls `onListening` with the current listener, and again with each new one. */
   share(onListening: (server: Server | undefined) => void): void {
     this.onListening = onListening;
     onListening(this.server);
@@ -68,13 +73,13 @@ export class LifelineServer {
     for (const socket of this.connections) socket.destroy();
   }
 
-  /** One that is no news goes only to those who connect later. */
+  /** Sets the tombstone that new connections get. If `isNews`, the open connections get it too. */
   announce(tombstone: string, isNews: boolean): void {
     this.tombstone = tombstone;
     if (isNews) for (const socket of this.connections) this.update(socket);
   }
 
-  /** A reader that has fallen behind gets only the latest, so that it holds none of our memory. */
+  /** A reader that has fallen behind gets only the latest tombstone once it catches up, so no queue grows for it. */
   private update(socket: Socket): void {
     if (this.tombstone === undefined) return;
     if (!socket.writableNeedDrain) return sendMessage(socket, { tombstone: this.tombstone });
@@ -84,7 +89,7 @@ export class LifelineServer {
   private accept(socket: Socket): void {
     socket.on('error', () => undefined);
     const { size } = this.connections;
-    if (size >= MAX_CONNECTIONS || (size >= FEW_CONNECTIONS && !hasSpareDescriptors(KEPT_DESCRIPTORS)))
+    if (size >= MAX_CONNECTIONS || (size >= ASSURED_CONNECTIONS && !hasSpareDescriptors(KEPT_DESCRIPTORS)))
       return void socket.destroy();
     this.connections.add(socket);
     socket.on('close', () => this.connections.delete(socket));

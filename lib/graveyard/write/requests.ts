@@ -1,11 +1,14 @@
 import { closeSync, openSync } from 'node:fs';
 import { errorCause, errorCode } from '../../log/errors.js';
 import type { InstanceFiles } from '../format/layout.js';
-import { NOTIFY_ERRORS, type NotifyResult } from './lifeline-server.js';
-import { connectTo, receiveMessages, sendMessage } from '../format/socket.js';
+import { connectTo, receiveMessages, sendMessage } from '../format/liveness.js';
 import { MAX_MESSAGE_LENGTH } from '../format/tombstone.js';
+import { NOTIFY_ERRORS, type NotifyResult } from './lifeline-server.js';
 
-/** Throws if we may not write to the graveyard. A wrapper that cannot be reached finds the file at its next heartbeat. */
+/**
+ * Creates the request file and tells the wrapper to look. A wrapper that cannot be reached finds the file at its next
+ * heartbeat. Throws if the caller may not write to the graveyard.
+ */
 export function leaveRequest(files: InstanceFiles, request: 'stop' | 'restart', path: string): void {
   try {
     closeSync(openSync(path, 'wx'));
@@ -20,11 +23,11 @@ export function leaveRequest(files: InstanceFiles, request: 'stop' | 'restart', 
 export function requestNotifier(files: InstanceFiles, notifier: string, abort: AbortSignal): Promise<NotifyResult> {
   return new Promise((resolve) => {
     const socket = connectTo(files.socket);
-    let wasGreeted = false;
+    let wasAccepted = false;
     abort.addEventListener('abort', () => socket.destroy());
     socket.on('connect', () => sendMessage(socket, { request: 'notify', notifier }));
     socket.on('error', (error) => {
-      if (wasGreeted || ['ECONNRESET', 'EPIPE'].includes(errorCause(error))) return;
+      if (wasAccepted || ['ECONNRESET', 'EPIPE'].includes(errorCause(error))) return;
       const isBusy = errorCode(error) === 'EAGAIN';
       resolve({
         error: isBusy ? 'Busy' : 'NotRunning',
@@ -33,13 +36,13 @@ export function requestNotifier(files: InstanceFiles, notifier: string, abort: A
     });
     socket.on('close', () =>
       resolve(
-        wasGreeted
+        wasAccepted
           ? { error: 'NotRunning', message: 'it ended, or lost its supervisor, before it answered' }
           : { error: 'Busy', message: 'it did not take the connection' },
       ),
     );
     receiveMessages(socket, MAX_MESSAGE_LENGTH, ({ result }) => {
-      wasGreeted = true;
+      wasAccepted = true;
       if (typeof result === 'object' && result !== null) resolve(checkResult(result));
     });
   });

@@ -2,31 +2,28 @@ import { removeFiles } from '../format/layout.js';
 import { Runs } from '../format/runs.js';
 import { readTombstone } from '../read/read-tombstone.js';
 import type { Tombstone } from '../format/tombstone.js';
-import { type Claim, type Claimed, type ClaimOptions, instanceOf, openWriter } from './instance.js';
+import { type Claim, type Claimed, type ClaimOptions, newInstance, openWriter } from './instance.js';
 
-const MAX_REVISIONS = 1e9;
+const REVISIONS_PER_SUPERVISOR = 1e9;
 
-/** Takes up the name that the last supervisor of this wrapper had. `ended` is its tombstone, if that has Died. */
+/** Takes over the name from this wrapper's last supervisor. `ended` is the tombstone, if that supervisor wrote Died. */
 export async function resumeClaim(
   given: ClaimOptions,
   saved: Claim,
   lifelineFd: number | undefined,
 ): Promise<Claimed & { ended: Tombstone | undefined }> {
-  const options = { ...given, name: saved.name };
-  const { name, layout, log } = options;
-  const { files, lifeline, checkRequests } = instanceOf(options, saved.identity.Generation ?? 0);
-  const { tombstone } = await readTombstone(layout.tombstone(name));
-  const ended = tombstone?.Died && tombstone.Instance === saved.identity.Instance ? tombstone : undefined;
-  if (lifelineFd !== undefined) await lifeline.listen(lifelineFd).catch(() => undefined);
-  removeFiles(files.temporary);
-  const registration = { name, layout, runs: new Runs(layout), files, lifeline, log };
-  const writer = openWriter(
-    options,
-    registration,
-    { ...saved, revisionBase: saved.revisionBase + MAX_REVISIONS },
-    checkRequests,
-  );
-  // The request may have been read, and lost.
-  checkRequests();
-  return { name, writer, predecessor: saved.predecessor, ended };
+  const { name, identity, predecessor } = saved;
+  const options = { ...given, name };
+  const instance = newInstance(options, identity.Generation ?? 0, new Runs(options.layout));
+  const { tombstone } = await readTombstone(options.layout.tombstone(name));
+  const ended = tombstone?.Died && tombstone.Instance === identity.Instance ? tombstone : undefined;
+  if (lifelineFd !== undefined) await instance.lifeline.listen(lifelineFd).catch(() => undefined);
+  removeFiles(instance.files.temporary);
+  const writer = openWriter(options, instance, {
+    ...saved,
+    revisionBase: saved.revisionBase + REVISIONS_PER_SUPERVISOR,
+  });
+  // The last supervisor may have been told of a stop or restart request, and died before it acted.
+  instance.checkRequests();
+  return { name, writer, predecessor, ended };
 }

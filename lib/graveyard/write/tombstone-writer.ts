@@ -20,30 +20,33 @@ import { formatTombstone, type Tombstone } from '../format/tombstone.js';
 
 const RESERVE_BYTES = 4096;
 
-export interface Registration {
+/** One instance of a name: what a wrapper owns in the graveyard. */
+export interface Instance {
   name: string;
   layout: Layout;
   runs: Runs;
   files: InstanceFiles;
   lifeline: LifelineServer;
   log: Log;
+  /** Acts on a stop or restart request, if there is a file for one. */
+  checkRequests: () => void;
 }
 
 /** A wrapper's own tombstone, lifeline and heartbeat, from its claim of a name to its end. */
 export class TombstoneWriter {
+  /** The fields that change during the wrapper's life, unlike `identity`. */
   private life: Tombstone = {};
   private lifeText: string | undefined;
   private run: number | undefined;
   private isUnwritten = false;
+  /** Another wrapper has written its own tombstone under this name. */
   private isDisplaced = false;
   private heartbeat: NodeJS.Timeout | undefined;
 
-  /** `onBeat` runs with every heartbeat. */
   constructor(
-    private readonly registration: Registration,
+    private readonly instance: Instance,
     private readonly identity: Tombstone,
     private revision: number,
-    private readonly onBeat: () => void,
   ) {}
 
   /** Throws if the first tombstone cannot be written. */
@@ -51,74 +54,75 @@ export class TombstoneWriter {
     this.writeFile(this.nextRevision());
   }
 
-  /** Whether any peer is following it now. */
+  /** Whether any peer is connected to the lifeline. */
   get hasReaders(): boolean {
-    return this.registration.lifeline.hasReaders;
+    return this.instance.lifeline.hasReaders;
   }
 
-  /** Publishes it unless it is what was last published. */
+  /** Publishes the fields if they have changed. */
   update(life: Tombstone): void {
     const text = JSON.stringify(life);
     if (text !== this.lifeText) this.publish(life, this.newsIn(life) !== this.newsIn(this.life));
     this.lifeText = text;
   }
 
-  /** Never throws. The file comes first: whoever hears of this from a third party can then read it. */
+  /**
+   * Never throws. The file is written before peers are told, so whoever hears of the change from a peer can read it.
+   */
   publish(life: Tombstone, isNews = true): void {
-    // Died frees the name, which may be another's by now.
+    // Died frees the name, so another wrapper may own the tombstone by now.
     if (this.life.Died) return;
     this.life = life;
-    this.heartbeat ??= setInterval(() => void this.beat().then(this.onBeat), HEARTBEAT_MS);
+    this.heartbeat ??= setInterval(() => void this.beat().then(this.instance.checkRequests), HEARTBEAT_MS);
     const text = this.nextRevision();
     const wasUnwritten = this.isUnwritten;
-    const error = this.isDisplaced ? undefined : this.writeSomehow(text);
+    const error = this.isDisplaced ? undefined : this.tryWrite(text);
     this.isUnwritten = error !== undefined;
-    this.registration.lifeline.announce(text, isNews || this.isUnwritten);
+    this.instance.lifeline.announce(text, isNews || this.isUnwritten);
     if (error !== undefined && !wasUnwritten) {
-      const path = this.registration.layout.tombstone(this.registration.name);
-      this.registration.log(
-        'warn',
-        `cannot write ${path} (${error}): running peers are still told, later ones may not be`,
-      );
+      const path = this.instance.layout.tombstone(this.instance.name);
+      this.instance.log('warn', `cannot write ${path} (${error}): running peers are still told, later ones may not be`);
     }
-    if (life.Died) this.leave();
+    if (life.Died) this.cleanUp();
   }
 
   /**
-   * All but the progress of a wait, which peers read with the next heartbeat. Otherwise each sidecar that became ready would
-   * make every later one write its tombstone, and wake all who follow those.
+   * The fields whose changes are sent to peers at once. Peers read the progress of a wait from the file, at their next
+   * tick. Otherwise each sidecar that became ready would wake the followers of every later sidecar.
    */
   private newsIn(life: Tombstone): string {
-    const members = new Set(this.identity.Members);
-    const Awaits = life.Awaits?.filter((name) => !members.has(name));
+    const withRoles = new Set(this.identity.Members);
+    const Awaits = life.Awaits?.filter((name) => !withRoles.has(name));
     return JSON.stringify({ ...life, WaitingFor: undefined, LastErrors: undefined, Awaits });
   }
 
-  private leave(): void {
+  private cleanUp(): void {
     clearInterval(this.heartbeat);
     // With no Died on disk, a socket that refuses is how later readers learn that we are gone.
-    if (!this.isUnwritten && !this.isDisplaced) removeFiles(...filesOf(this.registration.files));
+    if (!this.isUnwritten && !this.isDisplaced) removeFiles(...filesOf(this.instance.files));
   }
 
   private nextRevision(): string {
-    // a joins run 1 just as b opens run 2. a is alive, so its next write moves it to run 2.
-    this.run = this.registration.runs.current();
+    // A live wrapper belongs to the current run, even if another wrapper opened that run after this one started.
+    this.run = this.instance.runs.current();
     return formatTombstone({ ...this.identity, ...this.life, Run: this.run, Revision: ++this.revision });
   }
 
-  /** The cause, if every way failed. */
-  private writeSomehow(text: string): string | undefined {
+  /** Returns the cause of a failure. The tombstone with Died matters most, so it gets two more tries. */
+  private tryWrite(text: string): string | undefined {
     try {
       this.writeFile(text);
       return undefined;
     } catch (error) {
-      const rescued = this.life.Died && (attempt(() => this.spendReserve(text)) ?? attempt(() => this.rebuild(text)));
+      const rescued =
+        this.life.Died &&
+        (attempt(() => this.writeIntoHeartbeat(text)) ?? attempt(() => this.writeInNewGraveyard(text)));
       return rescued ? undefined : errorCause(error);
     }
   }
 
   private writeFile(text: string): true {
-    const { files, layout, name } = this.registration;
+    const { files, layout, name } = this.instance;
     try {
       withoutUmask(() => writeFileSync(files.temporary, text, { flag: 'wx', mode: 0o644 }));
       renameSync(files.temporary, layout.tombstone(name));
@@ -129,10 +133,10 @@ export class TombstoneWriter {
     }
   }
 
-  /** Overwrites blocks that are already ours, which a full disk allows. */
-  private spendReserve(text: string): true {
-    const { files, layout, name } = this.registration;
-    // Peers may be other users, and a link of theirs must not lead our write to another file.
+  /** Overwrites the heartbeat file's blocks, which a full disk allows, and renames the file to the tombstone. */
+  private writeIntoHeartbeat(text: string): true {
+    const { files, layout, name } = this.instance;
+    // A peer may be another user, and must not be able to redirect this write with a symbolic link.
     const fd = openSync(files.heartbeat, constants.O_RDWR | constants.O_NOFOLLOW);
     try {
       writeFileSync(fd, text);
@@ -144,14 +148,14 @@ export class TombstoneWriter {
     return true;
   }
 
-  private rebuild(text: string): true {
-    this.registration.layout.create();
+  private writeInNewGraveyard(text: string): true {
+    this.instance.layout.create();
     return this.writeFile(text);
   }
 
-  /** Also puts back whatever has been deleted, and catches up on a write that failed. */
+  /** Touches the heartbeat, puts back any file that has been deleted, and repeats a write that failed. */
   private async beat(): Promise<void> {
-    const { files, layout, lifeline, log, name, runs } = this.registration;
+    const { files, layout, lifeline, log, name, runs } = this.instance;
     const { tombstone } = await readTombstone(layout.tombstone(name));
     if (this.life.Died) return;
     const isDisplaced = tombstone?.Instance !== undefined && tombstone.Instance !== this.identity.Instance;
@@ -169,7 +173,7 @@ export class TombstoneWriter {
   }
 }
 
-/** Fails with EEXIST if it is there already. */
+/** Fails with EEXIST if the file exists. */
 export function createHeartbeat(files: InstanceFiles): void {
   withoutUmask(() => writeFileSync(files.heartbeat, '\n'.repeat(RESERVE_BYTES), { flag: 'wx', mode: 0o644 }));
 }
