@@ -63,22 +63,22 @@ class DirectoryWatch {
   private poll(): void {
     this.after(this.pollMs, () => {
       this.poll();
-      const names = pollsBeforeEvents-- > 0 ? this.fewNames() : undefined;
-      if (!names) return this.openEvents();
-      for (const name of names) if (existsSync(`${this.directory}/${name}`)) this.tellReaders(name);
+      if (pollsBeforeEvents-- <= 0 || !this.pollFewFiles()) this.openEvents();
     });
   }
 
-  /** The names that the readers are waiting on, unless they are too many to poll. */
-  private fewNames(): Set<string> | undefined {
-    const lists = [...this.readers].map((reader) => reader.names());
-    const names = new Set(lists.flatMap((list) => list ?? []));
-    return lists.includes(undefined) || names.size > FEW_FILES ? undefined : names;
+  /** Has each reader reread the awaited tombstones that exist. Returns false if they are too many to poll. */
+  private pollFewFiles(): boolean {
+    let count = 0;
+    for (const reader of this.readers) {
+      const names = reader.names();
+      if (!names || (count += names.length) > FEW_FILES) return false;
+      for (const name of names) if (existsSync(`${this.directory}/${name}`)) reader.changed(name);
+    }
+    return true;
   }
 
-  /**
-   * Whether this succeeds or fails, the readers are told to look again. While it fails, it is tried ever less often.
-   */
+  /** The readers look again once the events begin or fail. While they fail, the pause between tries grows. */
   private openEvents(): void {
     pollsBeforeEvents = 0;
     this.pollMs = Math.min(this.pollMs * POLL_MS.growth, POLL_MS.last);

@@ -85,7 +85,7 @@ async function haveRolesChanged(
   runs: Runs,
   run: number,
 ): Promise<boolean> {
-  for (const other of members.filter((other) => other !== name)) {
+  for (const other of members.filter((listed) => listed !== name)) {
     const { tombstone } = await readTombstone(layout.tombstone(other));
     if (tombstone?.Died && tombstone.Members?.includes(name) === false && runs.includes(tombstone, run)) return true;
   }
