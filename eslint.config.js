@@ -17,10 +17,11 @@ const layers = [
   'actions',
   'machine',
   'graveyard',
+  'config',
   'probes',
   'process',
   'io',
-  'config',
+  'values',
   'log',
 ];
 const layering = layers.slice(1).map((layer, index) => ({

@@ -1,6 +1,6 @@
 import type { Settings } from '../config/options.js';
 import type { Peer } from '../graveyard/format/peer.js';
-import { Limiter } from '../io/limiter.js';
+import { Limiter } from '../io/tasks.js';
 import type { Log } from '../log/logger.js';
 import { type ActionContext, runAction } from './run-action.js';
 
@@ -9,7 +9,7 @@ const PEER_HOOKS_AT_ONCE = 4;
 const MAX_RUNS_FOR_ONE_PEER = 1024;
 
 /** What a hook's command gets in its `EPITAPH_EVENT_*` variables. */
-export interface HookEvent {
+interface HookEvent {
   name: string | undefined;
   exitCode?: number | undefined;
   reason?: string | undefined;
@@ -19,7 +19,7 @@ export interface HookEvent {
 export type TrackAction = (label: string) => () => void;
 
 /** Where the progress of the hooks is saved for the next supervisor. */
-export interface ProgressStore {
+interface ProgressStore {
   notesOn(subject: 'hook'): [key: string, value: unknown][];
   /** The note is sent with the next checkpoint, which `commit` or a `TrackAction` sends. */
   note(subject: 'hook', key: string, value: unknown): void;

@@ -1,6 +1,6 @@
 import type { Notifier } from '../config/actions.js';
 import type { NotifyResult } from '../graveyard/write/lifeline-server.js';
-import { Limiter } from '../io/limiter.js';
+import { Limiter } from '../io/tasks.js';
 import type { Log } from '../log/logger.js';
 import type { Availability } from '../machine/subscriptions.js';
 import { eventVariables, type TrackAction } from './hooks.js';
@@ -28,7 +28,8 @@ export class Notifiers {
     const notifier = this.declared.find((candidate) => candidate.name === name);
     if (!notifier) return { error: 'NotDeclared', message: `it has no --notifier ${name}` };
     if (this.availability === 'no-more') return NOT_RUNNING;
-    if (this.limiter.held >= MAX_HELD) return { error: 'Busy', message: `it already holds ${MAX_HELD} requests` };
+    if (this.limiter.waitingCount >= MAX_HELD)
+      return { error: 'Busy', message: `it already holds ${MAX_HELD} requests` };
     return new Promise((resolve) => {
       // A request whose caller has given up must not run later, when nobody would undo it.
       const refuse = (): void => {
@@ -48,7 +49,7 @@ export class Notifiers {
   setAvailability(availability: Availability): void {
     this.availability = availability;
     if (availability === 'no-more') for (const refuse of this.refusals) refuse();
-    this.limiter.pump();
+    this.limiter.startWaiting();
   }
 
   /** Ends the actions that are still running. It is called once the child has exited. */

@@ -1,12 +1,11 @@
 import { resolve } from 'node:path';
 import type { ChangeRule } from '../config/actions.js';
-import { fingerprintOf, MAX_ENTRIES } from '../io/fingerprint.js';
-import { changesOf } from '../io/watch-path.js';
+import { changesOf, fingerprintOf, MAX_ENTRIES } from '../io/path-changes.js';
 import type { Log } from '../log/logger.js';
 import { eventVariables } from './hooks.js';
 import { type ActionContext, runAction } from './run-action.js';
 
-export interface ChangeOptions {
+interface ChangeOptions {
   context: ActionContext & { abort: AbortSignal };
   log: Log;
   whenReady: () => Promise<void>;

@@ -1,15 +1,14 @@
 // Tells the presets' sidecars to quit. They have no wrapper, so nothing else would end them.
-import { endpointOf } from '../config/hosts.js';
 import type { Preset } from '../config/presets.js';
 import type { Layout } from '../graveyard/format/layout.js';
 import { isAlive } from '../graveyard/format/peer.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
-import { now } from '../io/clock.js';
 import { connectTcp } from '../io/connect.js';
-import { pause, type TimedResult, withDeadline } from '../io/deadline.js';
 import { isSuccess, requestStatus } from '../io/http.js';
+import { now, pause, type TimedResult, withDeadline } from '../io/time.js';
 import type { Log } from '../log/logger.js';
 import { formatDuration } from '../log/text.js';
+import { endpointOf } from '../values/hosts.js';
 import type { ActionContext } from './run-action.js';
 
 const MIN_TIMEOUT_MS = 2000;
@@ -98,7 +97,7 @@ export async function awaitHelpers(layout: Layout, timeout: number, abort: Abort
   const limit = Math.max(timeout, MIN_TIMEOUT_MS);
   let hasLogged = false;
   for (let deadline = now() + limit; !abort.aborted && now() < deadline; await pause(POLL_MS, abort)) {
-    await watch.discover(layout.members());
+    await watch.discover(layout.withHeartbeats());
     await watch.resync();
     const living = [...watch.trackers.values()].filter(({ peer }) => isAlive(peer));
     const names = new Set(living.map(({ name, tombstone }) => tombstone?.CopyOf ?? name));

@@ -1,9 +1,8 @@
 import type { Action } from '../config/actions.js';
-import type { Duration } from '../config/values.js';
-import { LONGEST_TIMER_MS } from '../io/clock.js';
-import { pause, withDeadline } from '../io/deadline.js';
 import { type CommandContext, type CommandOutput, runCommand } from '../io/run-command.js';
-import { stderrForCommands } from '../log/stderr.js';
+import { LONGEST_TIMER_MS, pause, withDeadline } from '../io/time.js';
+import { stderrForCommands } from '../log/logger.js';
+import type { Duration } from '../values/basic.js';
 
 export interface ActionContext extends CommandContext {
   /** Receives the output of commands, which otherwise goes to the wrapper's stderr. */
@@ -17,7 +16,7 @@ export interface ActionContext extends CommandContext {
   restartChild(): void;
 }
 
-export type ActionResult = { ok: true } | { ok: false; timedOut: boolean; error: string; status?: number };
+type ActionResult = { ok: true } | { ok: false; timedOut: boolean; error: string; status?: number };
 
 /** Never rejects. An `error` is safe to log and to publish. */
 export async function runAction(action: Action, context: ActionContext): Promise<ActionResult> {

@@ -1,12 +1,12 @@
 import { Command, CommanderError } from 'commander';
 import type { Flags } from '../config/arguments.js';
-import type { Environment } from '../config/environment.js';
 import { type Option, type OptionName, OPTIONS, variableOf } from '../config/options.js';
-import { badValue, type Reading, readSettings } from '../config/settings.js';
-import { BadValue, splitList } from '../config/values.js';
+import { readValue, type Reading, readSettings } from '../config/settings.js';
+import { Layout } from '../graveyard/format/layout.js';
 import { UsageError } from '../log/errors.js';
 import { print } from '../log/output.js';
 import type { Host } from '../process/host.js';
+import { type Environment, splitList } from '../values/basic.js';
 
 export const LOG_OPTIONS = ['log-level', 'log-format'] as const;
 
@@ -51,15 +51,6 @@ export function addWrapOptions(command: Command, ...names: OptionName[]): () => 
   return () => flags;
 }
 
-/** Reads one value of a subcommand's own, and words a failure as every other bad value is worded. */
-export function readValue<Value>(source: string, text: string, parse: (text: string) => Value): Value {
-  try {
-    return parse(text.trim());
-  } catch (error) {
-    throw error instanceof BadValue ? new UsageError(badValue(source, text, error.message)) : error;
-  }
-}
-
 /** Reads arguments that may each be a list. There must be at least one item. */
 export function readList<Value>(source: string, texts: string[], parse: (text: string) => Value): Value[] {
   const items = texts.flatMap(splitList);
@@ -72,4 +63,19 @@ export function readWrapOptions(flags: Flags, env: Environment, names: readonly 
   const [problem] = reading.problems;
   if (problem) throw new UsageError(problem.message);
   return reading;
+}
+
+const GRAVEYARD_OPTIONS = ['graveyard', 'run-id'] as const;
+
+/** Adds `--graveyard` and `--run-id`. The returned function gives the graveyard, once the command is parsed. */
+export function addGraveyardOptions(command: Command, env: Environment): () => Promise<Layout> {
+  const flags = addWrapOptions(command, ...GRAVEYARD_OPTIONS);
+  return async () => {
+    const { settings, sources } = readWrapOptions(flags(), env, GRAVEYARD_OPTIONS);
+    const layout = new Layout(settings.graveyard, settings['run-id']);
+    const isChosen = Object.keys(sources).length > 0;
+    if (isChosen || layout.names().length > 0) return layout;
+    const group = await (await import('../up/entry-point.js')).findGroup(env);
+    return group === undefined ? layout : new Layout(group, undefined);
+  };
 }

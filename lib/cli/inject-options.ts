@@ -1,7 +1,8 @@
 // The flags that `inject`, `webhook` and `compose` share.
 import type { Command } from 'commander';
-import type { InjectOptions } from '../inject/options.js';
+import { readValue } from '../config/settings.js';
 import {
+  type InjectOptions,
   type InjectSettings,
   noSettings,
   parseCommandFlag,
@@ -10,7 +11,6 @@ import {
   type SettingName,
   SETTINGS,
 } from '../inject/settings.js';
-import { readValue } from './command.js';
 
 /** Adds these settings to a subcommand as flags. Parsing the command fills in the returned object. */
 export function addSettings(command: Command, names: readonly SettingName[]): InjectSettings {

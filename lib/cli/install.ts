@@ -1,14 +1,14 @@
 import { randomBytes } from 'node:crypto';
 import { chmodSync, mkdirSync, rmSync, statSync } from 'node:fs';
-import { open, rename, type FileHandle } from 'node:fs/promises';
+import { type FileHandle, open, rename } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
-import { parseName } from '../config/values.js';
-import { Layout } from '../graveyard/format/layout.js';
-import { Runs } from '../graveyard/format/runs.js';
+import { readValue } from '../config/settings.js';
+import { Layout, Runs } from '../graveyard/format/layout.js';
 import { errorCause, errorCode, Failure, UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
-import { copyPart, PARTS_DIRECTORY, readParts, writePacked, type Part } from '../process/init/payload.js';
-import { createCommand, parseCommand, readValue } from './command.js';
+import { copyPart, type Part, PARTS_DIRECTORY, readParts, writePacked } from '../process/init/payload.js';
+import { parseName } from '../values/basic.js';
+import { createCommand, parseCommand } from './command.js';
 import { onFatalSignal } from './interrupt.js';
 
 /** Every user may run the copy, since another container usually uses it. */

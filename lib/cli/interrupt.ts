@@ -1,11 +1,9 @@
-import { isFatalSignal, signalName } from '../config/signals.js';
-import { now } from '../io/clock.js';
-import { pause } from '../io/deadline.js';
-import { interruption } from '../io/interruption.js';
-import { Failure } from '../log/errors.js';
-import { killedBy } from '../log/exit-codes.js';
+import { interruption } from '../io/signals.js';
+import { now, pause } from '../io/time.js';
+import { Failure, killedBy } from '../log/errors.js';
 import { closeOutput } from '../log/output.js';
 import type { Host } from '../process/host.js';
+import { isFatalSignal, signalName } from '../values/signals.js';
 
 /** Calls `listener` for each TERM, INT, HUP or QUIT, unless our caller had that signal ignored, as `nohup` does. */
 export function onFatalSignal({ child, ignoredSignals }: Host, listener: (signal: number) => void): void {

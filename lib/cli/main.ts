@@ -1,9 +1,7 @@
-import { errorMessage, Failure } from '../log/errors.js';
-import { WRAPPER_FAILED } from '../log/exit-codes.js';
-import { createLog } from '../log/logger.js';
-import { flushStderr } from '../log/stderr.js';
+import { errorMessage, Failure, WRAPPER_FAILED } from '../log/errors.js';
+import { createLog, flushStderr } from '../log/logger.js';
 import type { Host } from '../process/host.js';
-import { tuneHeap } from '../process/init/heap.js';
+import { tuneHeap } from '../process/init/init-host.js';
 import { interruptibly } from './interrupt.js';
 import { SUBCOMMANDS } from './subcommands.js';
 import { wrap } from './wrap.js';
@@ -17,7 +15,7 @@ export async function main(host: Host): Promise<never> {
     const isExplained = error instanceof Failure;
     createLog()('error', isExplained ? error.message : `internal error: ${errorMessage(error)}`);
     // An internal error must not end the child, so the supervisor dies and the init starts another.
-    if (host.succession?.isReplaceable) return flushStderr().then(() => process.kill(process.pid, 'SIGKILL') as never);
+    if (host.recovery?.isReplaceable) return flushStderr().then(() => process.kill(process.pid, 'SIGKILL') as never);
     return exit(isExplained ? error.exitCode : WRAPPER_FAILED);
   };
   process.on('uncaughtException', (error) => void fail(error));
@@ -33,7 +31,7 @@ async function run(host: Host): Promise<number> {
   if (host.form === 'executable') tuneHeap(entry?.heap ?? 'small');
   if (!entry) return wrap(host, !isKubexit);
 
-  if (!entry.isReplaceable) host.succession?.renounce();
+  if (!entry.isReplaceable) host.recovery?.disableReplacement();
   const subcommand = await entry.load();
   if (subcommand.handlesSignals) return subcommand.run(host);
   return interruptibly(host, () => subcommand.run(host));

@@ -1,21 +1,20 @@
-import { Limiter } from '../io/limiter.js';
-import { BadValue, type Duration, parseDuration, parseLimit, parseName } from '../config/values.js';
+import { readValue } from '../config/settings.js';
 import type { Layout } from '../graveyard/format/layout.js';
-import type { NotifyError, NotifyResult } from '../graveyard/write/lifeline-server.js';
 import { isAlive } from '../graveyard/format/peer.js';
 import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import type { NotifyError, NotifyResult } from '../graveyard/write/lifeline-server.js';
 import { requestNotifier } from '../graveyard/write/requests.js';
+import { Limiter } from '../io/tasks.js';
+import { withDeadline } from '../io/time.js';
 import { Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';
-import { didYouMean } from '../log/suggest.js';
-import { printable } from '../log/text.js';
-import { withDeadline } from '../io/deadline.js';
+import { didYouMean, printable } from '../log/text.js';
 import type { Host } from '../process/host.js';
-import { clockTime, formatTable } from '../status/table.js';
-import { createCommand, parseCommand, readList, readValue } from './command.js';
-import { addGraveyardOptions } from './graveyard.js';
+import { clockTime, formatTable } from '../status/terminal.js';
+import { BadValue, type Duration, parseDuration, parseLimit, parseName } from '../values/basic.js';
+import { addGraveyardOptions, createCommand, parseCommand, readList } from './command.js';
 
 /** One element of `--json`. */
 interface Answer {
@@ -49,7 +48,7 @@ export async function run(host: Host): Promise<number> {
 
   const watch = new PeerWatch({ layout, log: createLog() });
   if (to) watch.follow(to);
-  else await watch.discover(layout.members().sort());
+  else await watch.discover(layout.withHeartbeats().sort());
   await watch.resync();
   const known = to ? watch.addressees(to) : [...watch.trackers.values()];
   const declared = ({ peer, tombstone }: PeerTracker): readonly string[] =>

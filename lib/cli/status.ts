@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import { type Layout, listDirectory } from '../graveyard/format/layout.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { watchDirectories } from '../io/file-events.js';
 import { errorCause, Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import { print } from '../log/output.js';
@@ -9,8 +10,8 @@ import type { Host } from '../process/host.js';
 import { renderReport, renderScreen } from '../status/render.js';
 import { makeReport, type Report } from '../status/report.js';
 import { describeTerminal } from '../status/terminal.js';
-import { createCommand, parseCommand } from './command.js';
-import { addGraveyardOptions } from './graveyard.js';
+import { isName } from '../values/basic.js';
+import { addGraveyardOptions, createCommand, parseCommand } from './command.js';
 
 const CLEAR_SCREEN = '\x1b[H\x1b[J';
 /** With wrapping off, the terminal cuts a long line. A second row would push the top off the screen. */
@@ -47,7 +48,6 @@ export async function run(host: Host): Promise<number> {
   }
   const redraws = !json && describeTerminal(host.env).isTerminal;
   let shown = '';
-  const { drawOnChange } = await import('../status/follow.js');
   await drawOnChange(layout.directory, async () => {
     const report = await look();
     if (redraws) {
@@ -75,4 +75,30 @@ function assertReadable({ directory }: Layout): void {
 function nothingIn({ directory }: Layout): string {
   const ids = listDirectory(`${directory}/.runs`).slice(0, 10);
   return `${printable(`No tombstones in ${directory}${ids.length > 0 ? `: try --run-id with ${ids.join(', ')}` : ''}`)}\n`;
+}
+
+const REDRAW_MS = 1000;
+
+/**
+ * Calls `draw` whenever a tombstone changes, and every second for the clock and for what the file events miss.
+ * Changes that come during a call lead to one more. Resolves when `draw` returns false.
+ */
+async function drawOnChange(directory: string, draw: () => Promise<boolean>): Promise<void> {
+  let isStale: boolean;
+  let wake = (): void => undefined;
+  const changed = (): void => {
+    isStale = true;
+    wake();
+  };
+  const stopWatching = watchDirectories([directory], {
+    changed: (name) => (name === undefined || isName(name)) && changed(),
+    // The redraw every second is enough when inotify has run out.
+    failed: () => undefined,
+  });
+  const clock = setInterval(changed, REDRAW_MS);
+  for (isStale = false; await draw(); isStale = false) {
+    if (!isStale) await new Promise<void>((resolve) => (wake = resolve));
+  }
+  clearInterval(clock);
+  stopWatching();
 }

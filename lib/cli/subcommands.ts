@@ -1,5 +1,5 @@
 import type { Host } from '../process/host.js';
-import type { Heap } from '../process/init/heap.js';
+import type { Heap } from '../process/init/init-host.js';
 
 interface Subcommand {
   run(host: Host): Promise<number>;
@@ -20,10 +20,19 @@ interface SubcommandEntry {
 export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
   ['status', { summary: 'Show the wrappers, and what each is waiting for.', load: () => import('./status.js') }],
   ['wait', { summary: 'Wait until dependencies hold.', load: () => import('./wait.js') }],
-  ['stop', { summary: 'Stop wrappers, and wait for their ends.', load: () => import('./stop.js') }],
+  [
+    'stop',
+    {
+      summary: 'Stop wrappers, and wait for their ends.',
+      load: () => import('./stop-restart.js').then(({ stop }) => stop),
+    },
+  ],
   [
     'restart',
-    { summary: 'Restart the children of wrappers, and wait until they are ready.', load: () => import('./restart.js') },
+    {
+      summary: 'Restart the children of wrappers, and wait until they are ready.',
+      load: () => import('./stop-restart.js').then(({ restart }) => restart),
+    },
   ],
   ['notify', { summary: 'Ask wrappers to run an action that they declare.', load: () => import('./notify.js') }],
   ['install', { summary: 'Copy the executable, in an image that has no cp.', load: () => import('./install.js') }],

@@ -1,23 +1,21 @@
 import { statSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { givenSettings } from '../config/settings.js';
-import { parsePath } from '../config/values.js';
-import { attempt } from '../io/attempt.js';
-import { Failure } from '../log/errors.js';
-import { killedBy } from '../log/exit-codes.js';
+import { givenSettings, readValue } from '../config/settings.js';
+import { attempt, Failure, killedBy } from '../log/errors.js';
 import { print } from '../log/output.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import { type GroupCheckpoint, PLAN_NOTE, runGroup, stopsGroup } from '../up/group.js';
 import { describePlan, type Plan } from '../up/plan.js';
-import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readValue, readWrapOptions } from './command.js';
+import { parsePath } from '../values/basic.js';
+import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readWrapOptions } from './command.js';
 
 export const handlesSignals = true;
 
 export function run(host: Host): Promise<number> {
   return up(host).catch((error: unknown) => {
     // A new supervisor would fail in the same way.
-    if (error instanceof Failure) host.succession?.renounce();
+    if (error instanceof Failure) host.recovery?.disableReplacement();
     throw error;
   });
 }
@@ -45,9 +43,9 @@ async function up(host: Host): Promise<number> {
     graveyard: graveyard === undefined ? undefined : readValue('--graveyard', graveyard, parsePath),
   };
 
-  const inherited = host.succession?.checkpoint as GroupCheckpoint | { wasReading: true } | undefined;
+  const inherited = host.recovery?.checkpoint as GroupCheckpoint | { wasReading: true } | undefined;
   if (inherited && 'state' in inherited)
-    return runGroup({ ...inherited, plan: host.succession?.notes.get(PLAN_NOTE) as Plan }, options);
+    return runGroup({ ...inherited, plan: host.recovery?.notes.get(PLAN_NOTE) as Plan }, options);
   if (inherited) throw new Failure('the supervisor died while it read the file from a pipe: nothing was started');
   const [file = '-', ...only] = command.args;
   // Only the file can say whether a signal such as WINCH stops the group.
@@ -66,7 +64,7 @@ async function readInterruptibly(
   earlyEvents: ProcessEvent[],
 ): Promise<Plan | number> {
   // A second supervisor would take the rest of a pipe for the whole file.
-  if (file === '-' || attempt(() => statSync(file).isFile()) === false) host.succession?.commit({ wasReading: true });
+  if (file === '-' || attempt(() => statSync(file).isFile()) === false) host.recovery?.commit({ wasReading: true });
   let unsubscribe = (): void => undefined;
   const signalled = new Promise<number>((resolve) => {
     unsubscribe = host.child.subscribe((event) => {

@@ -2,19 +2,25 @@ import { appendFileSync, statSync } from 'node:fs';
 import type { Command } from 'commander';
 import { loadConfig } from '../config/config.js';
 import { type Dependency, parseDependency, splitDependencies } from '../config/dependencies.js';
-import type { Environment } from '../config/environment.js';
-import { hideSecrets } from '../config/targets.js';
-import { type Duration, keyword, parseDuration } from '../config/values.js';
-import { joinWords } from '../config/words.js';
-import { now } from '../io/clock.js';
+import { readValue } from '../config/settings.js';
+import { now } from '../io/time.js';
 import { errorCause, UsageError } from '../log/errors.js';
 import { createLog, type Log } from '../log/logger.js';
 import { initialState } from '../machine/waiting.js';
 import type { Host } from '../process/host.js';
+import { type Duration, type Environment, keyword, parseDuration } from '../values/basic.js';
+import { hideSecrets } from '../values/targets.js';
+import { joinWords } from '../values/words.js';
 import { Driver } from '../wrapper/driver.js';
-import { openWatches } from '../wrapper/watches.js';
-import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readValue, readWrapOptions } from './command.js';
-import { addGraveyardOptions } from './graveyard.js';
+import { openWatches } from '../wrapper/ports.js';
+import {
+  addGraveyardOptions,
+  addWrapOptions,
+  createCommand,
+  LOG_OPTIONS,
+  parseCommand,
+  readWrapOptions,
+} from './command.js';
 import { onFatalSignal } from './interrupt.js';
 
 const OWN_OPTIONS = ['pod-name', 'namespace', ...LOG_OPTIONS] as const;

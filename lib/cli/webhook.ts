@@ -1,22 +1,15 @@
-import { withoutBrackets } from '../config/hosts.js';
-import { signalName, SIGNALS } from '../config/signals.js';
-import { BadValue, parseDuration, parseInterval, parsePath } from '../config/values.js';
+import { readValue } from '../config/settings.js';
 import { registryOf } from '../inject/images/reference.js';
-import { checkOptions, type ImageLookup, type InjectOptions } from '../inject/options.js';
+import { checkOptions, type ImageLookup, type InjectOptions } from '../inject/settings.js';
 import { followCertificate } from '../inject/webhook/certificate.js';
 import { type Address, WebhookServer } from '../inject/webhook/server.js';
 import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
-import {
-  addWrapOptions,
-  createCommand,
-  LOG_OPTIONS,
-  parseCommand,
-  readList,
-  readValue,
-  readWrapOptions,
-} from './command.js';
+import { BadValue, parseDuration, parseInterval, parsePath } from '../values/basic.js';
+import { withoutBrackets } from '../values/hosts.js';
+import { signalName, SIGNALS } from '../values/signals.js';
+import { addWrapOptions, createCommand, LOG_OPTIONS, parseCommand, readList, readWrapOptions } from './command.js';
 import { addInjectOptions } from './inject-options.js';
 import { onFatalSignal } from './interrupt.js';
 

@@ -14,7 +14,7 @@ const NO_COMMAND =
 const PATHLESS = ['peer', 'tcp', 'signal', 'sleep'];
 
 export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
-  const { args, env, child, ignoredSignals, succession } = host;
+  const { args, env, child, ignoredSignals, recovery } = host;
   const given: WrapArguments = readsFlags ? splitArguments(args) : { flags: {}, commandIndex: 0, problems: [] };
   if (given.asks) return (await import('./help.js')).answer(given.asks);
 
@@ -28,10 +28,10 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
     given.problems[0] ?? config.problems[0]?.message ?? (commandIndex < args.length ? undefined : NO_COMMAND);
   const { name, 'log-level': level, 'log-format': format } = config.settings;
   const log = createLog({ name, format, level: problem && level === 'silent' ? 'error' : level });
-  if (!succession?.checkpoint) for (const { message } of unknownVariables(env)) log('warn', message);
+  if (!recovery?.checkpoint) for (const { message } of unknownVariables(env)) log('warn', message);
   if (host.pid === 1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
 
-  if (!usesDirectory(config.settings)) host.forgoDirectory();
+  if (!usesDirectory(config.settings)) host.markDirectoryUnused();
 
   const failure = problem === undefined ? undefined : new UsageError(problem);
   const wrapper = new Wrapper({
@@ -42,7 +42,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
     ignoredSignals,
     log,
     failure,
-    succession,
+    recovery,
     own: host,
   });
   // The first internal error gets an orderly stop and a tombstone. A second one ends the process.

@@ -1,5 +1,4 @@
 // Prepares one call of docker compose: reads the project, fetches its images and writes its override.
-import type { Environment } from '../config/environment.js';
 import { ownExecutable, SETUP_SERVICE } from '../inject/compose/delivery.js';
 import { askEngine, docker, type Images, readImages } from '../inject/compose/docker.js';
 import { type ComposeInput, composePrefix, readConfig } from '../inject/compose/load.js';
@@ -7,11 +6,11 @@ import { isAddedService, type Plan, planOverride } from '../inject/compose/plan.
 import type { Project, Service } from '../inject/compose/project.js';
 import type { ProjectRequest } from '../inject/compose/request.js';
 import { collectWarnings } from '../inject/compose/unit.js';
-import { interruption } from '../io/interruption.js';
+import { interruption } from '../io/signals.js';
 import { Failure, UsageError } from '../log/errors.js';
-import { suggestOneOf } from '../log/suggest.js';
-import { quoted } from '../log/text.js';
+import { quoted, suggestOneOf } from '../log/text.js';
 import type { Host } from '../process/host.js';
+import type { Environment } from '../values/basic.js';
 import type { VerbArguments } from './arguments.js';
 import { type Container, listContainers } from './containers.js';
 import type { Foreground } from './foreground.js';

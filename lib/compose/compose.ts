@@ -1,5 +1,4 @@
 // `epitaph compose`: plans an override afresh, and runs one verb of docker compose under it.
-import type { Environment } from '../config/environment.js';
 import { variableOf } from '../config/options.js';
 import { EXECUTABLE_MOUNT, GRAVEYARD_MOUNT } from '../inject/compose/delivery.js';
 import { checkCompose, docker } from '../inject/compose/docker.js';
@@ -14,10 +13,11 @@ import {
 import { isAddedService } from '../inject/compose/plan.js';
 import { readRequest } from '../inject/compose/request.js';
 import type { InjectSettings } from '../inject/settings.js';
-import { interruption } from '../io/interruption.js';
+import { interruption } from '../io/signals.js';
 import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
+import type { Environment } from '../values/basic.js';
 import { VerbArguments } from './arguments.js';
 import { type Call, type CallResources, isDetached, isDryRun, prepareCall } from './call.js';
 import { listContainers, projectFilter } from './containers.js';

@@ -1,8 +1,8 @@
 // Asks Docker about a project's containers.
-import type { Environment } from '../config/environment.js';
 import { type OptionName, variableOf } from '../config/options.js';
 import { docker } from '../inject/compose/docker.js';
 import { Failure } from '../log/errors.js';
+import type { Environment } from '../values/basic.js';
 
 /** This label marks the one-off container that a call of `epitaph compose run` makes. */
 export const CALL_LABEL = 'epitaph.call';

@@ -2,9 +2,8 @@
 import { once } from 'node:events';
 import { docker } from '../inject/compose/docker.js';
 import { isAddedService } from '../inject/compose/plan.js';
-import { pause } from '../io/deadline.js';
-import { Failure } from '../log/errors.js';
-import { WRAPPER_FAILED } from '../log/exit-codes.js';
+import { pause } from '../io/time.js';
+import { Failure, WRAPPER_FAILED } from '../log/errors.js';
 import type { Rewriting } from './arguments.js';
 import type { CallResources } from './call.js';
 import { CALL_LABEL, type Container, POLL_MS } from './containers.js';

@@ -1,11 +1,10 @@
 // Runs docker as our child, so that it has our terminal, our signals and our input as if the user had run it.
 import { once } from 'node:events';
-import { isFatalSignal } from '../config/signals.js';
 import { spawn } from '../io/spawn.js';
-import { Failure } from '../log/errors.js';
-import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
+import { Failure, killedBy, WRAPPER_FAILED } from '../log/errors.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
+import { isFatalSignal } from '../values/signals.js';
 
 export class Foreground {
   /** The fatal signals that we have received, in order. */
@@ -60,7 +59,7 @@ export class Foreground {
   }
 
   private onEvent(event: ProcessEvent): void {
-    if (event.report !== undefined) this.host.succession?.passOver(event.report);
+    if (event.report !== undefined) this.host.recovery?.acknowledge(event.report);
     if (event.type === 'start-refused') this.start(this.args ?? []);
     else if (event.type === 'child-exited') this.end(event.code);
     else if (event.type === 'start-failed') {
@@ -92,7 +91,7 @@ export class Foreground {
    * off.
    */
   private flush(): void {
-    this.host.succession?.commit({});
-    this.host.succession?.renounce();
+    this.host.recovery?.commit({});
+    this.host.recovery?.disableReplacement();
   }
 }

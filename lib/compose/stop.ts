@@ -1,7 +1,6 @@
 // Stops the containers that a job's call has started, and no others.
 import { docker } from '../inject/compose/docker.js';
-import { now } from '../io/clock.js';
-import { pause } from '../io/deadline.js';
+import { now, pause } from '../io/time.js';
 import { Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { CallResources } from './call.js';

@@ -1,7 +1,7 @@
 import { formatDuration } from '../log/text.js';
-import { parseSignal, signalName } from './signals.js';
-import { type ExecTarget, type HttpTarget, parseExec, parseHttp, splitScheme } from './targets.js';
-import { BadValue, isName, parseDuration, parsePath } from './values.js';
+import { BadValue, isName, parseDuration, parsePath } from '../values/basic.js';
+import { parseSignal, signalName } from '../values/signals.js';
+import { type ExecTarget, type HttpTarget, parseExec, parseHttp, splitScheme } from '../values/targets.js';
 
 export type Action =
   | ExecTarget

@@ -1,7 +1,6 @@
 // Splits a wrapper's command line into its own flags and the child's command.
 import { Command } from 'commander';
-import { didYouMean } from '../log/suggest.js';
-import { quoted } from '../log/text.js';
+import { didYouMean, quoted } from '../log/text.js';
 import { OPTION_NAMES, type OptionName } from './options.js';
 
 export type Flags = Partial<Record<OptionName, string[]>>;

@@ -1,13 +1,12 @@
 // A wrapper's options, read and checked against each other.
+import type { Environment } from '../values/basic.js';
+import { signalName } from '../values/signals.js';
 import type { Flags } from './arguments.js';
 import { peerNames } from './dependencies.js';
-import type { Environment } from './environment.js';
-import { withKubexitMeaning } from './kubexit.js';
 import type { OptionName, Settings } from './options.js';
 import { compilePolicy, type Dependents, type Policy, termMapping } from './policy.js';
 import { roleProblems } from './roles.js';
 import { conflict, type Problem, type Reading, readSettings } from './settings.js';
-import { signalName } from './signals.js';
 
 export interface Config {
   settings: Settings;
@@ -33,10 +32,10 @@ export function loadOneOffConfig(flags: Flags, env: Environment): Config {
 }
 
 export function configOf(reading: Reading, env: Environment, dependents?: Dependents): Config {
-  const settings = withKubexitMeaning(reading, env);
+  const { settings } = reading;
   return {
     settings,
-    policy: compilePolicy({ ...reading, settings }, env, dependents),
+    policy: compilePolicy(reading, env, dependents),
     problems: [...reading.problems, ...findConflicts(reading)],
     hasUsableGraveyard: !reading.problems.some(({ option }) => option === 'graveyard' || option === 'run-id'),
   };

@@ -1,9 +1,7 @@
-import { containerProbe, type ContainerProbe, type PolledProbe, type Probe } from '../probes/probe.js';
+import type { PolledProbe, Probe } from '../probes/probe.js';
 import { looksLikeAddress, parseProbe } from '../probes/schemes.js';
-import { splitScheme } from './targets.js';
-import { BadValue, PEER_CONDITIONS, type PeerCondition, splitCondition, splitLines } from './values.js';
-
-export { containerProbe, type ContainerProbe, type PeerCondition, type Probe };
+import { BadValue, PEER_CONDITIONS, type PeerCondition, splitCondition, splitLines } from '../values/basic.js';
+import { splitScheme } from '../values/targets.js';
 
 export interface PeerDependency {
   kind: 'peer';
@@ -74,4 +72,67 @@ export function awaitsEnd(dependency: Dependency): boolean {
 
 export function peerNames(dependencies: readonly Dependency[]): string[] {
   return [...new Set(dependencies.flatMap((dependency) => (dependency.kind === 'peer' ? [dependency.name] : [])))];
+}
+
+/** What roles, presets and explicit dependencies all compile down to. */
+export type Condition = Leaf | { kind: 'all' | 'any'; of: Condition[] };
+
+export type Leaf =
+  | Dependency
+  /** The peer's wrapper exited 0, for whatever reason. That is all that the kubelet looks at. */
+  | { kind: 'exit-zero'; label: string; name: string }
+  /** The peer has ended or has never appeared. With `onlyOrders`, that can delay a stop but is never its cause. */
+  | { kind: 'gone'; label: string; name: string; onlyOrders?: true }
+  | HelpersGone;
+
+/** For a sidecar: no later sidecar and no unlisted wrapper is alive. A resync checks this, so they are not followed. */
+export interface HelpersGone {
+  kind: 'helpers-gone';
+  label: string;
+  earlier: string[];
+  later: string[];
+}
+
+export const NEVER: Condition = { kind: 'any', of: [] };
+
+export function leavesOf(condition: Condition): Leaf[] {
+  return 'of' in condition ? condition.of.flatMap(leavesOf) : [condition];
+}
+
+export function gone(name: string): Leaf & { kind: 'gone' } {
+  return { kind: 'gone', label: `${name}:exited`, name };
+}
+
+export function isProbe(leaf: Leaf): leaf is Probe {
+  return !('name' in leaf) && leaf.kind !== 'helpers-gone';
+}
+
+/** Identifies a probe, since two probes may differ only in what their labels hide. The key may hold secrets: never publish it. */
+export function probeKey(probe: Probe): string {
+  const hidesNothing = probe.kind === 'tcp' || probe.kind === 'unix' || probe.kind === 'file' || probe.kind === 'k8s';
+  return hidesNothing ? probe.label : JSON.stringify(probe);
+}
+
+/** A cycle of waits, with its first name repeated at the end. */
+export function findCycle(waitsFor: ReadonlyMap<string, readonly string[]>): string[] | undefined {
+  const cleared = new Set<string>();
+  const search = (names: Iterable<string>, path: readonly string[]): string[] | undefined => {
+    for (const name of names) {
+      if (path.includes(name)) return [...path.slice(path.indexOf(name)), name];
+      if (cleared.has(name)) continue;
+      const cycle = search(waitsFor.get(name) ?? [], [...path, name]);
+      if (cycle) return cycle;
+      cleared.add(name);
+    }
+    return undefined;
+  };
+  return search(waitsFor.keys(), []);
+}
+
+/** Returns these names and every name that can be reached from them. */
+export function reachableFrom(graph: ReadonlyMap<string, readonly string[]>, names: readonly string[]): Set<string> {
+  const found = new Set(names);
+  // A loop over a Set also visits what is added during the loop.
+  for (const name of found) for (const next of graph.get(name) ?? []) found.add(next);
+  return found;
 }

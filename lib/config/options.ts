@@ -1,17 +1,6 @@
 import { LOG_FORMATS, LOG_LEVELS } from '../log/logger.js';
-import { parseAction, parseChangeRule, parseNotifier, parseStopAction } from './actions.js';
 import {
-  parseDependency,
-  parseHealthProbe,
-  parseReadyProbe,
-  parseVitalDependency,
-  splitDependencies,
-} from './dependencies.js';
-import type { Environment } from './environment.js';
-import { parsePlatformRestart } from './platform-restart.js';
-import { parsePreset, PRESETS } from './presets.js';
-import { parseSignal, parseSignalMapping } from './signals.js';
-import {
+  type Environment,
   keyword,
   parseCount,
   parseDuration,
@@ -20,7 +9,18 @@ import {
   parseName,
   parseOneOff,
   parsePath,
-} from './values.js';
+} from '../values/basic.js';
+import { parseSignal, parseSignalMapping } from '../values/signals.js';
+import { parseAction, parseChangeRule, parseNotifier, parseStopAction } from './actions.js';
+import {
+  parseDependency,
+  parseHealthProbe,
+  parseReadyProbe,
+  parseVitalDependency,
+  splitDependencies,
+} from './dependencies.js';
+import { parsePlatformRestart } from './platform-restart.js';
+import { parsePreset, PRESETS } from './presets.js';
 
 /** The headings of `--help` and of the reference, in their order. */
 const GROUPS = {

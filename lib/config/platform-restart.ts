@@ -1,4 +1,4 @@
-import { BadValue, splitList } from './values.js';
+import { BadValue, splitList } from '../values/basic.js';
 
 const WORDS = ['no', 'on-failure', 'always'];
 const HIGHEST_CODE = 255;

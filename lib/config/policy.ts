@@ -1,13 +1,12 @@
+import { containerProbe, type Probe } from '../probes/probe.js';
+import { type Duration, type Environment, inKubernetes } from '../values/basic.js';
+import { SIGNALS } from '../values/signals.js';
 import type { Action } from './actions.js';
-import { type Condition, gone, type Leaf, NEVER } from './conditions.js';
-import { containerProbe, type Dependency, peerNames, type Probe } from './dependencies.js';
-import { type Environment, inKubernetes } from './environment.js';
+import { type Condition, type Dependency, gone, type Leaf, NEVER, peerNames } from './dependencies.js';
 import type { Settings } from './options.js';
 import { type Preset, presetsToQuit } from './presets.js';
 import { planRole, type Role } from './roles.js';
 import type { Reading } from './settings.js';
-import { SIGNALS } from './signals.js';
-import type { Duration } from './values.js';
 
 /** Everything that the machine's decisions depend on. Roles, presets and kubexit's variables are already worked into it. */
 export interface Policy {
@@ -118,7 +117,10 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
             stops: settings['on-unhealthy'] === 'stop',
           },
     // The role releases the wrapper regardless of its death dependencies, even with --death-mode all.
-    death: plan?.release ? { kind: 'any', of: [explicit, plan.release] } : explicit,
+    death: plan?.release
+      ? // rule: --death-mode all does not hold up a release
+        { kind: 'any', of: [explicit, plan.release] }
+      : explicit,
     appearTimeout: settings['appear-timeout'],
     vital: settings['vital-deps'],
     hold: [...(holds ? served : []), ...outlived.map(gone)],

@@ -1,7 +1,6 @@
-import { type Environment, inKubernetes } from './environment.js';
-import { parseAuthority } from './hosts.js';
-import { type HttpTarget, parseHttp } from './targets.js';
-import { BadValue } from './values.js';
+import { BadValue, type Environment, inKubernetes } from '../values/basic.js';
+import { parseAuthority } from '../values/hosts.js';
+import { type HttpTarget, parseHttp } from '../values/targets.js';
 
 type Endpoint = readonly [port: number, path: string];
 

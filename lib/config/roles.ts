@@ -1,13 +1,12 @@
 import { formatDuration } from '../log/text.js';
-import { type Condition, gone, type Leaf } from './conditions.js';
-import { awaitsEnd, type Dependency, peerDependency } from './dependencies.js';
+import { awaitsEnd, type Condition, type Dependency, gone, type Leaf, peerDependency } from './dependencies.js';
 import type { Settings } from './options.js';
 import { conflict, type Problem, type Reading } from './settings.js';
 
 export type Role = 'keystone' | 'sidecar' | 'unlisted';
 
 /** The dependencies that a wrapper's place in the two lists stands for. */
-export interface RolePlan {
+interface RolePlan {
   role: Role;
   birth: Dependency[];
   release: Condition | undefined;
@@ -20,14 +19,24 @@ export function planRole(settings: Settings, dependents: readonly string[] = [])
   if (name === undefined || keystones.length === 0) return undefined;
   const ready = (peers: string[]): Dependency[] =>
     settings.order === 'platform' ? [] : peers.map((peer) => peerDependency(peer, 'ready'));
-  if (keystones.includes(name)) return { role: 'keystone', birth: ready(sidecars), release: undefined, outlives: [] };
+  if (keystones.includes(name))
+    return {
+      role: 'keystone',
+      // rule: keystones wait for sidecars
+      birth: ready(sidecars),
+      release: undefined,
+      outlives: [],
+    };
 
   // A keystone that ended may have been started again, so it has to be gone as well.
+  // rule: a keystone that came back counts
   const outlives: Leaf[] = keystones.map(gone);
   const after = (peer: string): Leaf => ({ ...gone(peer), onlyOrders: true });
   const place = sidecars.indexOf(name);
   if (place >= 0) {
-    const [earlier, later] = [sidecars.slice(0, place), sidecars.slice(place + 1)];
+    const earlier = sidecars.slice(0, place);
+    // rule: a sidecar outlives later ones
+    const later = sidecars.slice(place + 1);
     // The next sidecar in the list usually ends last of the later ones, so it is the only one that is followed.
     outlives.push(...later.slice(0, 1).map(after), { kind: 'helpers-gone', label: 'helpers:exited', earlier, later });
   }

@@ -1,10 +1,10 @@
-import { didYouMean } from '../log/suggest.js';
-import { quoted } from '../log/text.js';
+import { didYouMean, quoted } from '../log/text.js';
+import { containerProbe } from '../probes/probe.js';
+import { BadValue, type Environment, inKubernetes, splitLines, splitList } from '../values/basic.js';
+import { hideSecrets } from '../values/targets.js';
+import { UsageError } from '../log/errors.js';
 import type { Flags } from './arguments.js';
-import type { Environment } from './environment.js';
 import { type Option, OPTION_NAMES, type OptionName, OPTIONS, type Settings, variableOf } from './options.js';
-import { hideSecrets } from './targets.js';
-import { BadValue, splitLines, splitList } from './values.js';
 
 /** A mistake in the options. `message` is one line that names the flag or variable, the value and the fix. */
 export interface Problem {
@@ -51,7 +51,7 @@ export function readSettings(
     if (option.shape !== 'single') values[name] = items;
     else values[name] = items[0] ?? (option.default === undefined ? undefined : option.parse(option.default, env));
   }
-  return { settings: values as Settings, sources, problems, spell };
+  return { settings: withKubexitMeaning(values as Settings, sources, env), sources, problems, spell };
 }
 
 /** Adds typed settings to a reading, as if the user had written them. */
@@ -74,7 +74,24 @@ export function conflict({ sources, spell }: Reading, option: OptionName, value:
   return { option, message: badValue(sources[option] ?? spell(option), value, expected) };
 }
 
-export function badValue(source: string, value: string, expected: string): string {
+/** Parses one value that is not a wrapper's option, and words a mistake as every other bad value is worded. */
+export function readValue<Value>(
+  source: string,
+  text: string,
+  parse: (text: string) => Value,
+  refuse?: (message: string) => never,
+): Value {
+  try {
+    return parse(text.trim());
+  } catch (error) {
+    if (!(error instanceof BadValue)) throw error;
+    const message = badValue(source, text, error.message);
+    if (refuse) refuse(message);
+    throw new UsageError(message);
+  }
+}
+
+function badValue(source: string, value: string, expected: string): string {
   return `${source}: bad value ${quoted(hideSecrets(value))}: expected ${expected}`;
 }
 
@@ -108,4 +125,17 @@ function findItems(
     if (text) return { source, items: { single: [text], list: split(text), lines: splitLines(text) }[shape] };
   }
   return undefined;
+}
+
+/** What came from a `KUBEXIT_*` variable means what it means to kubexit. */
+function withKubexitMeaning(settings: Settings, sources: Reading['sources'], env: Environment): Settings {
+  const result = { ...settings };
+  if (sources['birth-deps'] === 'KUBEXIT_BIRTH_DEPS' && inKubernetes(env)) {
+    result['birth-deps'] = settings['birth-deps'].map((dependency) =>
+      dependency.kind === 'peer' ? containerProbe(dependency.name, dependency.condition) : dependency,
+    );
+  }
+  const ignoresCode = /^(true|t|1)$/i.test(env.KUBEXIT_IGNORE_CODE_ON_DEATH_DEPS?.trim() ?? '');
+  if (sources['death-deps'] === 'KUBEXIT_DEATH_DEPS' && !sources.forgive && !ignoresCode) result.forgive = 'never';
+  return result;
 }

@@ -42,7 +42,7 @@ export interface YamlDocument extends Document {
   tree: Tree;
 }
 
-export interface Limits {
+interface Limits {
   /** For each document. */
   readonly tokens: number;
   /** How many more bytes the aliases of the whole source may stand for. */
@@ -116,7 +116,7 @@ interface Reading {
 }
 
 /** The library's nodes of one document, and the data that each stands for. An alias shares the data of its anchor. */
-export class Tree {
+class Tree {
   readonly root: Field;
   readonly #anchors = new Map<string, ParsedNode>();
   /** The readings of the anchored nodes that have been read to their end. */

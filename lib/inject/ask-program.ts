@@ -1,5 +1,5 @@
-import type { Environment } from '../config/environment.js';
 import { spawn } from '../io/spawn.js';
+import type { Environment } from '../values/basic.js';
 
 interface ProgramOptions {
   env: Environment;

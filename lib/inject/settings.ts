@@ -1,7 +1,9 @@
-// The settings of `inject`, which apply to a whole pod or compose project.
+// The settings of `inject`, which apply to a whole pod or compose project, and its options for reading images.
 import { type Option, OPTIONS } from '../config/options.js';
-import { BadValue, isName, splitLines, splitList } from '../config/values.js';
-import { splitWords } from '../config/words.js';
+import { UsageError } from '../log/errors.js';
+import { BadValue, type Environment, isName, splitLines, splitList } from '../values/basic.js';
+import { splitWords } from '../values/words.js';
+import type { ImageResolver } from './images/registry.js';
 
 const PULL_POLICIES = ['Always', 'IfNotPresent', 'Never'];
 const DELIVERIES = ['copy', 'image-volume'];
@@ -96,4 +98,45 @@ function oneOf(words: readonly string[]): (text: string) => string {
     if (!words.includes(text)) throw new BadValue(`one of ${words.join(', ')}`);
     return text;
   };
+}
+
+/** The options of `inject` or the webhook, from the command line or from the config of a kustomize function. */
+export interface InjectOptions {
+  settings: InjectSettings;
+  resolveImages: boolean;
+  pin: boolean;
+  mirrors: string[];
+}
+
+/** How to read images from registries. Without an `ImageLookup`, nothing touches the network. */
+export interface ImageLookup {
+  resolve: ImageResolver;
+  /** Whether to write the digest that was read into the manifest. */
+  pin: boolean;
+  /**
+   * The webhook sets this. It looks the image up again for each new pod, so pinning does not keep pods on an old image.
+   */
+  isForOnePod?: true;
+}
+
+export function checkOptions({ settings, resolveImages, pin, mirrors }: InjectOptions): void {
+  if (settings.sidecars.length > 0 && settings.keystones.length === 0) {
+    throw new UsageError('--sidecars needs --keystones as well, to say whom the sidecars serve');
+  }
+  if (settings.executable.length > 0 && settings.delivery.length > 0) {
+    throw new UsageError(
+      '--executable is for images that hold the file, so --delivery has nothing to do: give one of them',
+    );
+  }
+  if (!resolveImages && (!pin || mirrors.length > 0)) {
+    throw new UsageError(
+      `${pin ? '--registry-mirror' : '--no-pin'} has no effect alone: give --resolve-images as well`,
+    );
+  }
+}
+
+export async function openImageLookup(options: InjectOptions, env: Environment): Promise<ImageLookup | undefined> {
+  if (!options.resolveImages) return undefined;
+  const { createResolver } = await import('./images/registry.js');
+  return { resolve: createResolver({ env, mirrors: options.mirrors }), pin: options.pin };
 }

@@ -2,9 +2,8 @@ import { createReadStream, existsSync, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
-import type { Environment } from '../config/environment.js';
-import { errorCause } from '../log/errors.js';
-import { attempt } from './attempt.js';
+import { attempt, errorCause } from '../log/errors.js';
+import type { Environment } from '../values/basic.js';
 
 /** Where Debian, Red Hat, SUSE, and Alpine or macOS keep their certificate authorities. */
 const SYSTEM_BUNDLES = [

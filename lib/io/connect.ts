@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
-import { isIP, type NetConnectOpts, type Socket, connect } from 'node:net';
-import { attempt } from './attempt.js';
-import { shareInFlight } from './share.js';
+import { connect, isIP, type NetConnectOpts, type Socket } from 'node:net';
+import { attempt } from '../log/errors.js';
+import { shareInFlight } from './tasks.js';
 
 /** How long one address has to itself before the next is tried beside it (RFC 8305). */
 const HEAD_START_MS = 250;

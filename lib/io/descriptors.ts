@@ -1,5 +1,7 @@
-import { closeSync, openSync } from 'node:fs';
-import { errorCode } from '../log/errors.js';
+// Checks for spare file descriptors, and descriptors that keep a working directory reachable.
+import { closeSync, constants, existsSync, openSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { attempt, errorCode } from '../log/errors.js';
 
 /** Whether `count` more files can be opened. It has to try, because Node has no call that gives the limit. */
 export function hasSpareDescriptors(count: number): boolean {
@@ -12,4 +14,26 @@ export function hasSpareDescriptors(count: number): boolean {
   } finally {
     for (const fd of opened) closeSync(fd);
   }
+}
+
+const heldDirectories = new Map<string, number>();
+
+/**
+ * Returns a path to the directory that was last seen at `path`, even if it has been renamed or removed since. A process
+ * stays in its directory, so its probes and hooks must still find it.
+ */
+export function holdDirectory(path: string): string {
+  const last = heldDirectories.get(path);
+  const fd = attempt(() => openSync(path, constants.O_DIRECTORY));
+  if (fd === undefined) return last !== undefined && existsSync('/proc/self/fd') ? `/proc/self/fd/${last}` : path;
+  if (last !== undefined) closeSync(last);
+  heldDirectories.set(path, fd);
+  return path;
+}
+
+/**
+ * Resolves a path against a process's `cwd`. Without one the path stays relative, since our own directory may be gone.
+ */
+export function pathFrom(cwd: string | undefined, path: string): string {
+  return cwd ? resolve(holdDirectory(cwd), path) : path;
 }

@@ -1,7 +1,7 @@
 // The only module that watches files. It loads chokidar at the first watch, since that costs time and memory.
 import type { FSWatcher } from 'chokidar';
 
-export interface FileEventHandlers {
+interface FileEventHandlers {
   /** Gets the name of an entry that may have changed, or no name if any entry may have, as when the watch begins. */
   changed(name?: string): void;
   /** Events cannot be relied on, usually because inotify has run out. */

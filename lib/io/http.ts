@@ -1,11 +1,11 @@
 import { unescape } from 'node:querystring';
-import { authorityOf, endpointOf } from '../config/hosts.js';
-import { type Header, isHeaderValue } from '../config/http-settings.js';
+import { authorityOf, endpointOf } from '../values/hosts.js';
+import { type Header, isHeaderValue } from '../values/targets.js';
 import { connectTcp, isLoopback } from './connect.js';
-import type { Reply, Request } from './http-message.js';
+import type { PreparedRequest, Reply } from './http-message.js';
 import type { Trust } from './tls.js';
 
-export interface HttpRequest {
+interface HttpRequest {
   method: string;
   url: string;
   headers?: Record<string, string> | Header[] | undefined;
@@ -48,7 +48,7 @@ export function isSuccess(status: number): boolean {
 /**
  * A user's header replaces the default of that name. An empty value removes the default, as it does for the kubelet.
  */
-function prepare({ method, url: address, headers = [] }: HttpRequest): Request {
+function prepare({ method, url: address, headers = [] }: HttpRequest): PreparedRequest {
   const url = new URL(address);
   const given = Array.isArray(headers) ? headers : Object.entries(headers);
   const unsafe = given.find(([, value]) => !isHeaderValue(value));

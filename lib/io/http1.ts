@@ -1,5 +1,5 @@
 import type { Socket } from 'node:net';
-import type { Reply, Request } from './http-message.js';
+import type { PreparedRequest, Reply } from './http-message.js';
 import { Reader } from './reader.js';
 
 // Node's own client refuses replies that the kubelet and curl take, even when told to be lenient: one with
@@ -10,7 +10,7 @@ const LONGEST_REPLY = 10 * 1024 * 1024;
 const KEPT_HEADERS = ['location', 'content-length', 'transfer-encoding'];
 const METHODS_WITH_BODY = ['POST', 'PUT', 'PATCH'];
 
-export async function exchange(socket: Socket, { method, url, host, headers }: Request): Promise<Reply> {
+export async function exchange(socket: Socket, { method, url, host, headers }: PreparedRequest): Promise<Reply> {
   const unlessGiven = (name: string, value: string): string[] =>
     headers.some(([other]) => other.toLowerCase() === name.toLowerCase()) ? [] : [`${name}: ${value}`];
   const lines = [

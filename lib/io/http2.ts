@@ -1,18 +1,23 @@
 import { type ClientHttp2Stream, connect, type IncomingHttpHeaders, type OutgoingHttpHeaders } from 'node:http2';
 import type { Socket } from 'node:net';
 import { errorCode } from '../log/errors.js';
-import type { Reply, Request } from './http-message.js';
+import type { PreparedRequest, Reply } from './http-message.js';
 
 /** These are about an HTTP/1 connection, and HTTP/2 forbids them. */
 const CONNECTION_HEADERS = ['connection', 'keep-alive', 'proxy-connection', 'transfer-encoding', 'upgrade'];
 
-export interface Http2Reply extends Reply {
+interface Http2Reply extends Reply {
   /** The headers, and the trailers too once the body has been read. */
   fields: IncomingHttpHeaders;
 }
 
 /** The session lives until `signal` is aborted. */
-export function exchange(socket: Socket, request: Request, signal: AbortSignal, body?: Buffer): Promise<Http2Reply> {
+export function exchange(
+  socket: Socket,
+  request: PreparedRequest,
+  signal: AbortSignal,
+  body?: Buffer,
+): Promise<Http2Reply> {
   return new Promise((resolve, reject) => {
     signal.throwIfAborted();
     const fail = (error: unknown): void =>
@@ -32,7 +37,7 @@ export function exchange(socket: Socket, request: Request, signal: AbortSignal, 
   });
 }
 
-function headersOf({ method, url, host, headers }: Request): OutgoingHttpHeaders {
+function headersOf({ method, url, host, headers }: PreparedRequest): OutgoingHttpHeaders {
   const fields = new Map<string, string[]>();
   for (const [given, value] of headers) {
     const name = given.toLowerCase();

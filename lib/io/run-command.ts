@@ -1,15 +1,12 @@
 import type { Socket } from 'node:net';
-import type { Environment } from '../config/environment.js';
-import { SIGNALS } from '../config/signals.js';
-import type { ExecTarget } from '../config/targets.js';
 import { errorCode } from '../log/errors.js';
-import type { CommandSessions } from './command-sessions.js';
-import { pause } from './deadline.js';
-import { hasSpareDescriptors } from './descriptors.js';
-import { holdDirectory } from './held-directory.js';
-import { sendSignal } from './send-signal.js';
-import { spawn } from './spawn.js';
-import type { RunAs } from './user.js';
+import type { Environment } from '../values/basic.js';
+import { SIGNALS } from '../values/signals.js';
+import type { ExecTarget } from '../values/targets.js';
+import { hasSpareDescriptors, holdDirectory } from './descriptors.js';
+import { type CommandSessions, sendSignal } from './signals.js';
+import { type RunAs, spawn } from './spawn.js';
+import { pause } from './time.js';
 
 /**
  * A process that a command left behind may hold its pipes open, so they are read only this many times after its exit.
@@ -29,7 +26,7 @@ export interface CommandContext {
   runAs?: RunAs | undefined;
 }
 
-export interface CommandOptions extends CommandContext {
+interface CommandOptions extends CommandContext {
   /** Gets stdout and stderr. Without it they are discarded. */
   onOutput?: CommandOutput;
   /** A descriptor that gets stderr in place of `onOutput`. */

@@ -1,10 +1,10 @@
 import { isIP, type Socket } from 'node:net';
 import { connect, createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
-import type { Environment } from '../config/environment.js';
-import type { TlsSettings } from '../config/http-settings.js';
 import { errorCause } from '../log/errors.js';
+import type { Environment } from '../values/basic.js';
+import type { TlsSettings } from '../values/targets.js';
 import { isLoopback } from './connect.js';
-import { pathFrom } from './held-directory.js';
+import { pathFrom } from './descriptors.js';
 
 /** What decides whether a server's certificate is good enough. */
 export interface Trust extends TlsSettings {

@@ -1,4 +1,14 @@
-import { BAD_USAGE, WRAPPER_FAILED } from './exit-codes.js';
+// Errors and exit codes. From 124 on, the codes mean what they mean to timeout, env and the shell.
+
+export const BAD_USAGE = 2;
+export const TIMED_OUT = 124;
+export const WRAPPER_FAILED = 125;
+export const CANNOT_RUN = 126;
+export const NOT_FOUND = 127;
+
+export function killedBy(signal: number): number {
+  return 128 + signal;
+}
 
 /** A failure that its message explains in full: it is shown as one line, and ends the process with `exitCode`. */
 export class Failure extends Error {
@@ -30,4 +40,13 @@ export function errorMessage(error: unknown): string {
 /** The error's code if it has one, and otherwise its message. */
 export function errorCause(error: unknown): string {
   return errorCode(error) ?? errorMessage(error);
+}
+
+/** Runs an operation whose failure does no harm, and returns undefined if it throws. */
+export function attempt<Result>(operation: () => Result): Result | undefined {
+  try {
+    return operation();
+  } catch {
+    return undefined;
+  }
 }

@@ -1,5 +1,8 @@
+// Text for people: escaping, durations, colour and "did you mean".
 // Control characters, line separators, the marks that reverse the direction of text, and what YAML forbids.
 // eslint-disable-next-line no-control-regex -- \p{Cc} would take half a millisecond to compile
+import { distance } from 'fastest-levenshtein';
+
 const UNPRINTABLE = /[\0-\x1f\x7f-\x9f\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]/gu;
 
 /** Makes text safe for one line of a log, a terminal or a quoted YAML or JSON string. */
@@ -26,4 +29,32 @@ export function formatDuration(ms: number): string {
   return Object.entries(parts)
     .map(([unit, count]) => (count > 0 ? `${count}${unit}` : ''))
     .join('');
+}
+
+const COLOURS = { red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, cyan: 36, dim: 2 };
+
+export type Colour = keyof typeof COLOURS;
+export type Paint = (colour: Colour, text: string) => string;
+
+export function painterFor(isTerminal: boolean, env: { NO_COLOR?: string; TERM?: string }): Paint {
+  const hasColour = isTerminal && !env.NO_COLOR && env.TERM !== 'dumb';
+  return (colour, text) => (hasColour && text !== '' ? `\x1b[${COLOURS[colour]}m${text}\x1b[0m` : text);
+}
+
+const LONGEST_NAME = 100;
+
+/** The end of a sentence about a name that was not found: ": did you mean proxy?", or nothing if no name is similar. */
+export function didYouMean(given: string, known: readonly string[]): string {
+  const name = given.slice(0, LONGEST_NAME);
+  const letters = (text: string): string => [...text.toLowerCase()].sort().join('');
+  // "jbo" is one slip away from "job", although the edit distance makes it two.
+  const slips = (other: string): number => (letters(other) === letters(name) ? 1 : distance(name, other));
+  const ranked = known.filter((other) => other !== name).map((other) => ({ other, count: slips(other) }));
+  const [nearest] = ranked.sort((a, b) => a.count - b.count);
+  return nearest && nearest.count <= Math.max(1, name.length / 3) ? `: did you mean ${nearest.other}?` : '';
+}
+
+/** Like `didYouMean`, but lists every known name if none is similar. */
+export function suggestOneOf(given: string, known: readonly string[]): string {
+  return didYouMean(given, known) || `: choose from ${known.join(', ')}.`;
 }

@@ -1,16 +1,17 @@
 // Whether the policy's conditions hold, given what the state knows of peers and probes.
 import {
   type Condition,
+  type Dependency,
   gone,
   type HelpersGone,
   isProbe,
   type Leaf,
   leavesOf,
   probeKey,
-} from '../config/conditions.js';
-import type { Dependency, PeerCondition, Probe } from '../config/dependencies.js';
+} from '../config/dependencies.js';
 import { hasAppeared, hasSucceeded, isAlive, type Peer, type PeerEnd } from '../graveyard/format/peer.js';
-import type { ProbeStatus } from '../probes/probe.js';
+import type { Probe, ProbeStatus } from '../probes/probe.js';
+import type { PeerCondition } from '../values/basic.js';
 import type { Cause, State } from './state.js';
 
 /** What a condition is evaluated for. The same condition may hold for one use and not for another. */

@@ -1,4 +1,4 @@
-import type { HelpersGone } from '../config/conditions.js';
+import type { HelpersGone } from '../config/dependencies.js';
 import type { Peer } from '../graveyard/format/peer.js';
 import type { Reason } from '../graveyard/format/tombstone.js';
 import type { LogLevel } from '../log/logger.js';

@@ -1,9 +1,9 @@
 // The `finishing` phase: what a wrapper does between settling its outcome and exiting.
 import { isListedForRetry } from '../config/platform-restart.js';
 import type { Policy } from '../config/policy.js';
-import { signalName, SIGNALS } from '../config/signals.js';
 import { isAlive } from '../graveyard/format/peer.js';
-import { killedBy, TIMED_OUT } from '../log/exit-codes.js';
+import { killedBy, TIMED_OUT } from '../log/errors.js';
+import { signalName, SIGNALS } from '../values/signals.js';
 import { holds, peerNamed } from './conditions.js';
 import type { Event } from './events.js';
 import { resumeResync } from './observations.js';

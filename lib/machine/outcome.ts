@@ -1,7 +1,7 @@
 // Why a wrapper ends: the causes that stop its child, and the outcome that it then reports.
-import { leavesOf } from '../config/conditions.js';
+import { leavesOf } from '../config/dependencies.js';
 import type { Policy } from '../config/policy.js';
-import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
+import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/errors.js';
 import { formatDuration } from '../log/text.js';
 import { absentPeers, causeOf, restsOnOldEnd } from './conditions.js';
 import type { Cause, Ending, Outcome, State } from './state.js';

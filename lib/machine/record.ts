@@ -1,9 +1,8 @@
-import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
-import { awaitsEnd } from '../config/dependencies.js';
+import { awaitsEnd, isProbe, type Leaf, leavesOf } from '../config/dependencies.js';
 import type { Policy } from '../config/policy.js';
 import type { Peer } from '../graveyard/format/peer.js';
 import type { Tombstone, Wait } from '../graveyard/format/tombstone.js';
-import { BAD_USAGE } from '../log/exit-codes.js';
+import { BAD_USAGE } from '../log/errors.js';
 import { awaitedPeers, peersAmong, probeStatus, unmet, unmetHold, type Use } from './conditions.js';
 import { causesOf, isStopping, outcomeOf, type State } from './state.js';
 

@@ -1,6 +1,6 @@
 // Whether the child is started again, and the `backoff` phase before that.
-import { signalName } from '../config/signals.js';
 import { formatDuration } from '../log/text.js';
+import { signalName } from '../values/signals.js';
 import { finish } from './finishing.js';
 import { certainCause, outcomeOfChild } from './outcome.js';
 import {

@@ -1,6 +1,6 @@
 // The `running` phase: readiness, health, and signals from outside. stop.ts has the stages of a stop.
-import { signalName, SIGNALS } from '../config/signals.js';
 import type { Relay } from '../process/child.js';
+import { signalName, SIGNALS } from '../values/signals.js';
 import { absentPeers, explain, unmet, unmetHold } from './conditions.js';
 import { resumeResync } from './observations.js';
 import { certainCause, vitalCause } from './outcome.js';

@@ -1,5 +1,5 @@
-import { SIGNALS } from '../config/signals.js';
-import type { RelayRule, StandingOrders } from '../process/succession.js';
+import type { RelayRule, StandingOrders } from '../process/recovery.js';
+import { SIGNALS } from '../values/signals.js';
 import { causesOf, type Deadline, isDelayed, type Running, type State } from './state.js';
 
 const { SIGKILL, SIGTERM } = SIGNALS;

@@ -76,7 +76,7 @@ export interface Starting {
 }
 
 /** How far the stop of a running child has come. */
-export type Stage =
+type Stage =
   | { is: 'none' }
   /** With `--stop-delay`, the wrapper first waits for the child to be ready, and then for the delay. */
   | { is: 'awaiting-ready' | 'delay'; until: Deadline }
@@ -182,7 +182,7 @@ export interface Finishing {
   until: Deadline;
 }
 
-export interface Ended {
+interface Ended {
   is: 'ended';
   outcome: Outcome;
   causes: readonly Cause[];

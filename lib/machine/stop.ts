@@ -1,8 +1,8 @@
 // The stages of stopping a running child, from the first cause or TERM to KILL.
-import { explainRefusal, signalName, SIGNALS } from '../config/signals.js';
-import { WRAPPER_FAILED } from '../log/exit-codes.js';
+import { WRAPPER_FAILED } from '../log/errors.js';
 import { formatDuration } from '../log/text.js';
 import type { Disposition, Relay } from '../process/child.js';
+import { explainRefusal, signalName, SIGNALS } from '../values/signals.js';
 import type { Event } from './events.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild } from './outcome.js';

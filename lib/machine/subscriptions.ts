@@ -1,6 +1,6 @@
 // What a state needs to hear of. After each step, the driver sets its ports to match.
-import { isProbe, type Leaf, leavesOf } from '../config/conditions.js';
-import type { Probe } from '../config/dependencies.js';
+import { isProbe, type Leaf, leavesOf } from '../config/dependencies.js';
+import type { Probe } from '../probes/probe.js';
 import type { LeftoverWatch } from '../process/child.js';
 import { helpersOf, outlivedPeers, peersAmong, statusKey, type Use } from './conditions.js';
 import { type Deadline, isStopping, type Phase, type State } from './state.js';

@@ -1,6 +1,6 @@
 // The child's exit, and the `sweeping` phase, which deals with the processes that the child left behind.
-import { explainRefusal, signalName, SIGNALS } from '../config/signals.js';
 import type { Leftover } from '../process/child.js';
+import { explainRefusal, signalName, SIGNALS } from '../values/signals.js';
 import type { Event } from './events.js';
 import { resumeResync } from './observations.js';
 import { advanceRestart, afterChild, decideRestart } from './restart.js';

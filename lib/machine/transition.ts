@@ -1,8 +1,8 @@
 // What the handlers of every phase work with: the step in progress, deadlines, and the count of stop signals.
 import type { Policy } from '../config/policy.js';
-import { isFatalSignal, SIGNALS } from '../config/signals.js';
-import type { Duration } from '../config/values.js';
 import type { LogLevel } from '../log/logger.js';
+import type { Duration } from '../values/basic.js';
+import { isFatalSignal, SIGNALS } from '../values/signals.js';
 import { helpersOf } from './conditions.js';
 import type { Effect, Event, Time } from './events.js';
 import type { Deadline, Phase, State } from './state.js';

@@ -1,10 +1,10 @@
 // The two phases before the child runs: `waiting` for the birth dependencies, and `starting`.
 import { awaitsEnd, type Dependency, peerNames } from '../config/dependencies.js';
 import type { Policy } from '../config/policy.js';
-import { isFatalSignal, signalName } from '../config/signals.js';
 import { isAlive } from '../graveyard/format/peer.js';
-import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/exit-codes.js';
+import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/errors.js';
 import { formatDuration } from '../log/text.js';
+import { isFatalSignal, signalName } from '../values/signals.js';
 import {
   awaitedPeers,
   explain,

@@ -1,11 +1,10 @@
 // Derives the settings that make a wrapped unit behave as it would on its platform without a wrapper.
-import { reachableFrom } from '../config/cycles.js';
-import { awaitsEnd, type Dependency, peerNames } from '../config/dependencies.js';
+import { awaitsEnd, type Dependency, peerNames, reachableFrom } from '../config/dependencies.js';
 import type { OptionName } from '../config/options.js';
 import { describeRetries } from '../config/platform-restart.js';
 import type { Policy } from '../config/policy.js';
-import { SIGNALS } from '../config/signals.js';
-import type { Duration } from '../config/values.js';
+import type { Duration } from '../values/basic.js';
+import { SIGNALS } from '../values/signals.js';
 import type { Derived, Facts, Group, Unit } from './unit.js';
 import { isReleasedByRole } from './wrapping.js';
 

@@ -1,13 +1,10 @@
 // The planner of Kubernetes, compose and `up`: it derives each wrapper's settings, and checks them all together.
-import { type Leaf, leavesOf } from '../config/conditions.js';
 import { findConflicts } from '../config/config.js';
-import { findCycle } from '../config/cycles.js';
-import { type PeerDependency, peerNames } from '../config/dependencies.js';
+import { findCycle, type Leaf, leavesOf, type PeerDependency, peerNames } from '../config/dependencies.js';
 import type { OptionName, Settings } from '../config/options.js';
 import { compilePolicy, type Policy } from '../config/policy.js';
 import { type Problem, withSettings } from '../config/settings.js';
-import { suggestOneOf } from '../log/suggest.js';
-import { quoted } from '../log/text.js';
+import { quoted, suggestOneOf } from '../log/text.js';
 import { deriveBirthTimeouts, deriveSettings } from './derive.js';
 import type { Derived, Facts, Group, Unit } from './unit.js';
 

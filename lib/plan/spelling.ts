@@ -1,7 +1,7 @@
 // Settings become text only here, on their way into a file.
 import type { Flags } from '../config/arguments.js';
 import { type Option, type OptionName, OPTIONS } from '../config/options.js';
-import { signalName } from '../config/signals.js';
+import { signalName } from '../values/signals.js';
 import type { Derived } from './unit.js';
 
 type Item = string | number | { text: string };

@@ -1,10 +1,10 @@
 // The planner's types. A reader turns a file into units, the planner derives typed settings, and a writer spells them out.
 import type { Action } from '../config/actions.js';
-import type { Probe } from '../config/dependencies.js';
-import type { Environment } from '../config/environment.js';
 import type { OptionName, Settings } from '../config/options.js';
 import type { Role } from '../config/roles.js';
 import type { Reading } from '../config/settings.js';
+import type { Probe } from '../probes/probe.js';
+import type { Environment } from '../values/basic.js';
 
 /** A probe or an action, with the text that a wrapper reads it from. */
 export type Written<Value> = Value & { text: string };

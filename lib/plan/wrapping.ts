@@ -1,6 +1,5 @@
 // A wrapper costs memory and needs the unit's command, so a unit gets one only if something calls for it.
-import { reachableFrom } from '../config/cycles.js';
-import { awaitsEnd, peerNames } from '../config/dependencies.js';
+import { awaitsEnd, peerNames, reachableFrom } from '../config/dependencies.js';
 import type { OptionName } from '../config/options.js';
 import type { Group, Unit } from './unit.js';
 
@@ -50,4 +49,12 @@ function watchedBy(unit: Unit, group: Group): string[] {
     ...peerNames([...settings['birth-deps'], ...settings['death-deps'], ...settings['vital-deps']]),
     ...group.units.filter(isWatched).map(({ name }) => name),
   ];
+}
+
+/**
+ * Whether the program may be the init of s6-overlay or systemd, which run only as PID 1. Others may have the same
+ * names.
+ */
+export function mayNeedPid1(program: string): boolean {
+  return /^(\/init|(\/usr)?\/sbin\/init|(.*\/)?systemd)$/.test(program);
 }

@@ -1,8 +1,8 @@
 // Reads the part of a probe's URL that follows `SCHEME://`.
 import { unescape } from 'node:querystring';
-import { parseAuthority, withoutBrackets } from '../config/hosts.js';
-import { parseTlsSettings } from '../config/http-settings.js';
-import { BadValue } from '../config/values.js';
+import { BadValue } from '../values/basic.js';
+import { parseAuthority, withoutBrackets } from '../values/hosts.js';
+import { parseTlsSettings } from '../values/targets.js';
 import type { PathProbe, ServerProbe, TcpProbe } from './probe.js';
 
 export function readTcp(address: string): TcpProbe {

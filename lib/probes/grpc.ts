@@ -1,7 +1,7 @@
-import { hostAndPort, parseUrl } from '../config/hosts.js';
 import { connectTcp } from '../io/connect.js';
-import type { Request } from '../io/http-message.js';
+import type { PreparedRequest } from '../io/http-message.js';
 import { exchange } from '../io/http2.js';
+import { hostAndPort, parseUrl } from '../values/hosts.js';
 import type { ServerProbe } from './probe.js';
 
 // This makes one call of grpc.health.v1.Health/Check. Its two messages have one field each, so it needs no gRPC library.
@@ -26,7 +26,7 @@ export async function check(
   signal: AbortSignal,
 ): Promise<void> {
   const authority = hostAndPort(host.replace(/%.*/, ''), port);
-  const request: Request = {
+  const request: PreparedRequest = {
     method: 'POST',
     url: new URL('/grpc.health.v1.Health/Check', parseUrl(`http://${authority}`)),
     host: authority,

@@ -1,13 +1,12 @@
 import { createReadStream } from 'node:fs';
-import { parseUrl } from '../config/hosts.js';
-import type { Header } from '../config/http-settings.js';
-import type { HttpTarget } from '../config/targets.js';
-import { pathFrom } from '../io/held-directory.js';
+import { pathFrom } from '../io/descriptors.js';
 import type { Reply } from '../io/http-message.js';
 import { isHost, sendRequest } from '../io/http.js';
-import { shareInFlight } from '../io/share.js';
+import { shareInFlight } from '../io/tasks.js';
 import type { Trust } from '../io/tls.js';
 import { errorCause } from '../log/errors.js';
+import { parseUrl } from '../values/hosts.js';
+import type { Header, HttpTarget } from '../values/targets.js';
 
 const REDIRECTS = [301, 302, 303, 307, 308];
 const MOST_REQUESTS = 10;

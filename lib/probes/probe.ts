@@ -1,9 +1,8 @@
 // The types that all probes share. A probe is plain data, and its `label` holds no secret.
-import type { TlsSettings } from '../config/http-settings.js';
-import type { ExecTarget, HttpTarget } from '../config/targets.js';
-import type { PeerCondition } from '../config/values.js';
 import type { CommandContext } from '../io/run-command.js';
 import type { Log } from '../log/logger.js';
+import type { PeerCondition } from '../values/basic.js';
+import type { ExecTarget, HttpTarget, TlsSettings } from '../values/targets.js';
 
 export interface TcpProbe {
   kind: 'tcp';

@@ -1,12 +1,12 @@
 // The table of probe schemes. A new kind of server is one row here, and one file that exports `check`.
 import { access } from 'node:fs';
 import { promisify } from 'node:util';
-import { type HttpTarget, parseExec, parseHttp, splitScheme } from '../config/targets.js';
-import { BadValue, type Duration, PEER_CONDITIONS, type PeerCondition, splitCondition } from '../config/values.js';
 import { connectTcp, connectUnix } from '../io/connect.js';
-import { type TimedResult, withDeadline } from '../io/deadline.js';
 import type { CommandContext } from '../io/run-command.js';
-import { shareInFlight } from '../io/share.js';
+import { shareInFlight } from '../io/tasks.js';
+import { type TimedResult, withDeadline } from '../io/time.js';
+import { BadValue, type Duration, PEER_CONDITIONS, type PeerCondition, splitCondition } from '../values/basic.js';
+import { type HttpTarget, parseExec, parseHttp, splitScheme } from '../values/targets.js';
 import { readGrpc, readPath, readServer, readTcp, type ServerRules } from './addresses.js';
 import { containerProbe, type PolledProbe, type Probe, type ServerProbe } from './probe.js';
 

@@ -1,6 +1,5 @@
-import { SIGNALS } from '../config/signals.js';
-import { CommandSessions } from '../io/command-sessions.js';
-import { sendSignal, trySignal } from '../io/send-signal.js';
+import { CommandSessions, sendSignal, trySignal } from '../io/signals.js';
+import { SIGNALS } from '../values/signals.js';
 import type { Child, Launch, Leftover, LeftoverWatch, ProcessEvent, SignalScope } from './child.js';
 import type { LeftoverOptions } from './tree/leftovers.js';
 import type { ProcessTree } from './tree/process-tree.js';

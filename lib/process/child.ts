@@ -1,4 +1,4 @@
-import type { CommandSessions } from '../io/command-sessions.js';
+import type { CommandSessions } from '../io/signals.js';
 
 export type SignalScope = 'child' | 'group';
 

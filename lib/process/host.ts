@@ -1,7 +1,7 @@
-import type { Environment } from '../config/environment.js';
+import type { Environment } from '../values/basic.js';
 import type { Child } from './child.js';
 import type { Members } from './members.js';
-import type { Succession } from './succession.js';
+import type { Recovery } from './recovery.js';
 
 /** The wrapper's process as its caller sees it. In the executable that is the init, and not this Node. */
 export interface Host {
@@ -20,9 +20,9 @@ export interface Host {
   /** The path of the executable, or of the npm form's script. */
   readonly path: string;
   readonly child: Child;
-  readonly succession?: Succession;
+  readonly recovery?: Recovery;
   /** Says that only the child needs the working directory, so that `Child.letGo` also leaves the directory. */
-  forgoDirectory(): void;
+  markDirectoryUnused(): void;
   /** For `up`. After this call, a supervisor whose init is killed calls `onKilled` and does not exit by itself. */
   openMembers(onKilled: () => void): Promise<Members>;
   /** Ends the process with this code. Never resolves. */

@@ -1,5 +1,5 @@
 import { closeSync, fstatSync, openSync, readFileSync, readlinkSync } from 'node:fs';
-import { attempt } from '../io/attempt.js';
+import { attempt } from '../log/errors.js';
 import { numberedEntries } from './tree/procfs.js';
 
 const O_PATH = 0o10000000;
@@ -13,7 +13,7 @@ export class Inheritance {
 
   constructor(private readonly descriptors: number[]) {}
 
-  forgoDirectory(): void {
+  markDirectoryUnused(): void {
     this.#needsDirectory = false;
   }
 

@@ -1,9 +1,8 @@
 import type { Readable } from 'node:stream';
-import type { Environment } from '../config/environment.js';
-import type { Duration } from '../config/values.js';
-import type { RunAs, User } from '../io/user.js';
+import type { RunAs, User } from '../io/spawn.js';
+import type { Duration, Environment } from '../values/basic.js';
 import type { Child } from './child.js';
-import type { Succession } from './succession.js';
+import type { Recovery } from './recovery.js';
 
 /** The order matches `enum input` in init/init.h. */
 export const STDIN_MODES = ['none', 'open', 'inherit'] as const;
@@ -30,13 +29,13 @@ export interface MemberSpec {
 }
 
 /** What a process prints on one stream. */
-export interface Source {
+export interface OutputSource {
   stream: Readable;
-  isOfHooks?: boolean;
+  isHookOutput?: boolean;
   /**
    * Resolves if the member has no output waiting when this supervisor connects, once it has finished any earlier write.
    */
-  foundIdle?: Promise<void>;
+  nothingPending?: Promise<void>;
   /**
    * Makes the member write `bytes` in place of the next `replaces` bytes of the stream. The npm form has no members, so
    * there the caller writes.
@@ -46,7 +45,7 @@ export interface Source {
 
 export interface MemberListener {
   /** `fd` is 1 or 2. This may be called again for each start of the child. */
-  output(fd: number, source: Source): void;
+  output(fd: number, source: OutputSource): void;
   /** The member could not write some of the process's output. */
   outputLost: (cause: string) => void;
   /** The member was killed, and so its child was too. */
@@ -56,7 +55,7 @@ export interface MemberListener {
 /** A _member_ is the init of one process of `up`. In the npm form, this Node plays that part for every process. */
 export interface Member {
   child: Child;
-  succession?: Succession;
+  recovery?: Recovery;
   /** How to run the process's hooks and probes as its user, if it has one. */
   runAs: RunAs | undefined;
   /** A descriptor for its hooks to print to. */
@@ -78,7 +77,7 @@ export interface Members {
   /** Sends TERM to every member, as if it had come from outside. */
   terminate(): void;
   /** Opens a directory to these users alone. Resolves with false if the file system does not allow that. */
-  admit(directory: string, uids: readonly number[]): Promise<boolean>;
+  grantAccess(directory: string, uids: readonly number[]): Promise<boolean>;
 }
 
 /** Returns `env` with these changes made. */

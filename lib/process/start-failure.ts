@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
-import { hideSecrets } from '../config/targets.js';
-import { CANNOT_RUN, NOT_FOUND, WRAPPER_FAILED } from '../log/exit-codes.js';
+import { CANNOT_RUN, NOT_FOUND, WRAPPER_FAILED } from '../log/errors.js';
+import { hideSecrets } from '../values/targets.js';
 import type { ProcessEvent } from './child.js';
 
 const OUT_OF_RESOURCES = ['EAGAIN', 'ENOMEM', 'EMFILE', 'ENFILE'];

@@ -1,10 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Colour } from '../log/colour.js';
-import { didYouMean } from '../log/suggest.js';
-import { formatDuration, printable } from '../log/text.js';
+import { type Colour, didYouMean, formatDuration, printable } from '../log/text.js';
 import type { Report, StatusEntry } from './report.js';
-import { clockTime, formatTable } from './table.js';
-import type { Terminal } from './terminal.js';
+import { clockTime, formatTable, type Terminal } from './terminal.js';
 import { drawTimeline, PHASES } from './timeline.js';
 
 const HEADINGS = ['NAME', 'STATE', 'CODE', 'REASON', 'BORN', 'READY IN', 'RAN'];

@@ -1,7 +1,7 @@
 import { type Layout, modifiedAt } from '../graveyard/format/layout.js';
 import type { PeerState } from '../graveyard/format/peer.js';
+import { Diagnosis, type WrapperRecord } from '../graveyard/read/diagnosis.js';
 import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
-import { Diagnosis, type WrapperRecord } from '../wrapper/diagnosis.js';
 
 /** One element of `status --json`. Fields may be added, and none may be removed or change its meaning. */
 export interface StatusEntry {

@@ -1,6 +1,5 @@
 import { stripVTControlCharacters } from 'node:util';
-import type { Colour } from '../log/colour.js';
-import { formatDuration } from '../log/text.js';
+import { type Colour, formatDuration } from '../log/text.js';
 import type { StatusEntry } from './report.js';
 import type { Terminal } from './terminal.js';
 

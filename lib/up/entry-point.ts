@@ -2,12 +2,11 @@
 // entry point leaves a link to its graveyard, under a name that is unique to its process and container.
 import { lstatSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import type { Environment } from '../config/environment.js';
 import { listDirectory } from '../graveyard/format/layout.js';
-import { attempt } from '../io/attempt.js';
-import { now } from '../io/clock.js';
-import { pause } from '../io/deadline.js';
+import { now, pause } from '../io/time.js';
+import { attempt } from '../log/errors.js';
 import { childLister, readProc, statusOf } from '../process/tree/procfs.js';
+import type { Environment } from '../values/basic.js';
 
 const STARTING_UP_MS = 3000;
 const POLL_MS = 20;

@@ -1,16 +1,13 @@
 import { chmodSync, existsSync, lstatSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import type { Environment } from '../config/environment.js';
-import { Layout } from '../graveyard/format/layout.js';
-import { Runs } from '../graveyard/format/runs.js';
+import { Layout, Runs } from '../graveyard/format/layout.js';
 import { readTombstone } from '../graveyard/read/read-tombstone.js';
-import { claimName } from '../graveyard/write/claim.js';
-import { type Claim, type ClaimOptions, NameHeld } from '../graveyard/write/instance.js';
-import { attempt } from '../io/attempt.js';
-import { errorCause, Failure } from '../log/errors.js';
+import { type Claim, claimName, type ClaimOptions, NameHeld } from '../graveyard/write/claim.js';
+import { attempt, errorCause, Failure } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 import type { Members } from '../process/members.js';
+import type { Environment } from '../values/basic.js';
 import { isEntryPoint } from './entry-point.js';
 import { OWN_NAME, type Plan } from './plan.js';
 
@@ -50,7 +47,7 @@ export async function protectGraveyard(
 ): Promise<void> {
   if (origin === 'found') return;
   const uids = [...new Set(plan.processes.flatMap(({ user }) => user?.uid ?? []))].sort((a, b) => a - b);
-  const { register } = new Layout(path, undefined);
+  const { hiddenDirectory: register } = new Layout(path, undefined);
   for (const directory of [path, register]) {
     attempt(() => mkdirSync(directory, PRIVATE_MODE));
     // Another user may have put a link or a directory here. But a volume given by --graveyard may report any owner.
@@ -65,7 +62,7 @@ export async function protectGraveyard(
   attempt(() => chmodSync(path, uids.length > 0 ? STICKY | PRIVATE_MODE : PRIVATE_MODE));
   if (uids.length === 0) return;
   chmodSync(register, SHARED_MODE);
-  if (await members.admit(path, uids)) return;
+  if (await members.grantAccess(path, uids)) return;
   // When `up` is the entry point, every process in the container belongs to its group.
   if (isEntryPoint(host.pid)) chmodSync(path, SHARED_MODE);
   else
@@ -126,7 +123,7 @@ export async function joinGraveyard(given: JoinOptions): Promise<(exitCode: numb
     ...given,
     name: OWN_NAME,
     guessesRuns: false,
-    about: {},
+    fixedFields: {},
     handlers: { stop: onStop, notify: () => Promise.resolve({ error: 'NotDeclared' }) },
   };
   const { writer, predecessor } = claim

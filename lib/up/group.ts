@@ -1,16 +1,15 @@
 import { setMaxListeners } from 'node:events';
 import type { Server } from 'node:net';
-import { isFatalSignal, SIGNALS } from '../config/signals.js';
 import { Layout } from '../graveyard/format/layout.js';
-import type { Claim } from '../graveyard/write/instance.js';
-import { now } from '../io/clock.js';
-import { deferred } from '../io/deferred.js';
-import { Failure } from '../log/errors.js';
-import { killedBy } from '../log/exit-codes.js';
+import type { Claim } from '../graveyard/write/claim.js';
+import { deferred } from '../io/tasks.js';
+import { now } from '../io/time.js';
+import { Failure, killedBy } from '../log/errors.js';
 import { SLACK_MS } from '../machine/standing-orders.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
-import type { StandingOrders } from '../process/succession.js';
+import type { StandingOrders } from '../process/recovery.js';
+import { isFatalSignal, SIGNALS } from '../values/signals.js';
 import { announceGroup, getsStopSignal, withdrawGroup } from './entry-point.js';
 import { type Graveyard, joinGraveyard, makeGraveyard, protectGraveyard, removeGraveyard } from './graveyard.js';
 import { checkDescriptors, checkPids } from './limits.js';
@@ -33,7 +32,7 @@ export interface GroupCheckpoint {
 }
 
 /** Feeds the group's machine with events, and performs its effects. */
-export class Group {
+class Group {
   readonly #processes: Map<string, GroupProcess>;
   readonly #orders: StandingOrders;
   /** The signals that count as TERM, since the image may have one of them as its STOPSIGNAL. */
@@ -73,7 +72,7 @@ export class Group {
     const { host, context } = this;
     const { plan, graveyard, output } = context;
     const { launched, isChecking } = this.checkpoint.state;
-    const { warning } = host.succession ?? {};
+    const { warning } = host.recovery ?? {};
     if (warning) output.log('warn', warning);
     if (launched.length === 0) checkDescriptors([...this.#processes.values()]);
     for (const event of earlyEvents) this.#onProcessEvent(event);
@@ -112,7 +111,7 @@ export class Group {
     for (const { spec } of launched) members.create(spec);
     // A flood of WINCH changes nothing.
     if (JSON.stringify(state) !== JSON.stringify(this.checkpoint.state)) this.#commit({ state }, report);
-    else if (report !== undefined) this.host.succession?.passOver(report);
+    else if (report !== undefined) this.host.recovery?.acknowledge(report);
     if (launched.length > 0) this.#launch(launched);
     for (const [name, process] of this.#processes) {
       const order = orderFor(name, plan, state, process.dependents);
@@ -142,7 +141,7 @@ export class Group {
       layout: new Layout(graveyard.path, undefined),
       log: this.context.output.log,
       claim,
-      lifelineFd: this.host.succession?.lifelineFd,
+      lifelineFd: this.host.recovery?.lifelineFd,
       unstarted: state.launched.length === 0 ? [...this.#processes.keys()] : [],
       keep: (claimed, lifeline) => this.#commit({ claim: claimed }, undefined, lifeline),
       onStop: () => this.take({ type: 'abort', why: 'epitaph stop asked for it' }),
@@ -193,11 +192,11 @@ export class Group {
 
   #commit(change: Partial<GroupCheckpoint>, report: number | undefined, lifeline?: Server): void {
     this.checkpoint = { ...this.checkpoint, ...change };
-    const { succession } = this.host;
+    const { recovery } = this.host;
     const { plan, ...changing } = this.checkpoint;
     // The plan has every process's environment, so it is sent once.
-    if (!succession?.notes.has(PLAN_NOTE)) succession?.note(PLAN_NOTE, plan);
-    succession?.commit(changing, { report, lifeline, orders: this.#orders });
+    if (!recovery?.notes.has(PLAN_NOTE)) recovery?.note(PLAN_NOTE, plan);
+    recovery?.commit(changing, { report, lifeline, orders: this.#orders });
   }
 }
 
@@ -206,7 +205,7 @@ export function stopsGroup(signal: number, { ignoredSignals }: Host): boolean {
   return signal === SIGNALS.SIGTERM || isFatalSignal(signal, ignoredSignals);
 }
 
-export interface GroupOptions {
+interface GroupOptions {
   host: Host;
   logs: LogSettings;
   graveyard: string | undefined;

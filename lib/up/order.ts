@@ -1,8 +1,7 @@
 import { configOf } from '../config/config.js';
-import { reachableFrom } from '../config/cycles.js';
-import { awaitsEnd, peerNames } from '../config/dependencies.js';
+import { awaitsEnd, peerNames, reachableFrom } from '../config/dependencies.js';
 import type { Dependents, Policy } from '../config/policy.js';
-import { SIGNALS } from '../config/signals.js';
+import { SIGNALS } from '../values/signals.js';
 import { type Plan, readingOf } from './plan.js';
 
 /**

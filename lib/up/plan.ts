@@ -1,6 +1,6 @@
 import type { Settings } from '../config/options.js';
 import { type Reading, readSettings, withSettings } from '../config/settings.js';
-import type { User } from '../io/user.js';
+import type { User } from '../io/spawn.js';
 import { printable } from '../log/text.js';
 import type { StdinMode } from '../process/members.js';
 

@@ -1,16 +1,15 @@
 import { type Config, configOf } from '../config/config.js';
-import type { Environment } from '../config/environment.js';
 import { OPTION_NAMES, type Settings, variableOf } from '../config/options.js';
 import type { Dependents } from '../config/policy.js';
-import { Layout } from '../graveyard/format/layout.js';
+import { Layout, Runs } from '../graveyard/format/layout.js';
 import { LOST_EXIT_CODE } from '../graveyard/format/peer.js';
-import { Runs } from '../graveyard/format/runs.js';
 import { readTombstone } from '../graveyard/read/read-tombstone.js';
-import type { CommandSessions } from '../io/command-sessions.js';
-import { holdDirectory } from '../io/held-directory.js';
-import { WRAPPER_FAILED } from '../log/exit-codes.js';
+import { holdDirectory } from '../io/descriptors.js';
+import type { CommandSessions } from '../io/signals.js';
+import { WRAPPER_FAILED } from '../log/errors.js';
 import type { Event } from '../machine/events.js';
 import { type Member, type Members, type MemberSpec, withVariables } from '../process/members.js';
+import type { Environment } from '../values/basic.js';
 import { Wrapper } from '../wrapper/wrapper.js';
 import type { GroupOutput, ProcessOutput } from './output/group-output.js';
 import { type Plan, type ProcessPlan, readingOf } from './plan.js';
@@ -103,22 +102,22 @@ export class GroupProcess {
 
   async run(): Promise<ProcessEnd> {
     if (!this.#member) return this.#endWith(undefined);
-    const { child, succession, runAs, hookOutput } = this.#member;
+    const { child, recovery, runAs, hookOutput } = this.#member;
     const { cwd, user } = this.planned;
     const { log, copyFromHook } = this.#output;
-    if (user && user.groups.length > 1 && !succession)
+    if (user && user.groups.length > 1 && !recovery)
       log('warn', 'the npm form gives no supplementary groups: for them, use the executable');
     // The hooks must find the directory even if it is renamed before the first of them runs.
     if (cwd) holdDirectory(cwd);
     this.#wrapper = new Wrapper({
       config: this.config,
       child,
-      succession,
+      recovery,
       commandIndex: 0,
       env: this.#env,
       ignoredSignals: [],
       log,
-      member: {
+      group: {
         cwd,
         runAs,
         steps: this.group.plan.setup,

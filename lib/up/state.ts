@@ -1,10 +1,10 @@
 // What `up` decides for the group as a whole. Each process also has a wrapper's machine of its own. This machine too does no
 // I/O and reads no clock, and its state is plain data.
 import type { Dependents } from '../config/policy.js';
-import { signalName } from '../config/signals.js';
-import { WRAPPER_FAILED } from '../log/exit-codes.js';
+import { WRAPPER_FAILED } from '../log/errors.js';
 import type { LogLevel } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
+import { signalName } from '../values/signals.js';
 import type { Plan } from './plan.js';
 
 /** `npm run` and `timeout` deliver one Ctrl-C or one TERM twice. */
@@ -54,7 +54,7 @@ export type GroupEvent =
   | { type: 'checked'; taken: TakenPort[] }
   | { type: 'output-lost'; hasReaderLeft: boolean };
 
-export type GroupEffect =
+type GroupEffect =
   { type: 'launch'; names: string[] } | { type: 'terminate' } | { type: 'log'; level: LogLevel; message: string };
 
 export const INITIAL_GROUP: GroupState = {

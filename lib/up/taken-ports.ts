@@ -1,13 +1,13 @@
 // An old server that answers a process's ready probes would stand in for that process, and the tests would pass against it.
 import { networkInterfaces } from 'node:os';
 import { basename } from 'node:path';
-import type { Probe } from '../config/dependencies.js';
-import { endpointOf } from '../config/hosts.js';
-import { attempt } from '../io/attempt.js';
 import { connectTcp, connectUnix, lookUp } from '../io/connect.js';
-import { withDeadline } from '../io/deadline.js';
 import type { CommandContext } from '../io/run-command.js';
+import { withDeadline } from '../io/time.js';
+import { attempt } from '../log/errors.js';
+import type { Probe } from '../probes/probe.js';
 import { attemptProbe } from '../probes/schemes.js';
+import { endpointOf } from '../values/hosts.js';
 import type { TakenPort } from './state.js';
 
 const LOOPBACK = /^((.*\.)?localhost\.?|127\.[\d.]+|0\.0\.0\.0|::1?)$/i;

@@ -1,12 +1,12 @@
-import { signalName, SIGNALS } from '../config/signals.js';
-import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
+import { killedBy, WRAPPER_FAILED } from '../log/errors.js';
 import type { LogLevel } from '../log/logger.js';
+import { signalName, SIGNALS } from '../values/signals.js';
 import type { Plan } from './plan.js';
 import { endOf, type GroupState, type ProcessEnd, workersOf } from './state.js';
 
 type Line = [LogLevel, string];
 
-export interface Verdict {
+interface Verdict {
   code: number;
   /** The closing lines. */
   lines: Line[];

@@ -1,14 +1,13 @@
 import type { Server } from 'node:net';
-import { SIGNALS } from '../config/signals.js';
-import type { Claim } from '../graveyard/write/instance.js';
-import { attempt } from '../io/attempt.js';
-import type { CommandSessions } from '../io/command-sessions.js';
-import { sendSignal } from '../io/send-signal.js';
+import type { Claim } from '../graveyard/write/claim.js';
+import { type CommandSessions, sendSignal } from '../io/signals.js';
+import { attempt } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
 import { standingOrders } from '../machine/standing-orders.js';
 import type { State } from '../machine/state.js';
-import type { Succession } from '../process/succession.js';
+import type { Recovery } from '../process/recovery.js';
+import { SIGNALS } from '../values/signals.js';
 
 /** This and the notes are all that a new supervisor needs, apart from the options, which it reads again. */
 export interface Checkpoint {
@@ -34,11 +33,11 @@ export class CheckpointKeeper {
   private readonly actions = new Set<{ label: string }>();
 
   constructor(
-    private readonly succession: Succession,
+    private readonly recovery: Recovery,
     private readonly commands: CommandSessions,
     log: Log,
   ) {
-    this.inherited = succession.checkpoint as Checkpoint | undefined;
+    this.inherited = recovery.checkpoint as Checkpoint | undefined;
     const first = (): Checkpoint => ({ directory: attempt(() => process.cwd()), actions: [], sessions: [] });
     const { actions, sessions, ...current } = this.inherited ?? first();
     this.current = current;
@@ -47,7 +46,7 @@ export class CheckpointKeeper {
     // Relative paths mean what they meant to the first supervisor, even if a deployment has removed its directory since.
     const { directory } = current;
     if (directory !== undefined) process.cwd = (): string => directory;
-    if (succession.warning) log('warn', succession.warning);
+    if (recovery.warning) log('warn', recovery.warning);
     for (const label of actions)
       log('warn', `${label} failed: it was cut off with the supervisor, and is not run again`);
     for (const [session, isRunning] of sessions) {
@@ -85,17 +84,17 @@ export class CheckpointKeeper {
   }
 
   notesOn(subject: Subject): [key: string, value: unknown][] {
-    const notes = [...this.succession.notes].filter(([key]) => key.startsWith(`${subject} `));
+    const notes = [...this.recovery.notes].filter(([key]) => key.startsWith(`${subject} `));
     return notes.map(([key, value]) => [key.slice(subject.length + 1), value]);
   }
 
   note(subject: Subject, key: string, value: unknown): void {
-    this.succession.note(`${subject} ${key}`, value);
+    this.recovery.note(`${subject} ${key}`, value);
   }
 
-  commit(options?: Parameters<Succession['commit']>[1]): void {
+  commit(options?: Parameters<Recovery['commit']>[1]): void {
     const actions = [...this.actions].map(({ label }) => label);
-    this.succession.commit(
+    this.recovery.commit(
       { ...this.current, actions, sessions: [...this.commands.known] } satisfies Checkpoint,
       options,
     );

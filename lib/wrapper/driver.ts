@@ -1,5 +1,4 @@
-import type { HelpersGone } from '../config/conditions.js';
-import type { Probe } from '../config/dependencies.js';
+import type { HelpersGone } from '../config/dependencies.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
 import type { Log } from '../log/logger.js';
 import type { Effect, Event, Task, Time } from '../machine/events.js';
@@ -15,6 +14,7 @@ import {
   nextDeadline,
   wantedProbes,
 } from '../machine/subscriptions.js';
+import type { Probe } from '../probes/probe.js';
 import type { Leftover, LeftoverWatch } from '../process/child.js';
 
 /** How a port gives its news to the driver. */

@@ -4,17 +4,17 @@ import { fstatSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { isatty } from 'node:tty';
 import type { Settings } from '../config/options.js';
-import { attempt } from '../io/attempt.js';
+import { attempt } from '../log/errors.js';
 import type { Host } from '../process/host.js';
 import type { Checkpoint } from './checkpoint.js';
 
 /** Docker has a name server at this address in every container on a compose network. */
 const DOCKER_DNS = '127.0.0.11';
 
-export async function isOneOff({ 'one-off': how, name }: Settings, { succession }: Host): Promise<boolean> {
+export async function isOneOff({ 'one-off': how, name }: Settings, { recovery }: Host): Promise<boolean> {
   if (how === 'yes' || name === undefined) return how === 'yes';
   // The init may have closed stdin by now, but the first supervisor took a name only if this is a service.
-  const inherited = succession?.checkpoint as Checkpoint | undefined;
+  const inherited = recovery?.checkpoint as Checkpoint | undefined;
   if (inherited) return inherited.claim === undefined;
 
   const container = how === 'stdin' ? undefined : await askContainerName();

@@ -1,14 +1,14 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
-import { isName } from '../config/values.js';
 import type { Layout } from '../graveyard/format/layout.js';
 import { hasSucceeded } from '../graveyard/format/peer.js';
 import type { Tombstone } from '../graveyard/format/tombstone.js';
+import { blamedBy, Diagnosis, type WrapperRecord } from '../graveyard/read/diagnosis.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { readPeerTombstone } from '../graveyard/read/read-tombstone.js';
-import { attempt } from '../io/attempt.js';
-import { withDeadline } from '../io/deadline.js';
+import { withDeadline } from '../io/time.js';
+import { attempt } from '../log/errors.js';
 import { printable } from '../log/text.js';
-import { blamedBy, Diagnosis, type WrapperRecord } from './diagnosis.js';
+import { isName } from '../values/basic.js';
 
 const DEFAULT_PATH = '/dev/termination-log';
 const PREFIX = 'epitaph: ';

@@ -1,16 +1,11 @@
 import type { Config } from '../config/config.js';
-import { type Environment, inKubernetes } from '../config/environment.js';
 import { WITHHELD_VARIABLES } from '../config/options.js';
-import { explainRefusal, isFatalSignal, signalName } from '../config/signals.js';
-import { Layout } from '../graveyard/format/layout.js';
-import { Runs } from '../graveyard/format/runs.js';
-import { claimName } from '../graveyard/write/claim.js';
-import { type Claimed, type ClaimOptions, NameHeld } from '../graveyard/write/instance.js';
-import { now } from '../io/clock.js';
+import { Layout, Runs } from '../graveyard/format/layout.js';
+import { type Claimed, claimName, type ClaimOptions, NameHeld } from '../graveyard/write/claim.js';
 import { IS_EXECUTABLE } from '../io/form.js';
 import type { CommandContext, CommandOutput } from '../io/run-command.js';
-import { Failure, UsageError } from '../log/errors.js';
-import { killedBy, WRAPPER_FAILED } from '../log/exit-codes.js';
+import { now } from '../io/time.js';
+import { Failure, killedBy, UsageError, WRAPPER_FAILED } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
 import { recordOfPolicy } from '../machine/record.js';
@@ -19,12 +14,14 @@ import { runsPeerHooks } from '../machine/subscriptions.js';
 import { alreadyStarting, initialState } from '../machine/waiting.js';
 import type { Child } from '../process/child.js';
 import type { Host } from '../process/host.js';
-import type { Succession } from '../process/succession.js';
+import type { Recovery } from '../process/recovery.js';
+import { type Environment, inKubernetes } from '../values/basic.js';
+import { explainRefusal, isFatalSignal, signalName } from '../values/signals.js';
 import { Actions } from './actions.js';
 import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
 import { Driver } from './driver.js';
+import { openChildPort, openWatches } from './ports.js';
 import { rehearseEnd } from './rehearse.js';
-import { openChildPort, openWatches } from './watches.js';
 
 /** Late enough that a command which ends at once does not pay for it. */
 const REHEARSE_AFTER_MS = 20;
@@ -43,7 +40,7 @@ interface GroupContext extends Pick<CommandContext, 'cwd' | 'runAs'> {
   onChildExit: () => void;
 }
 
-export interface WrapperOptions {
+interface WrapperOptions {
   config: Config;
   child: Child;
   commandIndex: number;
@@ -52,11 +49,11 @@ export interface WrapperOptions {
   /** The wrapper's own process. A wrapper under `up` has none. */
   own?: Pick<Host, 'pid' | 'startedAt'>;
   log: Log;
-  succession?: Succession | undefined;
+  recovery?: Recovery | undefined;
   /** A bad option. The wrapper does nothing but leave its tombstone and run `--post-stop`. */
   failure?: Failure | undefined;
   /** Set under `up`, where all the wrappers share one supervisor. */
-  member?: GroupContext;
+  group?: GroupContext;
 }
 
 /** One real wrapper. It claims its name, and then runs a driver on the real ports. */
@@ -75,14 +72,14 @@ export class Wrapper {
       config,
       env,
       log,
-      member,
+      group,
       child: { sessions },
     } = options;
     const { settings } = config;
-    this.keeper = options.succession && new CheckpointKeeper(options.succession, sessions, log);
+    this.keeper = options.recovery && new CheckpointKeeper(options.recovery, sessions, log);
     this.layout = new Layout(settings.graveyard, settings['run-id']);
     const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD_VARIABLES.includes(name)));
-    this.commands = { env: inherited, sessions, cwd: member?.cwd, runAs: member?.runAs };
+    this.commands = { env: inherited, sessions, cwd: group?.cwd, runAs: group?.runAs };
     const signalChild = (signal: number): boolean => {
       const refusal = options.child.refusal();
       if (refusal) throw new Error(`the child cannot be signalled ${explainRefusal(refusal)}`);
@@ -91,13 +88,13 @@ export class Wrapper {
     };
     const context = {
       ...this.commands,
-      onOutput: member?.onOutput,
-      onKill: member?.onHookKill,
+      onOutput: group?.onOutput,
+      onKill: group?.onHookKill,
       timeout: settings['action-timeout'],
       signalChild,
       restartChild: () => this.restart('an action asked for a restart'),
     };
-    this.actions = new Actions(settings, context, log, this.dispatch, this.keeper, member?.steps ?? []);
+    this.actions = new Actions(settings, context, log, this.dispatch, this.keeper, group?.steps ?? []);
   }
 
   /** Resolves with the code to exit with, once Died is written. */
@@ -128,15 +125,15 @@ export class Wrapper {
   }
 
   readonly dispatch = (event: Event): void => {
-    if (event.type === 'child-exited') this.options.member?.onChildExit();
+    if (event.type === 'child-exited') this.options.group?.onChildExit();
     if (this.driver) this.driver.dispatch(event);
     else this.earlyEvents.push(event);
   };
 
   /** In a pod, under `up` or with a `--run-id`, every tombstone in the graveyard belongs to this run. */
   private get isDeclaredRun(): boolean {
-    const { config, env, member } = this.options;
-    return config.settings['run-id'] !== undefined || inKubernetes(env) || member !== undefined;
+    const { config, env, group } = this.options;
+    return config.settings['run-id'] !== undefined || inKubernetes(env) || group !== undefined;
   }
 
   private restart(why: string): void {
@@ -152,10 +149,10 @@ export class Wrapper {
 
   private async resume(inherited: Checkpoint): Promise<number> {
     const { claim, state } = inherited;
-    const { config, succession, failure } = this.options;
+    const { config, recovery, failure } = this.options;
     const options = this.claimOptions();
     const { resumeClaim } = await import('../graveyard/write/resume-claim.js');
-    const claimed = claim && options && (await resumeClaim(options, claim, succession?.lifelineFd));
+    const claimed = claim && options && (await resumeClaim(options, claim, recovery?.lifelineFd));
     // A wrapper that wrote Died before its last step carries on, since the pod would not end without its quit request.
     if (claimed?.ended && state?.dates.died === undefined) return claimed.ended.ExitCode ?? WRAPPER_FAILED;
     if (!state) return this.begin(claimed, failure);
@@ -179,8 +176,8 @@ export class Wrapper {
       layout: this.layout,
       guessesRuns: !this.isDeclaredRun,
       isOrdered: config.policy.isOrdered,
-      members: config.policy.members.includes(name) ? config.policy.members : [],
-      about: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
+      withRoles: config.policy.members.includes(name) ? config.policy.members : [],
+      fixedFields: { ...recordOfPolicy(config.policy), Notifiers: notifier.map((declared) => declared.name) },
       handlers: {
         stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),
         restart: (isRequested) => this.handleRestartRequest(isRequested),
@@ -200,7 +197,7 @@ export class Wrapper {
   }
 
   private begin(claimed: Claimed | undefined, failure: Failure | undefined): Promise<number> {
-    const { config, ignoredSignals, succession, own } = this.options;
+    const { config, ignoredSignals, recovery, own } = this.options;
     const before = claimed?.predecessor;
     const predecessor = before && {
       exitCode: before.Died ? before.ExitCode : undefined,
@@ -216,14 +213,14 @@ export class Wrapper {
       isLastProcess: !own || own.pid === 1,
     };
     const state = initialState(config.policy, origin, now());
-    if (succession?.isLate) return this.drive(alreadyStarting(state), { type: 'resumed' }, claimed);
+    if (recovery?.hasStartedChild) return this.drive(alreadyStarting(state), { type: 'resumed' }, claimed);
     if (!failure) return this.drive(state, { type: 'begin' }, claimed);
     const cause = { kind: 'failure', exitCode: failure.exitCode, why: failure.message } as const;
     return this.drive(state, { type: 'stop', cause }, claimed);
   }
 
   private async drive(state: State, first: Event, claimed: Claimed | undefined): Promise<number> {
-    const { config, log, failure, member } = this.options;
+    const { config, log, failure, group } = this.options;
     const { settings } = config;
     const watches = openWatches(
       {
@@ -232,7 +229,7 @@ export class Wrapper {
         probes: { ...this.commands, log, podName: settings['pod-name'], namespace: settings.namespace },
         health: { probes: settings.health, interval: settings['health-interval'] },
         self: claimed?.name,
-        isGroup: member !== undefined,
+        isGroup: group !== undefined,
         everyone:
           !failure && runsPeerHooks(state)
             ? (peer, isNewcomer): void => this.actions.observe(peer, isNewcomer)
@@ -243,19 +240,19 @@ export class Wrapper {
     const exitCode = await new Promise<number>((exit) => {
       this.driver = new Driver(state, {
         ...watches,
-        child: openChildPort(this.options, () => member || this.rehearseSoon()),
+        child: openChildPort(this.options, () => group || this.rehearseSoon()),
         actions: this.actions,
         commit: (next, event) => this.keeper?.keepState(next, event),
         publish: claimed && ((record): void => claimed.writer.update(record)),
         log,
-        exit: (code) => (claimed?.writer.hasReaders && !member ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
+        exit: (code) => (claimed?.writer.hasReaders && !group ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
       });
       this.actions.resume();
       this.driver.dispatch(first, ...this.earlyEvents.splice(0));
       if (this.earlyRequest) this.handleRestartRequest(this.earlyRequest);
     });
     // A wrapper with its own supervisor leaves the watches open, since the init is about to kill that supervisor.
-    if (member) watches.peers.close();
+    if (group) watches.peers.close();
     return exitCode;
   }
 

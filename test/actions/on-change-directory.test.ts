@@ -1,8 +1,8 @@
 import { mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { attempt } from '../../lib/io/attempt.js';
-import { fingerprintOf } from '../../lib/io/fingerprint.js';
+import { fingerprintOf } from '../../lib/io/path-changes.js';
+import { attempt } from '../../lib/log/errors.js';
 import { running, supervisorOf } from '../support/peers.js';
 import { createPod, until } from '../support/pod.js';
 import { needsLinux } from '../support/programs.js';

@@ -2,13 +2,12 @@ import fc from 'fast-check';
 import t from 'tap';
 import { parseAction, parseNotifier } from '../../lib/config/actions.js';
 import { splitArguments } from '../../lib/config/arguments.js';
-import { probeKey } from '../../lib/config/conditions.js';
 import { loadConfig } from '../../lib/config/config.js';
-import { parseDependency, parseReadyProbe, splitDependencies } from '../../lib/config/dependencies.js';
+import { parseDependency, parseReadyProbe, probeKey, splitDependencies } from '../../lib/config/dependencies.js';
 import { OPTION_NAMES } from '../../lib/config/options.js';
-import { parseSignal } from '../../lib/config/signals.js';
-import { hideSecrets } from '../../lib/config/targets.js';
-import { BadValue, parseDuration, splitList } from '../../lib/config/values.js';
+import { BadValue, parseDuration, splitList } from '../../lib/values/basic.js';
+import { parseSignal } from '../../lib/values/signals.js';
+import { hideSecrets } from '../../lib/values/targets.js';
 import { anyText, holds, madeOf } from '../support/generated-text.js';
 
 const durations = madeOf('1', '0', '.', '5', 'ms', 's', 'm', 'h', 'µs', 'never', '-', ' ', 'e9', '9'.repeat(400));

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { attempt } from '../../lib/io/attempt.js';
+import { attempt } from '../../lib/log/errors.js';
 import { withNoInotify } from '../support/namespaces.js';
 import { bury, running, supervisorOf } from '../support/peers.js';
 import { createPod, epitaph, needs, needsNamespaces, needsProgram, removeDirectory, until } from '../support/pod.js';

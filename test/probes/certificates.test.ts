@@ -3,7 +3,7 @@ import { copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parseReadyProbe } from '../../lib/config/dependencies.js';
-import { filesReadBy } from '../../lib/config/targets.js';
+import { filesReadBy } from '../../lib/values/targets.js';
 import { createNetwork, needsNetwork } from '../support/network.js';
 import { epitaph, needs, needsProgram, until } from '../support/pod.js';
 import { publishes } from '../support/probing.js';

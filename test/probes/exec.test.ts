@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, readlinkSync, renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { attempt } from '../../lib/io/attempt.js';
+import { attempt } from '../../lib/log/errors.js';
 import { withMounts } from '../support/namespaces.js';
 import { actor, createPod, epitaph, needsNamespaces, needsRoot, until } from '../support/pod.js';
 import { publishes } from '../support/probing.js';

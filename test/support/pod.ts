@@ -8,7 +8,7 @@ import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { parse } from 'yaml';
-import { attempt } from '../../lib/io/attempt.js';
+import { attempt } from '../../lib/log/errors.js';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 export const form = process.env.TEST_FORM === 'npm' ? 'npm' : 'executable';

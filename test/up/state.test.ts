@@ -1,9 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { leavesOf } from '../../lib/config/conditions.js';
 import { configOf } from '../../lib/config/config.js';
-import { findCycle } from '../../lib/config/cycles.js';
-import { peerDependency } from '../../lib/config/dependencies.js';
+import { findCycle, leavesOf, peerDependency } from '../../lib/config/dependencies.js';
 import { findDependents } from '../../lib/up/order.js';
 import { readingOf } from '../../lib/up/plan.js';
 import { INITIAL_GROUP, isOver, orderFor, stepGroup, workersOf } from '../../lib/up/state.js';

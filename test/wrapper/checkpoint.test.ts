@@ -1,6 +1,6 @@
 import t from 'tap';
 import { Hooks } from '../../lib/actions/hooks.js';
-import { CommandSessions } from '../../lib/io/command-sessions.js';
+import { CommandSessions } from '../../lib/io/signals.js';
 import { CheckpointKeeper } from '../../lib/wrapper/checkpoint.js';
 
 const ACTIONS = [1, 2, 3].map((signal) => ({ kind: 'signal', label: `signal:${signal}`, signal }));
@@ -8,14 +8,14 @@ const ACTIONS = [1, 2, 3].map((signal) => ({ kind: 'signal', label: `signal:${si
 /** A supervisor that takes over what `last` had saved, and is asked for the hook. It gives each of its checkpoints. */
 async function supervise(hook, last = { notes: new Map(), ran: [] }) {
   const [saved, warnings, ran, notes] = [[], [], [...last.ran], structuredClone(last.notes)];
-  const succession = {
+  const recovery = {
     checkpoint: last.checkpoint,
     notes: structuredClone(notes),
     note: (key, value) => notes.set(key, structuredClone(value)),
     commit: (checkpoint) => saved.push(structuredClone({ checkpoint, notes, ran })),
   };
   const log = (level, line) => level === 'warn' && warnings.push(line);
-  const keeper = new CheckpointKeeper(succession, new CommandSessions(), log);
+  const keeper = new CheckpointKeeper(recovery, new CommandSessions(), log);
   const context = { env: {}, timeout: 'never', signalChild: (signal) => ran.push(signal) };
   const hooks = new Hooks({ [hook]: ACTIONS }, context, log, (label) => keeper.keepAction(label), keeper);
   hooks.resume();

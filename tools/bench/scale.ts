@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
-import { attempt } from '../../lib/io/attempt.js';
+import { attempt } from '../../lib/log/errors.js';
 import type { Table } from './report.js';
 import { interleave, median, rounded } from './samples.js';
 import { atMost, type Results, type Settings, type Target } from './section.js';

@@ -2,7 +2,7 @@ import { spawn, type SpawnOptions } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { setTimeout as pause } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { attempt } from '../../lib/io/attempt.js';
+import { attempt } from '../../lib/log/errors.js';
 
 export const NAMESPACE = ['--map-root-user', '--pid', '--fork', '--mount-proc', '--kill-child'];
 const TERM_BIT = 1n << 14n;

@@ -12,17 +12,17 @@ if (!hasExecutable) console.log('dist/epitaph was not built here, so only the np
 
 const SLOW_SUITES = /^test\/system\/(e2e|packaging|mutations|platforms|soak|chaos)\//;
 /** These wrap a bare command, for which the init starts no supervisor until it must. They are run with one too. */
-const BOTH_PATHS = /^test\/process\/(descendants|inheritance|leftovers|signals|start-failure|terminal)\./;
+const BOTH_PATHS = /^test\/process\/(inheritance|signals|terminal)\./;
 /** The npm form starts and signals processes by itself, and these test that. */
 const NPM_PROCESSES =
-  /^test\/(process\/(?!images|transparency)|up\/(environment|examples|lost|outcome|output|signals|users)|cli\/(install|interrupt|options)|wrapper\/(stop|restart|uncaught-term|map-signal)\.|actions\/hooks|probes\/exec|system\/faults\/stderr)/;
+  /^test\/(process\/(?!images|killed|transparency)|up\/(environment|examples|lost|outcome|output|signals|users)|cli\/(install|interrupt|options)|wrapper\/(stop|restart|uncaught-term|map-signal)\.|actions\/hooks|probes\/exec|system\/faults\/stderr)/;
 /** The npm form also runs on an older Node, so one file covers each part of Node that we use. */
 const NPM_NODE =
-  /^test\/(probes\/(addresses|certificates|grpc|http|resolver)\.|graveyard\/(tombstone|lost)|actions\/on-change\.|status\/status|documents\/streams|inject\/(compose\/inject|webhook\/certificate))/;
+  /^test\/(probes\/(addresses|certificates|grpc|http|resolver)\.|graveyard\/(tombstone|lost|watch)|actions\/on-change\.|status\/status|documents\/streams|inject\/(compose\/inject|webhook\/certificate))/;
 /** Only the npm form takes LD_PRELOAD. */
 const NPM_ONLY = /^test\/system\/faults\/clock/;
 /** These wait out real timeouts, so they begin first. */
-const LONG_WAITS = /\/(heartbeat|birth|replacement)\./;
+const LONG_WAITS = /\/(heartbeat|birth|replacement|watch|output)\./;
 
 function runsOf(file: string): TestRun[] {
   if (!hasExecutable || NPM_ONLY.test(file)) return [{ file, form: 'npm' }];

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
 import { Parser, type Result } from 'tap-parser';
-import { Limiter } from '../../lib/io/limiter.js';
+import { Limiter } from '../../lib/io/tasks.js';
 import { root } from '../build/paths.js';
 import { compileTests } from './compile-tests.js';
 

@@ -1,8 +1,22 @@
-import { chownSync, existsSync, mkdirSync, readdirSync, type Stats, statSync, unlinkSync } from 'node:fs';
+// The files of a graveyard: their paths, the run markers, and the link that stands in for a tombstone on a full disk.
+import {
+  chownSync,
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  type Stats,
+  statSync,
+  symlinkSync,
+  unlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
-import { isName } from '../../config/values.js';
-import { attempt } from '../../io/attempt.js';
-import { errorCode } from '../../log/errors.js';
+import { attempt, errorCode, WRAPPER_FAILED } from '../../log/errors.js';
+import { isName } from '../../values/basic.js';
+import { FORMAT, type Tombstone } from './tombstone.js';
 
 const STICKY = 0o1000;
 
@@ -24,13 +38,13 @@ export interface InstanceFiles {
 export class Layout {
   readonly directory: string;
   /** Holds heartbeats, requests and run markers, so that writing them wakes nobody who watches the tombstones. */
-  readonly register: string;
+  readonly hiddenDirectory: string;
   private readonly root: string;
 
   constructor(graveyard: string, runId: string | undefined) {
     this.root = resolve(graveyard);
     this.directory = runId === undefined ? this.root : join(this.root, '.runs', runId);
-    this.register = join(this.directory, '.epitaph');
+    this.hiddenDirectory = join(this.directory, '.epitaph');
   }
 
   tombstone(name: string): string {
@@ -46,10 +60,10 @@ export class Layout {
     const stem = `${name}.${generation}`;
     return {
       socket: `${this.directory}/.${stem}.sock`,
-      heartbeat: `${this.register}/${stem}.beat`,
-      temporary: `${this.register}/${stem}.tmp`,
-      stopRequest: `${this.register}/${stem}.stop`,
-      restartRequest: (child) => `${this.register}/${stem}.restart-${child}`,
+      heartbeat: `${this.hiddenDirectory}/${stem}.beat`,
+      temporary: `${this.hiddenDirectory}/${stem}.tmp`,
+      stopRequest: `${this.hiddenDirectory}/${stem}.stop`,
+      restartRequest: (child) => `${this.hiddenDirectory}/${stem}.restart-${child}`,
     };
   }
 
@@ -61,13 +75,13 @@ export class Layout {
   /**
    * The wrappers that have a heartbeat file, and so are alive or were killed. Unrelated files do not slow this down.
    */
-  members(): string[] {
-    const names = listDirectory(this.register).map((file) => /^(.+)\.\d+\.beat$/.exec(file)?.[1] ?? '');
+  withHeartbeats(): string[] {
+    const names = listDirectory(this.hiddenDirectory).map((file) => /^(.+)\.\d+\.beat$/.exec(file)?.[1] ?? '');
     return [...new Set(names.filter(isName))];
   }
 
   create(): void {
-    this.makeDirectory(this.register);
+    this.makeDirectory(this.hiddenDirectory);
   }
 
   /** A new directory gets its parent's permissions, since peers may run as other users. */
@@ -113,4 +127,96 @@ export function modifiedAt(path: string): number | undefined {
 
 export function removeFiles(...paths: string[]): void {
   for (const path of paths) if (existsSync(path)) attempt(() => unlinkSync(path));
+}
+
+const FIRST_RUN = 1;
+const DECLARED = 'declared\n';
+
+/** A run is one use of a graveyard. The current run is the highest that has a marker file. Run 1 needs no marker. */
+export class Runs {
+  private known: number | undefined;
+
+  constructor(private readonly layout: Layout) {}
+
+  current(): number {
+    const { known } = this;
+    const isCurrent =
+      known !== undefined &&
+      !existsSync(this.marker(known + 1)) &&
+      (known === FIRST_RUN || existsSync(this.marker(known)));
+    if (isCurrent) return known;
+    const runs = listDirectory(this.layout.hiddenDirectory).map((file) =>
+      Number(/^run-(\d{1,15})$/.exec(file)?.[1] ?? 0),
+    );
+    return (this.known = runs.reduce((highest, run) => Math.max(highest, run), FIRST_RUN));
+  }
+
+  /** Wrappers that start together all name the same marker, and so agree on one run. */
+  openAfter(run: number): void {
+    try {
+      writeFileSync(this.marker(run + 1), '', { flag: 'wx' });
+    } catch (error) {
+      if (errorCode(error) !== 'EEXIST') throw error;
+    }
+    removeFiles(this.marker(run - 1));
+  }
+
+  /** Records that the platform is about to start the wrappers with no role too, so all of this run counts for them. */
+  declare(): void {
+    writeFileSync(this.marker(this.current()), DECLARED);
+  }
+
+  isDeclared(): boolean {
+    return attempt(() => readFileSync(this.marker(this.current()), 'utf8')) === DECLARED;
+  }
+
+  /** Whether the tombstone belongs to this run or a later one. */
+  includes(tombstone: Tombstone, run = this.current()): boolean {
+    if (tombstone.Run !== undefined) return tombstone.Run >= run;
+    // kubexit writes no Run, so its end is compared with the time when the run opened.
+    if (tombstone.Died === undefined || run === FIRST_RUN) return true;
+    return Date.parse(tombstone.Died) >= (modifiedAt(this.marker(run)) ?? 0);
+  }
+
+  private marker(run: number): string {
+    return `${this.layout.hiddenDirectory}/run-${run}`;
+  }
+}
+
+const NO_PLATFORM_RESTART = 'unknown';
+
+/**
+ * A wrapper that finds the disk full leaves a symbolic link, which takes no block, in place of its tombstone. Otherwise
+ * a keystone would look late, and its sidecars would wait for ever. The link's target is the --platform-restart value.
+ */
+export function markUnwritten(
+  layout: Layout,
+  name: string,
+  { PlatformRestart = NO_PLATFORM_RESTART }: Tombstone,
+): void {
+  clearUnwritten(layout, name);
+  attempt(() => symlinkSync(PlatformRestart, layout.unwritten(name)));
+}
+
+export function clearUnwritten(layout: Layout, name: string): void {
+  if (markedAt(layout, name) !== undefined) attempt(() => unlinkSync(layout.unwritten(name)));
+}
+
+/** The tombstone that the link stands for. */
+export function readUnwritten(layout: Layout, name: string): Tombstone | undefined {
+  const failedAt = markedAt(layout, name);
+  if (failedAt === undefined) return undefined;
+  const target = attempt(() => readlinkSync(layout.unwritten(name)));
+  return {
+    Format: FORMAT,
+    PlatformRestart: target === NO_PLATFORM_RESTART ? undefined : target,
+    Message: 'the graveyard was full',
+    Reason: 'NeverStarted',
+    ExitCode: WRAPPER_FAILED,
+    Died: new Date(failedAt).toISOString(),
+  };
+}
+
+function markedAt(layout: Layout, name: string): number | undefined {
+  return attempt(() => lstatSync(layout.unwritten(name), { throwIfNoEntry: false })?.mtimeMs);
 }

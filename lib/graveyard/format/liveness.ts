@@ -4,9 +4,8 @@ import { closeSync, existsSync, openSync, readFileSync } from 'node:fs';
 import { connect, type Server, Socket } from 'node:net';
 import { hostname, uptime } from 'node:os';
 import { basename, dirname } from 'node:path';
-import { attempt } from '../../io/attempt.js';
 import { IS_EXECUTABLE } from '../../io/form.js';
-import { errorCode } from '../../log/errors.js';
+import { attempt, errorCode } from '../../log/errors.js';
 import { modifiedAt, withoutUmask } from './layout.js';
 import type { Tombstone } from './tombstone.js';
 

@@ -1,3 +1,4 @@
+// What a tombstone says about a peer, and what the copies of a name amount to.
 import { isListedForRetry, willRestart } from '../../config/platform-restart.js';
 import type { Tombstone } from './tombstone.js';
 
@@ -78,7 +79,12 @@ function wasReleasedByRole({ Role, Reason, Died, Because, Members }: Tombstone):
 }
 
 export function isAlive(peer: Peer | undefined): boolean {
-  return peer !== undefined && hasAppeared(peer) && !peer.end;
+  return (
+    peer !== undefined &&
+    // rule: a wrapper that never appeared is not alive
+    hasAppeared(peer) &&
+    !peer.end
+  );
 }
 
 export function hasAppeared(peer: Peer | undefined): boolean {
@@ -86,7 +92,10 @@ export function hasAppeared(peer: Peer | undefined): boolean {
 }
 
 export function hasSucceeded(end: PeerEnd): boolean {
-  return end.reason === 'Exited' && (end.childExitCode ?? end.exitCode) === 0;
+  return (
+    // rule: work that was stopped does not count as succeeded
+    end.reason === 'Exited' && (end.childExitCode ?? end.exitCode) === 0
+  );
 }
 
 /** The fields in which a wrapper records how the previous instance of its name ended, whether it exited or was lost. */
@@ -104,6 +113,7 @@ export function previousFields(predecessor: Tombstone): Tombstone {
 
 function stateOf(tombstone: Tombstone, lost: boolean): PeerState {
   if (tombstone.Died) return 'exited';
+  // rule: a lost wrapper has ended
   if (lost) return 'lost';
   if (tombstone.Stopping ?? tombstone.Reason) return 'stopping';
   return tombstone.Restarting ? 'waiting' : furthestState(tombstone);
@@ -144,4 +154,49 @@ function previousEndOf(name: string, tombstone: Tombstone): PeerEnd | undefined 
     because: tombstone.PreviousBecause ?? [],
     isRetried: isListedForRetry(tombstone.PlatformRestart, tombstone.PreviousExitCode) || undefined,
   };
+}
+
+export const MAX_COPIES = 256;
+/** While any copy lives, the shared name has the first of these states that a copy is in. */
+const LIVING_STATES = ['ready', 'started', 'waiting', 'stopping'] as const;
+
+/** Wrappers with --replicas share a name, and each copy takes the lowest free place: NAME, NAME.2, NAME.3 and so on. */
+export function copyName(name: string, place: number): string {
+  return place === 1 ? name : `${name}.${place}`;
+}
+
+/** Describes all copies as one peer, which is ready when any copy is, and has ended or succeeded when all have. */
+export function mergeCopies(name: string, [first, ...others]: readonly [Peer, ...Peer[]]): Peer {
+  const copies = [first, ...others].filter(hasAppeared);
+  // rule: every copy counts
+  if (!others.some(hasAppeared)) return first;
+  const living = LIVING_STATES.flatMap((state) => copies.filter((copy) => copy.state === state));
+  const hasCodes = copies.every(({ exitCode }) => exitCode !== undefined);
+  const exitCode = hasCodes ? (copies.find((copy) => copy.exitCode !== 0)?.exitCode ?? 0) : undefined;
+  const isRetried = copies.some((copy) => copy.isRetried) || undefined;
+  if (living[0]) return { ...living[0], name, exitCode, isRetried, copies: copies.length, previous: undefined };
+
+  const ends = copies.flatMap(({ end }) => end ?? []);
+  const worst =
+    ends.find((end) => end.exitCode !== 0) ??
+    ends.find((end) => !hasSucceeded(end)) ??
+    ends.find(({ reached }) => reached === 'ready');
+  const worstCopy = copies.find(({ end }) => end === worst) ?? copies[0] ?? first;
+  const end = worstCopy.end && {
+    ...worstCopy.end,
+    id: combinedId(name, ends),
+    because: [...new Set(ends.flatMap(({ because }) => because))],
+    isRetried,
+  };
+  const willRestart = copies.some((copy) => copy.willRestart) || worstCopy.willRestart;
+  return { ...worstCopy, name, exitCode, isRetried, willRestart, end, copies: copies.length, previous: undefined };
+}
+
+/** The id changes whenever any copy's end does. It is a hash, because tombstones publish it and must stay small. */
+function combinedId(name: string, ends: readonly PeerEnd[]): string {
+  const hash = [...ends.map(({ id }) => id).join()].reduce(
+    (sum, letter) => (sum * 31 + letter.charCodeAt(0)) % 2 ** 47,
+    0,
+  );
+  return `${name}@${ends.length}x${hash.toString(36)}`;
 }

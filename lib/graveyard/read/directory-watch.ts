@@ -11,7 +11,7 @@ const RECHECK_MS = 5000;
 /** Up to this many files are cheap to poll. */
 const FEW_FILES = 16;
 
-export interface DirectoryReader {
+interface DirectoryReader {
   /** Gets the name of a file that may have changed, or no name if any file may have. */
   changed(name?: string): void;
   /** The tombstones that the reader is waiting on, or undefined if it follows every tombstone. */

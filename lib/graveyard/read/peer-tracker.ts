@@ -1,15 +1,14 @@
 import type { Socket } from 'node:net';
 import type { Log } from '../../log/logger.js';
-import type { Layout } from '../format/layout.js';
+import type { Layout, Runs } from '../format/layout.js';
 import { connectTo, HeartbeatMonitor, judgeRefusal, receiveMessages } from '../format/liveness.js';
 import { describeEarlierRun, describePeer, type Peer } from '../format/peer.js';
-import type { Runs } from '../format/runs.js';
 import { MAX_MESSAGE_LENGTH, type Tombstone } from '../format/tombstone.js';
 import { parseTombstone, readPeerTombstone } from './read-tombstone.js';
 
 const MAX_RECONNECT_MS = 5000;
 
-export interface TrackerContext {
+interface TrackerContext {
   layout: Layout;
   runs: Runs;
   log: Log;

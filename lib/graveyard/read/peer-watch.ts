@@ -1,15 +1,13 @@
-import { isName } from '../../config/values.js';
 import type { Log } from '../../log/logger.js';
-import { copyName, MAX_COPIES, mergeCopies } from '../format/copies.js';
-import { watchGraveyard } from './directory-watch.js';
-import { type Layout, modifiedAt, nameOfFile } from '../format/layout.js';
+import { isName } from '../../values/basic.js';
+import { type Layout, modifiedAt, nameOfFile, Runs } from '../format/layout.js';
 import { HEARTBEAT_MS } from '../format/liveness.js';
-import { isAlive, type Peer } from '../format/peer.js';
+import { copyName, isAlive, MAX_COPIES, mergeCopies, type Peer } from '../format/peer.js';
+import { watchGraveyard } from './directory-watch.js';
 import { PeerTracker } from './peer-tracker.js';
 import { readPeerTombstone } from './read-tombstone.js';
-import { Runs } from '../format/runs.js';
 
-export interface PeerWatchOptions {
+interface PeerWatchOptions {
   layout: Layout;
   log: Log;
   /** Called for each peer when it is first known, and whenever it changes. */

@@ -1,11 +1,10 @@
 import { closeSync, constants, openSync, readSync, statSync } from 'node:fs';
 import { errorCause, errorCode } from '../../log/errors.js';
-import type { Layout } from '../format/layout.js';
+import { type Layout, readUnwritten } from '../format/layout.js';
 import { checkFields, MAX_TOMBSTONE_BYTES, readPlainFields, type Tombstone } from '../format/tombstone.js';
-import { readUnwritten } from '../format/unwritten.js';
 
 /** Neither field is set for a file that does not exist. */
-export interface TombstoneReading {
+interface TombstoneReading {
   tombstone?: Tombstone;
   /** Why the file is not a valid tombstone. */
   problem?: string;

@@ -1,12 +1,10 @@
 import { hostname } from 'node:os';
-import { isName } from '../../config/values.js';
-import { copyName, MAX_COPIES } from '../format/copies.js';
-import { describePeer } from '../format/peer.js';
-import { Runs } from '../format/runs.js';
+import { isName } from '../../values/basic.js';
+import { Runs } from '../format/layout.js';
+import { copyName, describePeer, MAX_COPIES } from '../format/peer.js';
 import type { Tombstone } from '../format/tombstone.js';
 import { readTombstone } from '../read/read-tombstone.js';
-import { claimName } from './claim.js';
-import { type Claimed, type ClaimOptions, NameHeld } from './instance.js';
+import { type Claimed, claimName, type ClaimOptions, NameHeld } from './claim.js';
 
 /** Copies that are started together appear within this long of each other. */
 const STARTED_TOGETHER_MS = 2000;
@@ -14,7 +12,7 @@ const STARTED_TOGETHER_MS = 2000;
 /** Takes the lowest free place among the copies of a name. A restarted container goes back to the place that it had. */
 export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
   const { name: shared, layout, log } = options;
-  const about = { ...options.about, CopyOf: shared, Host: hostname() };
+  const fixedFields = { ...options.fixedFields, CopyOf: shared, Host: hostname() };
   const places = Array.from({ length: MAX_COPIES }, (_, index) => copyName(shared, index + 1)).filter(isName);
   const earlier = new Map<string, Tombstone>();
   for (const name of places) {
@@ -33,7 +31,7 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
     try {
       // A copy that takes a later place has found another copy in this run, so it must not open a new run.
       const guessesRuns = options.guessesRuns && (name === shared || own.includes(name));
-      const claimed = await claimName({ ...options, name, about, guessesRuns });
+      const claimed = await claimName({ ...options, name, fixedFields, guessesRuns });
       if (name !== shared) log('info', `${shared} has copies: this copy is ${name}`);
       return claimed;
     } catch (error) {

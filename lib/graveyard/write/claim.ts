@@ -1,15 +1,78 @@
-import { pause } from '../../io/deadline.js';
+// Taking a name in the graveyard.
+import { existsSync } from 'node:fs';
+import type { Server } from 'node:net';
+import { pause } from '../../io/time.js';
 import { errorCause, errorCode, Failure } from '../../log/errors.js';
-import { removeFiles } from '../format/layout.js';
+import type { Log } from '../../log/logger.js';
+import { clearUnwritten, type Layout, markUnwritten, removeFiles, Runs } from '../format/layout.js';
 import { bootId, connectTo, HEARTBEAT_MS } from '../format/liveness.js';
 import { describePeer, isAlive, previousFields } from '../format/peer.js';
-import { Runs } from '../format/runs.js';
 import { FORMAT, type Tombstone } from '../format/tombstone.js';
-import { clearUnwritten, markUnwritten } from '../format/unwritten.js';
 import { PeerWatch } from '../read/peer-watch.js';
 import { readTombstone } from '../read/read-tombstone.js';
-import { type Claimed, type ClaimOptions, NameHeld, newInstance, openWriter } from './instance.js';
-import { createHeartbeat, filesOf, type Instance } from './tombstone-writer.js';
+import { LifelineServer, type RequestHandlers } from './lifeline-server.js';
+import { createHeartbeat, filesOf, type Instance, TombstoneWriter } from './tombstone-writer.js';
+
+export interface ClaimOptions {
+  name: string;
+  layout: Layout;
+  /** Whether to open a new run when the current one looks finished. */
+  guessesRuns: boolean;
+  /** `--order platform` was given, so the platform opens a run whenever the user starts the services. */
+  isOrdered?: boolean;
+  /** The keystones and the sidecars, if this wrapper is one of them. */
+  withRoles?: readonly string[];
+  /** The tombstone fields that stay the same for the wrapper's whole life. */
+  fixedFields: Tombstone;
+  handlers: Pick<RequestHandlers, 'notify'> & {
+    stop(): void;
+    /** `isRequested` says whether a restart of the nth child has been asked for. */
+    restart?(isRequested: (child: number) => boolean): void;
+  };
+  log: Log;
+  /** Called during any long wait. It ends the wait by throwing. */
+  checkInterrupt: () => void;
+  /** Saves the claim for the next supervisor. Called before the first tombstone is written, and for each new socket. */
+  keep?: ((claim: Claim, lifeline: Server | undefined) => void) | undefined;
+}
+
+/** A name that has been taken, as plain data. */
+export interface Claim {
+  name: string;
+  identity: Tombstone;
+  predecessor: Tombstone | undefined;
+  /**
+   * Readers ignore a revision that is not above the last, so each new supervisor starts counting from a higher base.
+   */
+  revisionBase: number;
+}
+
+export interface Claimed {
+  name: string;
+  writer: TombstoneWriter;
+  /** The last wrapper of this name, if that was in this run. */
+  predecessor: Tombstone | undefined;
+}
+
+/** A live wrapper has the name. None of that wrapper's files were touched. */
+export class NameHeld extends Failure {}
+
+export function openWriter({ keep }: ClaimOptions, instance: Instance, claim: Claim): TombstoneWriter {
+  instance.lifeline.share((server) => keep?.(claim, server));
+  return new TombstoneWriter(instance, claim.identity, claim.revisionBase);
+}
+
+export function newInstance({ name, layout, handlers, log }: ClaimOptions, generation: number, runs: Runs): Instance {
+  const files = layout.instance(name, generation);
+  // A restart request stays on disk until the next child runs, so that a new supervisor finds it too.
+  const isRequested = (child: number): boolean => {
+    removeFiles(files.restartRequest(child - 1));
+    return existsSync(files.restartRequest(child));
+  };
+  const checkRequests = (): void => (existsSync(files.stopRequest) ? handlers.stop() : handlers.restart?.(isRequested));
+  const lifeline = new LifelineServer({ ...handlers, checkRequests });
+  return { name, layout, runs, files, lifeline, log, checkRequests };
+}
 
 /** How long another wrapper of the same name needs, after binding its socket, to listen and write its tombstone. */
 const RIVAL_SETUP_MS = 200;
@@ -27,7 +90,7 @@ export async function claimName(claim: ClaimOptions): Promise<Claimed> {
     }
   } catch (error) {
     if (error instanceof Failure) throw error;
-    if (['ENOSPC', 'EDQUOT'].includes(errorCause(error))) markUnwritten(claim.layout, claim.name, claim.about);
+    if (['ENOSPC', 'EDQUOT'].includes(errorCause(error))) markUnwritten(claim.layout, claim.name, claim.fixedFields);
     throw unwritable(claim, error);
   }
 }
@@ -43,7 +106,7 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
   // Docker is retrying a helper that crashed. If the job has ended meanwhile, the helper has to see that and leave.
   const isRetry = claim.isOrdered && before?.Reason === 'Exited' && describePeer(name, before, false).willRestart;
   if (claim.guessesRuns && !isRetry && (ranInThisRun || (await haveRolesChanged(claim, runs, run)))) {
-    const others = layout.members().filter((other) => other !== name);
+    const others = layout.withHeartbeats().filter((other) => other !== name);
     // Only wrappers of `run` count. If a and b start together and a opens run 2 first, a must not keep b in run 1.
     if (!(await anyAlive(others, claim, run))) runs.openAfter(run);
   }
@@ -62,7 +125,7 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
       Appeared: new Date().toISOString(),
       ActedOn: predecessor?.ActedOn,
       ...(predecessor && previousFields(predecessor)),
-      ...claim.about,
+      ...claim.fixedFields,
     };
     const writer = openWriter(claim, instance, { name, identity, predecessor, revisionBase: 0 });
     writer.begin();
@@ -81,11 +144,11 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
  * A keystone or sidecar that ended without listing this wrapper is from an earlier `compose up`, which had other roles.
  */
 async function haveRolesChanged(
-  { name, members = [], layout }: ClaimOptions,
+  { name, withRoles = [], layout }: ClaimOptions,
   runs: Runs,
   run: number,
 ): Promise<boolean> {
-  for (const other of members.filter((listed) => listed !== name)) {
+  for (const other of withRoles.filter((listed) => listed !== name)) {
     const { tombstone } = await readTombstone(layout.tombstone(other));
     if (tombstone?.Died && tombstone.Members?.includes(name) === false && runs.includes(tombstone, run)) return true;
   }

@@ -1,7 +1,7 @@
 import { type Dirent, readdirSync, readFileSync, rmdirSync, unlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { isName } from '../../config/values.js';
-import { attempt } from '../../io/attempt.js';
+import { attempt } from '../../log/errors.js';
+import { isName } from '../../values/basic.js';
 import { readTombstone } from '../read/read-tombstone.js';
 
 // These match the file names that `Layout` and `Runs` make.

@@ -1,6 +1,6 @@
 import { createServer, type Server, type Socket } from 'node:net';
-import { isName } from '../../config/values.js';
 import { hasSpareDescriptors } from '../../io/descriptors.js';
+import { isName } from '../../values/basic.js';
 import { listenOn, receiveMessages, sendMessage } from '../format/liveness.js';
 
 const MAX_CONNECTIONS = 512;

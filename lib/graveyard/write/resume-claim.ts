@@ -1,8 +1,7 @@
-import { removeFiles } from '../format/layout.js';
-import { Runs } from '../format/runs.js';
-import { readTombstone } from '../read/read-tombstone.js';
+import { removeFiles, Runs } from '../format/layout.js';
 import type { Tombstone } from '../format/tombstone.js';
-import { type Claim, type Claimed, type ClaimOptions, newInstance, openWriter } from './instance.js';
+import { readTombstone } from '../read/read-tombstone.js';
+import { type Claim, type Claimed, type ClaimOptions, newInstance, openWriter } from './claim.js';
 
 const REVISIONS_PER_SUPERVISOR = 1e9;
 

@@ -8,15 +8,13 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
-import { attempt } from '../../io/attempt.js';
-import { errorCause } from '../../log/errors.js';
+import { attempt, errorCause } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
-import { type InstanceFiles, type Layout, removeFiles, withoutUmask } from '../format/layout.js';
-import type { LifelineServer } from './lifeline-server.js';
+import { type InstanceFiles, type Layout, removeFiles, type Runs, withoutUmask } from '../format/layout.js';
 import { HEARTBEAT_MS } from '../format/liveness.js';
-import { readTombstone } from '../read/read-tombstone.js';
-import type { Runs } from '../format/runs.js';
 import { formatTombstone, type Tombstone } from '../format/tombstone.js';
+import { readTombstone } from '../read/read-tombstone.js';
+import type { LifelineServer } from './lifeline-server.js';
 
 const RESERVE_BYTES = 4096;
 
@@ -93,7 +91,7 @@ export class TombstoneWriter {
   private newsIn(life: Tombstone): string {
     const withRoles = new Set(this.identity.Members);
     const Awaits = life.Awaits?.filter((name) => !withRoles.has(name));
-    return JSON.stringify({ ...life, WaitingFor: undefined, LastErrors: undefined, Awaits });
+    return JSON.stringify({ ...life, WaitingFor: undefined, Waits: undefined, LastErrors: undefined, Awaits });
   }
 
   private cleanUp(): void {

@@ -1,11 +1,11 @@
 // Plans how containers get the executable and the graveyard, and how the wrapper gets in front of each command.
 import { existsSync, realpathSync } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
-import { joinWords } from '../../config/words.js';
 import { UsageError } from '../../log/errors.js';
+import { mayNeedPid1 } from '../../plan/wrapping.js';
 import type { Host } from '../../process/host.js';
 import { PARTS_DIRECTORY } from '../../process/init/payload.js';
-import { mayNeedPid1 } from '../own-init.js';
+import { joinWords } from '../../values/words.js';
 import { imageNameOf } from './docker.js';
 import { compact, COMPLETED, escapeDollars, hasVariable, type ServiceModel, type Words } from './project.js';
 import type { ProjectRequest } from './request.js';

@@ -1,10 +1,10 @@
 // Runs the user's `docker`, and asks it about compose, the engine and local images.
-import type { Environment } from '../../config/environment.js';
-import { withDeadline } from '../../io/deadline.js';
-import { interruption } from '../../io/interruption.js';
-import { Limiter } from '../../io/limiter.js';
+import { interruption } from '../../io/signals.js';
+import { Limiter } from '../../io/tasks.js';
+import { withDeadline } from '../../io/time.js';
 import { Failure, UsageError } from '../../log/errors.js';
 import { printable, redactUrls } from '../../log/text.js';
+import type { Environment } from '../../values/basic.js';
 import { askProgram } from '../ask-program.js';
 import { parseConfig } from '../images/formats.js';
 import type { ImageConfig, ImageResolver } from '../images/registry.js';

@@ -1,10 +1,10 @@
 // Tells the planner what Docker would do for a service with no wrapper, and which settings only compose needs.
 import { peerNames } from '../../config/dependencies.js';
-import { parseSignal } from '../../config/signals.js';
-import { BadValue, type OneOff } from '../../config/values.js';
 import { quoted } from '../../log/text.js';
 import { isReleased } from '../../plan/derive.js';
 import type { Derived, Facts, Group } from '../../plan/unit.js';
+import { BadValue, type OneOff } from '../../values/basic.js';
+import { parseSignal } from '../../values/signals.js';
 import { hasVariable, restartPolicy, RETRIED_CODES } from './project.js';
 import type { ProjectRequest } from './request.js';
 import { type PlanContext, readHealthcheck, type ServiceUnit } from './unit.js';

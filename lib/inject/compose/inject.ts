@@ -6,7 +6,7 @@ import { Document, isCollection, isScalar, visit } from 'yaml';
 import { UsageError } from '../../log/errors.js';
 import { printable } from '../../log/text.js';
 import type { Host } from '../../process/host.js';
-import { type InjectOptions, openImageLookup } from '../options.js';
+import { type InjectOptions, openImageLookup } from '../settings.js';
 import { ownExecutable } from './delivery.js';
 import { askEngine, checkCompose, readImages } from './docker.js';
 import { type ComposeInput, loadProject, refusePipes } from './load.js';

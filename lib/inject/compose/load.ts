@@ -4,11 +4,11 @@ import { existsSync, mkdtempSync, rmSync, statSync, writeFileSync } from 'node:f
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { parse } from 'yaml';
-import type { Environment } from '../../config/environment.js';
 import { variableOf } from '../../config/options.js';
 import { readSource } from '../../documents/source.js';
-import { interruption } from '../../io/interruption.js';
+import { interruption } from '../../io/signals.js';
 import { UsageError } from '../../log/errors.js';
+import type { Environment } from '../../values/basic.js';
 import { docker } from './docker.js';
 import {
   compact,

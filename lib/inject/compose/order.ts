@@ -1,7 +1,6 @@
 // Turns roles and dependencies into depends_on edges. Compose is better placed to order the start than a wrapper is: it
 // knows which containers it has just started, and whether it was given --no-deps.
-import { findCycle, reachableFrom } from '../../config/cycles.js';
-import { awaitsEnd, peerNames } from '../../config/dependencies.js';
+import { awaitsEnd, findCycle, peerNames, reachableFrom } from '../../config/dependencies.js';
 import { COMPLETED, type Edge, hasVariable, restartPolicy } from './project.js';
 import type { ProjectRequest } from './request.js';
 import { type Healthcheck, isComposeCommandJob, type PlanContext, readHealthcheck, type ServiceUnit } from './unit.js';

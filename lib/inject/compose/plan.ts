@@ -1,12 +1,12 @@
 // Plans the override file of a project, with no I/O. Throws a `UsageError` at the first thing that would not work.
 import { type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
 import { type Problem, unknownVariables } from '../../config/settings.js';
-import { isName } from '../../config/values.js';
 import { DEFAULT_WAIT_MS, isReleased } from '../../plan/derive.js';
 import { type PlannedWrapper, planWrappers } from '../../plan/plan.js';
 import { flagsOf, spellDuration } from '../../plan/spelling.js';
 import type { Group } from '../../plan/unit.js';
 import { chooseWrapped } from '../../plan/wrapping.js';
+import { isName } from '../../values/basic.js';
 import {
   COPY_SERVICE,
   DECLARE_SERVICE,

@@ -3,10 +3,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isOptionName, type Option, OPTION_NAMES, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
 import { EXIT_CODES } from '../../config/platform-restart.js';
-import { parseDuration } from '../../config/values.js';
 import { UsageError } from '../../log/errors.js';
-import { didYouMean } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
+import { didYouMean, quoted } from '../../log/text.js';
+import { parseDuration } from '../../values/basic.js';
 
 /** Compose splits a string into words only after it has filled in the variables. */
 export type Words = string | string[];

@@ -1,10 +1,8 @@
 // Reads what the flags and the x-epitaph keys ask for: the project's settings, and the role of each service.
 import { OPTIONS, type Settings, variableOf } from '../../config/options.js';
-import { badValue } from '../../config/settings.js';
-import { BadValue } from '../../config/values.js';
+import { readValue } from '../../config/settings.js';
 import { UsageError } from '../../log/errors.js';
-import { didYouMean, suggestOneOf } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
+import { didYouMean, quoted, suggestOneOf } from '../../log/text.js';
 import {
   type InjectSettings,
   isSettingName,
@@ -125,13 +123,7 @@ function readProjectSettings(project: Project, flags: InjectSettings): InjectSet
       );
     }
     const text = unescapeDollars(items.join('\n'));
-    try {
-      file[key] = parseItems(SETTINGS[key], text);
-    } catch (error) {
-      throw error instanceof BadValue
-        ? new UsageError(`${label}: x-epitaph: ${badValue(key, text, error.message)}`)
-        : error;
-    }
+    file[key] = readValue(`${label}: x-epitaph: ${key}`, text, () => parseItems(SETTINGS[key], text));
   }
   const given = SETTING_NAMES.filter((key) => flags[key].length > 0).map((key) => [key, flags[key]] as const);
   const settings = overlay(file, { ...Object.fromEntries(given), commands: flags.commands });

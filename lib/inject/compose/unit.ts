@@ -1,13 +1,12 @@
 // Reads the services of a project as the planner's units, and translates their healthchecks.
 import type { Flags } from '../../config/arguments.js';
-import type { Probe } from '../../config/dependencies.js';
-import { withKubexitMeaning } from '../../config/kubexit.js';
-import { commandLabel } from '../../config/labels.js';
 import { OPTION_NAMES, type OptionName, variableOf } from '../../config/options.js';
 import type { Role } from '../../config/roles.js';
 import { readSettings } from '../../config/settings.js';
-import { joinWords } from '../../config/words.js';
 import type { Unit, Written } from '../../plan/unit.js';
+import type { Probe } from '../../probes/probe.js';
+import { commandLabel } from '../../values/targets.js';
+import { joinWords } from '../../values/words.js';
 import type { ImageConfig } from '../images/formats.js';
 import type { Engine, Images } from './docker.js';
 import { COMPLETED, durationMs, escapeDollars, hasVariable, type Service, unescapeDollars } from './project.js';
@@ -79,8 +78,7 @@ function readUnit(
 ): ServiceUnit {
   const { name, env } = service;
   const shared = sharedOptions(service, request);
-  const reading = readSettings({ name: [name], ...(Object.fromEntries(shared) as Flags) }, env);
-  const given = { ...reading, settings: withKubexitMeaning(reading, env) };
+  const given = readSettings({ name: [name], ...(Object.fromEntries(shared) as Flags) }, env);
   const { settings } = given;
   const isSet = (option: OptionName): boolean => service.sets(option) || shared.has(option);
   // Without death-deps, a stop delay counts from the end of the keystones, so it does not call for a wrapper by itself.

@@ -2,10 +2,10 @@
 import { createHash } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import * as v from 'valibot';
-import type { Environment } from '../../config/environment.js';
+import type { Environment } from '../../values/basic.js';
 import { readJson } from '../json.js';
-import { type Credentials, Keyring, SECRET_CACHE_BYTES, SECRET_TTL_MS } from './docker-config.js';
 import { MANIFEST_TYPES } from './formats.js';
+import { type Credentials, Keyring, SECRET_CACHE_BYTES, SECRET_TTL_MS } from './logins.js';
 import { DIGEST, DOCKER_HUB, type Endpoint } from './reference.js';
 import { SharedCache } from './shared-cache.js';
 import {

@@ -1,9 +1,9 @@
 // Resolves the name of an image to its digest and to the configuration that all of its usable builds share.
 import { isDeepStrictEqual } from 'node:util';
-import type { Environment } from '../../config/environment.js';
-import { withDeadline } from '../../io/deadline.js';
+import { withDeadline } from '../../io/time.js';
 import { errorMessage, UsageError } from '../../log/errors.js';
 import { printable, quoted } from '../../log/text.js';
+import type { Environment } from '../../values/basic.js';
 import { RegistryClient } from './client.js';
 import {
   type Build,

@@ -3,10 +3,10 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
-import type { Environment } from '../../config/environment.js';
-import { pause } from '../../io/deadline.js';
+import { pause } from '../../io/time.js';
 import { errorCause } from '../../log/errors.js';
 import { formatDuration } from '../../log/text.js';
+import type { Environment } from '../../values/basic.js';
 import { isLoopback } from './reference.js';
 import { likelyZones, literalZone, lookupWithin, OtherZone, type Zone } from './zones.js';
 

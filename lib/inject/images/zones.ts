@@ -2,7 +2,7 @@
 import { lookup } from 'node:dns';
 import { lookup as addressesOf } from 'node:dns/promises';
 import { BlockList, isIP, isIPv6, type LookupFunction } from 'node:net';
-import { withDeadline } from '../../io/deadline.js';
+import { withDeadline } from '../../io/time.js';
 
 /** How long `likelyZones` waits. Behind a proxy, there may be no name server that answers. */
 const LOOKUP_TIMEOUT_MS = 1000;

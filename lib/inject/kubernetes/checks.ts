@@ -1,10 +1,9 @@
 // Refusals and warnings for a pod whose names, roles and options do not go together.
-import { isName } from '../../config/values.js';
 import type { Field } from '../../documents/field.js';
-import { suggestOneOf } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
+import { quoted, suggestOneOf } from '../../log/text.js';
 import { longestHold } from '../../plan/derive.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
+import { isName } from '../../values/basic.js';
 import { deliveryOf } from './delivery.js';
 import { gracePeriodOf } from './facts.js';
 import { findOwnContainers } from './own-containers.js';

@@ -2,11 +2,11 @@
 // our image.
 import { isDeepStrictEqual } from 'node:util';
 import { isOptionName, type OptionName } from '../../config/options.js';
-import { splitList } from '../../config/values.js';
 import type { Edit } from '../../documents/edits.js';
 import type { Field } from '../../documents/field.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
 import { wordsOfFlags } from '../../plan/spelling.js';
+import { splitList } from '../../values/basic.js';
 import { deliveryOf, executableOf, findDelivery, MOUNTED_EXECUTABLE } from './delivery.js';
 import { findOwnContainers } from './own-containers.js';
 import type { PodRequest } from './request.js';
@@ -39,7 +39,7 @@ const DERIVED: ReadonlySet<OptionName> = new Set<OptionName>([
 ]);
 
 /** A wrapper that stands in a container's command already. */
-export interface EarlierWrapper {
+interface EarlierWrapper {
   executable: string;
   /** The words of each option, as the manifest has them. */
   words: ReadonlyMap<OptionName, readonly string[]>;

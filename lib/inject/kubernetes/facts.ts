@@ -1,12 +1,12 @@
 // How the kubelet would probe, stop and restart a container that had no wrapper.
 import type { Action } from '../../config/actions.js';
-import type { Probe } from '../../config/dependencies.js';
 import { EXIT_CODES } from '../../config/platform-restart.js';
-import { parseSignal } from '../../config/signals.js';
-import { BadValue } from '../../config/values.js';
 import type { Field } from '../../documents/field.js';
 import { quoted } from '../../log/text.js';
 import type { Facts, Written } from '../../plan/unit.js';
+import type { Probe } from '../../probes/probe.js';
+import { BadValue } from '../../values/basic.js';
+import { parseSignal } from '../../values/signals.js';
 import type { ImageConfig } from '../images/registry.js';
 import { hasOurInit } from './command.js';
 import { allowanceOf, translateHook, translateProbe } from './handlers.js';
@@ -19,7 +19,7 @@ const LEAST_GRACE_MS = 2000;
 /** Docker's official images that name a STOPSIGNAL. */
 const IMAGE_WITH_SIGNAL = /^(?:(?:index\.)?docker\.io\/)?(?:library\/)?(?:nginx|httpd|haproxy|postgres)(?:[:@]|$)/;
 
-export interface FactsContext {
+interface FactsContext {
   workload: Workload;
   restartPolicy: RestartPolicy;
   image: ImageConfig | undefined;

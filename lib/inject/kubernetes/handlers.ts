@@ -1,12 +1,13 @@
 // Kubernetes' probes and lifecycle hooks, written as a wrapper's probes and actions.
 import { type Action, parseAction } from '../../config/actions.js';
-import { parseReadyProbe, type Probe } from '../../config/dependencies.js';
-import { hostAndPort } from '../../config/hosts.js';
-import { BadValue } from '../../config/values.js';
-import { joinWords } from '../../config/words.js';
+import { parseReadyProbe } from '../../config/dependencies.js';
 import type { Field } from '../../documents/field.js';
 import { quoted } from '../../log/text.js';
 import type { Written } from '../../plan/unit.js';
+import type { Probe } from '../../probes/probe.js';
+import { BadValue } from '../../values/basic.js';
+import { hostAndPort } from '../../values/hosts.js';
+import { joinWords } from '../../values/words.js';
 import { expandInProbe } from './variables.js';
 import { nameOf } from './workloads.js';
 
@@ -16,7 +17,7 @@ const MAX_OPTION_BYTES = 128_000;
 export const HANDLER_KINDS = ['exec', 'httpGet', 'tcpSocket', 'grpc'];
 
 /** The wrapper's equivalent of a probe or hook, or in `lost` the reason why there is none. */
-export type Translation<Value> = { written: Written<Value>; lost?: undefined } | { written?: undefined; lost: string };
+type Translation<Value> = { written: Written<Value>; lost?: undefined } | { written?: undefined; lost: string };
 
 export function translateProbe(probe: Field, container: Field): Translation<Probe> {
   const exec = probe.get('exec', 'command').texts();

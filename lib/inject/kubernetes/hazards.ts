@@ -1,5 +1,5 @@
 // Warns of settings that make a pod run differently under wrappers, and that inject cannot make up for.
-import { leavesOf } from '../../config/conditions.js';
+import { leavesOf } from '../../config/dependencies.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
 import type { PodUnit } from './unit.js';
 import { hasPostStart, type Warn, type Workload } from './workloads.js';

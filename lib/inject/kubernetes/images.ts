@@ -2,7 +2,7 @@
 import type { Field } from '../../documents/field.js';
 import { Failure } from '../../log/errors.js';
 import type { ImageConfig, Platform } from '../images/registry.js';
-import type { ImageLookup } from '../options.js';
+import type { ImageLookup } from '../settings.js';
 import { givenCommand } from './command.js';
 import type { PodRequest } from './request.js';
 import type { PodUnit } from './unit.js';

@@ -1,18 +1,26 @@
 // Injects every workload of a stream of manifests, or of the ResourceList that kustomize gives to a function.
-import type { Environment } from '../../config/environment.js';
-import { keyword, splitList } from '../../config/values.js';
 import type { Mapping } from '../../documents/data.js';
 import type { Edit } from '../../documents/edits.js';
 import type { Document, Field } from '../../documents/field.js';
 import { parseDocuments } from '../../documents/parse.js';
 import { rewriteDocument } from '../../documents/rewrite.js';
 import type { Source } from '../../documents/source.js';
-import { breathe } from '../../io/breathe.js';
+import { yieldToSignals } from '../../io/tasks.js';
 import { UsageError } from '../../log/errors.js';
-import { didYouMean, suggestOneOf } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
-import { checkOptions, type ImageLookup, type InjectOptions, openImageLookup } from '../options.js';
-import { type InjectSettings, isSettingName, parseItems, parseWords, SETTING_NAMES, SETTINGS } from '../settings.js';
+import { didYouMean, quoted, suggestOneOf } from '../../log/text.js';
+import { type Environment, keyword, splitList } from '../../values/basic.js';
+import {
+  checkOptions,
+  type ImageLookup,
+  type InjectOptions,
+  type InjectSettings,
+  isSettingName,
+  openImageLookup,
+  parseItems,
+  parseWords,
+  SETTING_NAMES,
+  SETTINGS,
+} from '../settings.js';
 import { noSuchContainer } from './checks.js';
 import { planPod } from './pod.js';
 import { requestFor } from './request.js';
@@ -30,7 +38,7 @@ import {
   type Workload,
 } from './workloads.js';
 
-export interface Injected {
+interface Injected {
   text: string;
   warnings: string[];
 }
@@ -74,7 +82,7 @@ export async function injectManifest(source: Source, options: InjectOptions, env
     text += source.text.slice(done, document.start) + rewriteDocument(document, edits);
     done = document.end;
     // A signal that came meanwhile must be seen before anything is printed.
-    await breathe();
+    await yieldToSignals();
   }
   if (!sawResourceList) byFlags ??= await begin(options);
   byFlags?.finish();
@@ -111,7 +119,7 @@ class Injection {
     for (const object of objectsIn(root)) {
       edits.push(...(await this.planObject(object, mayHaveAnnotations ? findAnnotations(object.value) : [])));
       // Node sees a signal only between tasks.
-      await breathe();
+      await yieldToSignals();
     }
     return edits;
   }

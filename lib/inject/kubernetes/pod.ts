@@ -1,13 +1,12 @@
 // Plans one pod with the cheapest means that give what it asks for: the kubelet's own, then an init container, then
 // wrappers.
-import { reachableFrom } from '../../config/cycles.js';
-import { peerNames } from '../../config/dependencies.js';
+import { peerNames, reachableFrom } from '../../config/dependencies.js';
 import type { Edit } from '../../documents/edits.js';
 import type { Field } from '../../documents/field.js';
 import { isReleased } from '../../plan/derive.js';
 import { type PlannedWrapper, planWrappers } from '../../plan/plan.js';
 import { chooseWrapped, endsBefore } from '../../plan/wrapping.js';
-import type { ImageLookup } from '../options.js';
+import type { ImageLookup } from '../settings.js';
 import { checkNames, checkNativeWrapper, warnOfLateSidecar, warnOfUnusedAnnotations } from './checks.js';
 import { type EarlierPass, findConflict, findEarlierPass } from './earlier.js';
 import { readFacts } from './facts.js';
@@ -20,7 +19,7 @@ import { hasLocalProbe, type SidecarWait, waitFor } from './waits.js';
 import type { Warn, Workload } from './workloads.js';
 import { type PodPlan, writePlan } from './write.js';
 
-export interface PlanContext {
+interface PlanContext {
   images?: ImageLookup | undefined;
   warn: Warn;
   /**

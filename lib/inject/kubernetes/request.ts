@@ -1,9 +1,8 @@
 // Reads what the user asks of one pod, from its annotations and from the command line.
 import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS, type Settings } from '../../config/options.js';
-import { keyword } from '../../config/values.js';
 import type { Field } from '../../documents/field.js';
-import { didYouMean, suggestOneOf } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
+import { didYouMean, quoted, suggestOneOf } from '../../log/text.js';
+import { keyword } from '../../values/basic.js';
 import {
   type InjectSettings,
   isSettingName,
@@ -42,7 +41,7 @@ export interface ContainerOption {
 }
 
 /** An option for every wrapper of the pod that does not set it itself. */
-export interface PodOption {
+interface PodOption {
   option: OptionName;
   items: string[];
   where: Field;

@@ -1,10 +1,10 @@
 // Gives each container of a pod its role, and finds the containers that the presets stand for.
-import type { Probe } from '../../config/dependencies.js';
 import type { Settings } from '../../config/options.js';
 import { EXIT_CODES, isEveryFailure } from '../../config/platform-restart.js';
 import { parsePreset, type Preset } from '../../config/presets.js';
 import type { Group, Written } from '../../plan/unit.js';
 import { endsBefore } from '../../plan/wrapping.js';
+import type { Probe } from '../../probes/probe.js';
 import type { EarlierPass } from './earlier.js';
 import { podRestartPolicy, type RestartPolicy, retriedCodes } from './facts.js';
 import { declaredPorts } from './handlers.js';

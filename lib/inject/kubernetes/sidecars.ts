@@ -21,7 +21,7 @@ export interface Gate {
   sidecar: string;
 }
 
-export interface Layout {
+interface Layout {
   /** The sidecars in the order in which they start. Those that are init containers already stay where they are. */
   sidecars: readonly Container[];
   /** Whether the sidecars go before the pod's own init containers. */

@@ -2,14 +2,12 @@
 import { LRUCache } from 'lru-cache';
 import type { Flags } from '../../config/arguments.js';
 import { peerNames, splitDependencies } from '../../config/dependencies.js';
-import type { Environment } from '../../config/environment.js';
-import { withKubexitMeaning } from '../../config/kubexit.js';
 import { OPTION_NAMES, type OptionName, variableOf } from '../../config/options.js';
 import type { Role } from '../../config/roles.js';
 import { type Reading, readSettings, unknownVariables } from '../../config/settings.js';
-import { splitList } from '../../config/values.js';
 import type { Field } from '../../documents/field.js';
 import type { Unit } from '../../plan/unit.js';
+import { type Environment, splitList } from '../../values/basic.js';
 import { type PodRequest, ROLE_OPTIONS } from './request.js';
 import { readVariables, type Variable, variableFor } from './variables.js';
 import { type Container, refuseInitContainer, type Warn, type Workload } from './workloads.js';
@@ -133,8 +131,7 @@ function readOptions(flags: Flags, env: Environment): Reading {
   const key = JSON.stringify([flags, env]);
   const known = readings.get(key);
   if (known) return known;
-  const written = readSettings(flags, env);
-  const reading = { ...written, settings: withKubexitMeaning(written, env) };
+  const reading = readSettings(flags, env);
   readings.set(key, reading);
   return reading;
 }

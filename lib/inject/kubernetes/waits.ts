@@ -1,11 +1,12 @@
 // The kubelet waits for a sidecar's startup probe, but not for its readiness. We add that wait, with a timeout after
 // which the pod goes on.
-import { type Probe, splitDependencies } from '../../config/dependencies.js';
-import { filesReadBy } from '../../config/targets.js';
-import { type Duration, splitLines } from '../../config/values.js';
+import { splitDependencies } from '../../config/dependencies.js';
 import type { Mapping } from '../../documents/data.js';
 import { DEFAULT_WAIT_MS } from '../../plan/derive.js';
 import { spellDuration } from '../../plan/spelling.js';
+import type { Probe } from '../../probes/probe.js';
+import { type Duration, splitLines } from '../../values/basic.js';
+import { filesReadBy } from '../../values/targets.js';
 import { WAIT_DIRECTORY } from './delivery.js';
 import { readProbe, restartsAll } from './facts.js';
 import { allowanceOf, int32, mayHoldSecret } from './handlers.js';
@@ -29,7 +30,7 @@ export interface SidecarWait {
   within: number;
 }
 
-export interface WaitRules {
+interface WaitRules {
   /** In a Job, the work must not run before its sidecars are ready. Any other pod is merely not Ready until then. */
   isJob: boolean;
   presets: readonly PlacedPreset[];

@@ -1,6 +1,5 @@
 // Finds the pod templates in Kubernetes objects, with their containers and our annotations.
-import { badValue } from '../../config/settings.js';
-import { BadValue } from '../../config/values.js';
+import { readValue } from '../../config/settings.js';
 import type { Field } from '../../documents/field.js';
 import { quoted } from '../../log/text.js';
 
@@ -12,12 +11,12 @@ export function nameOf(item: Field): string {
 
 /** Parses the text of a field, and refuses a bad value at the field's place. */
 export function readField<Result>(field: Field, text: string, parse: (text: string) => Result): Result {
-  try {
-    return parse(text);
-  } catch (error) {
-    if (!(error instanceof BadValue)) throw error;
-    return field.refuse(badValue(String(field.step), text, error.message));
-  }
+  return readValue(
+    String(field.step),
+    text,
+    () => parse(text),
+    (message) => field.refuse(message),
+  );
 }
 
 export const PREFIX = 'epitaph/';

@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { awaitsEnd } from '../../config/dependencies.js';
 import { OPTIONS } from '../../config/options.js';
-import type { Duration } from '../../config/values.js';
 import type { Edit } from '../../documents/edits.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
+import type { Duration } from '../../values/basic.js';
 import {
   executableOf,
   findDelivery,

@@ -2,12 +2,11 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
 import { createSecureContext } from 'node:tls';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { fingerprintOf } from '../../io/fingerprint.js';
-import { changesOf } from '../../io/watch-path.js';
+import { changesOf, fingerprintOf } from '../../io/path-changes.js';
 import { errorCause, errorMessage, UsageError } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 
-export interface CertificateFiles {
+interface CertificateFiles {
   cert: string;
   key: string;
 }

@@ -1,7 +1,7 @@
 // One thread plans every pod, and whoever may create a pod chooses its size. So a pod that would hold up the others is
 // denied.
 import type { Field } from '../../documents/field.js';
-import { now } from '../../io/clock.js';
+import { now } from '../../io/time.js';
 import { expandInProbe, readVariables } from '../kubernetes/variables.js';
 import { ourAnnotations, type Workload } from '../kubernetes/workloads.js';
 

@@ -1,13 +1,13 @@
 // Loaded only with --resolve-images, since it brings in the registry client.
-import type { Environment } from '../../config/environment.js';
 import { errorMessage, UsageError } from '../../log/errors.js';
-import { readDockerConfig } from '../images/docker-config.js';
+import type { Environment } from '../../values/basic.js';
+import { readDockerConfig } from '../images/logins.js';
 import { createResolver } from '../images/registry.js';
-import type { ImageLookup, InjectOptions } from '../options.js';
+import type { ImageLookup, InjectOptions } from '../settings.js';
 
 const CACHE_BYTES = 8 * 1024 * 1024;
 
-export interface RegistryLimits {
+interface RegistryLimits {
   allowedRegistries: readonly string[];
   tagTtlMs: number;
 }

@@ -1,10 +1,10 @@
 // Answers an AdmissionReview of admission.k8s.io/v1 with what the planner of `inject` makes of its object.
 import * as v from 'valibot';
-import { splitList } from '../../config/values.js';
 import { Field } from '../../documents/field.js';
 import { Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 import { printable } from '../../log/text.js';
+import { splitList } from '../../values/basic.js';
 import { readJson } from '../json.js';
 import { type EarlierPass, findEarlierPass } from '../kubernetes/earlier.js';
 import { planPod } from '../kubernetes/pod.js';
@@ -17,8 +17,7 @@ import {
   type Warn,
   type Workload,
 } from '../kubernetes/workloads.js';
-import type { ImageLookup } from '../options.js';
-import type { InjectSettings } from '../settings.js';
+import type { ImageLookup, InjectSettings } from '../settings.js';
 import { checkSize, limitReads } from './limits.js';
 import { jsonPatch } from './patch.js';
 

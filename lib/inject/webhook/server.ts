@@ -3,12 +3,11 @@ import { once, setMaxListeners } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
 import type { AddressInfo } from 'node:net';
-import { hostAndPort } from '../../config/hosts.js';
-import { now } from '../../io/clock.js';
-import { pause } from '../../io/deadline.js';
+import { now, pause } from '../../io/time.js';
 import { errorCause, errorMessage, Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
-import type { ImageLookup } from '../options.js';
+import { hostAndPort } from '../../values/hosts.js';
+import type { ImageLookup } from '../settings.js';
 import type { KeyPair } from './certificate.js';
 import { answerReview, type Planner, readReview, type Review } from './review.js';
 

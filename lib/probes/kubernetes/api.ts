@@ -2,10 +2,10 @@ import { readFile } from 'node:fs/promises';
 import { get, type IncomingMessage } from 'node:http';
 import { hostname } from 'node:os';
 import { createSecureContext } from 'node:tls';
-import { endpointOf, hostAndPort } from '../../config/hosts.js';
 import { connectTcp } from '../../io/connect.js';
 import { startTls } from '../../io/tls.js';
 import { errorCause } from '../../log/errors.js';
+import { endpointOf, hostAndPort } from '../../values/hosts.js';
 import type { ProbeContext } from '../probe.js';
 
 const SERVICE_ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';

@@ -7,13 +7,13 @@ export interface Pod {
   status?: { containerStatuses?: ContainerStatus[]; initContainerStatuses?: ContainerStatus[] };
 }
 
-export interface Container {
+interface Container {
   name: string;
   restartPolicy?: string;
   restartPolicyRules?: { exitCodes?: { operator: 'In' | 'NotIn'; values?: number[] } }[];
 }
 
-export interface ContainerStatus {
+interface ContainerStatus {
   name: string;
   ready?: boolean;
   state?: ContainerState;
@@ -26,7 +26,7 @@ interface ContainerState {
   terminated?: Termination;
 }
 
-export interface Termination {
+interface Termination {
   exitCode: number;
   reason?: string;
   containerID?: string;

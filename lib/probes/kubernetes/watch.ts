@@ -1,5 +1,4 @@
-import { now } from '../../io/clock.js';
-import { pause, withDeadline } from '../../io/deadline.js';
+import { now, pause, withDeadline } from '../../io/time.js';
 import type { ContainerProbe, ProbeContext, ProbeStatus } from '../probe.js';
 import { ApiError, locatePod, type PodAddress, requestPods, SetupError } from './api.js';
 import { containerStatus, findContainer, type Pod } from './pod.js';
@@ -16,7 +15,7 @@ const LASTING_FAILURE_BACKOFF_MS = 800;
 const HEALTHY_WATCH_MS = 2000;
 
 /** An update without an `error` means that the API answers again. */
-export interface PodUpdate {
+interface PodUpdate {
   pod?: Pod;
   error?: string;
 }
@@ -26,7 +25,7 @@ type WatchEvent =
   | { type: 'ERROR'; object: { code?: number; details?: { retryAfterSeconds?: number } } };
 
 /** Lists this pod and then watches it, through every kind of failure. */
-export class PodWatch {
+class PodWatch {
   /** The resource version to resume from. Without it, the next step is a list. */
   #version: string | undefined;
   #watchSeconds = WATCH_SECONDS.first;

@@ -1,12 +1,11 @@
 import { existsSync } from 'node:fs';
 import type { ResultPromise } from 'execa';
-import type { Environment } from '../../config/environment.js';
-import { SIGNALS } from '../../config/signals.js';
 import { hasSpareDescriptors } from '../../io/descriptors.js';
-import { trySignal } from '../../io/send-signal.js';
+import { trySignal } from '../../io/signals.js';
 import { preloadSpawn, spawn, type SpawnOptions } from '../../io/spawn.js';
-import { errorCode } from '../../log/errors.js';
-import { killedBy, WRAPPER_FAILED } from '../../log/exit-codes.js';
+import { errorCode, killedBy, WRAPPER_FAILED } from '../../log/errors.js';
+import type { Environment } from '../../values/basic.js';
+import { SIGNALS } from '../../values/signals.js';
 import { BaseChild } from '../base-child.js';
 import type { Launch, SignalScope } from '../child.js';
 import { setUpFailure, startFailure } from '../start-failure.js';

@@ -1,9 +1,9 @@
 import { closeSync, constants, openSync } from 'node:fs';
 import { basename } from 'node:path';
-import { SIGNALS } from '../../config/signals.js';
-import { now } from '../../io/clock.js';
-import { catchableSignals } from '../../io/send-signal.js';
-import { killedBy } from '../../log/exit-codes.js';
+import { catchableSignals } from '../../io/signals.js';
+import { now } from '../../io/time.js';
+import { killedBy } from '../../log/errors.js';
+import { SIGNALS } from '../../values/signals.js';
 import type { ProcessEvents } from '../base-child.js';
 import type { Host } from '../host.js';
 import { closableDescriptors, Inheritance, inheritedDescriptors } from '../inheritance.js';
@@ -54,7 +54,7 @@ export function openDirectHost(): Host {
     startedAt: now() - process.uptime() * 1000,
     path: script,
     child,
-    forgoDirectory: () => inheritance.forgoDirectory(),
+    markDirectoryUnused: () => inheritance.markDirectoryUnused(),
     openMembers: async () => new (await import('./direct-members.js')).DirectMembers(env),
     exit: (code) => interruptExit.exit(code),
   };

@@ -3,10 +3,10 @@ import { Socket } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { ResultPromise } from 'execa';
-import type { Environment } from '../../config/environment.js';
-import { SIGNALS } from '../../config/signals.js';
-import { attempt } from '../../io/attempt.js';
 import { spawn } from '../../io/spawn.js';
+import { attempt } from '../../log/errors.js';
+import type { Environment } from '../../values/basic.js';
+import { SIGNALS } from '../../values/signals.js';
 import { type Member, type MemberListener, type Members, type MemberSpec, withVariables } from '../members.js';
 import { DirectChild } from './direct-child.js';
 
@@ -58,7 +58,7 @@ export class DirectMembers implements Members {
     for (const child of this.#children) child.events.emit(TERM);
   }
 
-  async admit(directory: string, uids: readonly number[]): Promise<boolean> {
+  async grantAccess(directory: string, uids: readonly number[]): Promise<boolean> {
     const args = ['--modify', uids.map((uid) => `user:${uid}:rwx`).join(), directory];
     const stdio = ['ignore', 'ignore', 'ignore'] as const;
     return !(await spawn('setfacl', args, { env: { PATH: this.env.PATH }, stdio, detached: true })).failed;

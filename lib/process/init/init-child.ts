@@ -1,6 +1,6 @@
 import { getSystemErrorName } from 'node:util';
-import { SIGNALS } from '../../config/signals.js';
-import { sendSignal } from '../../io/send-signal.js';
+import { sendSignal } from '../../io/signals.js';
+import { SIGNALS } from '../../values/signals.js';
 import { BaseChild } from '../base-child.js';
 import type { Launch, ProcessEvent, SignalScope } from '../child.js';
 import { setUpFailure, startFailure } from '../start-failure.js';
@@ -8,7 +8,7 @@ import type { LeftoverOptions } from '../tree/leftovers.js';
 import { adoptedTree, findPreexistingChildren, type PreexistingChildren } from '../tree/process-tree.js';
 import { statusOf } from '../tree/procfs.js';
 import { type Handover, hex, type InitLink } from './init-link.js';
-import { InitSuccession } from './init-succession.js';
+import { InitRecovery } from './init-recovery.js';
 
 /** What the next supervisor needs to know of the child. */
 interface SavedChild {
@@ -35,7 +35,7 @@ interface InitChildOptions {
 
 /** A child that the init forks, signals and reaps for us. Its commands go out with the next checkpoint. */
 export class InitChild extends BaseChild {
-  readonly succession: InitSuccession<SavedChild>;
+  readonly recovery: InitRecovery<SavedChild>;
   readonly jobControl: JobControl;
   /** One entry for each unanswered `signal` command: the signal, if any, that the descendants get after the child. */
   readonly #descendantSignals: (number | undefined)[] = [];
@@ -49,10 +49,10 @@ export class InitChild extends BaseChild {
     private readonly options: InitChildOptions,
   ) {
     super();
-    this.succession = new InitSuccession(link, init, () => this.#saved);
+    this.recovery = new InitRecovery(link, init, () => this.#saved);
     // The init starts a child by itself only if it has no earlier children.
     this.#saved =
-      this.succession.savedChild ??
+      this.recovery.savedChild ??
       (init.hasStartedChild
         ? { command: options.plainCommand, preexisting: [] }
         : { preexisting: findPreexistingChildren(init.pid) });
@@ -68,28 +68,28 @@ export class InitChild extends BaseChild {
     if (command === undefined) return this.events.emit(startFailure('', 'ENOENT'));
     this.#saved = { command, isLast, preexisting: findPreexistingChildren(this.init.pid) };
     const settings = [...(this.options.settings?.() ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
-    this.succession.queue([...settings, ...words.map((word) => `argument ${hex(word)}`), `spawn ${commandIndex}`]);
+    this.recovery.queue([...settings, ...words.map((word) => `argument ${hex(word)}`), `spawn ${commandIndex}`]);
   }
 
   letGo(): void {
-    if (this.options.letGo) this.succession.queue([`let-go ${Number(this.options.letGo())}`]);
+    if (this.options.letGo) this.recovery.queue([`let-go ${Number(this.options.letGo())}`]);
   }
 
   signal(signal: number, scope: SignalScope): void {
     // On a terminal the child's process group is the whole job's, so the descendants are signalled one by one.
     this.#descendantSignals.push(scope === 'group' && this.init.onTerminal ? signal : undefined);
-    this.succession.queue([`signal ${signal} ${Number(scope === 'group')}`]);
+    this.recovery.queue([`signal ${signal} ${Number(scope === 'group')}`]);
   }
 
   signalShielded(signal: number): void {
     this.#descendantSignals.push(undefined);
-    this.succession.queue([`signal-traced ${signal}`]);
+    this.recovery.queue([`signal-traced ${signal}`]);
   }
 
   /** The child goes first. Otherwise it could see its own children die, and exit as though by itself. */
   killAll(): void {
     this.#descendantSignals.push(SIGNALS.SIGKILL);
-    this.succession.queue([`signal ${SIGNALS.SIGKILL} 1`]);
+    this.recovery.queue([`signal ${SIGNALS.SIGKILL} 1`]);
   }
 
   /**
@@ -136,7 +136,7 @@ export class InitChild extends BaseChild {
     const event = this.#eventOf(word, values);
     if (event) this.events.emit({ ...event, report: (this.#lastEvent = report) });
     // A report with no event leads to no checkpoint, and would otherwise stay in the init's journal.
-    else if (this.#lastEvent <= this.succession.seen) this.succession.passOver(report);
+    else if (this.#lastEvent <= this.recovery.seen) this.recovery.acknowledge(report);
   }
 
   #eventOf(word: string, [first = 0, second = 0, third = 0, as = 0, errno = 0, at]: number[]): ProcessEvent | void {

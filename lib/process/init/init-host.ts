@@ -1,7 +1,7 @@
 import { access } from 'node:fs';
 import { basename } from 'node:path';
-import type { Environment } from '../../config/environment.js';
-import { catchableSignals } from '../../io/send-signal.js';
+import { catchableSignals } from '../../io/signals.js';
+import type { Environment } from '../../values/basic.js';
 import type { Host } from '../host.js';
 import { Inheritance } from '../inheritance.js';
 import type { Members } from '../members.js';
@@ -48,8 +48,8 @@ export function openInitHost(): Host {
     startedAt: greeting.startedAt,
     path,
     child,
-    succession: child.succession,
-    forgoDirectory: () => inheritance.forgoDirectory(),
+    recovery: child.recovery,
+    markDirectoryUnused: () => inheritance.markDirectoryUnused(),
     async openMembers(onKilled): Promise<Members> {
       const { InitMembers } = await import('./init-members.js');
       onInitKilled = onKilled;
@@ -75,4 +75,32 @@ function parseEnvironment(entries: readonly string[]): Environment {
     if (equals > 0 && !variables.has(name)) variables.set(name, entry.slice(equals + 1));
   }
   return Object.fromEntries(variables);
+}
+
+/** On a machine with much memory, V8 lets the heap grow to four times what is in use before it collects. */
+const GROW_SLOWLY = '--heap-growing-percent=15 --semi-space-growth-factor=1';
+
+const HEAPS = {
+  /**
+   * By default, V8 grows to several times the supervisor's size in a busy spell, and that counts against the app's
+   * memory limit.
+   */
+  small: {
+    afterMs: 500,
+    flags: '--optimize-for-size --semi-space-growth-factor=1 --no-turbofan --no-maglev --no-sparkplug',
+  },
+  server: { afterMs: 200, flags: GROW_SLOWLY },
+  /**
+   * The heap keeps growing during incremental marking, most of all on a busy machine. Pauses do no harm to a batch
+   * command.
+   */
+  batch: { afterMs: 0, flags: `${GROW_SLOWLY} --no-incremental-marking` },
+};
+
+export type Heap = keyof typeof HEAPS;
+
+/** The flags are set late because any V8 flag voids the code cache of Node's own modules, which start-up needs. */
+export function tuneHeap(heap: Heap): void {
+  const { afterMs, flags } = HEAPS[heap];
+  setTimeout(() => void import('node:v8').then(({ setFlagsFromString }) => setFlagsFromString(flags)), afterMs);
 }

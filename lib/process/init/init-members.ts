@@ -2,18 +2,17 @@ import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
-import { SIGNALS } from '../../config/signals.js';
-import { deferred } from '../../io/deferred.js';
-import { holdDirectory } from '../../io/held-directory.js';
-import { spawn } from '../../io/spawn.js';
-import type { RunAs, User } from '../../io/user.js';
+import { holdDirectory } from '../../io/descriptors.js';
+import { type RunAs, spawn, type User } from '../../io/spawn.js';
+import { deferred } from '../../io/tasks.js';
 import { Failure } from '../../log/errors.js';
+import { SIGNALS } from '../../values/signals.js';
 import {
   type Member,
   type MemberListener,
   type Members,
   type MemberSpec,
-  type Source,
+  type OutputSource,
   STDIN_MODES,
 } from '../members.js';
 import { hasOwnProcfs } from '../tree/procfs.js';
@@ -34,7 +33,7 @@ export class InitMembers implements Members {
 
   create({ index, stdin, isPiped, hasHooks, endsByItself }: MemberSpec): void {
     const flags = [isPiped, hasHooks, endsByItself].map(Number).join(' ');
-    this.group.succession.queue([`member ${index} ${STDIN_MODES.indexOf(stdin)} ${flags}`]);
+    this.group.recovery.queue([`member ${index} ${STDIN_MODES.indexOf(stdin)} ${flags}`]);
   }
 
   async open(spec: MemberSpec, listener: MemberListener): Promise<Member | undefined> {
@@ -50,8 +49,8 @@ export class InitMembers implements Members {
     assertReceived(link.descriptors);
     const [, pid = 0, hasHooks, ...targets] = head.split(' ').map(Number);
     for (const [place, socket] of link.descriptors.splice(0, targets.length).entries()) {
-      const isOfHooks = hasHooks === 1 && place === 0;
-      listener.output(targets[place] ?? 2, { ...openMemberOutput(socket, listener.outputLost), isOfHooks });
+      const isHookOutput = hasHooks === 1 && place === 0;
+      listener.output(targets[place] ?? 2, { ...openMemberOutput(socket, listener.outputLost), isHookOutput });
     }
     const hookOutput = hasHooks ? link.descriptors.shift() : undefined;
     const [lifelineFd] = link.descriptors;
@@ -72,7 +71,7 @@ export class InitMembers implements Members {
     });
     return {
       child,
-      succession: child.succession,
+      recovery: child.recovery,
       runAs: spec.user && runAsOf(this.#executableOf(pid), spec.user, spec.cwd),
       hookOutput,
       closeOutputs(): void {
@@ -91,7 +90,7 @@ export class InitMembers implements Members {
     this.group.signal(SIGNALS.SIGTERM, 'child');
   }
 
-  async admit(directory: string, uids: readonly number[]): Promise<boolean> {
+  async grantAccess(directory: string, uids: readonly number[]): Promise<boolean> {
     const options = {
       argv0: 'epitaph:grant-access',
       env: {},
@@ -163,14 +162,14 @@ const RAW_HEADER_BYTES = 16;
 const FORMATTED_HEADER_BYTES = 8;
 
 /** Opens one output of a process. The member reads and writes it, and the supervisor only formats it. */
-function openMemberOutput(fd: number, onLoss: MemberListener['outputLost']): Source {
+function openMemberOutput(fd: number, onLoss: MemberListener['outputLost']): OutputSource {
   const socket = new Socket({ fd, readable: true, writable: true });
   // No back-pressure is needed, since the member sends no more than it can hold itself.
   const stream = new Readable({ read: () => undefined });
   let unread: Buffer = Buffer.alloc(0);
   let hasEnded = false;
   let isFirstHeader = true;
-  const foundIdle = deferred();
+  const nothingPending = deferred();
   let onAck: (() => void) | undefined;
 
   socket.on('data', (chunk: Buffer) => {
@@ -181,7 +180,7 @@ function openMemberOutput(fd: number, onLoss: MemberListener['outputLost']): Sou
       if (size > 0) stream.push(unread.subarray(RAW_HEADER_BYTES, RAW_HEADER_BYTES + size));
       unread = unread.subarray(RAW_HEADER_BYTES + size);
       if (error) onLoss(getSystemErrorName(-error));
-      if (isFirstHeader && size === 0) foundIdle.resolve();
+      if (isFirstHeader && size === 0) nothingPending.resolve();
       isFirstHeader = false;
       if (isAck) acknowledge();
       if (isLast) end();
@@ -216,5 +215,5 @@ function openMemberOutput(fd: number, onLoss: MemberListener['outputLost']): Sou
     return new Promise((resolve) => (onAck = resolve));
   }
 
-  return { stream, show, foundIdle: foundIdle.promise };
+  return { stream, show, nothingPending: nothingPending.promise };
 }

@@ -1,8 +1,8 @@
 import { lstatSync, readdirSync, readlinkSync, statSync } from 'node:fs';
-import { SIGNALS } from '../../config/signals.js';
-import { attempt } from '../../io/attempt.js';
-import { pause } from '../../io/deadline.js';
-import { trySignal } from '../../io/send-signal.js';
+import { trySignal } from '../../io/signals.js';
+import { pause } from '../../io/time.js';
+import { attempt } from '../../log/errors.js';
+import { SIGNALS } from '../../values/signals.js';
 import type { Leftover, LeftoverWatch, ProcessEvent, SignalScope } from '../child.js';
 import type { ProcessTree } from './process-tree.js';
 import { type ProcessStatus, statusOf } from './procfs.js';

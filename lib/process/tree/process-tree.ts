@@ -1,6 +1,5 @@
-import type { CommandSessions } from '../../io/command-sessions.js';
-import { allProcesses, childLister, hasOwnProcfs, statusOf, withDescendants, type ProcessStatus } from './procfs.js';
-import { sendSignal } from '../../io/send-signal.js';
+import { type CommandSessions, sendSignal } from '../../io/signals.js';
+import { allProcesses, childLister, hasOwnProcfs, type ProcessStatus, statusOf, withDescendants } from './procfs.js';
 
 /** Lists what to signal in order to reach a child and its descendants: pids, or a process group as a negative number. */
 export type ProcessTree = () => number[];

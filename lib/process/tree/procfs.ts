@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, readFileSync, readlinkSync } from 'node:fs';
-import { attempt } from '../../io/attempt.js';
 import { IS_EXECUTABLE } from '../../io/form.js';
+import { attempt } from '../../log/errors.js';
 
 const PF_FORKNOEXEC = 0x40;
 

@@ -2,11 +2,11 @@
 import { OPTION_NAMES, type OptionName, type Settings } from '../../config/options.js';
 import type { Policy } from '../../config/policy.js';
 import { planRole } from '../../config/roles.js';
-import { filesReadBy } from '../../config/targets.js';
-import type { Value } from '../../documents/value.js';
+import type { Field } from '../../documents/field.js';
 import { DEFAULT_GRACE_MS } from '../../plan/derive.js';
 import { peerDependenciesOf, type PlannedWrapper, planWrappers } from '../../plan/plan.js';
 import type { Facts, Unit } from '../../plan/unit.js';
+import { filesReadBy } from '../../values/targets.js';
 import { type Plan, type ProcessPlan, readingOf } from '../plan.js';
 import { FILE_KEYS } from './keys.js';
 
@@ -26,12 +26,12 @@ const FACTS: Facts = {
   adds: { 'hold-timeout': undefined },
 };
 
-export interface ProcessUnit extends Unit {
+interface ProcessUnit extends Unit {
   process: ProcessPlan;
 }
 
 /** Refuses a plan with a problem, at the line of the file that has to change. */
-export function planProcesses(plan: Plan, root: Value): PlannedWrapper<ProcessUnit>[] {
+export function planProcesses(plan: Plan, root: Field): PlannedWrapper<ProcessUnit>[] {
   const units = plan.processes.map((process) => unitOf(process, plan));
   const facts = new Map(units.map(({ name }) => [name, { ...FACTS, isSetupStep: plan.setup.includes(name) }]));
   const wrappers = planWrappers({ units, releaseOn: 'exit' }, facts, ({ name }, { option, message }) =>
@@ -59,7 +59,7 @@ function unitOf(process: ProcessPlan, plan: Plan): ProcessUnit {
   };
 }
 
-function checkOptions({ unit, settings, policy }: PlannedWrapper<ProcessUnit>, root: Value): void {
+function checkOptions({ unit, settings, policy }: PlannedWrapper<ProcessUnit>, root: Field): void {
   const { name, process } = unit;
   const refuse = (option: OptionName, message: string): never => root.get('processes', name, option).refuse(message);
   if (policy.role && policy.role !== 'keystone' && policy.expectsRetries) {
@@ -82,7 +82,7 @@ function readsFile(item: Extract<Settings[OptionName], unknown[]>[number] | Sett
 }
 
 /** A set-up step runs alone, so other processes can depend only on its success. */
-function checkAgainstSteps(name: string, policy: Policy, setup: readonly string[], root: Value): void {
+function checkAgainstSteps(name: string, policy: Policy, setup: readonly string[], root: Field): void {
   const refuse = (option: string, message: string): never => root.get('processes', name, option).refuse(message);
   const place = setup.indexOf(name);
   if (place >= 0 && policy.restart === 'always')
@@ -109,7 +109,7 @@ function checkAgainstSteps(name: string, policy: Policy, setup: readonly string[
   }
 }
 
-function checkStdin({ processes }: Plan, root: Value): void {
+function checkStdin({ processes }: Plan, root: Field): void {
   const [first, second] = processes.filter(({ stdin }) => stdin === 'inherit').map(({ name }) => name);
   if (first === undefined) return;
   if (second !== undefined)

@@ -4,15 +4,15 @@ import { accessSync, constants } from 'node:fs';
 import { resolve } from 'node:path';
 import { parse } from 'dotenv';
 import { OPTION_NAMES, variableOf } from '../../config/options.js';
+import type { Field } from '../../documents/field.js';
 import { oddSpaceAdvice, placeOf, readSource, type Source } from '../../documents/source.js';
-import type { Value } from '../../documents/value.js';
 import { errorCause, UsageError } from '../../log/errors.js';
 import { quoted } from '../../log/text.js';
 import { SHARED_OPTIONS } from './keys.js';
 import { itemsOf, readTemplate, type Scope } from './variables.js';
 
 /** Adds the `env-file` and then the `env` of the file or of one process to its scope. */
-export async function readEnv(owner: Value, scope: Scope, directory: string): Promise<void> {
+export async function readEnv(owner: Field, scope: Scope, directory: string): Promise<void> {
   for (const item of itemsOf(owner.get('env-file'))) {
     if (item.isMapping) item.refuse('env-file takes paths alone, and each file must exist: write env-file: PATH');
     const path = scope.optionalText(item);
@@ -52,7 +52,7 @@ interface Assignment {
 }
 
 /** `item` is where the process file names it. */
-async function readEnvFile(item: Value, directory: string, path: string, scope: Scope): Promise<Assignment[]> {
+async function readEnvFile(item: Field, directory: string, path: string, scope: Scope): Promise<Assignment[]> {
   const file = resolve(directory, path);
   try {
     accessSync(file, constants.R_OK);

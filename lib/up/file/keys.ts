@@ -1,8 +1,7 @@
 // The keys of a process file, and the advice for a key that is not one of them.
 import { isOptionName, OPTION_NAMES, type OptionName } from '../../config/options.js';
-import type { Entry } from '../../documents/value.js';
-import { didYouMean, suggestOneOf } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
+import type { Entry } from '../../documents/field.js';
+import { didYouMean, quoted, suggestOneOf } from '../../log/text.js';
 
 export const FILE_KEYS = [
   'processes',

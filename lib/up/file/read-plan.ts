@@ -1,11 +1,9 @@
-import type { Environment } from '../../config/environment.js';
-import { keyword, splitList } from '../../config/values.js';
-import { parseDocuments } from '../../documents/parse.js';
+import type { Entry, Field } from '../../documents/field.js';
 import type { Source } from '../../documents/source.js';
-import type { Entry, Value } from '../../documents/value.js';
+import { parseYaml } from '../../documents/yaml.js';
 import { UsageError } from '../../log/errors.js';
-import { suggestOneOf } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
+import { quoted, suggestOneOf } from '../../log/text.js';
+import { type Environment, keyword, splitList } from '../../values/basic.js';
 import type { Plan, ProcessPlan } from '../plan.js';
 import { planProcesses } from './check-plan.js';
 import { readEnv } from './env.js';
@@ -13,7 +11,7 @@ import { checkFileKeys, OUTPUT_STYLES, STOP_RULES } from './keys.js';
 import { readProcess } from './read-process.js';
 import { itemsOf, parseAt, Scope } from './variables.js';
 
-export interface ReadOptions {
+interface ReadOptions {
   /** The directory that relative paths start from. */
   directory: string;
   /** The environment of `up`. */
@@ -26,7 +24,7 @@ export interface ReadOptions {
 
 /** Reads a process file and checks all of it. */
 export async function readPlan(source: Source, { directory, env, only, isCheck }: ReadOptions): Promise<Plan> {
-  const [first, second] = parseDocuments(source);
+  const [first, second] = parseYaml(source);
   if (!first) throw new UsageError(`${source.name} is empty: list what to run under processes:`);
   second?.root.refuse('a second document starts here: join the two, or run one file at a time');
   const { root } = first;
@@ -58,8 +56,8 @@ export async function readPlan(source: Source, { directory, env, only, isCheck }
 }
 
 /** Reads the lists at the top of the file, and leaves the processes for later. */
-function readOutline(root: Value, known: readonly string[], scope: Scope): Plan {
-  const readNames = (key: string, check?: (name: string, item: Value) => void): string[] =>
+function readOutline(root: Field, known: readonly string[], scope: Scope): Plan {
+  const readNames = (key: string, check?: (name: string, item: Field) => void): string[] =>
     itemsOf(root.get(key)).flatMap((item) => {
       if (item.isEmpty) return [];
       const { text, fill } = scope.template(item);

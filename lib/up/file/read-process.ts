@@ -4,13 +4,13 @@ import type { Flags } from '../../config/arguments.js';
 import { splitDependencies } from '../../config/dependencies.js';
 import { isOptionName, type Option, type OptionName, OPTIONS, type Settings } from '../../config/options.js';
 import { givenSettings, readSettings } from '../../config/settings.js';
-import { parseName, splitLines, splitList } from '../../config/values.js';
-import { joinWords, splitWords } from '../../config/words.js';
-import type { Entry, Value } from '../../documents/value.js';
-import type { User } from '../../io/user.js';
+import type { Entry, Field } from '../../documents/field.js';
+import type { User } from '../../io/spawn.js';
 import { errorCause } from '../../log/errors.js';
 import { quoted } from '../../log/text.js';
 import { STDIN_MODES } from '../../process/members.js';
+import { parseName, splitLines, splitList } from '../../values/basic.js';
+import { joinWords, splitWords } from '../../values/words.js';
 import { asKey, type OutputStyle, OWN_NAME, type ProcessPlan } from '../plan.js';
 import { readEnv } from './env.js';
 import { checkProcessKeys, OUTPUT_STYLES } from './keys.js';
@@ -18,7 +18,7 @@ import { refuseShellSyntax } from './shell-syntax.js';
 import { HOLE, itemsOf, parseAt, type Scope } from './variables.js';
 
 /** What a process takes from the file around it. */
-export interface Surroundings {
+interface Surroundings {
   directory: string;
   isCheck: boolean;
   output: OutputStyle;
@@ -58,7 +58,7 @@ export async function readProcess(entry: Entry, scope: Scope, surroundings: Surr
   };
 }
 
-async function readUser(value: Value, scope: Scope, isCheck: boolean): Promise<User | undefined> {
+async function readUser(value: Field, scope: Scope, isCheck: boolean): Promise<User | undefined> {
   if (value.isEmpty) return undefined;
   // optionalText would take an empty variable for no user, and the process would run as root.
   const text = scope.text(value);
@@ -68,7 +68,7 @@ async function readUser(value: Value, scope: Scope, isCheck: boolean): Promise<U
   return user;
 }
 
-function readCommand(command: Value, scope: Scope): string[] {
+function readCommand(command: Field, scope: Scope): string[] {
   if (command.isEmpty) return [];
   if (command.isList) return command.items().map((item) => scope.text(item));
   const { text, fill } = scope.template(command);
@@ -77,7 +77,7 @@ function readCommand(command: Value, scope: Scope): string[] {
   return words.map(fill);
 }
 
-function checkDirectory(cwd: Value, path: string, excused: readonly string[]): void {
+function checkDirectory(cwd: Field, path: string, excused: readonly string[]): void {
   try {
     // The dot makes the call fail for a file, and for a directory that may not be entered.
     statSync(`${path}/.`);
@@ -88,7 +88,7 @@ function checkDirectory(cwd: Value, path: string, excused: readonly string[]): v
   }
 }
 
-function readOptions(process: Value, scope: Scope): Partial<Settings> {
+function readOptions(process: Field, scope: Scope): Partial<Settings> {
   const texts: Flags = {};
   for (const { name, value } of process.entries()) {
     const items = isOptionName(name) && readOption(name, value, scope);
@@ -101,7 +101,7 @@ function readOptions(process: Value, scope: Scope): Partial<Settings> {
 }
 
 /** Returns the option's items, with their variables expanded. Undefined leaves the option at its default. */
-function readOption(name: OptionName, value: Value, scope: Scope): string[] | undefined {
+function readOption(name: OptionName, value: Field, scope: Scope): string[] | undefined {
   const { shape, split = splitList }: Option = OPTIONS[name];
   if (shape === 'single' || value.isEmpty) {
     const text = scope.optionalText(value);
@@ -126,7 +126,7 @@ function readOption(name: OptionName, value: Value, scope: Scope): string[] | un
 }
 
 /** The command of a probe or an action is split into words when the option is parsed, so a variable in it is put in quotes. */
-function fillItem(name: OptionName, item: Value, piece: string, fill: (piece: string) => string): string {
+function fillItem(name: OptionName, item: Field, piece: string, fill: (piece: string) => string): string {
   const head = headOfCommand(name, piece);
   const filled = fill(head ?? piece);
   if (headOfCommand(name, filled) !== (head && filled))

@@ -1,24 +1,22 @@
 // `up FILE NAME...` runs part of a file. The roles are changed so that the group ends when the named processes have ended.
 import { configOf } from '../../config/config.js';
-import { reachableFrom } from '../../config/cycles.js';
-import { awaitsEnd, peerDependency, peerNames } from '../../config/dependencies.js';
+import { awaitsEnd, peerDependency, peerNames, reachableFrom } from '../../config/dependencies.js';
 import type { Policy } from '../../config/policy.js';
-import type { Entry, Value } from '../../documents/value.js';
+import type { Entry, Field } from '../../documents/field.js';
 import { UsageError } from '../../log/errors.js';
-import { suggestOneOf } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
+import { quoted, suggestOneOf } from '../../log/text.js';
 import { type Plan, type ProcessPlan, readingOf } from '../plan.js';
 import { planProcesses } from './check-plan.js';
 
 type Policies = ReadonlyMap<string, Policy>;
 
-export type ReadProcess = (entry: Entry, isLeftOut: boolean) => Promise<ProcessPlan>;
+type ReadProcess = (entry: Entry, isLeftOut: boolean) => Promise<ProcessPlan>;
 
 /** `outline` is the plan of the whole file, with no processes yet. */
 export async function selectPlan(
   only: readonly string[],
   outline: Plan,
-  root: Value,
+  root: Field,
   read: ReadProcess,
 ): Promise<Plan> {
   const entries = root.get('processes').allEntries();

@@ -1,7 +1,7 @@
 // No shell runs a command, so text that only a shell understands would go to the program as it stands. `true && test`
 // would then succeed without its second half, and `rm -f *.pid` would remove nothing.
+import type { Field } from '../../documents/field.js';
 import { oddSpaceAdvice } from '../../documents/source.js';
-import type { Value } from '../../documents/value.js';
 import type { Scope } from './variables.js';
 
 /** A line that is continued, an escaped character, or text in quotes. */
@@ -13,7 +13,7 @@ const WILDCARD = /[*?]|\[.+\]/;
 const NO_PATH = /^-|^[\w.-]+=|^\w+:\/\/|^(?:\*|\[[\da-f:]*:[\da-f:]*\]):/i;
 
 /** Refuses unquoted shell syntax. `text` is a command in `value`, and `inShell` shows how to give one to a shell there. */
-export function refuseShellSyntax(value: Value, text: string, scope: Scope, inShell: string): void {
+export function refuseShellSyntax(value: Field, text: string, scope: Scope, inShell: string): void {
   const unquoted = text.replace(QUOTED, (piece) => (piece === '\\\n' ? '' : "'")).trim();
   const advice = /[^ -~]/.test(unquoted) && oddSpaceAdvice(unquoted);
   if (advice) value.refuse(`the command would not be split where it seems to be: ${advice}, or put it in quotes`);

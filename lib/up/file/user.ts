@@ -1,22 +1,21 @@
 // As `docker run --user` does, this reads the two files itself: the image may have no C library to ask.
 import { readFileSync } from 'node:fs';
-import type { Value } from '../../documents/value.js';
-import { attempt } from '../../io/attempt.js';
+import type { Field } from '../../documents/field.js';
 import { IS_EXECUTABLE } from '../../io/form.js';
-import type { User } from '../../io/user.js';
-import { didYouMean } from '../../log/suggest.js';
-import { quoted } from '../../log/text.js';
+import type { User } from '../../io/spawn.js';
+import { attempt } from '../../log/errors.js';
+import { didYouMean, quoted } from '../../log/text.js';
 
 /** The largest that Docker and containerd take. */
 const MAX_ID = 2 ** 31 - 1;
 
-export interface Account {
+interface Account {
   /** Undefined if `up` already runs as that user. */
   user: User | undefined;
   variables: { HOME: string; USER: string; LOGNAME: string };
 }
 
-export function readUser(value: Value, text: string, isCheck: boolean): Account {
+export function readUser(value: Field, text: string, isCheck: boolean): Account {
   const { user, variables } = findAccount(text, readText, (message) => value.refuse(message));
   const missing = user && !isCheck && findMissingPrivilege(user, readText);
   if (missing) value.refuse(`up cannot run a process as ${quoted(text)}: ${missing}`);
@@ -68,9 +67,9 @@ function rowsOf(text = ''): string[][] {
 const CAPABILITIES = { SETUID: 7n, SETGID: 6n, KILL: 5n };
 
 /** Undefined for a file that cannot be read. */
-export type ReadText = (path: string) => string | undefined;
+type ReadText = (path: string) => string | undefined;
 
-export const readText: ReadText = (path) => attempt(() => readFileSync(path, 'utf8'));
+const readText: ReadText = (path) => attempt(() => readFileSync(path, 'utf8'));
 
 /** Why this process cannot start and stop one of that user, with the fix. */
 export function findMissingPrivilege({ uid, groups }: User, read: ReadText): string | undefined {

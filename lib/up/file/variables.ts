@@ -1,24 +1,23 @@
 // Variables in a process file, in the syntax of compose. The libraries for that syntax expand a variable's value a second
 // time, or take an unset variable for an empty one.
-import type { Environment } from '../../config/environment.js';
-import { badValue } from '../../config/settings.js';
-import { BadValue, keyword } from '../../config/values.js';
+import { readValue } from '../../config/settings.js';
+import type { Field } from '../../documents/field.js';
 import { placeOf } from '../../documents/source.js';
-import type { Value } from '../../documents/value.js';
 import { UsageError } from '../../log/errors.js';
 import { quoted } from '../../log/text.js';
+import { type Environment, keyword } from '../../values/basic.js';
 
 /** This marks the place of a variable while a text is split into words. No value in the file may hold a NUL. */
 export const HOLE = '\0';
 
-export interface Template {
+interface Template {
   /** The text, with a HOLE in place of each variable. */
   text: string;
   /** Fills the holes of the next piece of `text`, so pieces must come in their order. */
   fill: (piece: string) => string;
 }
 
-export type Lookup = (name: string) => string | undefined;
+type Lookup = (name: string) => string | undefined;
 
 /** The variables that a value can use: those of `up`, and those that the file has set so far. */
 export class Scope {
@@ -42,41 +41,42 @@ export class Scope {
     return new Scope(this.outer, this.expands, new Map(this.added), isLeftOut);
   }
 
-  template(value: Value): Template {
+  template(value: Field): Template {
     const text = value.text();
     if (text.includes(HOLE)) value.refuse(`${value.label} holds a NUL, which no process can be given: remove it`);
     return this.expands ? templateOf(value, this.isLeftOut ? undefined : this.lookup) : { text, fill: String };
   }
 
-  text(value: Value): string {
+  text(value: Field): string {
     const { text, fill } = this.template(value);
     return fill(text);
   }
 
   /** Undefined for an empty value, for one that expands to nothing, and for one whose variables are not looked up. */
-  optionalText(value: Value): string | undefined {
+  optionalText(value: Field): string | undefined {
     if (value.isEmpty) return undefined;
     const text = this.text(value);
     return text.includes(HOLE) || (text === '' && value.text() !== '') ? undefined : text;
   }
 
-  choice<const Word extends string>(value: Value, words: readonly Word[]): Word | undefined {
+  choice<const Word extends string>(value: Field, words: readonly Word[]): Word | undefined {
     const text = this.optionalText(value)?.trim();
     return text === undefined ? undefined : parseAt(value, value.label, text, keyword(...words));
   }
 }
 
-export function parseAt<Result>(value: Value, label: string, text: string, parse: (text: string) => Result): Result {
-  try {
-    return parse(text);
-  } catch (error) {
-    if (!(error instanceof BadValue)) throw error;
-    return value.refuse(badValue(label, value.text(), error.message));
-  }
+export function parseAt<Result>(value: Field, label: string, text: string, parse: (text: string) => Result): Result {
+  // The message shows the text as it is written, since a variable's value may be a secret.
+  return readValue(
+    label,
+    value.text(),
+    () => parse(text),
+    (message) => value.refuse(message),
+  );
 }
 
 /** One item may be written without its brackets. */
-export function itemsOf(value: Value): Value[] {
+export function itemsOf(value: Field): Field[] {
   return value.isList ? value.items() : [value];
 }
 
@@ -85,7 +85,7 @@ const MAX_LENGTH = 128 * 1024;
 const MAX_NESTING = 20;
 const TOKEN = /\$\$|\$(?<bare>[a-z_]\w*)|\$\{(?:(?<braced>[a-z_]\w*)(?<operator>\}|:?[-+?]))?|[^${}]+|./gisy;
 
-export interface Expansion {
+interface Expansion {
   /** Without a lookup, only the syntax is checked. */
   lookup: Lookup | undefined;
   /** `at` is where in the text the mistake is. */
@@ -94,7 +94,7 @@ export interface Expansion {
   mayBeSecret?: true;
 }
 
-function templateOf(value: Value, lookup: Lookup | undefined): Template {
+function templateOf(value: Field, lookup: Lookup | undefined): Template {
   const refuse = (message: string, at: number): never => {
     throw new UsageError(`${placeOfDollar(value, at)}: ${message}`);
   };
@@ -161,7 +161,7 @@ function literal(token: string): string {
 }
 
 /** A value may have many lines. Quoting and folding keep each $, so the third in the value is the third in the file. */
-function placeOfDollar(value: Value, at: number): string {
+function placeOfDollar(value: Field, at: number): string {
   const { source, base } = value.origin;
   const [start = 0, end = 0] = value.node?.range ?? [];
   const before = value.text().slice(0, at).split('$').length;

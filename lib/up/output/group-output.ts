@@ -2,13 +2,12 @@ import { once } from 'node:events';
 import { fstatSync } from 'node:fs';
 import { PassThrough } from 'node:stream';
 import type { Settings } from '../../config/options.js';
-import { pause } from '../../io/deadline.js';
-import { deferred } from '../../io/deferred.js';
-import { type Colour, painterFor } from '../../log/colour.js';
-import { createLog, type Log } from '../../log/logger.js';
-import { FLUSH_PATIENCE_MS, writeStderr } from '../../log/stderr.js';
+import { deferred } from '../../io/tasks.js';
+import { pause } from '../../io/time.js';
+import { createLog, FLUSH_TIMEOUT_MS, type Log, writeStderr } from '../../log/logger.js';
+import { type Colour, painterFor } from '../../log/text.js';
 import type { Host } from '../../process/host.js';
-import type { Source } from '../../process/members.js';
+import type { OutputSource } from '../../process/members.js';
 import type { Plan, ProcessPlan } from '../plan.js';
 import { asJson, bytesOf, type Format, prefixed } from './formats.js';
 import { HookBacklog, relay } from './relay.js';
@@ -40,7 +39,7 @@ export interface ProcessOutput {
   copyFromHook: (bytes: Uint8Array) => Promise<unknown>;
   /** Output is lost if a hook was killed while it waited for a slow reader. */
   noteHookKill(): void;
-  relay(fd: number, source: Source): void;
+  relay(fd: number, source: OutputSource): void;
   /** Call this when the process has ended. It resolves when the process's streams are empty. */
   end(): Promise<void>;
 }
@@ -96,10 +95,10 @@ export class GroupOutput {
     const ended = deferred();
     const relays: Promise<void>[] = [];
     const hookBacklog = new HookBacklog(() => this.lose('a hook was killed while it waited to print'));
-    const relayFrom = (fd: number, source: Source): void => {
+    const relayFrom = (fd: number, source: OutputSource): void => {
       const sink = this.#sinks[fd === 1 ? 0 : 1];
       const patience = LINE_PATIENCE_MS[planned.stdin === 'inherit' || isTerminal(fd) ? 'watched' : 'logged'];
-      const [format, backlog] = [this.#formatOf(planned, fd), source.isOfHooks ? hookBacklog : undefined];
+      const [format, backlog] = [this.#formatOf(planned, fd), source.isHookOutput ? hookBacklog : undefined];
       const relayed = relay(source, { sink, format, patience, exited: ended.promise, backlog });
       relays.push(relayed);
       this.#pending.add(relayed);
@@ -107,7 +106,7 @@ export class GroupOutput {
     };
     let hooks: PassThrough | undefined;
     const copyFromHook = (bytes: Uint8Array): Promise<unknown> => {
-      if (!hooks) relayFrom(2, { stream: (hooks = new PassThrough()), isOfHooks: true });
+      if (!hooks) relayFrom(2, { stream: (hooks = new PassThrough()), isHookOutput: true });
       return new Promise((resolve) => hooks?.write(bytes, resolve));
     };
     return {
@@ -154,7 +153,7 @@ export class GroupOutput {
 
   async flushLogs(): Promise<void> {
     await this.#caughtUp;
-    await Promise.race([this.#sinks[1].idle, pause(FLUSH_PATIENCE_MS, undefined)]);
+    await Promise.race([this.#sinks[1].idle, pause(FLUSH_TIMEOUT_MS, undefined)]);
   }
 
   #offer(format: Format): (text: string | Uint8Array) => void {

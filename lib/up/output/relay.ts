@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
-import { now } from '../../io/clock.js';
-import type { Source } from '../../process/members.js';
+import { now } from '../../io/time.js';
+import type { OutputSource } from '../../process/members.js';
 import type { Format } from './formats.js';
 import type { Sink } from './sink.js';
 
@@ -10,7 +10,7 @@ const MAX_LINE_BYTES = 2 * 1024 * 1024;
 const MAX_BYTES_AFTER_EXIT = 2 * 1024 * 1024;
 const PATIENCE_AFTER_EXIT_MS = 100;
 
-export interface RelayOptions {
+interface RelayOptions {
   sink: Sink;
   format: Format;
   /** How long an unfinished line waits for its end. */
@@ -20,12 +20,12 @@ export interface RelayOptions {
 }
 
 /** Copies a process's output until it ends, or until `exited` has resolved and the pipe has been emptied. */
-export async function relay({ stream, show, foundIdle }: Source, options: RelayOptions): Promise<void> {
+export async function relay({ stream, show, nothingPending }: OutputSource, options: RelayOptions): Promise<void> {
   const { sink, format, patience, exited, backlog } = options;
-  if (backlog && foundIdle) {
+  if (backlog && nothingPending) {
     // An init that is stuck in a write sends nothing, so its silence may hide a backlog.
     backlog.add(0);
-    void foundIdle.then(() => backlog.close());
+    void nothingPending.then(() => backlog.close());
   }
   let held = '';
   let due: number | undefined;

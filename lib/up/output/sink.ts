@@ -67,13 +67,13 @@ export function openSinks(isShared: boolean, onLoss: (cause: string) => void): [
   return [stdout, out.dev === err.dev && out.ino === err.ino ? stdout : open(2)];
 }
 
-export type Writer = (bytes: Buffer) => Promise<void>;
+type Writer = (bytes: Buffer) => Promise<void>;
 
 /**
  * Node cannot exit while one of its threads is stuck in a write. The init ends it anyway. The npm form writes without
  * blocking instead, unless the descriptor `isShared` with a process, which would notice. Node puts its flags back at exit.
  */
-export function openWriter(fd: number, isShared: boolean): Writer {
+function openWriter(fd: number, isShared: boolean): Writer {
   const stats = fstatSync(fd);
   if (IS_EXECUTABLE || stats.isFile()) return (bytes) => writeAll(fd, bytes);
   if (isShared || !(stats.isFIFO() || stats.isSocket())) return interruptibleWriter(fd);

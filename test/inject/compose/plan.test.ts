@@ -1,6 +1,6 @@
 import t from 'tap';
 import { parse } from 'yaml';
-import { isComposeFile } from '../../../lib/cli/inject-compose.js';
+import { isComposeFile } from '../../../lib/cli/inject.js';
 import { parseReadyProbe } from '../../../lib/config/dependencies.js';
 import { decodeSource } from '../../../lib/documents/source.js';
 import { formatOverride } from '../../../lib/inject/compose/inject.js';

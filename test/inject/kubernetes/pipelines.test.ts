@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { joinWords } from '../../../lib/config/words.js';
+import { joinWords } from '../../../lib/values/words.js';
 import { containerIn, exampleJob, IMAGE, objectsOf, ROLES, WRAPPED } from '../../support/manifests.js';
 import { createPod, epitaph, needsProgram, root } from '../../support/pod.js';
 

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { joinWords } from '../../../lib/config/words.js';
+import { joinWords } from '../../../lib/values/words.js';
 import { root } from '../../../tools/build/paths.js';
 import { start } from '../../support/e2e/background.js';
 import { Project } from '../../support/e2e/compose.js';

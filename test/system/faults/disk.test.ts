@@ -112,7 +112,7 @@ for (const limit of ['max_inotify_instances', 'max_inotify_watches']) {
     const starved = withNoInotify(limit);
     const side = pod.spawn([...starved, ...epitaph, '--death-deps', 'main', ...actor('TERM=1')]);
     const status = pod.spawn([...starved, ...epitaph, 'status', '--watch', '--json']);
-    await Promise.all([side.prints('up'), status.prints('[]')]);
+    await Promise.all([side.prints('up'), side.logs('so it is polled'), status.prints('[]')]);
     bury(pod, 'main', 'Died: "2026-12-25T06:11:09Z"\nExitCode: 0\n');
     t.equal(await side.code, 0);
     t.equal(side.stderr.match(/so it is polled/g).length, 1);

@@ -1,7 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import t from 'tap';
-import { attempt } from '../../../lib/io/attempt.js';
+import { attempt } from '../../../lib/log/errors.js';
 import { endOf, supervisorOf } from '../../support/peers.js';
 import { actor, createPod, epitaph, needs, needsInit, needsRoot, until } from '../../support/pod.js';
 import { needsNoSanitizer, needsSmallAddressSpace } from '../../support/programs.js';

@@ -2,7 +2,7 @@ import { mkdirSync, renameSync, rmdirSync, rmSync, writeFileSync } from 'node:fs
 import { constants } from 'node:os';
 import { join } from 'node:path';
 import t from 'tap';
-import { sendSignal } from '../../../lib/io/send-signal.js';
+import { sendSignal } from '../../../lib/io/signals.js';
 import { bury, endOf, finish, loseSupervisor, pair, running, signalsOf, supervisorOf } from '../../support/peers.js';
 import {
   childrenOf,

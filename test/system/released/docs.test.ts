@@ -7,7 +7,7 @@ import { parse, parseAllDocuments } from 'yaml';
 import { splitArguments } from '../../../lib/config/arguments.js';
 import { loadConfig } from '../../../lib/config/config.js';
 import { readSettings, unknownVariables } from '../../../lib/config/settings.js';
-import { splitWords } from '../../../lib/config/words.js';
+import { splitWords } from '../../../lib/values/words.js';
 import { createPod, fixture } from '../../support/pod.js';
 
 const cwd = fixture('samples/docs-595b41c');

@@ -3,7 +3,7 @@ import { setFlagsFromString } from 'node:v8';
 import { runInNewContext } from 'node:vm';
 import t from 'tap';
 import { parseReadyProbe } from '../../../lib/config/dependencies.js';
-import { watchProbe } from '../../../lib/probes/watch-probe.js';
+import { watchProbe } from '../../../lib/probes/watch.js';
 import { reaches } from '../../support/probing.js';
 import { listen } from '../../support/servers.js';
 

@@ -1,7 +1,7 @@
 import { accessSync, constants, mkdirSync, readFileSync, rmdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as pause } from 'node:timers/promises';
-import { attempt } from '../../../lib/io/attempt.js';
+import { attempt } from '../../../lib/log/errors.js';
 
 const own = /^\d+:memory:(.*)/m.exec(attempt(() => readFileSync('/proc/self/cgroup', 'utf8')) ?? '')?.[1];
 const parent = join('/sys/fs/cgroup/memory', own ?? '');

@@ -1,3 +1,0 @@
-import { restart } from './requests.js';
-
-export const { run } = restart;

@@ -1,3 +1,0 @@
-import { stop } from './requests.js';
-
-export const { run } = stop;

@@ -1,1 +1,0 @@
-export type { Entry, Field as Value } from './field.js';
