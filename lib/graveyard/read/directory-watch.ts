@@ -1,5 +1,5 @@
-// Tells readers when a file in the graveyard may have changed: by file events, and by polling while there are none.
-import { existsSync, statSync } from 'node:fs';
+// Tells readers when a file in the graveyard may have changed: by file events, or by polling while they fail.
+import { statSync } from 'node:fs';
 import { basename } from 'node:path';
 import { watchDirectories } from '../../io/file-events.js';
 import { errorCause, errorCode } from '../../log/errors.js';
@@ -8,22 +8,13 @@ import type { Log } from '../../log/logger.js';
 const POLL_MS = { first: 10, last: 1000, growth: 1.1 };
 /** How often a watched directory is checked for having been replaced in a way that makes no event. */
 const RECHECK_MS = 5000;
-/** Up to this many files are cheap to poll. */
-const FEW_FILES = 16;
 
 interface DirectoryReader {
   /** Gets the name of a file that may have changed, or no name if any file may have. */
   changed(name?: string): void;
-  /** The tombstones that the reader is waiting on, or undefined if it follows every tombstone. */
-  names(): string[] | undefined;
   log: Log;
 }
 
-/**
- * A peer usually appears within a second or two. So a process polls this many times before it loads chokidar,
- * which would hold about 1 MiB for the rest of the process's life.
- */
-let pollsBeforeEvents = 200;
 /**
  * The wrappers of a group share one watch. If each had its own, chokidar would give them all one kernel watch, and that
  * would stay on a replaced directory for as long as any of them held it.
@@ -51,7 +42,8 @@ class DirectoryWatch {
   private pollMs = POLL_MS.first;
 
   constructor(private readonly directory: string) {
-    this.poll();
+    // Loading chokidar takes about 10 ms. The pause lets the start or the stop that is under way go first.
+    this.tryLater();
   }
 
   stop(): void {
@@ -60,30 +52,15 @@ class DirectoryWatch {
     this.events = undefined;
   }
 
-  private poll(): void {
-    this.after(this.pollMs, () => {
-      this.poll();
-      if (pollsBeforeEvents-- <= 0 || !this.pollFewFiles()) this.openEvents();
-    });
-  }
-
-  /** Has each reader reread the awaited tombstones that exist. Returns false if they are too many to poll. */
-  private pollFewFiles(): boolean {
-    let count = 0;
-    for (const reader of this.readers) {
-      const names = reader.names();
-      if (!names || (count += names.length) > FEW_FILES) return false;
-      for (const name of names) if (existsSync(`${this.directory}/${name}`)) reader.changed(name);
-    }
-    return true;
-  }
-
-  /** The readers look again once the events begin or fail. While they fail, the pause between tries grows. */
-  private openEvents(): void {
-    pollsBeforeEvents = 0;
+  /** The readers look again once the events begin or fail, so each try that fails is a poll. */
+  private tryLater(): void {
     this.pollMs = Math.min(this.pollMs * POLL_MS.growth, POLL_MS.last);
+    this.after(this.pollMs, () => this.openEvents());
+  }
+
+  private openEvents(): void {
     const inode = this.inode();
-    if (inode === undefined) return;
+    if (inode === undefined) return this.tryLater();
     const close = watchDirectories([this.directory], {
       changed: (name) => {
         // inotify reports the removal or renaming of the directory itself under the directory's own name.
@@ -115,7 +92,7 @@ class DirectoryWatch {
 
   private startOver(): void {
     this.stop();
-    this.poll();
+    this.tryLater();
     this.tellReaders();
   }
 

@@ -171,7 +171,6 @@ export class PeerWatch {
     if (this.stopWatching) return;
     this.stopWatching = watchGraveyard(this.options.layout.directory, {
       changed: (file) => (file === undefined ? this.lookAtAll() : void this.lookAt(nameOfFile(file))),
-      names: () => (everyone ? undefined : [...this.unlinked].map(({ name }) => name)),
       log: this.options.log,
     });
     // A file may have changed before the watch began.

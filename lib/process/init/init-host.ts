@@ -102,5 +102,12 @@ export type Heap = keyof typeof HEAPS;
 /** The flags are set late because any V8 flag voids the code cache of Node's own modules, which start-up needs. */
 export function tuneHeap(heap: Heap): void {
   const { afterMs, flags } = HEAPS[heap];
-  setTimeout(() => void import('node:v8').then(({ setFlagsFromString }) => setFlagsFromString(flags)), afterMs);
+  setTimeout(() => void applyFlags(flags, heap === 'small'), afterMs);
+}
+
+/** An idle heap is not collected, so the garbage of the start, about 1 MiB, would stay for the app's whole life. */
+async function applyFlags(flags: string, collects: boolean): Promise<void> {
+  const [{ setFlagsFromString }, { runInNewContext }] = await Promise.all([import('node:v8'), import('node:vm')]);
+  setFlagsFromString(`${flags} --expose-gc`);
+  if (collects) (runInNewContext('gc') as (options: object) => void)({ type: 'major', flavor: 'last-resort' });
 }
