@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { Bundle, Chunk } from './bundle.js';
+import type { Bundle } from './bundle.js';
 import { remake, writeIfChanged } from './files.js';
 import { cutOut, findPadding } from './node/cut.js';
 import { endOf, neededLibraries, UnknownLayout } from './node/elf.js';
@@ -49,19 +49,12 @@ export async function compileSupervisor({ arch, strip }: Toolchain, code: Bundle
       useLocalNode: !native,
       seaConfig: { ...seaConfig, assets },
     };
-    const precompile = code.chunks.filter((chunk) => native && isWorthCompiling(chunk)).map(({ name }) => name);
+    // A package's functions are mostly never called, and compiled ones would all take memory.
+    const precompile = code.chunks.filter(({ isLibrary }) => native && !isLibrary).map(({ name }) => name);
     run(join(nodePackage(process.arch), 'bin/node'), [RUNNER, JSON.stringify({ entry, options, precompile })]);
     await writeFile(temporary, shrink(readFileSync(temporary)));
   });
   return output;
-}
-
-/**
- * A package's functions are mostly never called, and compiled ones would all take memory. commander is compiled all the
- * same, since the child's start waits for it.
- */
-function isWorthCompiling({ isLibrary, name }: Chunk): boolean {
-  return !isLibrary || name === 'npm-commander.cjs';
 }
 
 /** Returns the pieces of a smaller Node. It changes `node`. */

@@ -148,6 +148,8 @@ export class PeerTracker {
     lifeline.socket = socket;
     lifeline.hasAnswered = true;
     lifeline.heartbeat = undefined;
+    // The first call lists a directory. It is made now, so that acting on the peer's end does not wait for it.
+    this.context.runs.current();
     receiveMessages(socket, MAX_MESSAGE_LENGTH, (message) => {
       const sent = typeof message.tombstone === 'string' ? parseTombstone(message.tombstone).tombstone : undefined;
       if (this.lifeline !== lifeline || !sent || sent.Instance !== tombstone.Instance) return;
