@@ -21,7 +21,8 @@ interface RequestKind {
   /** Completes "waiting for db ...". */
   goal: string;
   /**
-   * Returns true once the request is carried out, or why it never will be. `asked` is the tombstone when it was made.
+   * Returns true once the request is carried out, false until then, or a string that says why it never will be.
+   * `asked` is the wrapper's tombstone at the time of the request.
    */
   progress(tracker: PeerTracker, asked: Tombstone): boolean | string;
   /** Whether the request named a child that had already been replaced. The request is then made once more. */

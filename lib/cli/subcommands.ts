@@ -3,7 +3,7 @@ import type { Heap } from '../process/init/init-host.js';
 
 interface Subcommand {
   run(host: Host): Promise<number>;
-  /** Otherwise TERM, INT, HUP and QUIT end it. */
+  /** The subcommand handles TERM, INT, HUP and QUIT itself. Any other is ended by them. */
   handlesSignals?: boolean;
 }
 

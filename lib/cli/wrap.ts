@@ -11,6 +11,7 @@ import { Wrapper } from '../wrapper/wrapper.js';
 const NO_COMMAND =
   'no command to run: the usage is epitaph [OPTIONS] -- COMMAND [ARG...], and --help lists the options';
 
+/** These kinds of dependency and action never use the working directory. */
 const PATHLESS = ['peer', 'tcp', 'signal', 'sleep'];
 
 export async function wrap(host: Host, readsFlags: boolean): Promise<number> {

@@ -1,8 +1,8 @@
 // Text for people: escaping, durations, colour and "did you mean".
-// Control characters, line separators, the marks that reverse the direction of text, and what YAML forbids.
-// eslint-disable-next-line no-control-regex -- \p{Cc} would take half a millisecond to compile
 import { distance } from 'fastest-levenshtein';
 
+// Control characters, line separators, the marks that reverse the direction of text, and what YAML forbids.
+// eslint-disable-next-line no-control-regex -- \p{Cc} would take half a millisecond to compile
 const UNPRINTABLE = /[\0-\x1f\x7f-\x9f\u2028\u2029\u200e\u200f\u202a-\u202e\u2066-\u2069\ufeff\ufffe\uffff]/gu;
 
 /** Makes text safe for one line of a log, a terminal or a quoted YAML or JSON string. */

@@ -51,10 +51,7 @@ function watchedBy(unit: Unit, group: Group): string[] {
   ];
 }
 
-/**
- * Whether the program may be the init of s6-overlay or systemd, which run only as PID 1. Others may have the same
- * names.
- */
+/** s6-overlay and systemd run only as PID 1. This is a guess, since another program may have one of their paths. */
 export function mayNeedPid1(program: string): boolean {
   return /^(\/init|(\/usr)?\/sbin\/init|(.*\/)?systemd)$/.test(program);
 }

@@ -1,10 +1,9 @@
+// This makes one call of grpc.health.v1.Health/Check. Its two messages have one field each, so it needs no gRPC library.
 import { connectTcp } from '../io/connect.js';
 import type { PreparedRequest } from '../io/http-message.js';
 import { exchange } from '../io/http2.js';
 import { hostAndPort, parseUrl } from '../values/hosts.js';
 import type { ServerProbe } from './probe.js';
-
-// This makes one call of grpc.health.v1.Health/Check. Its two messages have one field each, so it needs no gRPC library.
 
 /** A byte that says whether the message is compressed, and four for its length. */
 const PREFIX_BYTES = 5;

@@ -77,7 +77,7 @@ function resolveLocation(location: string, base: URL): URL {
 async function headersOf({ headers = {}, settings }: HttpTarget, cwd?: string): Promise<Header[]> {
   const fromFiles = (settings.headerFiles ?? []).map(async ([name, path]): Promise<Header> => {
     try {
-      return [name, await readValue(pathFrom(cwd, path))];
+      return [name, await readHeaderFile(pathFrom(cwd, path))];
     } catch (error) {
       throw new Error(`cannot read the header-file of ${name} (${errorCause(error)})`, { cause: error });
     }
@@ -85,7 +85,7 @@ async function headersOf({ headers = {}, settings }: HttpTarget, cwd?: string): 
   return [...Object.entries(headers), ...(settings.headers ?? []), ...(await Promise.all(fromFiles))];
 }
 
-const readValue = shareInFlight(async (path) => {
+const readHeaderFile = shareInFlight(async (path) => {
   const bytes = Buffer.concat((await createReadStream(path, { end: LONGEST_HEADER_FILE }).toArray()) as Buffer[]);
   if (bytes.length > LONGEST_HEADER_FILE) throw new Error('over 64 KiB');
   const value = bytes.toString().trim();

@@ -1,11 +1,10 @@
+// The server counts each handshake that is broken off, and at max_connect_errors it blocks the host, the app included.
+// A login that is refused does not count. So the probe completes a login, under a user name of its own, since wrong
+// passwords could lock a real account.
 import type { Socket } from 'node:net';
 import { connectTcp } from '../io/connect.js';
 import { Reader } from '../io/reader.js';
 import type { ServerProbe } from './probe.js';
-
-// The server counts each handshake that is broken off, and at max_connect_errors it blocks the host, the app included.
-// A login that is refused does not count. So the probe completes a login, under a user name of its own, since wrong
-// passwords could lock a real account.
 
 const USER = 'epitaph-probe';
 const LONGEST_REPLY = 64 * 1024;

@@ -86,7 +86,7 @@ export class GroupProcess {
   async findTakenPorts(sessions: CommandSessions, abort: AbortSignal): Promise<TakenPort[]> {
     const { name, cwd } = this.planned;
     const { ready } = this.config.policy;
-    // An exec: probe runs as the process's user, which takes the process's init.
+    // An exec: probe runs as the process's user, and `runAs` is known only once the process's init is connected.
     if (ready.some(({ kind }) => kind === 'exec')) await this.open();
     return findTakenPorts(name, ready, { env: this.#env, sessions, cwd, runAs: this.#member?.runAs }, abort);
   }

@@ -16,7 +16,7 @@ interface Verdict {
 export function verdictOf(plan: Plan, state: GroupState): Verdict {
   const [code, line] = outcomeOf(plan, state);
   const warnings = plan.sidecars.flatMap((name) => sidecarWarnings(endOf(name, state), state));
-  return { code, lines: [...warnings.map((remark): Line => ['warn', remark]), ...(line ? [line] : [])] };
+  return { code, lines: [...warnings.map((warning): Line => ['warn', warning]), ...(line ? [line] : [])] };
 }
 
 function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line] {

@@ -1,10 +1,9 @@
+// Reads the commands and URLs that both probes and actions take. A `label` holds no secret, so it may be published.
 import { unescape } from 'node:querystring';
 import { didYouMean, redactUrls } from '../log/text.js';
 import { BadValue } from './basic.js';
 import { parseUrl } from './hosts.js';
 import { splitWords } from './words.js';
-
-// What probes and actions have in common. A `label` is safe to log and to publish: it holds no secret.
 
 export interface ExecTarget {
   kind: 'exec';

@@ -23,6 +23,7 @@ const FACTS: Facts = {
   preStop: undefined,
   isPid1: false,
   awaits: [],
+  // The planner would fit a held TERM into the platform's grace period, and `up` has none.
   adds: { 'hold-timeout': undefined },
 };
 

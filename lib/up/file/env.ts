@@ -51,7 +51,7 @@ interface Assignment {
   refuse: (message: string) => never;
 }
 
-/** `item` is where the process file names it. */
+/** `item` is the field that names the env file. A file that cannot be read is reported there. */
 async function readEnvFile(item: Field, directory: string, path: string, scope: Scope): Promise<Assignment[]> {
   const file = resolve(directory, path);
   try {

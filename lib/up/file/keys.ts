@@ -43,7 +43,7 @@ function findUnknownKey(entries: readonly Entry[], known: readonly string[]): En
   return entries.find(({ name }) => !known.includes(name) && !EXTENSION_KEY.test(name));
 }
 
-// Most of these keys come from compose, supervisord or process-compose.
+/** Each row has unknown keys, with spaces between them. Most come from compose, supervisord or process-compose. */
 type Advice = readonly (readonly [keys: string, advice: string])[];
 
 const ENV: Advice = [

@@ -1,4 +1,5 @@
-// As `docker run --user` does, this reads the two files itself: the image may have no C library to ask.
+// Resolves a process's `user`, and checks that `up` may switch to it. Like `docker run --user`, this reads /etc/passwd
+// and /etc/group itself, since the image may have no C library to ask.
 import { readFileSync } from 'node:fs';
 import type { Field } from '../../documents/field.js';
 import { IS_EXECUTABLE } from '../../io/form.js';
@@ -6,7 +7,7 @@ import type { User } from '../../io/spawn.js';
 import { attempt } from '../../log/errors.js';
 import { didYouMean, quoted } from '../../log/text.js';
 
-/** The largest that Docker and containerd take. */
+/** Docker and containerd take no larger uid or gid. */
 const MAX_ID = 2 ** 31 - 1;
 
 interface Account {
