@@ -84,9 +84,10 @@ void link_open(int fd, const struct buffer *greeting) {
   link_fd = fd;
   outbox.size = inbox.size = 0;
   bool is_complete = greeting && buffer_add(&outbox, greeting->bytes, greeting->size) &&
-                  buffer_add(&outbox, head, (size_t)snprintf(head, sizeof head, "checkpoint %lu ", link_seen)) &&
-                  buffer_add(&outbox, notes.bytes, notes.size) && buffer_add(&outbox, checkpoint.bytes, checkpoint.size) &&
-                  buffer_add(&outbox, "\n", 1) && buffer_add(&outbox, journal.bytes, journal.size);
+                     buffer_add(&outbox, head, (size_t)snprintf(head, sizeof head, "checkpoint %lu ", link_seen)) &&
+                     buffer_add(&outbox, notes.bytes, notes.size) &&
+                     buffer_add(&outbox, checkpoint.bytes, checkpoint.size) && buffer_add(&outbox, "\n", 1) &&
+                     buffer_add(&outbox, journal.bytes, journal.size);
   if (is_complete) link_flush();
   else drop_supervisor();
 }

@@ -18,7 +18,7 @@ export function watchDirectories(directories: readonly string[], handlers: FileE
   let isClosed = false;
 
   const open = async (): Promise<void> => {
-    // chokidar would take it for a slash, and watch another path without an error.
+    // chokidar would take a backslash for a slash, and watch another path without an error.
     if (directories.some((path) => path.includes('\\'))) throw new Error('its path has a backslash');
     const chokidar = await import('chokidar');
     if (isClosed) return;

@@ -1,9 +1,8 @@
+// A lenient HTTP/1 client, since a health endpoint is often a few lines of printf. Node's own client refuses replies
+// that the kubelet and curl take, even when told to be lenient: one with Content-Length twice, for example.
 import type { Socket } from 'node:net';
 import type { PreparedRequest, Reply } from './http-message.js';
 import { Reader } from './reader.js';
-
-// Node's own client refuses replies that the kubelet and curl take, even when told to be lenient: one with
-// Content-Length twice, for example. A health endpoint is often a few lines of printf.
 
 /** The kubelet's limit on headers. */
 const LONGEST_REPLY = 10 * 1024 * 1024;

@@ -23,9 +23,9 @@ import { Driver } from './driver.js';
 import { openChildPort, openWatches } from './ports.js';
 import { rehearseEnd } from './rehearse.js';
 
-/** Late enough that a command which ends at once does not pay for it. */
+/** `rehearseEnd` runs this long after the start, so that a command which ends at once does not wait for it. */
 const REHEARSE_AFTER_MS = 20;
-/** Taking Node down keeps a processor busy just when the peers need one to act on our end. */
+/** The exit waits this long, since taking Node down occupies a processor just when peers need it to act on our end. */
 const GIVE_WAY_MS = 3;
 const NO_ADOPTION = 'the npm form cannot follow a daemon, as --leftovers wait asks: use the executable';
 
@@ -203,8 +203,8 @@ export class Wrapper {
       exitCode: before.Died ? before.ExitCode : undefined,
       actedOn: before.ActedOn ?? [],
     };
-    // In a run that compose has opened, no end is old for a name's first wrapper. A second wrapper is the user's own
-    // doing, as with `compose restart`.
+    // In a run that compose has opened, a name's first wrapper counts every end, even one from before it started. A
+    // second wrapper does not, since the user has started it, as with `compose restart`.
     const isOpenedByPlatform = config.policy.isOrdered && !before && new Runs(this.layout).isDeclared();
     const origin = {
       ignoredSignals,

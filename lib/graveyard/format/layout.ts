@@ -161,7 +161,10 @@ export class Runs {
     removeFiles(this.marker(run - 1));
   }
 
-  /** Records that the platform is about to start the wrappers with no role too, so all of this run counts for them. */
+  /**
+   * Records that the platform has opened this run and is about to start every wrapper. Even a wrapper with no role then
+   * counts the ends from before its own start.
+   */
   declare(): void {
     writeFileSync(this.marker(this.current()), DECLARED);
   }

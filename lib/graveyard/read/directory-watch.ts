@@ -85,6 +85,7 @@ class DirectoryWatch {
     });
   }
 
+  /** The events work, so this ends the polling and leaves only the check for a replaced directory. */
   private recheckLater(): void {
     this.pollMs = POLL_MS.first;
     this.after(RECHECK_MS, () => (this.inode() === this.events?.inode ? this.recheckLater() : this.startOver()));

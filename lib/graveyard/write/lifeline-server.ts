@@ -4,10 +4,9 @@ import { isName } from '../../values/basic.js';
 import { listenOn, receiveMessages, sendMessage } from '../format/liveness.js';
 
 const MAX_CONNECTIONS = 512;
-/**
- * Further connections must leave `KEPT_DESCRIPTORS` free for the tombstone and the hooks. A refused peer tries again.
- */
+/** This many connections are accepted however few descriptors are left. */
 const ASSURED_CONNECTIONS = 2;
+/** Any further connection must leave this many free for the tombstone and the hooks. A refused peer tries again. */
 const KEPT_DESCRIPTORS = 8;
 const MAX_REQUEST_LENGTH = 1024;
 

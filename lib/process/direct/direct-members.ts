@@ -93,8 +93,8 @@ function openPipe(path: string): Pipe {
 }
 
 /**
- * The script reads lines of SIGNAL:GROUP:SECONDS words, which hold only numbers. At the end of its input, it stops each
- * process group in the last line.
+ * The shell of `Watchdog` runs this. It reads lines of SIGNAL:GROUP:SECONDS words, which hold only numbers. At the end
+ * of its input, it stops each process group in the last line.
  */
 const SCRIPT = `while read -r line; do last=$line; done
 for word in $last; do

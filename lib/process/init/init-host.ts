@@ -105,7 +105,10 @@ export function tuneHeap(heap: Heap): void {
   setTimeout(() => void applyFlags(flags, heap === 'small'), afterMs);
 }
 
-/** An idle heap is not collected, so the garbage of the start, about 1 MiB, would stay for the app's whole life. */
+/**
+ * V8 does not collect an idle heap, so the garbage of the start would stay for the app's whole life. The 'last-resort'
+ * flavor is what returns the freed pages to the system: a plain `gc()` leaves 2 MiB more.
+ */
 async function applyFlags(flags: string, collects: boolean): Promise<void> {
   const [{ setFlagsFromString }, { runInNewContext }] = await Promise.all([import('node:v8'), import('node:vm')]);
   setFlagsFromString(`${flags} --expose-gc`);

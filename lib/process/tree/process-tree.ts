@@ -46,6 +46,8 @@ export function adoptedTree({ init, child, ownGroup, preexisting, sessions }: Ad
     const below = new Set(withDescendants(adopted, childrenOf));
     const initStatus = statusOf(init);
 
+    // A process is not the command's if it stayed in the init's own group, if a hook or a probe started it, or if its
+    // session's leader is outside the tree, as with `docker exec`. Session 0 has its leader in another PID namespace.
     const isUnrelated = ({ group, session }: ProcessStatus): boolean => {
       if (session === initStatus?.session) return ownGroup && group === initStatus.group;
       if (session === 0 || sessions.known.has(session)) return true;
