@@ -157,6 +157,7 @@ function addKey(splicer: Splicer, mapping: YAMLMap.Parsed, { key }: ParsedPair, 
   splicer.splice(aboveComments(splicer.text, start, new RegExp(`^${margin}#`)), `${margin}${text}\n`);
 }
 
+/** Returns the start of the comment lines right above the line of `offset`, or of that line if there are none. */
 function aboveComments(text: string, offset: number, comment: RegExp): number {
   const lineStart = (at: number): number => text.slice(0, at).lastIndexOf('\n') + 1;
   let start = lineStart(offset);

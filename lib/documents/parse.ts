@@ -47,7 +47,7 @@ export function* parseDocuments(source: Source, check?: Origin['check']): Genera
   }
 }
 
-/** Goes through the object that starts at the origin's base. It need not be valid. */
+/** Scans the object at the origin's base, which need not be valid JSON. Refuses one that is nested too deep. */
 function outlineObject(origin: Origin): Outline {
   const { text } = origin.source;
   const outline: Outline = { next: text.length };

@@ -54,7 +54,7 @@ export function parseYaml(source: Source, maxTokens = MAX_TOKENS): Generator<Yam
   return parseYamlPart(source.text, { source, base: 0 }, { tokens: maxTokens, aliasBytes: MAX_BYTES });
 }
 
-/** `text` is the part of the source that starts at the origin's base. */
+/** Like `parseYaml`, but `text` is only the part of the source that starts at the origin's base. */
 export function* parseYamlPart(text: string, origin: Origin, limits: Limits): Generator<YamlDocument, void> {
   const excess = findExcessToken(text, limits.tokens);
   if (excess !== undefined) {

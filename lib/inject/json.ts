@@ -1,7 +1,7 @@
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import * as v from 'valibot';
 
-/** The error says where the JSON is wrong and never what it holds, which may be a password. */
+/** Parses and validates JSON. An error says where it is wrong and never what it holds, which may be a password. */
 export function readJson<Schema extends v.GenericSchema>(
   what: string,
   schema: Schema,

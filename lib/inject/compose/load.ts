@@ -158,7 +158,7 @@ export async function findFiles(
   };
 }
 
-/** Compose reads each file several times. */
+/** Refuses a named pipe, since compose has to read each file several times. */
 export function refusePipes(files: readonly string[]): void {
   const pipe = files.find((file) => file !== '-' && statSync(file, { throwIfNoEntry: false })?.isFIFO());
   if (pipe) throw new UsageError(`${pipe} can be read only once: give a file, or - for stdin`);

@@ -251,10 +251,7 @@ export function restartPolicy({ resolved: { restart = 'no', deploy } }: Service)
   return word === 'on-failure' ? { when: word, isLimited: Number(tries) > 0 } : { when: 'no', isLimited: false };
 }
 
-/**
- * Under `always`, Docker would keep restarting a released helper, and `up` would never return. A released helper exits
- * 0.
- */
+/** A released helper exits 0. Under `always`, Docker would keep restarting it, and `up` would never return. */
 export function restartOnFailureOnly({ resolved }: Service): Pick<ServiceModel, 'restart' | 'deploy'> {
   return resolved.deploy?.restart_policy
     ? { deploy: { restart_policy: { condition: 'on-failure' } } }

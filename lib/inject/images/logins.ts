@@ -65,7 +65,7 @@ export class Keyring {
   }
 }
 
-/** A mounted pull Secret has the second name. */
+/** Docker writes config.json, and Kubernetes mounts a pull Secret as .dockerconfigjson. */
 const CONFIG_FILES = ['config.json', '.dockerconfigjson'];
 
 const text = v.nullish(v.string(), '');
@@ -129,7 +129,7 @@ function credentialsOf(auth: v.InferOutput<typeof Auth>, from: string): Credenti
 /** `docker login` stores the login for Docker Hub under this key. */
 const HUB_KEY = 'https://index.docker.io/v1/';
 /** A key may be a URL: `https://ghcr.io/v2/team` stands for `ghcr.io/team`. */
-const KEY = /^(?:https?:\/\/)?([^/]*)(?:\/v[12](?=\/|$))?\/?(.*)$/s;
+const LOGIN_KEY = /^(?:https?:\/\/)?([^/]*)(?:\/v[12](?=\/|$))?\/?(.*)$/s;
 
 type Entry<Item> = [key: string, item: Item];
 
@@ -162,7 +162,7 @@ function entryForRegistry<Item>(registry: string, items: Record<string, Item>): 
 }
 
 function scopeOf(key: string): { host: string; path: string } {
-  const [, host = '', path = ''] = KEY.exec(key) ?? [];
+  const [, host = '', path = ''] = LOGIN_KEY.exec(key) ?? [];
   return { host: registryOf(host) ?? host.toLowerCase(), path };
 }
 

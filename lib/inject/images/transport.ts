@@ -54,7 +54,7 @@ export class Unreachable extends Error {
   }
 }
 
-/** Its errors name hosts and never URLs, because the query of a URL may hold a signature. */
+/** Sends requests. Its errors name hosts and never URLs, because the query of a URL may hold a signature. */
 export class Transport {
   readonly #dispatchers = new Map<string, Dispatcher>();
 

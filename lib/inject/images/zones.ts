@@ -28,7 +28,8 @@ export function literalZone({ hostname }: URL): Zone | undefined {
 }
 
 /**
- * The socket connects to the same addresses that were checked, so a name server cannot change its answer in between.
+ * Makes a DNS look-up that gives a socket only the addresses in this zone. The socket connects to the same addresses
+ * that were checked, so a name server cannot change its answer in between.
  */
 export function lookupWithin(zone: Zone): LookupFunction {
   return (hostname, options, callback) => {

@@ -35,7 +35,7 @@ export function missingCommand(
   return words.map(escapeReferences);
 }
 
-/** `missing` is the result of `missingCommand`. */
+/** Refuses a container that already runs under epitaph or kubexit. `missing` is the result of `missingCommand`. */
 export function refuseOwnWrapper(container: Container, missing: readonly string[], advice: Advice): void {
   const { name, value } = container;
   const base = posix.basename([...missing, ...wordsOf(container)][0] ?? '');
@@ -71,7 +71,7 @@ export function warnOfBareWords({ value }: Container, warn: Warn): void {
   }
 }
 
-/** An image that has epitaph as a plain init needs no second one. */
+/** Whether the ENTRYPOINT starts with `epitaph --`. The wrapper then takes the place of those two words. */
 export function hasOurInit({ entrypoint }: ImageConfig): boolean {
   return posix.basename(entrypoint[0] ?? '') === 'epitaph' && entrypoint[1] === '--';
 }

@@ -86,7 +86,12 @@ export function findConflict(
     const present = earlier.wrappers.get(name);
     if (!present) return false;
     const wanted = planned.find(({ unit }) => unit.name === name);
-    return !wanted || present.executable !== executable || !hasOptions(present, wanted) || !hasPart(present, wanted);
+    return (
+      !wanted ||
+      present.executable !== executable ||
+      !hasOptions(present, wanted) ||
+      !hasRoleAndRetries(present, wanted)
+    );
   });
   return differing?.value.get('command');
 }
@@ -131,13 +136,14 @@ function readWrapper(container: Container): EarlierWrapper | undefined {
 }
 
 /**
- * A wrapper that runs an executable from its own image may have been written by hand. Skipping its container says so.
+ * Whether an earlier pass wrote this wrapper. One that runs an executable from its own image may have been written by
+ * hand, and the user tells us so by skipping its container.
  */
 function wasInjected({ executable, words }: EarlierWrapper, isSkipped: boolean): boolean {
   return executable === MOUNTED_EXECUTABLE || (!isSkipped && (words.has('keystones') || words.has('platform-restart')));
 }
 
-/** Our mount comes after any mount of the user's that has such a name. */
+/** Returns the name of the graveyard's volume. We append our mount, so the last match is ours and not the user's. */
 function graveyardOf({ value }: Container): string | undefined {
   const names = value.get('volumeMounts').items().map(nameOf);
   return names.findLast((name) => /^graveyard(-\d+)?$/.test(name));
@@ -155,7 +161,7 @@ function hasOptions({ words }: EarlierWrapper, { unit: { flags } }: PlannedWrapp
 }
 
 /** Whether the wrapper has the role and the restart policy that its container has now. */
-function hasPart(present: EarlierWrapper, { unit, settings }: PlannedWrapper<PodUnit>): boolean {
+function hasRoleAndRetries(present: EarlierWrapper, { unit, settings }: PlannedWrapper<PodUnit>): boolean {
   const isRetried = (settings['platform-restart'] ?? 'no') !== 'no';
   return (
     present.keystones.includes(unit.name) === (unit.role === 'keystone') &&

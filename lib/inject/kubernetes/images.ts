@@ -15,8 +15,8 @@ export interface ImageFacts {
 }
 
 /**
- * The result is by container. A container with a command needs only its image's STOPSIGNAL, so a failure is then a
- * warning.
+ * Reads the images, and returns them by the name of their container. A container with a command needs only its image's
+ * STOPSIGNAL, so a failure is then a warning.
  */
 export async function lookUpImages(
   units: readonly PodUnit[],
@@ -62,7 +62,10 @@ export async function lookUpImages(
   return facts;
 }
 
-/** The wrapper's command is right only for the image that it was read from. But a tag may later name another image. */
+/**
+ * Whether to write the digest into the manifest. The wrapper's command is right only for the image that it was read
+ * from, and a tag may later name another image.
+ */
 function mayPin(
   { name, value }: PodUnit,
   pinned: string,

@@ -66,7 +66,7 @@ export function movePorts(moved: readonly Container[], holder: Container, { spec
     const ports = value.get('ports').items();
     const leaving = ports.filter(takes);
     if (leaving.length === 0) return [];
-    // The kubelet looks a probe's port up in the probe's own container.
+    // The kubelet looks a named port up in the probe's own container, so a name that has moved becomes a number.
     const numbered = PORT_FIELDS.map((keys) => value.get(...keys)).flatMap((field): Edit[] => {
       const port = leaving.find((one) => !field.isEmpty && nameOf(one) === field.text());
       return port ? [{ op: 'set', path: field.path, value: port.get('containerPort').data }] : [];

@@ -33,10 +33,7 @@ interface PartInPod {
   retried: readonly string[];
 }
 
-/**
- * The pods of one Job or one List mostly have the same options, so they are parsed once. The size counts the keys'
- * text.
- */
+/** Caches parsed options, since the pods of one Job or one List mostly have the same ones. */
 const readings = new LRUCache<string, Reading>({ max: 256, maxSize: 2 ** 20, sizeCalculation: (_, key) => key.length });
 
 export function readUnit(container: Container, request: PodRequest, part: PartInPod): PodUnit {

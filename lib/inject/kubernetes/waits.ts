@@ -103,8 +103,8 @@ export function gateOf(wait: SidecarWait, timeout: Duration | undefined): { args
 }
 
 /**
- * A shell that the container is known to have. Undefined too if /dev/shm may hold the note of another pod or an earlier
- * run.
+ * Returns a shell that the container is known to have, to run the script of `startupProbeOf`. That script keeps its
+ * start time in /dev/shm, so no shell is returned if another pod or an earlier run may have written there.
  */
 export function shellOf({ value }: PodUnit, workload: Workload): string | undefined {
   const commands = ['readinessProbe', 'livenessProbe'].map((probe) => value.get(probe, 'exec', 'command'));

@@ -105,7 +105,8 @@ function logVerdict(
   log(refusal !== undefined || patch ? 'info' : 'debug', [`${action} ${subject}`, ...notes].join(', '));
 }
 
-const MIRROR = 'kubernetes.io/config.mirror';
+/** The kubelet puts this on the API server's copy of a static pod. */
+const MIRROR_ANNOTATION = 'kubernetes.io/config.mirror';
 
 export interface Planner {
   settings: InjectSettings;
@@ -155,7 +156,7 @@ function needsPlanning(workload: Workload, warn: Warn): boolean {
     warnOfUnwrapped(workload, earlier, warn);
     return false;
   }
-  const mirror = template.get('metadata', 'annotations', MIRROR);
+  const mirror = template.get('metadata', 'annotations', MIRROR_ANNOTATION);
   if (!mirror.isEmpty) warn(mirror, 'the kubelet runs a static pod from its file: put that through epitaph inject');
   return mirror.isEmpty;
 }

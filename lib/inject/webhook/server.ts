@@ -139,9 +139,10 @@ function withinDeadline(lookup: ImageLookup, query: string | undefined, response
 }
 
 const MIB = 2 ** 20;
-const MAX_BYTES = 3 * MIB;
+const MAX_BODY_BYTES = 3 * MIB;
 /** A body up to this size, as nearly every pod's is, is never turned away for lack of room. */
-const SMALL_BYTES = MIB / 8;
+const SMALL_BODY_BYTES = MIB / 8;
+/** All the bodies that are being answered share this much room. */
 const ROOM_BYTES = 16 * MIB;
 /**
  * The memory that a chunk takes besides its bytes. A body that comes a byte at a time would otherwise take hundreds of
@@ -149,7 +150,7 @@ const ROOM_BYTES = 16 * MIB;
  */
 const CHUNK_OVERHEAD = 512;
 
-/** Its request is answered with this status, and not with a review. */
+/** Makes the server answer with this HTTP status, and not with a review. */
 class HttpError extends Error {
   constructor(
     readonly status: number,
@@ -169,7 +170,7 @@ class Bodies {
   read(request: IncomingMessage, response: ServerResponse): Promise<Buffer> {
     return new Promise((resolve, reject) => {
       const tooLarge = (): void => reject(new HttpError(413, 'the body is larger than 3 MiB'));
-      if (Number(request.headers['content-length']) > MAX_BYTES) return tooLarge();
+      if (Number(request.headers['content-length']) > MAX_BODY_BYTES) return tooLarge();
       const chunks: Buffer[] = [];
       let [length, cost] = [0, 0];
       const take = (chunk: Buffer): void => {
@@ -177,8 +178,8 @@ class Bodies {
         length += chunk.length;
         cost += chunk.length + CHUNK_OVERHEAD;
         this.#held += chunk.length + CHUNK_OVERHEAD;
-        if (length > MAX_BYTES) tooLarge();
-        else if (cost > SMALL_BYTES && this.#held > ROOM_BYTES) {
+        if (length > MAX_BODY_BYTES) tooLarge();
+        else if (cost > SMALL_BODY_BYTES && this.#held > ROOM_BYTES) {
           // The API server then tries again.
           response.setHeader('retry-after', '1');
           reject(new HttpError(429, 'too many large bodies at once'));
