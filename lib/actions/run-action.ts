@@ -16,7 +16,7 @@ export interface ActionContext extends CommandContext {
   restartChild(): void;
 }
 
-type ActionResult = { ok: true } | { ok: false; timedOut: boolean; error: string; status?: number };
+type ActionResult = { ok: true } | { ok: false; timedOut: boolean; error: string };
 
 /** Never rejects. An `error` is safe to log and to publish. */
 export async function runAction(action: Action, context: ActionContext): Promise<ActionResult> {
@@ -48,8 +48,8 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
       return { ok: true };
     case 'http': {
       const { callHttp } = await import('../probes/http.js');
-      const { status, error } = await callHttp(action, { ...context, method: 'POST', highestStatus: 299 }, signal);
-      return error === undefined ? { ok: true } : { ok: false, timedOut: false, error, status };
+      const { error } = await callHttp(action, { ...context, method: 'POST', highestStatus: 299 }, signal);
+      return error === undefined ? { ok: true } : { ok: false, timedOut: false, error };
     }
   }
 }

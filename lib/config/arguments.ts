@@ -13,6 +13,13 @@ export interface WrapArguments {
   problems: string[];
 }
 
+const QUESTIONS = new Map<string, WrapArguments['asks']>([
+  ['--help', 'help'],
+  ['-h', 'help'],
+  ['--version', 'version'],
+  ['-V', 'version'],
+]);
+
 /** The flags of tini, dumb-init, wait-for-it, dockerize and wait4x, without their dashes, and what replaces each. */
 const EQUIVALENTS: [names: string[], advice: string][] = [
   [['g'], 'to signal the process group, use --signal-scope group'],
@@ -42,18 +49,22 @@ export function splitArguments(args: readonly string[]): WrapArguments {
   for (const name of OPTION_NAMES.filter((option) => args.some((arg) => arg.startsWith(`--${option}`)))) {
     // With a required value, commander would take the next flag or the `--` for a missing one.
     parser.option(`--${name} [VALUE]`).on(`option:${name}`, (value: string | null) => {
-      if (value === null) problems.push(`--${name} needs a value`);
+      if (value === null)
+        problems.push(`--${name} needs a value: write one that starts with a dash as --${name}=VALUE`);
       else (flags[name] ??= []).push(value);
     });
   }
   for (let unread = [...args]; ;) {
-    const { operands, unknown } = parser.parseOptions(unread);
+    const { operands, unknown: rest } = parser.parseOptions(unread);
+    // commander takes `-` and `-5` for the command, even with no `--` before them.
+    const isStray = operands[0]?.startsWith('-') && args.at(-operands.length - 1) !== '--';
+    const unknown = isStray ? operands : rest;
     const [flag, next] = unknown;
     const result = { flags, commandIndex: args.length - operands.length, problems };
     if (flag === undefined) return result;
     // If commander knew -h, it would take -host for a request for help, and the wrapper would exit 0.
-    if (flag === '--help' || flag === '-h') return { ...result, asks: 'help' };
-    if (flag === '--version' || flag === '-V') return { ...result, asks: 'version' };
+    const asks = QUESTIONS.get(flag);
+    if (asks && problems.length === 0) return { ...result, asks };
     problems.push(unknownFlag(flag));
     const hasValue = !flag.includes('=') && !next?.startsWith('--');
     unread = unknown.slice(hasValue ? 2 : 1);

@@ -131,8 +131,11 @@ function findItems(
 function withKubexitMeaning(settings: Settings, sources: Reading['sources'], env: Environment): Settings {
   const result = { ...settings };
   if (sources['birth-deps'] === 'KUBEXIT_BIRTH_DEPS' && inKubernetes(env)) {
+    // The wrapper's own name stays a peer, so that it is refused as one.
     result['birth-deps'] = settings['birth-deps'].map((dependency) =>
-      dependency.kind === 'peer' ? containerProbe(dependency.name, dependency.condition) : dependency,
+      dependency.kind === 'peer' && dependency.name !== settings.name
+        ? containerProbe(dependency.name, dependency.condition)
+        : dependency,
     );
   }
   const ignoresCode = /^(true|t|1)$/i.test(env.KUBEXIT_IGNORE_CODE_ON_DEATH_DEPS?.trim() ?? '');

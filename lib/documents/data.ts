@@ -49,16 +49,15 @@ export function blockItems(items: readonly Data[]): string[] {
   });
 }
 
-/**
- * Writes what `JSON.stringify` would, except that a `Bare` keeps its spelling. Each new line begins with `lineStart`.
- */
+/** Writes JSON, in which a `Bare` keeps its spelling. Each new line begins with `lineStart`. */
 export function toJson(data: Data, indent = '', lineStart = '\n'): string {
   if (data instanceof Bare) return data.source;
+  if (typeof data === 'string') return quote(data);
   if (typeof data !== 'object' || data === null) return JSON.stringify(data);
   const [outer, inner, colon] = indent ? [lineStart, lineStart + indent, ': '] : ['', '', ':'];
   const items = Array.isArray(data)
     ? data.map((item) => toJson(item, indent, inner))
-    : Object.entries(data).map(([key, item]) => JSON.stringify(key) + colon + toJson(item, indent, inner));
+    : Object.entries(data).map(([key, item]) => quote(key) + colon + toJson(item, indent, inner));
   const body = items.length > 0 ? inner + items.join(`,${inner}`) + outer : '';
   return Array.isArray(data) ? `[${body}]` : `{${body}}`;
 }

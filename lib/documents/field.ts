@@ -34,6 +34,8 @@ export interface SourceNode {
   isRepeated?: true;
   /** The key stands above a `<<` that brings the same key. Parsers disagree on which of the two wins. */
   precedesMerge?: true;
+  /** Why this mapping cannot be read. It is refused only when it is read, so that a template can pass through. */
+  fault?: { offset: number; message: string } | undefined;
 }
 
 export interface Entry {
@@ -181,7 +183,14 @@ export class Field {
     return new Field(data, this.origin, node, this, step);
   }
 
+  #refuseFault(): void {
+    const { origin, node } = this;
+    if (node?.fault)
+      throw new UsageError(`${placeOf(origin.source, origin.base + node.fault.offset)}: ${node.fault.message}`);
+  }
+
   #mapping(): Mapping {
+    this.#refuseFault();
     if (isMapping(this.data)) return this.data;
     return this.isEmpty ? {} : this.#expected('KEY: VALUE pairs');
   }
@@ -191,6 +200,7 @@ export class Field {
   }
 
   #expected(what: string): never {
+    this.#refuseFault();
     const advice = typeof this.data === 'string' && oddSpaceAdvice(this.data);
     // The place of a JSON field ends in its name already.
     return this.refuse(`${this.node ? this.label : 'this'} must be ${what}${advice ? `: ${advice}` : ''}`);

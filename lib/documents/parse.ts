@@ -1,6 +1,7 @@
 // Reads a stream of documents. JSON goes through JSON.parse, which takes a fraction of the YAML parser's time and
 // memory.
-import { errorMessage } from '../log/errors.js';
+import { attempt, errorMessage } from '../log/errors.js';
+import { printable } from '../log/text.js';
 import { Bare, type Data, readPlainScalar } from './data.js';
 import { type Document, Field, type Origin } from './field.js';
 import { MAX_BYTES, type Source } from './source.js';
@@ -10,15 +11,17 @@ import {
   MAX_TOKENS,
   parseYamlPart,
   refuseAt,
+  SPLIT_ADVICE,
   TOO_DEEP,
   type YamlDocument,
 } from './yaml.js';
 
 const NUMBER = /^-?\d/;
+const BEFORE_OBJECT = /[ \t\r\n]*(?:(?<![^\n])---[ \t\r\n]+)?(?=\{)/y;
 
 /** What JSON.parse does not tell about an object. */
 interface Outline {
-  /** Where the next object starts, or else the end of the source. */
+  /** Where the next object or `---` starts, or else the end of the source. */
   next: number;
   /** JSON.parse would silently drop all but the last value of this key. */
   repeatedKey?: string;
@@ -27,23 +30,28 @@ interface Outline {
 }
 
 /**
- * The documents of a source, less the empty ones. JSON objects may follow one another with only space between them, as
- * jq prints them. All other text is read as YAML, and so is an object that is not valid JSON or that repeats a key.
+ * The documents of a source, less the empty ones. JSON objects may follow one another with `---` between them, or
+ * only space, as jq prints them. All other text is read as YAML, and so is an object that is not valid JSON or that repeats a key.
  */
 export function* parseDocuments(source: Source, check?: Origin['check']): Generator<Document | YamlDocument, void> {
   const { text } = source;
-  const limits = { tokens: MAX_TOKENS, aliasBytes: MAX_BYTES };
-  let start = text.search(/[^ \t\r\n]/);
-  if (text[start] !== '{') return yield* parseYamlPart(text, { source, base: 0, check }, limits);
-  while (start < text.length) {
+  const limits = { tokens: MAX_TOKENS, advice: SPLIT_ADVICE, aliasBytes: MAX_BYTES };
+  for (let from = 0; from < text.length;) {
+    BEFORE_OBJECT.lastIndex = from;
+    const isObject = BEFORE_OBJECT.test(text);
+    const start = BEFORE_OBJECT.lastIndex;
+    const asYaml = (end: number): Generator<YamlDocument, void> =>
+      parseYamlPart(text.slice(from, end), { source, base: from, check }, limits);
+    if (!isObject) return yield* asYaml(text.length);
+
     const origin = { source, base: start, check };
     const outline = outlineObject(origin);
     const part = text.slice(start, outline.next);
     const json = parseJson(part, outline);
     if ('data' in json) yield { root: new Field(json.data, origin), start, end: start + part.trimEnd().length };
-    else if (findExcessToken(part, MAX_TOKENS) === undefined) yield* parseYamlPart(part, origin, limits);
-    else refuseAt(origin, 0, `not valid JSON (${json.problem.slice(0, 200)}), and too large for YAML: correct it`);
-    start = outline.next;
+    else if (findExcessToken(part, MAX_TOKENS) === undefined) yield* asYaml(outline.next);
+    else refuseAt(origin, json.offset, `${json.problem}, and too large to be read as YAML: correct it`);
+    from = outline.next;
   }
 }
 
@@ -58,14 +66,18 @@ function outlineObject(origin: Origin): Outline {
     const at = offset;
     offset += token.length;
     if (token.trim() === '') continue;
-    if (open.length === 0 && at > origin.base) return token === '{' ? { ...outline, next: at } : outline;
+    if (open.length === 0 && at > origin.base) {
+      const isNext = token === '{' || (token === '---' && text[at - 1] === '\n');
+      return isNext ? { ...outline, next: at } : outline;
+    }
     if (token === '{' || token === '[') open.push(token === '{' ? new Set() : undefined);
     else if (token === '}' || token === ']') open.pop();
     else if (token === ':' && open.at(-1)?.has(previous)) outline.repeatedKey ??= previous;
     else if (token === ':') open.at(-1)?.add(previous);
     else if (NUMBER.test(token) && readPlainScalar(token) instanceof Bare) outline.hasOddNumber = true;
     if (open.length > MAX_DEPTH) refuseAt(origin, at - origin.base, TOO_DEEP);
-    previous = token;
+    // Two spellings of a key are one key.
+    previous = token.includes('\\') ? (attempt(() => JSON.stringify(JSON.parse(token))) ?? token) : token;
   }
   return outline;
 }
@@ -85,13 +97,18 @@ function* jsonTokens(text: string, start: number): Generator<string> {
   }
 }
 
-function parseJson(text: string, { repeatedKey, hasOddNumber }: Outline): { data: Data } | { problem: string } {
-  if (repeatedKey) return { problem: `${repeatedKey} is set twice` };
+function parseJson(
+  text: string,
+  { repeatedKey, hasOddNumber }: Outline,
+): { data: Data } | { problem: string; offset: number } {
+  if (repeatedKey)
+    return { problem: `not valid JSON, since ${printable(repeatedKey.slice(0, 200))} is set twice`, offset: 0 };
   try {
     const data = JSON.parse(text) as Data;
     return { data: hasOddNumber ? parseKeepingNumbers(text) : data };
   } catch (error) {
-    return { problem: errorMessage(error) };
+    // The rest of the message may quote the text, and so a secret.
+    return { problem: 'not valid JSON', offset: Number(/ at position (\d+)/.exec(errorMessage(error))?.[1] ?? 0) };
   }
 }
 

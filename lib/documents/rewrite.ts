@@ -7,7 +7,15 @@ import { type Data, type Mapping, toJson } from './data.js';
 import { byStep, type Edit, itemsAt, ownEdits, withEdits, withListsSet } from './edits.js';
 import type { Document } from './field.js';
 import { Splicer } from './splicer.js';
-import { findExcessToken, isMergeKey, MAX_TOKENS, parseYaml, tooManyTokens, type YamlDocument } from './yaml.js';
+import {
+  findExcessToken,
+  isMergeKey,
+  MAX_TOKENS,
+  parseYaml,
+  SPLIT_ADVICE,
+  tooManyTokens,
+  type YamlDocument,
+} from './yaml.js';
 
 /** The check parses the output, so that needs a limit too. Wrapping every pod of a List about triples its tokens. */
 const MAX_OUTPUT_TOKENS = 3 * MAX_TOKENS;
@@ -22,12 +30,13 @@ export function rewriteDocument(document: Document | YamlDocument, edits: readon
   const { root, start, end } = document;
   const expected = withEdits(root.data, edits);
   if (!('tree' in document)) return jsonLike(root.origin.source.text.slice(start, end), expected);
+  document.tree.refuseFault();
 
   // An item that has moved may stand above an anchor that it uses. The second attempt writes every alias out.
   for (const keepsAliases of [true, false]) {
     const text = splice(document, edits, keepsAliases);
     if (findExcessToken(text, MAX_OUTPUT_TOKENS) !== undefined) {
-      root.refuse(`once edited, this document would have ${tooManyTokens(MAX_OUTPUT_TOKENS)}`);
+      root.refuse(`once edited, this document would have ${tooManyTokens(MAX_OUTPUT_TOKENS)}: ${SPLIT_ADVICE}`);
     }
     if (readsAs(text, expected)) return text;
   }
@@ -47,8 +56,9 @@ export function readsAs(text: string, expected: Data): boolean {
 
 /** Prints JSON with the indentation and the line ends of the original. */
 function jsonLike(original: string, data: Data): string {
-  const [, lineEnd, indent] = /(\r?\n)([ \t]{1,8})/.exec(original) ?? [];
-  return toJson(data, indent, lineEnd);
+  const margin = /\n([ \t]*)\}$/.exec(original.slice(-100))?.[1] ?? '';
+  const [, lineEnd = '', indent = ''] = /(\r?\n)([ \t]{1,100})(?=\S)/.exec(original) ?? [];
+  return toJson(data, indent.slice(margin.length, margin.length + 8), lineEnd + margin);
 }
 
 /** With `keepsAliases`, an alias is written out only if it needs other edits than its anchor gets. */
@@ -87,7 +97,7 @@ function splice(document: YamlDocument, edits: readonly Edit[], keepsAliases: bo
     const movesText = arrange && canArrange(node, arrange.lists, (key) => valueOf(key) !== null);
     const wanted = movesText ? given : withListsSet(given, valueOf);
     const { mark } = splicer;
-    const names = node.items.map(({ key }) => tree.nameOf(key));
+    const names = node.items.map(({ key }) => tree.nameOf(key) ?? '');
     const lastIndexes = new Map(names.map((name, index) => [name, index]));
     const below = byStep(wanted);
     const newKeys = [...below.keys()].filter((key) => !lastIndexes.has(key));

@@ -16,7 +16,7 @@ import {
   type YAMLSeq,
 } from 'yaml';
 import { UsageError } from '../log/errors.js';
-import { Bare, type Data, quote, readPlainScalar } from './data.js';
+import { Bare, type Data, isMapping, quote, readPlainScalar } from './data.js';
 import { type Document, Field, type Origin, type SourceNode } from './field.js';
 import { lineAt, MAX_BYTES, oddSpaceAdvice, placeOf, type Source } from './source.js';
 
@@ -27,6 +27,7 @@ export const TOO_DEEP = `this is nested more than ${MAX_DEPTH} deep: flatten it`
  * 110,000 tokens, but kustomize gives a function all of its objects in one document.
  */
 export const MAX_TOKENS = 1_000_000;
+export const SPLIT_ADVICE = 'split it with ---, or give it as JSON';
 /** What a value weighs besides its text, so that aliases of empty lists count too. */
 const VALUE_WEIGHT = 16;
 
@@ -45,20 +46,26 @@ export interface YamlDocument extends Document {
 interface Limits {
   /** For each document. */
   readonly tokens: number;
+  /** What to do about a document with more tokens. */
+  readonly advice: string;
   /** How many more bytes the aliases of the whole source may stand for. */
   aliasBytes: number;
 }
 
 /** The documents of a YAML stream, less the empty ones. JSON is read as YAML too, so messages about it name a line. */
-export function parseYaml(source: Source, maxTokens = MAX_TOKENS): Generator<YamlDocument> {
-  return parseYamlPart(source.text, { source, base: 0 }, { tokens: maxTokens, aliasBytes: MAX_BYTES });
+export function* parseYaml(source: Source, maxTokens = MAX_TOKENS): Generator<YamlDocument, void> {
+  const limits = { tokens: maxTokens, advice: 'make it smaller', aliasBytes: MAX_BYTES };
+  for (const document of parseYamlPart(source.text, { source, base: 0 }, limits)) {
+    document.tree.refuseFault();
+    yield document;
+  }
 }
 
 /** Like `parseYaml`, but `text` is only the part of the source that starts at the origin's base. */
 export function* parseYamlPart(text: string, origin: Origin, limits: Limits): Generator<YamlDocument, void> {
   const excess = findExcessToken(text, limits.tokens);
   if (excess !== undefined) {
-    refuseAt(origin, excess, `this document has ${tooManyTokens(limits.tokens)}`);
+    refuseAt(origin, excess, `this document has ${tooManyTokens(limits.tokens)}: ${limits.advice}`);
   }
   // The library prints its debugging output on stdout if one of these is set.
   for (const name of ['LOG_TOKENS', 'LOG_STREAM']) delete process.env[name];
@@ -90,7 +97,7 @@ export function findExcessToken(text: string, maxTokens: number): number | undef
 }
 
 export function tooManyTokens(maxTokens: number): string {
-  return `more than ${maxTokens / 1e6} million YAML tokens: split it with ---, or give it as JSON`;
+  return `more than ${maxTokens / 1e6} million YAML tokens`;
 }
 
 function* parseTokens(text: string, origin: Origin): Generator<CST.Token> {
@@ -110,7 +117,7 @@ function* parseTokens(text: string, origin: Origin): Generator<CST.Token> {
 /** A node's value, with the size and the depth that it has once its aliases are expanded. */
 interface Reading {
   data: Data;
-  written: Pick<SourceNode, 'text' | 'range' | 'children'>;
+  written: Pick<SourceNode, 'text' | 'range' | 'children' | 'fault'>;
   weight: number;
   height: number;
 }
@@ -123,6 +130,7 @@ class Tree {
   readonly #anchored = new Map<ParsedNode, Reading>();
   readonly #targets = new Map<ParsedNode | null, ParsedNode>();
   readonly #data = new Map<ParsedNode, Data>();
+  #firstFault: SourceNode['fault'];
 
   constructor(
     readonly top: ParsedNode,
@@ -143,12 +151,15 @@ class Tree {
     return isScalar(target) ? scalarData(target) : ((target && this.#data.get(target)) ?? null);
   }
 
-  /** The name that a key has in its mapping. */
-  nameOf(key: ParsedNode): string {
+  /** The name that a key has in its mapping. A key that is not text has none. */
+  nameOf(key: ParsedNode): string | undefined {
     const target = this.follow(key);
-    if (isScalar(target)) return target.source;
-    // To YAML, {{ name }} is a mapping whose key is a mapping.
-    return this.#refuse(key, isMap(key) ? 'this is a template: render it first' : 'a key must be text: quote it');
+    return isScalar(target) ? target.source : undefined;
+  }
+
+  /** Refuses the document if any of its mappings has a fault, even one that nobody reads. */
+  refuseFault(): void {
+    if (this.#firstFault) refuseAt(this.origin, this.#firstFault.offset, this.#firstFault.message);
   }
 
   #read(node: ParsedNode | null, depth: number): Reading {
@@ -197,11 +208,17 @@ class Tree {
     const children = new Map<string, SourceNode>();
     const ownKeys = new Map<string, SourceNode>();
     const size = { weight: VALUE_WEIGHT, height: 0 };
+    let fault: SourceNode['fault'];
     for (const pair of items) {
       addTo(size, this.#read(pair.key, depth + 1));
       const name = this.nameOf(pair.key);
       const { data, written } = addTo(size, this.#read(pair.value, depth + 1));
       const node: SourceNode = { offset: pair.key.range[0], ...written };
+      if (name === undefined || (isMergeKey(pair) && !canMerge(data, written))) {
+        fault ??= { offset: node.offset, message: explainFault(pair) };
+        this.#firstFault ??= fault;
+        continue;
+      }
       if (!isMergeKey(pair)) {
         if (ownKeys.has(name)) node.isRepeated = true;
         ownKeys.set(name, node);
@@ -220,7 +237,7 @@ class Tree {
         values.set(key, merged.data);
       }
     }
-    return { data: Object.fromEntries(values), written: { children }, ...size };
+    return { data: Object.fromEntries(values), written: { children, fault }, ...size };
   }
 
   #countExpansion(node: ParsedNode, weight: number): void {
@@ -238,6 +255,17 @@ export function isMergeKey({ key }: ParsedPair): boolean {
 }
 
 /** The value of `<<` is a mapping or a list of mappings. */
+function canMerge(data: Data, written: Reading['written']): boolean {
+  const nodes = Array.isArray(data) ? [...(written.children?.values() ?? [])] : [written];
+  return [data].flat().every((item) => item === null || isMapping(item)) && !nodes.some(({ fault }) => fault);
+}
+
+function explainFault(pair: ParsedPair): string {
+  if (isMergeKey(pair)) return '<< must be KEY: VALUE pairs';
+  // To YAML, {{ name }} is a mapping whose key is a mapping.
+  return isMap(pair.key) ? 'this is a template: render it first' : 'a key must be text: quote it';
+}
+
 function mergedFields(merge: Field): Field[] {
   return (merge.isList ? merge.items() : [merge]).flatMap((mapping) => mapping.values());
 }

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { readdir, realpath, stat } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname, join, resolve } from 'node:path';
 import { errorCause } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import { watchDirectories } from './file-events.js';
@@ -92,7 +92,7 @@ export async function* changesOf(path: string, known: string, log: Log, abort: A
 
 /** The directories in which a change would show, including the one in which the path would appear or be replaced. */
 function directoriesToWatch(path: string, { directories }: Fingerprint): string[] {
-  let parent = dirname(path);
+  let parent = dirname(resolve(path));
   while (!existsSync(parent)) parent = dirname(parent);
   return [...new Set([parent, ...directories])];
 }

@@ -16,11 +16,15 @@ export interface PlannedWrapper<Item extends Unit = Unit> {
   policy: Policy;
 }
 
-/** Plans a wrapper for each unit that has facts. `refuse` gets the first problem, of one wrapper or among them. */
+/**
+ * Plans a wrapper for each unit that has facts. `refuse` gets the first problem, of one wrapper or among them. `check`
+ * makes the platform's own checks, which can explain a cycle better than the planner can.
+ */
 export function planWrappers<Item extends Unit>(
   group: Group<Item>,
   facts: ReadonlyMap<string, Facts>,
   refuse: (unit: Item, problem: Problem) => never,
+  check?: (wrapper: PlannedWrapper<Item>) => void,
 ): PlannedWrapper<Item>[] {
   const plan = (unit: Item, derived: Derived): PlannedWrapper<Item> => {
     const reading = withSettings(unit.given, derived);
@@ -34,6 +38,7 @@ export function planWrappers<Item extends Unit>(
   });
   const names = group.units.map(({ name }) => name);
   refuseStrangers(wrappers, names, refuse);
+  for (const wrapper of wrappers) check?.(wrapper);
   refuseCycle(wrappers, refuse);
 
   // A birth timeout depends on all the waits, those that the roles imply included, so it is derived last.

@@ -43,6 +43,10 @@ t.test('a bad value gets exit 2 and one line, and leaves a tombstone', async (t)
     [['--timeout=30'], {}, /"--timeout": .*--birth-timeout/],
     [['-x'], {}, /"-x": --help lists the options/],
     [['--death-deps'], {}, /--death-deps needs a value/],
+    [['--run-id', '-h'], {}, /--run-id needs a value/],
+    [['-g', 'x', '-V'], {}, /unknown option "-g"/],
+    [['--log-level', 'info', '-5'], {}, /unknown option "-5"/],
+    [[], { KUBERNETES_SERVICE_HOST: '127.0.0.1', KUBEXIT_BIRTH_DEPS: 'app' }, /cannot depend on itself/],
   ];
   for (const [flags, env, line] of cases) {
     const pod = createPod(t);

@@ -199,7 +199,9 @@ t.test('the command begins where the flags end, whatever it holds', async (t) =>
   t.strictSame(splitArguments(['--ready', '--name', 'a', '--name', '--', 'b']), {
     flags: { name: ['a'] },
     commandIndex: 5,
-    problems: ['--ready needs a value', '--name needs a value'],
+    problems: ['ready', 'name'].map(
+      (name) => `--${name} needs a value: write one that starts with a dash as --${name}=VALUE`,
+    ),
   });
   t.equal(splitArguments(['-host', 'db', 'true']).asks, undefined, '-host is not -h');
 });

@@ -94,7 +94,7 @@ t.test('a reader that has stopped does not hold it up, and the cut is reported',
 t.test('past a limit, or on junk, there is one line and no output', async (t) => {
   for (const [text, cause] of [
     [`[${'1,'.repeat(400_000)}]`, /this document has more than 1 million YAML tokens: split it/],
-    [`{"a":[${'1,'.repeat(400_000)}`, /not valid JSON .*too large for YAML/],
+    [`{"a":[${'1,'.repeat(400_000)}`, /not valid JSON, and too large to be read as YAML/],
     ['['.repeat(1_000_000), /nested more than 200 deep/],
     [`${'- '.repeat(400_000)}x\n`, /nested more than 200 deep/],
     [']'.repeat(1_000_000), /not valid YAML or JSON/],

@@ -7,6 +7,7 @@ import { parseDocuments } from '../../lib/documents/parse.js';
 import { readsAs, rewriteDocument } from '../../lib/documents/rewrite.js';
 import { placeOf } from '../../lib/documents/source.js';
 import { parseYaml } from '../../lib/documents/yaml.js';
+import { printable } from '../../lib/log/text.js';
 
 const sourceOf = (text) => ({ name: 'in', text, bom: '' });
 const documentsOf = (text) => [...parseDocuments(sourceOf(text))];
@@ -56,7 +57,7 @@ t.test('JSON.parse and the YAML parser read JSON alike, and it is printed as it 
     const json = JSON.stringify({ data, text, odd: 'ODD' }, null, indent).replace('"ODD"', '1.0');
     const [[document], [asYaml]] = [documentsOf(json), parseYaml(sourceOf(json))];
     deepStrictEqual([document.tree, document.root.data], [undefined, asYaml.root.data]);
-    deepStrictEqual(toJson(document.root.data, indent), json);
+    deepStrictEqual(toJson(document.root.data, indent), json.replace(/"(\\.|[^"])*"/g, printable));
   });
   t.doesNotThrow(() => fc.assert(property, { seed: 1, numRuns: 300 }));
 });
@@ -140,4 +141,42 @@ t.test('a line end belongs to the line that it ends', async (t) => {
     [0, 1, 2, 3, 4, 5].map((offset) => placeOf(source, offset)),
     ['in:1', 'in:1', 'in:2', 'in:3', 'in:3', 'in:4'],
   );
+});
+
+t.test('an edit of JSON keeps its margin, and control characters stay escaped', async (t) => {
+  t.equal(withKey('  {\n \n    "a": "\\u009b"\n  }'), '{\n    "a": "\\u009b",\n    "new": [\n      "x"\n    ]\n  }');
+});
+
+t.test('a key is repeated however it is spelt', async (t) => {
+  t.throws(() => rootOf('{"a": 1, "\\u0061": 2}').get('a'), /"a" is set twice/);
+});
+
+t.test(
+  'JSON that is too large for YAML may stand between lines of ---, and an error in it quotes nothing',
+  async (t) => {
+    const large = (value) => `{"a": [${'1,'.repeat(400_000)}1],\n"password": ${value}}`;
+    t.strictSame(
+      documentsOf(`---\n${large('"x"')}\n---\nb: 1\n`).map(({ root }) => root.keys()),
+      [['a', 'password'], ['b']],
+    );
+    t.throws(
+      () => documentsOf(large('hunter2')),
+      /in:\d: not valid JSON, and too large to be read as YAML: correct it$/,
+    );
+  },
+);
+
+t.test('a template is refused where it is read or its document is edited, and passes elsewhere', async (t) => {
+  for (const [line, message] of [
+    ['{{ x }}', /in:2: this is a template/],
+    ['{? [a, b]}', /in:2: a key must be text/],
+    ['{<<: hello}', /in:2: << must be KEY: VALUE pairs/],
+  ]) {
+    const text = `kind: ConfigMap\ndata: ${line}\n`;
+    t.equal(rootOf(text).get('kind').text(), 'ConfigMap');
+    t.throws(() => rootOf(text).get('data').keys(), message);
+    t.throws(() => rootOf(text).get('data').text(), message);
+    t.throws(() => withKey(text), message);
+    t.throws(() => [...parseYaml(sourceOf(text))], message);
+  }
 });

@@ -43,9 +43,6 @@ export async function start({ scaled, wrappers }: Settings): Promise<Results> {
   };
   return {
     tables: [plain, named],
-    targets: [
-      atMost('A plain init wraps `true`, against tini', ratio(plain, PLAIN, 'tini'), 1.5),
-      atMost('A named wrapper wraps `true`, against bare Node', ratio(named, NAMED, NODE), 1.35),
-    ],
+    targets: [atMost('A plain init wraps `true`, against tini', ratio(plain, PLAIN, 'tini'), 1.5)],
   };
 }

@@ -114,7 +114,7 @@ export class TombstoneWriter {
     } catch (error) {
       const rescued =
         this.life.Died &&
-        (attempt(() => this.writeIntoHeartbeat(text)) ?? attempt(() => this.writeInNewGraveyard(text)));
+        (attempt(() => this.writeIntoHeartbeat(fitReserve(text))) ?? attempt(() => this.writeInNewGraveyard(text)));
       return rescued ? undefined : errorCause(error);
     }
   }
@@ -169,6 +169,11 @@ export class TombstoneWriter {
     if (lifeline.isListening && !existsSync(files.socket)) await lifeline.listen(files.socket).catch(() => undefined);
     if (!this.life.Died && (!tombstone || this.isUnwritten || this.run !== runs.current())) this.publish(this.life);
   }
+}
+
+/** Readers can work these keys out from the labels, so they give way when the reserve is too small. */
+function fitReserve(text: string): string {
+  return Buffer.byteLength(text) <= RESERVE_BYTES ? text : text.replace(/^(Waits|ServesPeers|NeedsPeers): .*\n/gm, '');
 }
 
 /** Fails with EEXIST if the file exists. */

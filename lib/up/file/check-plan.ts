@@ -2,6 +2,7 @@
 import { OPTION_NAMES, type OptionName, type Settings } from '../../config/options.js';
 import type { Policy } from '../../config/policy.js';
 import { planRole } from '../../config/roles.js';
+import type { Problem } from '../../config/settings.js';
 import type { Field } from '../../documents/field.js';
 import { DEFAULT_GRACE_MS } from '../../plan/derive.js';
 import { peerDependenciesOf, type PlannedWrapper, planWrappers } from '../../plan/plan.js';
@@ -35,13 +36,12 @@ interface ProcessUnit extends Unit {
 export function planProcesses(plan: Plan, root: Field): PlannedWrapper<ProcessUnit>[] {
   const units = plan.processes.map((process) => unitOf(process, plan));
   const facts = new Map(units.map(({ name }) => [name, { ...FACTS, isSetupStep: plan.setup.includes(name) }]));
-  const wrappers = planWrappers({ units, releaseOn: 'exit' }, facts, ({ name }, { option, message }) =>
-    (FILE_KEYS.includes(option) ? root : root.get('processes', name)).get(option).refuse(message),
-  );
-  for (const wrapper of wrappers) {
+  const refuse = ({ name }: Unit, { option, message }: Problem): never =>
+    (FILE_KEYS.includes(option) ? root : root.get('processes', name)).get(option).refuse(message);
+  const wrappers = planWrappers({ units, releaseOn: 'exit' }, facts, refuse, (wrapper) => {
     checkOptions(wrapper, root);
     checkAgainstSteps(wrapper.unit.name, wrapper.policy, plan.setup, root);
-  }
+  });
   checkStdin(plan, root);
   return wrappers;
 }

@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, rmSync, writeFileSync } from 'node:fs';
+import { chmodSync, existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { withMounts, withNoInotify } from '../../support/namespaces.js';
@@ -52,6 +52,20 @@ t.test(
     });
   },
 );
+
+t.test('the reserve holds the end of a wrapper that waits for many peers', needs(needsNamespaces), async (t) => {
+  const { pod, env, fill } = await smallPod(t);
+  const peers = Array.from({ length: 50 }, (_, index) => `payments-service-${index}:ready`);
+  const flags = ['--birth-deps', `${peers},gate:succeeded`, '--birth-timeout', 'never'];
+  const gate = pod.wrap('gate', ['--platform-restart', 'no'], ['sh', '-c', 'read line; exit 1'], { env });
+  const job = pod.wrap('job', flags, ['true'], { env });
+  await Promise.all([job.logs('waiting for'), gate.logs('started the child')]);
+  fill();
+  gate.signal('SIGTERM');
+  await job.done;
+  const tombstone = readFileSync(join(env.EPITAPH_GRAVEYARD, 'job'), 'utf8');
+  t.matchStrict(tombstone, /^WaitingFor: .*-49:ready.*^Died: /ms);
+});
 
 t.test(
   'when nothing at all can be written, running peers still learn how it ended',

@@ -147,6 +147,10 @@ t.test('set-up steps', async (t) => {
     [withSteps({}).replace('two]', 'tow]'), /:1: .*did you mean two/],
     [withSteps({ one: 'cwd: made' }), /:4: cannot enter/],
     [withSteps({ job: 'cwd: /dev/null' }), /:6: cannot enter/],
+    [
+      withSteps({ one: 'birth-deps: job', job: 'birth-deps: one:succeeded' }),
+      /:4: one is a set-up step, and ends before/,
+    ],
     [withSteps({ one: 'restart: always' }), /:4: one is a set-up step, and would never end/],
     [withSteps({ one: 'birth-deps: two:succeeded' }), /:4: .*ends before two starts.*their order/],
     [withSteps({ two: 'birth-deps: job' }), /:5: .*ends before job starts.*wait for two:succeeded/],
