@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { type Contender, type Figure, interleave, ratio } from './samples.js';
 import { atMost, type Results, type Settings } from './section.js';
 import { Stage, type Variables } from './stage.js';
-import { compiled, inits, NAMED, NODE, pinnedNode, PLAIN } from './subjects.js';
+import { compiled, inits, NODE, pinnedNode, PLAIN } from './subjects.js';
 
 export const PLAIN_START = 'A plain init wraps `true`, from start to exit';
 export const NAMED_START = 'A named wrapper wraps `true`, from start to exit';
