@@ -24,13 +24,14 @@ const catchable = Array.from({ length: form === 'npm' ? 31 : 64 }, (_, index) =>
 for (const isolated of [false, true]) {
   const options = needs(needsCompiler, isolated ? needsNamespaces : {});
   t.test(`every catchable signal is forwarded once${isolated ? ', as PID 1' : ''}`, options, async (t) => {
-    const wrapper = createPod(t).start(['--', program('listen')], { isolated });
+    const wrapper = createPod(t).start(['--', program('listen'), `${catchable.at(-1)}`], { isolated });
     await wrapper.prints('up');
     for (const signal of catchable) {
       wrapper.signal(signal);
       await wrapper.prints(`got ${signal}\n`);
     }
     t.strictSame(signalsIn(wrapper.stdout), catchable);
+    t.equal(await wrapper.code, 0);
   });
 }
 
