@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { costOf, LARGE_FLAGS, largeManifest, measureInject, shapes } from '../support/large-manifests.js';
-import { createPod, epitaph, needsInit, until } from '../support/pod.js';
+import { costOf, LARGE_FLAGS, largeManifest, measureInject, shapes } from '../../support/large-manifests.js';
+import { createPod, epitaph, needsInit, until } from '../../support/pod.js';
 
 const pod = createPod(t);
 const wrappedIn = (output) => output.split('--name=proxy').length - 1;
