@@ -49,6 +49,8 @@ t.test('a restart clears Ready until the probes pass again', async (t) => {
   t.strictSame([Ready, Died], [undefined, undefined]);
   writeFileSync(ready, '');
   t.ok(await pod.has('app', 'Ready'));
+  app.signal('SIGTERM');
+  t.equal(await app.code, 143);
 });
 
 for (const signal of ['TERM', 'INT']) {

@@ -1,4 +1,4 @@
-// npm run test:soak. These repeat one thing many times, to find leaks and rare races.
+// npm run test:soak. These take long: they repeat one thing many times or on large input, to find leaks and rare races.
 import { findTests, runTests } from './run-tests.js';
 
 const TIMEOUT_SECONDS = 1200;
