@@ -184,9 +184,8 @@ export class Field {
   }
 
   #refuseFault(): void {
-    const { origin, node } = this;
-    if (node?.fault)
-      throw new UsageError(`${placeOf(origin.source, origin.base + node.fault.offset)}: ${node.fault.message}`);
+    const fault = this.node?.fault;
+    if (fault) refuseAt(this.origin, fault.offset, fault.message);
   }
 
   #mapping(): Mapping {
@@ -205,4 +204,8 @@ export class Field {
     // The place of a JSON field ends in its name already.
     return this.refuse(`${this.node ? this.label : 'this'} must be ${what}${advice ? `: ${advice}` : ''}`);
   }
+}
+
+export function refuseAt({ source, base }: Origin, offset: number, message: string): never {
+  throw new UsageError(`${placeOf(source, base + offset)}: ${message}`);
 }

@@ -3,14 +3,13 @@
 import { attempt, errorMessage } from '../log/errors.js';
 import { printable } from '../log/text.js';
 import { Bare, type Data, readPlainScalar } from './data.js';
-import { type Document, Field, type Origin } from './field.js';
+import { type Document, Field, type Origin, refuseAt } from './field.js';
 import { MAX_BYTES, type Source } from './source.js';
 import {
   findExcessToken,
   MAX_DEPTH,
   MAX_TOKENS,
   parseYamlPart,
-  refuseAt,
   SPLIT_ADVICE,
   TOO_DEEP,
   type YamlDocument,

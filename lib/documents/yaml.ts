@@ -15,10 +15,9 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from 'yaml';
-import { UsageError } from '../log/errors.js';
 import { Bare, type Data, isMapping, quote, readPlainScalar } from './data.js';
-import { type Document, Field, type Origin, type SourceNode } from './field.js';
-import { lineAt, MAX_BYTES, oddSpaceAdvice, placeOf, type Source } from './source.js';
+import { type Document, Field, type Origin, refuseAt, type SourceNode } from './field.js';
+import { lineAt, MAX_BYTES, oddSpaceAdvice, type Source } from './source.js';
 
 export const MAX_DEPTH = 200;
 export const TOO_DEEP = `this is nested more than ${MAX_DEPTH} deep: flatten it`;
@@ -291,8 +290,4 @@ function refuseSyntax(origin: Origin, { pos: [offset], code, message }: YAMLErro
   if (/^\s*\/[/*]/.test(line)) fix = 'remove the comment';
   if (line.includes('{{')) fix = 'render the template first';
   return refuseAt(origin, offset, `not valid YAML or JSON (${message.slice(0, 200)}): ${oddSpaceAdvice(line) ?? fix}`);
-}
-
-export function refuseAt({ source, base }: Origin, offset: number, message: string): never {
-  throw new UsageError(`${placeOf(source, base + offset)}: ${message}`);
 }
