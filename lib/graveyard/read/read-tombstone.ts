@@ -51,15 +51,16 @@ export function parseTombstone(text: string): TombstoneReading {
  * keys that their tombstones lack. A key that the tombstone has wins. No other code takes a label apart.
  */
 function migrate(tombstone: Tombstone): Tombstone {
-  const { WaitingFor, LastErrors = [], Serves, Needs } = tombstone;
+  const { WaitingFor, LastErrors = [], Waits, Serves, ServesPeers, Needs, NeedsPeers } = tombstone;
   const peerOf = (label: string): string | undefined => PEER_LABEL.exec(label)?.[1];
   const peersOf = (labels: readonly string[]): string[] => [...new Set(labels.flatMap((label) => peerOf(label) ?? []))];
   const errorOf = (label: string): string | undefined =>
     LastErrors.find((line) => line.startsWith(`${label}: `))?.slice(`${label}: `.length);
   return {
-    ...(WaitingFor && { Waits: WaitingFor.map((label) => ({ label, peer: peerOf(label), error: errorOf(label) })) }),
-    ...(Serves && { ServesPeers: peersOf(Serves) }),
-    ...(Needs && { NeedsPeers: peersOf(Needs) }),
+    ...(WaitingFor &&
+      !Waits && { Waits: WaitingFor.map((label) => ({ label, peer: peerOf(label), error: errorOf(label) })) }),
+    ...(Serves && !ServesPeers && { ServesPeers: peersOf(Serves) }),
+    ...(Needs && !NeedsPeers && { NeedsPeers: peersOf(Needs) }),
     ...tombstone,
   };
 }
