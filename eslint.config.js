@@ -8,8 +8,8 @@ const source = ['bin/**/*.ts', 'lib/**/*.ts', 'tools/**/*.ts'];
 const layers = [
   'cli',
   'compose',
-  'status',
   'up',
+  'status',
   'inject',
   'plan',
   'documents',

@@ -97,7 +97,7 @@ void child_changed(int status) {
   if (exit_code_of(status) >= 0) {
     child_pid = 0;
     child_code = exit_code_of(status);
-    link_report("exited %d", child_code);
+    link_report("exited %d %" PRId64, child_code, now_ms());
     interrupt_record(WIFSIGNALED(status) && WTERMSIG(status) == SIGINT, false);
   } else if (on_terminal && link_has_room()) {
     if (child_stopped) link_report("stopped %d", WSTOPSIG(status));

@@ -105,7 +105,7 @@ extern int child_code;
 // output.c
 #define MAX_OUTPUTS 3
 #define OUTPUT_WATCHES 3
-void output_add(int source, int target);
+void output_add(int source, int target, bool is_terminal);
 void output_attach(int link);
 void output_close_all(void);
 void output_send_pending(void);
@@ -128,7 +128,12 @@ bool group_may_end_by_itself(void);
 
 // member.c
 enum input { NO_INPUT, OPEN_INPUT, INHERITED_INPUT };
-void member_begin(struct membership membership, enum input input, bool is_piped, bool has_hooks);
+struct streams {
+  int input, is_piped, has_hooks;
+  // By descriptor: the output gets a terminal in place of a pipe. That terminal has this size and this owner, or -1.
+  int is_terminal[3], columns, rows, owner;
+};
+void member_begin(struct membership membership, const struct streams *streams);
 void member_accept_link(void (*obey)(const char *command));
 void member_publish_state(void);
 bool member_is_abandoned(void);
@@ -178,6 +183,7 @@ void supervisor_answered(void);
 void supervisor_changed(int status);
 void supervisor_skip_backoff(void);
 int64_t supervisor_run_timers(void);
+void supervisor_dismiss(void);
 void supervisor_end(void);
 bool supervisor_could_not_start(void);
 const char *supervisor_failure_message(void);

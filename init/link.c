@@ -11,13 +11,15 @@
 //                                          answers spawn, which is refused while the supervisor has not seen a signal
 //   signalled RUNNING ERRNO                answers signal and signal-traced
 //   answer NUMBER                          answers output-broken and last-orphan
-//   stopped SIGNAL | continued | exited CODE
+//   stopped SIGNAL | continued | exited CODE TIME
 //
 // Commands come in batches that end with an empty line. The init obeys a batch whole or not at all, so a checkpoint
 // always matches what was done. A descriptor that comes with a batch is the lifeline, which the init keeps open.
 //   hello                                  the supervisor has started
 //   save SEEN [TEXT]                       the first SEEN reports are dealt with, and TEXT is the new checkpoint
 //   note TEXT | clear-notes                add TEXT to the notes, which a save does not replace; or drop them all
+//   leave AT_EXIT                          end this supervisor, unless it has news to see. AT_EXIT: the child's exit
+//                                          needs another, even if the child leaves nothing behind
 //   disable-replacement                    keep no journal, and start no other supervisor
 //   rules GROUP PATIENCE ZERO              reset the rules: each signal goes to the child or its group, once it has
 //                                          waited PATIENCE to be seen. With no supervisor, a child's 0 becomes ZERO
@@ -25,7 +27,8 @@
 //   unset, set, argument, directory, user  say how to run the next child: see command.c
 //   spawn INDEX                            run the init's arguments from INDEX on
 //   let-go DIRECTORY                       no child will follow: see child.c. DIRECTORY: leave the working directory too
-//   member INDEX INPUT PIPED HOOKS ENDS    fork the init of one process of a group: see group.c and member.c
+//   member INDEX INPUT PIPED HOOKS ENDS TERMINAL_1 TERMINAL_2 COLUMNS ROWS OWNER
+//                                          fork the init of one process of a group: see group.c and member.c
 //   attach INDEX                           send the descriptor of a new link to that member
 //   close-outputs                          in a member: end each output after the bytes that are in its pipe now
 //   signal NUMBER GROUP                    signal the child or its process group, or every member

@@ -26,6 +26,8 @@ static int last_orphan_code;
 static bool has_orphan_failed;
 // The wrapper's exit code if the child exits 0 and there is no supervisor to tell the peers.
 static int unsupervised_success_code;
+// A supervisor has left, and has asked for another when the child exits.
+static bool needs_supervisor_at_exit;
 static struct {
   int signal;
   int64_t at;
@@ -160,7 +162,8 @@ static void take_signals_and_reap(bool just_forked) {
   // The child's exit is reported after all reaping, so that the supervisor does not take zombies for living
   // descendants.
   child_changed(child_status);
-  if (!child_pid && supervisor_phase == NOT_NEEDED && !child_has_left_processes()) finish(child_code);
+  bool is_alone = supervisor_phase == NOT_NEEDED && !needs_supervisor_at_exit;
+  if (!child_pid && is_alone && !child_has_left_processes()) finish(child_code);
   if (!child_pid || (child_stopped && on_terminal)) {
     supervisor_request(true);
     supervisor_skip_backoff();
@@ -212,10 +215,10 @@ static int64_t run_timers(void) {
 }
 
 // In the new member this never returns: the member runs the main loop as an init of its own.
-static void add_member(size_t index, enum input input, bool is_piped, bool has_hooks, bool ends_by_itself) {
+static void add_member(size_t index, const struct streams *streams, bool ends_by_itself) {
   struct membership membership;
   if (!group_fork(index, ends_by_itself, &membership)) return;
-  member_begin(membership, input, is_piped, has_hooks);
+  member_begin(membership, streams);
   supervisor_reset_for_member();
   relay_reset_for_member();
   pending_stop.signal = 0;
@@ -226,7 +229,8 @@ static void obey(const char *command) {
   unsigned long seen;
   int64_t patience, due_at;
   size_t index;
-  int number, flag, has_hooks, ends_by_itself, length = 0;
+  int number, flag, length = 0;
+  struct streams streams = {0};
 
   supervisor_answered();
   if (sscanf(command, "save %lu%n", &seen, &length) == 1) {
@@ -248,8 +252,10 @@ static void obey(const char *command) {
     relay_reset_rules(flag, patience);
   } else if (sscanf(command, "relay %d %d %" SCNd64 " %" SCNd64, &number, &flag, &patience, &due_at) == 4) {
     relay_set_rule(number, flag, patience, due_at);
-  } else if (sscanf(command, "member %zu %d %d %d %d", &index, &number, &flag, &has_hooks, &ends_by_itself) == 5) {
-    add_member(index, number, flag, has_hooks, ends_by_itself);
+  } else if (sscanf(command, "member %zu %d %d %d %d %d %d %d %d %d", &index, &streams.input, &streams.is_piped,
+                    &streams.has_hooks, &flag, &streams.is_terminal[STDOUT_FILENO], &streams.is_terminal[STDERR_FILENO],
+                    &streams.columns, &streams.rows, &streams.owner) == 10) {
+    add_member(index, &streams, flag);
   } else if (sscanf(command, "attach %zu", &index) == 1) {
     group_attach(index, supervisor_pid);
   } else if (sscanf(command, "spawn %zu", &index) == 1 && index < argument_count) {
@@ -271,6 +277,9 @@ static void obey(const char *command) {
     if (!child_pid || child_stopped) signals_raise(number);
   } else if (strcmp(command, "close-outputs") == 0) {
     output_close_all();
+  } else if (sscanf(command, "leave %d", &flag) == 1) {
+    needs_supervisor_at_exit = flag;
+    if (child_pid && !(child_stopped && on_terminal) && !relay_has_unseen()) supervisor_dismiss();
   } else if (strcmp(command, "disable-replacement") == 0) {
     link_stop_journal();
   } else if (!command_add_setting(command) && strcmp(command, "hello") != 0) {

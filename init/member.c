@@ -2,13 +2,17 @@
 // stdio come from.
 #include "init.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
+#include <termios.h>
 #include <unistd.h>
 
 enum { CONTROL_FD = STDERR_FILENO + 1, READ_END = 0, WRITE_END = 1, KILL_ORPHANS_MS = 1000 };
@@ -37,11 +41,34 @@ static void move_to(int fd, int from) {
   close(from);
 }
 
-// Returns the write end of a pipe whose bytes go on to `target`, or -1 if the caller of `up` has closed `target`.
-static int open_output(int target) {
+// Returns the process's end of a new terminal, or -1. The other end is the member's, and goes into `own`.
+static int open_terminal(const struct streams *streams, int *own) {
+  *own = above_stdio(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC | O_NONBLOCK));
+  const char *path = *own >= 0 && unlockpt(*own) == 0 ? ptsname(*own) : NULL;
+  int fd = path ? above_stdio(open(path, O_RDWR | O_NOCTTY | O_CLOEXEC)) : -1;
+  struct termios modes;
+  if (fd < 0 || tcgetattr(fd, &modes) < 0) {
+    print_error("cannot make a terminal: %s; mount /dev/pts, or write tty: false. A pipe stands in", strerror(errno));
+    close(*own);
+    close(fd);
+    return -1;
+  }
+  // The bytes must arrive as they were written, with no carriage return added.
+  modes.c_oflag &= ~(tcflag_t)OPOST;
+  tcsetattr(fd, TCSANOW, &modes);
+  ioctl(fd, TIOCSWINSZ, &(struct winsize){.ws_col = (uint16_t)streams->columns, .ws_row = (uint16_t)streams->rows});
+  // Without CAP_CHOWN, the process can still write to it, but not open it as /dev/stdout.
+  if (fchown(fd, (uid_t)streams->owner, (gid_t)-1) < 0) return fd;
+  return fd;
+}
+
+// Returns what to write to so that the bytes go on to `target`, or -1 if the caller of `up` has closed `target`.
+static int open_output(int target, const struct streams *terminal) {
   if (fcntl(target, F_GETFD) < 0) return -1;
-  int source, writer = open_pipe(WRITE_END, &source);
-  output_add(source, target);
+  int source, writer = terminal ? open_terminal(terminal, &source) : -1;
+  bool is_terminal = writer >= 0;
+  if (!is_terminal) writer = open_pipe(WRITE_END, &source);
+  output_add(source, target, is_terminal);
   strcat(targets, target == STDOUT_FILENO ? " 1" : " 2");
   return writer;
 }
@@ -55,7 +82,7 @@ static void open_input(enum input input) {
   if (input == NO_INPUT) close(writer);
 }
 
-void member_begin(struct membership membership, enum input input, bool is_piped, bool has_hooks) {
+void member_begin(struct membership membership, const struct streams *streams) {
   // The member leaves the terminal's session, or Ctrl-C would stop all processes at once, in no order.
   setsid();
   on_terminal = false;
@@ -66,10 +93,10 @@ void member_begin(struct membership membership, enum input input, bool is_piped,
   close_from(CONTROL_FD + 1);
   link_reset_for_member();
   signals_reset_for_member();
-  open_input(input);
-  if (has_hooks) hooks_fd = open_output(STDERR_FILENO);
-  for (int fd = STDOUT_FILENO; is_piped && fd <= STDERR_FILENO; fd++) {
-    int writer = open_output(fd);
+  open_input(streams->input);
+  if (streams->has_hooks) hooks_fd = open_output(STDERR_FILENO, NULL);
+  for (int fd = STDOUT_FILENO; streams->is_piped && fd <= STDERR_FILENO; fd++) {
+    int writer = open_output(fd, streams->is_terminal[fd] ? streams : NULL);
     if (writer >= 0) move_to(fd, writer);
   }
 }

@@ -20,6 +20,8 @@
 #define READ_SIZE 65536
 // lib/up/output/relay.ts shows a longer line without waiting for its end.
 #define MAX_LINE (2 * 1024 * 1024)
+// A terminal does not say how much it holds, but that is far less than this.
+#define MAX_IN_TERMINAL (1024 * 1024)
 // A timer interrupts a write after this long, so that the member can see to signals. O_NONBLOCK is no option, since it
 // would apply to every process that shares the output.
 #define WRITE_SLICE_US 10000
@@ -27,8 +29,8 @@
 // lib/process/init/init-members.ts reads and writes these two.
 struct raw_header {
   // `error` is the errno of a failed write. `is_ack` says that the last formatted text is written. After `is_last`, no
-  // more bytes follow.
-  uint32_t size, error, is_ack, is_last;
+  // more bytes follow. With `is_missed`, the bytes have been written already, while there was no supervisor.
+  uint32_t size, error, is_ack, is_last, is_missed;
 };
 struct formatted_header {
   // `replaces` is the number of held bytes that the text stands for.
@@ -37,8 +39,9 @@ struct formatted_header {
 
 static struct output {
   int source, target, socket;
-  bool is_to_pipe;
-  struct buffer held, outbox, formatted;
+  bool is_to_pipe, is_from_terminal, is_closing;
+  // `missed` is the end of what was written unformatted. It may hold the text that makes the process ready.
+  struct buffer held, outbox, formatted, missed;
   // How many of the held bytes the supervisor has been sent.
   size_t sent_size;
   // The supervisor has yet to get a header with `is_ack`, or with `is_last`.
@@ -62,9 +65,9 @@ static void close_once(int *fd) {
 static void wake(int signal) { (void)signal; }
 
 // Takes ownership of `source`. Its bytes will go to the file that `target` refers to now.
-void output_add(int source, int target) {
+void output_add(int source, int target, bool is_terminal) {
   struct output *output = &outputs[count++];
-  *output = (struct output){.source = source, .socket = -1, .left = SIZE_MAX};
+  *output = (struct output){.source = source, .socket = -1, .is_from_terminal = is_terminal, .left = SIZE_MAX};
   output->target = fcntl(target, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
   struct stat file;
   output->is_to_pipe = fstat(target, &file) == 0 && S_ISFIFO(file.st_mode);
@@ -104,7 +107,8 @@ static size_t unread_in(const struct output *output) {
 // Ends each output after the bytes that are in its pipe now, since an orphan could go on writing for ever.
 void output_close_all(void) {
   FOR_EACH(output) {
-    size_t unread = unread_in(output);
+    size_t unread = output->is_from_terminal ? MAX_IN_TERMINAL : unread_in(output);
+    output->is_closing = true;
     if (unread < output->left) output->left = unread;
     if (output->left == 0) close_once(&output->source);
   }
@@ -117,6 +121,7 @@ static bool has_room(const struct buffer *held) {
 static void read_source(struct output *output) {
   struct buffer *held = &output->held;
   ssize_t size = read(output->source, held->bytes + held->size, output->left < READ_SIZE ? output->left : READ_SIZE);
+  if (size < 0 && output->is_closing) close_once(&output->source);
   if (size < 0) return;
   held->size += (size_t)size;
   output->left -= (size_t)size;
@@ -124,7 +129,8 @@ static void read_source(struct output *output) {
 }
 
 static void read_if_ready(struct output *output) {
-  if (unread_in(output) > 0 && has_room(&output->held)) read_source(output);
+  bool may_have_bytes = output->source >= 0 && (output->is_from_terminal || unread_in(output) > 0);
+  if (may_have_bytes && has_room(&output->held)) read_source(output);
 }
 
 // The reader of the target has left. Closing the source passes that on to the writers, as SIGPIPE.
@@ -157,6 +163,13 @@ static void set_write_timer(bool is_on) {
   sigprocmask(is_on ? SIG_UNBLOCK : SIG_BLOCK, &alarm, NULL);
 }
 
+static void keep_missed(struct output *output) {
+  struct buffer *missed = &output->missed;
+  size_t size = output->end < READ_SIZE ? output->end : READ_SIZE;
+  if (missed->size + size > READ_SIZE) buffer_drop(missed, missed->size + size - READ_SIZE);
+  if (!buffer_add(missed, output->held.bytes + output->end - size, size)) missed->size = 0;
+}
+
 static void write_target(struct output *output) {
   int64_t until = now_ms() + WRITE_SLICE_US / 1000;
   ssize_t size;
@@ -171,6 +184,7 @@ static void write_target(struct output *output) {
   if (error && !output->error) output->error = error;
   if (error == EPIPE || error == ECONNRESET) break_source(output);
   if (!error && output->at < output->end) return;
+  if (output->writing == &output->held) keep_missed(output);
   buffer_drop(output->writing, output->end);
   output->writing = NULL;
   // The next header has to carry what is waiting, or the supervisor would think that the writer had paused.
@@ -199,11 +213,17 @@ static void receive_formatted(struct output *output) {
 
 static void send_raw(struct output *output) {
   struct buffer *outbox = &output->outbox;
+  if (outbox->size == 0 && !output->writing && output->missed.size > 0) {
+    struct raw_header header = {.size = (uint32_t)output->missed.size, .is_missed = true};
+    memcpy(mempcpy(outbox->bytes, &header, sizeof header), output->missed.bytes, header.size);
+    outbox->size = sizeof header + header.size;
+    output->missed.size = 0;
+  }
   for (;;) {
     size_t unsent = output->held.size - output->sent_size, size = unsent < READ_SIZE ? unsent : READ_SIZE;
     bool is_last = output->owes_last && output->source < 0 && size == unsent;
     if (outbox->size == 0 && !output->writing && (size > 0 || output->owes_ack || is_last)) {
-      struct raw_header header = {(uint32_t)size, (uint32_t)output->error, output->owes_ack, is_last};
+      struct raw_header header = {(uint32_t)size, (uint32_t)output->error, output->owes_ack, is_last, false};
       memcpy(mempcpy(outbox->bytes, &header, sizeof header), output->held.bytes + output->sent_size, size);
       outbox->size = sizeof header + size;
       output->sent_size += size;
@@ -234,6 +254,10 @@ static void write_unformatted(struct output *output) {
 // Fills in OUTPUT_WATCHES entries for each output, and returns how many.
 size_t output_watch(struct pollfd *watched) {
   FOR_EACH(output) {
+    // Only a read that finds nothing shows that a terminal is empty.
+    while (output->is_closing && output->is_from_terminal && output->source >= 0 && has_room(&output->held)) {
+      read_source(output);
+    }
     if (output->socket >= 0) send_raw(output);
     else if (!output->writing) write_unformatted(output);
     bool is_writing = output->writing;

@@ -165,6 +165,18 @@ int64_t supervisor_run_timers(void) {
   return deadline;
 }
 
+// Ends a supervisor that has nothing left to decide. It is reaped here, or it would look like a process that the child
+// has left behind. The next `supervisor_request` starts another from the checkpoint.
+void supervisor_dismiss(void) {
+  if (supervisor_phase != RUNNING) return;
+  kill(supervisor_pid, SIGKILL);
+  link_close();
+  int64_t until = now_ms() + KILL_TIMEOUT_MS;
+  while (waitpid(supervisor_pid, NULL, WNOHANG) == 0 && now_ms() < until) usleep(500);
+  supervisor_phase = NOT_NEEDED;
+  deadline = supervisor_pid = backoff_step = supervisor_failures = 0;
+}
+
 void supervisor_end(void) {
   if (!supervisor_pid) return;
   // Left to exit by itself, Node would put back the terminal settings and descriptor flags that it saw at its start.

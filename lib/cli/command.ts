@@ -16,7 +16,7 @@ export function createCommand(name: string, description: string, example: string
 }
 
 /** False if help was asked for, and has been printed. Throws a `UsageError` on misuse. */
-export async function parseCommand(command: Command, host: Host): Promise<boolean> {
+export async function parseCommand(command: Command, host: Pick<Host, 'args'>): Promise<boolean> {
   let help = '';
   // Commander would otherwise touch process.stdout, and exit 1 on misuse.
   command.exitOverride().configureOutput({

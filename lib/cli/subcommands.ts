@@ -45,7 +45,14 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
     },
   ],
   ['compose', { summary: 'Run docker compose, with roles and dependencies.', load: () => import('./compose.js') }],
-  ['up', { summary: 'Run a group of processes from a file.', load: () => import('./up.js'), isReplaceable: true }],
+  [
+    'up',
+    {
+      summary: 'Run a group of processes, such as a server and its tests.',
+      load: () => import('./up.js'),
+      isReplaceable: true,
+    },
+  ],
   [
     'webhook',
     { summary: 'Inject pods as Kubernetes creates them.', load: () => import('./webhook.js'), heap: 'server' },

@@ -1,14 +1,16 @@
 import { appendFileSync, statSync } from 'node:fs';
 import type { Command } from 'commander';
 import { loadConfig } from '../config/config.js';
-import { type Dependency, parseDependency, splitDependencies } from '../config/dependencies.js';
+import { type Dependency, splitDependencies } from '../config/dependencies.js';
+import { OPTIONS } from '../config/options.js';
 import { readValue } from '../config/settings.js';
 import { now } from '../io/time.js';
 import { errorCause, UsageError } from '../log/errors.js';
 import { createLog, type Log } from '../log/logger.js';
 import { initialState } from '../machine/waiting.js';
+import { valueOfProbe } from '../probes/schemes.js';
 import type { Host } from '../process/host.js';
-import { type Duration, type Environment, keyword, parseDuration } from '../values/basic.js';
+import { type Duration, type Environment, keyword, parseDuration, variableIn } from '../values/basic.js';
 import { hideSecrets } from '../values/targets.js';
 import { joinWords } from '../values/words.js';
 import { Driver } from '../wrapper/driver.js';
@@ -52,7 +54,7 @@ export async function run(host: Host): Promise<number> {
   const { settings } = readWrapOptions(flags(), host.env, OWN_OPTIONS);
   const log = createLog({ level: settings['log-level'], format: settings['log-format'] });
   const birth = [
-    ...readDependencies('wait', command.args),
+    ...readDependencies('wait', command.args, host.env),
     ...variables.flatMap((name) => readVariable(name, host.env)),
   ];
   if (birth.length === 0) throw new UsageError('there is nothing to wait for: give a DEP, or --env NAME');
@@ -104,17 +106,20 @@ function timeLeft(timeout: Duration, file: string | undefined, log: Log): Durati
   }
 }
 
-function readDependencies(source: string, lists: readonly string[]): Dependency[] {
-  return lists
-    .flatMap(splitDependencies)
-    .map((item) => readValue(source, item, (text) => parseDependency(text, 'ready')));
+function readDependencies(source: string, lists: readonly string[], env: Environment): Dependency[] {
+  const { parse } = OPTIONS['birth-deps'];
+  const read = (text: string): Dependency => {
+    const dependency = parse(text);
+    return dependency.kind === 'env' ? valueOfProbe(dependency, env, parse) : dependency;
+  };
+  return lists.flatMap(splitDependencies).map((item) => readValue(source, item, read));
 }
 
 function readVariable(name: string, env: Environment): Dependency[] {
   // The message does not repeat the argument, which may be the secret itself.
   if (!/^[\w.-]+$/.test(name))
     throw new UsageError('--env takes the name of a variable, as in --env DEPS, and not its value');
-  const dependencies = readDependencies(name, Object.hasOwn(env, name) ? [env[name] ?? ''] : []);
+  const dependencies = readDependencies(name, [variableIn(env, name) ?? ''], env);
   if (dependencies.length === 0) throw new UsageError(`--env: ${name} is empty or not set: set it to the dependencies`);
   return dependencies;
 }

@@ -36,7 +36,13 @@ export class Foreground {
   start(args: readonly string[]): void {
     this.args = args;
     if (this.interruptedCode) return this.end(this.interruptedCode);
-    this.host.child.start({ commandIndex: 0, command: ['docker', ...args], withheld: [], isLast: false });
+    this.host.child.start({
+      commandIndex: 0,
+      command: ['docker', ...args],
+      variables: {},
+      user: undefined,
+      isLast: false,
+    });
     this.flush();
   }
 

@@ -1,4 +1,5 @@
 // A wrapper's options, read and checked against each other.
+import { formatDuration } from '../log/text.js';
 import type { Environment } from '../values/basic.js';
 import { signalName } from '../values/signals.js';
 import type { Flags } from './arguments.js';
@@ -7,6 +8,7 @@ import type { OptionName, Settings } from './options.js';
 import { compilePolicy, type Dependents, type Policy, termMapping } from './policy.js';
 import { roleProblems } from './roles.js';
 import { conflict, type Problem, type Reading, readSettings } from './settings.js';
+import { withVariableProbes } from './variable-probes.js';
 
 export interface Config {
   settings: Settings;
@@ -21,14 +23,15 @@ export interface Config {
 const ONE_OFF_OPTIONS: readonly OptionName[] = [
   ...(['graveyard', 'run-id', 'order', 'birth-deps', 'birth-timeout', 'on-birth-timeout', 'vital-deps'] as const),
   ...(['stop-signal', 'map-signal', 'signal-scope', 'grace-period', 'leftovers', 'log-level', 'log-format'] as const),
+  ...(['user', 'env-file'] as const),
 ];
 
 export function loadConfig(flags: Flags, env: Environment): Config {
-  return configOf(readSettings(flags, env), env);
+  return configOf(withVariableProbes(readSettings(flags, env), env), env);
 }
 
 export function loadOneOffConfig(flags: Flags, env: Environment): Config {
-  return configOf(readSettings(flags, env, ONE_OFF_OPTIONS), env);
+  return configOf(withVariableProbes(readSettings(flags, env, ONE_OFF_OPTIONS), env), env);
 }
 
 export function configOf(reading: Reading, env: Environment, dependents?: Dependents): Config {
@@ -43,7 +46,16 @@ export function configOf(reading: Reading, env: Environment, dependents?: Depend
 
 /** Values that are each well formed, but do not go together. */
 export function findConflicts(reading: Reading): Problem[] {
-  return [selfDependencies, roleProblems, duplicateNotifiers, mappingProblems].flatMap((find) => find(reading));
+  return [selfDependencies, roleProblems, duplicateNotifiers, mappingProblems, timeoutProblems].flatMap((find) =>
+    find(reading),
+  );
+}
+
+function timeoutProblems(reading: Reading): Problem[] {
+  const { ready, 'ready-timeout': timeout } = reading.settings;
+  if (timeout === 'never' || ready.length > 0) return [];
+  const expected = `${reading.spell('ready')} as well, since with no probe a child is ready as soon as it has started`;
+  return [conflict(reading, 'ready-timeout', formatDuration(timeout), expected)];
 }
 
 function selfDependencies(reading: Reading): Problem[] {

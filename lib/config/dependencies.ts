@@ -1,4 +1,4 @@
-import type { PolledProbe, Probe } from '../probes/probe.js';
+import type { Probe } from '../probes/probe.js';
 import { looksLikeAddress, parseProbe } from '../probes/schemes.js';
 import { BadValue, PEER_CONDITIONS, type PeerCondition, splitCondition, splitLines } from '../values/basic.js';
 import { splitScheme } from '../values/targets.js';
@@ -46,17 +46,10 @@ export function parseReadyProbe(text: string): Probe {
   return parseProbe(text, 'ready');
 }
 
-export function parseHealthProbe(text: string): PolledProbe {
-  const probe = parseReadyProbe(text);
-  if (probe.kind === 'k8s')
-    throw new BadValue('a probe that can be tried again and again: to follow a container, use --vital-deps');
-  return probe;
-}
-
 /** A vital dependency stops the child as soon as it holds, so a probe such as tcp:// would stop every healthy child. */
 export function parseVitalDependency(text: string): Dependency {
   const dependency = parseDependency(text, 'exited');
-  if (dependency.kind !== 'file' && !awaitsEnd(dependency)) {
+  if (dependency.kind !== 'file' && dependency.kind !== 'env' && !awaitsEnd(dependency)) {
     throw new BadValue('something that ends: NAME[:exited|failed|succeeded], k8s://CONTAINER or file:///PATH');
   }
   return dependency;

@@ -1,4 +1,5 @@
 import { LOG_FORMATS, LOG_LEVELS } from '../log/logger.js';
+import { parsePolledProbe } from '../probes/schemes.js';
 import {
   type Environment,
   keyword,
@@ -9,16 +10,13 @@ import {
   parseName,
   parseOneOff,
   parsePath,
+  parsePause,
+  parseTimeout,
+  parseUser,
 } from '../values/basic.js';
 import { parseSignal, parseSignalMapping } from '../values/signals.js';
 import { parseAction, parseChangeRule, parseNotifier, parseStopAction } from './actions.js';
-import {
-  parseDependency,
-  parseHealthProbe,
-  parseReadyProbe,
-  parseVitalDependency,
-  splitDependencies,
-} from './dependencies.js';
+import { parseDependency, parseReadyProbe, parseVitalDependency, splitDependencies } from './dependencies.js';
 import { parsePlatformRestart } from './platform-restart.js';
 import { parsePreset, PRESETS } from './presets.js';
 
@@ -26,6 +24,7 @@ import { parsePreset, PRESETS } from './presets.js';
 const GROUPS = {
   identity: 'Name and graveyard',
   roles: 'Roles and presets',
+  child: "The child's user and variables",
   starting: 'Starting',
   health: 'Health',
   ending: 'When to stop',
@@ -135,6 +134,20 @@ export const OPTIONS = {
     parse: parsePreset,
     help: `Wait for a sidecar that is not wrapped, and tell it to quit: ${Object.keys(PRESETS).join(', ')}.`,
   },
+  user: {
+    group: 'child',
+    shape: 'single',
+    placeholder: 'USER[:GROUP]',
+    parse: parseUser,
+    help: 'Run the child, and its hooks and probes, as this user. Each part is a name or a number.',
+  },
+  'env-file': {
+    group: 'child',
+    shape: 'lines',
+    placeholder: 'PATH',
+    parse: parsePath,
+    help: 'A file of NAME=VALUE lines for the child. It is read at each start, after the birth dependencies.',
+  },
   'birth-deps': {
     group: 'starting',
     ...dependencies,
@@ -161,11 +174,18 @@ export const OPTIONS = {
     parse: parseReadyProbe,
     help: 'A probe that must pass before this wrapper counts as ready. With none, started is ready.',
   },
+  'ready-timeout': {
+    group: 'starting',
+    ...duration,
+    parse: parseTimeout,
+    default: 'never',
+    help: 'Stop a child that is not ready this long after its start. Unless --restart applies, exit 124.',
+  },
   health: {
     group: 'health',
     shape: 'lines',
     placeholder: 'PROBE',
-    parse: parseHealthProbe,
+    parse: parsePolledProbe,
     help: 'A probe that is checked again and again once this wrapper is ready.',
   },
   'health-interval': {
@@ -207,6 +227,13 @@ export const OPTIONS = {
     ...dependencies,
     parse: parseVitalDependency,
     help: 'Stop the child and fail when one of these ends. A bare name means NAME:exited.',
+  },
+  'run-timeout': {
+    group: 'ending',
+    ...duration,
+    parse: parseTimeout,
+    default: 'never',
+    help: 'Stop the child and exit 124 this long after its first start.',
   },
   'stop-delay': {
     group: 'ending',
@@ -276,13 +303,20 @@ export const OPTIONS = {
     ...choice('no', 'on-failure', 'always'),
     help: 'Start the child again when it ends by itself.',
   },
+  'restart-delay': {
+    group: 'restarts',
+    ...duration,
+    parse: parsePause,
+    default: '100ms',
+    help: 'The shortest pause before a restart. A child that keeps failing gets longer ones, up to 10s.',
+  },
   'max-restarts': {
     group: 'restarts',
     shape: 'single',
     placeholder: 'N|unlimited',
     parse: parseLimit,
     default: '5',
-    help: 'How many restarts in a row. A minute of staying up resets the count.',
+    help: 'How many restarts in a row. A minute of staying up resets the count, and so does an exit of 0 after real work.',
   },
   'platform-restart': {
     group: 'restarts',

@@ -16,8 +16,10 @@ export interface Policy {
   isHelper: boolean;
   /** The platform starts the wrappers in order, opens each run, and has waited for every success that is asked for. */
   isOrdered: boolean;
-  /** No option was given, so the wrapper logs nothing while all is well. */
-  isPlain: boolean;
+  /** Nobody follows the child's life in this wrapper's log, so how it is signalled and how it exits is only debug. */
+  isQuiet: boolean;
+  logsEverything: boolean;
+  hasEnvFile: boolean;
   birth: Dependency[];
   birthTimeout: Duration;
   birthTimeoutPauses: boolean;
@@ -35,6 +37,8 @@ export interface Policy {
   /** The other keystones that must end before the sidecars are released. */
   otherKeystones: string[];
   ready: Probe[];
+  readyTimeout: Duration;
+  runTimeout: Duration;
   health: { interval: number; failures: number; stops: boolean } | undefined;
   death: Condition;
   appearTimeout: Duration;
@@ -52,6 +56,7 @@ export interface Policy {
   leftovers: Settings['leftovers'];
   forgive: Settings['forgive'];
   restart: Settings['restart'];
+  restartDelay: number;
   maxRestarts: number | 'unlimited';
   actions: {
     hasPreStop: boolean;
@@ -98,7 +103,9 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
       deathDeps.length > 0 ||
       (isOrdered && plan?.role === 'unlisted' && settings['platform-restart'] === 'on-failure'),
     isOrdered,
-    isPlain: Object.keys(sources).every((option) => option === 'graveyard'),
+    isQuiet: settings.name === undefined && settings.restart === 'no',
+    logsEverything: settings['log-level'] === 'debug',
+    hasEnvFile: settings['env-file'].length > 0,
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
     birthTimeout: settings['birth-timeout'],
     birthTimeoutPauses: !sources['birth-timeout'],
@@ -108,6 +115,8 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     expectsRetries: settings['release-on'] !== 'exit',
     members: [...settings.keystones, ...settings.sidecars],
     ready: settings.ready,
+    readyTimeout: settings['ready-timeout'],
+    runTimeout: settings['run-timeout'],
     health:
       settings.health.length === 0
         ? undefined
@@ -138,6 +147,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     leftovers: settings.leftovers,
     forgive: settings.forgive,
     restart: settings.restart,
+    restartDelay: settings['restart-delay'],
     maxRestarts: settings['max-restarts'],
     actions: {
       hasPreStop: settings['pre-stop'].length > 0,

@@ -4,6 +4,8 @@ import { join } from 'node:path';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { attempt, errorCause } from '../log/errors.js';
 import type { Environment } from '../values/basic.js';
+import { reachAs } from './as-user.js';
+import type { RunAs } from './spawn.js';
 
 /** Where Debian, Red Hat, SUSE, and Alpine or macOS keep their certificate authorities. */
 const SYSTEM_BUNDLES = [
@@ -20,24 +22,28 @@ const LONGEST_FILE = 4 * 1024 * 1024;
 
 const loaded = new Map<string, { versions: string; context: Promise<SecureContext> }>();
 
-export function authoritiesInFile(path: string): Promise<SecureContext> {
-  return loadOnChange([path], () => certificatesInFile(path, 'the ca-file'));
+export function authoritiesInFile(path: string, runAs?: RunAs): Promise<SecureContext> {
+  return loadOnChange([path], runAs, () => certificatesInFile(path, 'the ca-file', runAs));
 }
 
 /** The authorities that curl would trust. An image with no bundle gets the public authorities that come with Node. */
-export function machineAuthorities(env: Environment): Promise<SecureContext> {
+export function machineAuthorities(env: Environment, runAs?: RunAs): Promise<SecureContext> {
   const variable = ['CURL_CA_BUNDLE', 'SSL_CERT_FILE'].find((name) => env[name]);
   const bundle = variable ? env[variable] : SYSTEM_BUNDLES.find(existsSync);
   const directories = (env.SSL_CERT_DIR || SYSTEM_DIRECTORY).split(':');
-  return loadOnChange([bundle ?? '', ...directories], async () => [
-    ...(bundle ? await certificatesInFile(bundle, variable ?? bundle) : rootCertificates),
+  return loadOnChange([bundle ?? '', ...directories], runAs, async () => [
+    ...(bundle ? await certificatesInFile(bundle, variable ?? bundle, runAs) : rootCertificates),
     ...(await Promise.all(directories.map(certificatesInDirectory))).flat(),
   ]);
 }
 
 /** Loading is too slow to repeat for every attempt, so the result is cached until one of the files changes. */
-function loadOnChange(paths: string[], read: () => Promise<string[]>): Promise<SecureContext> {
-  const key = JSON.stringify(paths);
+function loadOnChange(
+  paths: string[],
+  runAs: RunAs | undefined,
+  read: () => Promise<string[]>,
+): Promise<SecureContext> {
+  const key = JSON.stringify([paths, runAs?.user]);
   const stats = paths.map((path) => attempt(() => statSync(path)));
   const versions = JSON.stringify(stats.map((file) => [file?.ino, file?.size, file?.ctimeMs]));
   const last = loaded.get(key);
@@ -49,14 +55,12 @@ function loadOnChange(paths: string[], read: () => Promise<string[]>): Promise<S
   return context;
 }
 
-async function certificatesInFile(path: string, name: string): Promise<string[]> {
+async function certificatesInFile(path: string, name: string, runAs?: RunAs): Promise<string[]> {
   try {
     // A directory has hundreds of small files, and each would take a buffer of the default size.
-    const pieces = await createReadStream(path, {
-      encoding: 'latin1',
-      end: LONGEST_FILE,
-      highWaterMark: 4096,
-    }).toArray();
+    const pieces = runAs
+      ? [(await reachAs(runAs, 'read', path, LONGEST_FILE)).toString('latin1')]
+      : await createReadStream(path, { encoding: 'latin1', end: LONGEST_FILE, highWaterMark: 4096 }).toArray();
     const certificates = pieces.join('').match(CERTIFICATE);
     if (!certificates) throw new Error('it holds no PEM certificate');
     return certificates;

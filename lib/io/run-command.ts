@@ -5,7 +5,7 @@ import { SIGNALS } from '../values/signals.js';
 import type { ExecTarget } from '../values/targets.js';
 import { hasSpareDescriptors, holdDirectory } from './descriptors.js';
 import { type CommandSessions, sendSignal } from './signals.js';
-import { type RunAs, spawn } from './spawn.js';
+import { idsOf, type RunAs, spawn, type SpawnOptions } from './spawn.js';
 import { pause } from './time.js';
 
 /**
@@ -21,9 +21,11 @@ export interface CommandContext {
   /** The app's environment, less the variables that the child does not inherit. */
   env: Environment;
   sessions: CommandSessions;
-  /** For a process of a group, which need not share its directory or its user with the supervisor. */
+  /** For a process of a group, which need not share its directory with the supervisor. */
   cwd?: string | undefined;
   runAs?: RunAs | undefined;
+  /** With env files, gives the environment as they are now. */
+  readEnv?: (() => Promise<Environment>) | undefined;
 }
 
 interface CommandOptions extends CommandContext {
@@ -46,11 +48,11 @@ export async function runCommand(
   // When descriptors run out, execa throws an error that its caller cannot catch.
   if (!hasSpareDescriptors(copy ? 7 : 3)) throw new Error('could not start (EMFILE): raise ulimit -n');
   const output = typeof onOutput === 'function' ? 'pipe' : (onOutput ?? 'ignore');
-  const [file = '', ...args] = [...(runAs?.prefix ?? []), ...argv];
+  const { prefix, ...where } = placeOf(cwd, runAs);
+  const [file = '', ...args] = [...prefix, ...argv];
   const subprocess = spawn(file, args, {
     env,
-    cwd: cwd && holdDirectory(cwd),
-    ...runAs?.options,
+    ...where,
     stdio: ['ignore', output, stderr ?? output],
     detached: true,
   });
@@ -81,6 +83,17 @@ export async function runCommand(
   }
   for (const pipe of pipes) pipe.unref();
   if (failure) throw new Error(failure);
+}
+
+/**
+ * The init enters the directory after it has changed user, since the supervisor may not be allowed in. A directory that
+ * has lost its path is reached through the supervisor's descriptor, before that change.
+ */
+function placeOf(cwd: string | undefined, runAs: RunAs | undefined): Partial<SpawnOptions> & { prefix: string[] } {
+  const held = cwd && holdDirectory(cwd);
+  if (!runAs?.init) return { prefix: [], cwd: held, ...(runAs && { uid: runAs.user.uid, gid: runAs.user.gid }) };
+  const prefix = [runAs.init, idsOf(runAs.user), (held === cwd && cwd) || ''];
+  return { prefix, argv0: 'epitaph:run-as', cwd: held === cwd ? undefined : held };
 }
 
 function explainSpawnFailure(code = 'EINVAL'): string {

@@ -9,10 +9,16 @@ export interface User {
   groups: number[];
 }
 
-/** How to start a command as another user: `prefix` goes before the command, and `options` go to `spawn`. */
+/** Whom a wrapper's hooks and probes run as. */
 export interface RunAs {
-  prefix: string[];
-  options: { argv0?: string; uid?: number; gid?: number; cwd?: undefined };
+  user: User;
+  /** The executable, which changes the user for them: see init/user.c. In the npm form, Node does that. */
+  init: string | undefined;
+}
+
+/** A user as the init reads it. */
+export function idsOf({ uid, gid, groups }: User): string {
+  return [uid, gid, ...groups].join(' ');
 }
 
 export interface SpawnOptions {

@@ -5,6 +5,7 @@ import type { Environment } from '../values/basic.js';
 import type { TlsSettings } from '../values/targets.js';
 import { isLoopback } from './connect.js';
 import { pathFrom } from './descriptors.js';
+import type { RunAs } from './spawn.js';
 
 /** What decides whether a server's certificate is good enough. */
 export interface Trust extends TlsSettings {
@@ -12,6 +13,8 @@ export interface Trust extends TlsSettings {
   env?: Environment | undefined;
   /** The directory that a relative `ca-file` is resolved against. */
   cwd?: string | undefined;
+  /** The user whose rights the files are read with. */
+  runAs?: RunAs | undefined;
 }
 
 class UntrustedCertificate extends Error {}
@@ -20,12 +23,14 @@ let trustingContext: SecureContext | undefined;
 
 /** Starts TLS for a probe or an action. It resolves only once the certificate has passed, so nothing is sent before. */
 export async function secure(socket: Socket, host: string, trust: Trust, protocols?: string[]): Promise<TLSSocket> {
-  const { caFile, insecure, env = {}, cwd } = trust;
+  const { caFile, insecure, env = {}, cwd, runAs } = trust;
   if (caFile === undefined && (insecure || isLoopback(socket))) {
     return startTls(socket, host, undefined, protocols);
   }
   const { authoritiesInFile, machineAuthorities } = await import('./authorities.js');
-  const authorities = await (caFile === undefined ? machineAuthorities(env) : authoritiesInFile(pathFrom(cwd, caFile)));
+  const authorities = await (caFile === undefined
+    ? machineAuthorities(env, runAs)
+    : authoritiesInFile(pathFrom(cwd, caFile), runAs));
   return startTls(socket, host, authorities, protocols).catch((error: unknown) => {
     if (!(error instanceof UntrustedCertificate)) throw error;
     const fix = error.message.includes('ALTNAME')

@@ -63,3 +63,11 @@ export function writeAll(fd: number, bytes: Uint8Array): Promise<void> {
     writeFrom(0);
   });
 }
+
+/** Call this only if stdout is a terminal. */
+export function terminalSize(): [columns: number, rows: number] {
+  const stream = new (process.getBuiltinModule('node:tty').WriteStream)(1);
+  const { columns, rows } = stream;
+  stream.destroy();
+  return [columns, rows];
+}

@@ -21,13 +21,21 @@ export type Event =
   /** `error` begins with the label of the probe that failed. */
   | { type: 'health-checked'; error: string | undefined }
   | { type: 'resynced' }
-  /** `accepted` means that an HTTP action got a 2xx, so the child will probably exit by itself. */
-  | { type: 'task-done'; task: Task['name']; accepted?: boolean }
+  | ({ type: 'task-done'; task: Task['name'] } & TaskResult)
   /** A hook or a notifier wants the child signalled. */
   | { type: 'action-signal'; signal: number };
 
+export interface TaskResult {
+  /** An HTTP action of `--pre-stop` got a 2xx, so the child will probably exit by itself. */
+  accepted?: boolean;
+  /** Why the env files could not be read. */
+  failure?: { code: number; message: string };
+}
+
 /** Work for the actions port, which answers each task with one `task-done`. A repeated task does not rerun a hook. */
 export type Task =
+  /** The values are secrets, so the port keeps them for the next start, and the machine never sees them. */
+  | { name: 'read-env-files' }
   /** `reason` is the outcome that this stop is heading for. `start` numbers the child that is being stopped. */
   | { name: 'pre-stop'; reason: Reason; start: number }
   /** Write why the wrapper failed to the termination message, which outlasts the graveyard. */

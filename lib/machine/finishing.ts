@@ -23,12 +23,14 @@ import { asksToStop, countStopSignal, finiteBirthTimeout, type Transition } from
 /** Settles the outcome. `logged` is the text for the log, which may say more than the tombstone does. */
 export function finish(t: Transition, outcome: Outcome, causes: readonly Cause[] = [], logged = outcome.message): void {
   const explanation = isOwnFailure(outcome) ? (logged ?? outcome.reason) : undefined;
+  const isRelease = outcome.reason === 'Released' && outcome.exitCode === 0 && t.state.starts > 0;
   // The explanation comes first, while the peers are still as they were at the failure.
   const steps = [...(explanation === undefined ? [] : (['explain'] as const)), ...stepsFor(t.state.policy)];
   t.enter({ is: 'finishing', outcome, causes, explanation, steps, hasBegunStep: false, until: undefined });
   if (steps.length > 0) t.emit({ type: 'close-descriptors' });
   if (explanation !== undefined) t.log('error', explanation);
-  else if (logged !== undefined) t.log('info', `exiting with ${outcome.exitCode}: ${logged}`);
+  // The stop that led to a release has been logged already.
+  else if (logged !== undefined) t.log(isRelease ? 'debug' : 'info', `exiting with ${outcome.exitCode}: ${logged}`);
 }
 
 /** The current step is asked for again. A hook then goes on with its next action, and a quit request is repeated. */

@@ -15,6 +15,13 @@ export function vitalCause(state: State): Cause | undefined {
   return causeOf(state, { kind: 'any', of: state.policy.vital }, 'vital');
 }
 
+export function overdueCause(t: Transition): Cause | undefined {
+  const { runTimeout } = t.state.policy;
+  // rule: the run timeout stops the child
+  if (!t.isDue(t.state.runBy) || runTimeout === 'never') return undefined;
+  return { kind: 'overdue', why: `the run timeout of ${formatDuration(runTimeout)} is over` };
+}
+
 /** A vital dependency has ended, or a death dependency has not appeared in time. */
 export function failureCause(t: Transition): Cause | undefined {
   const { state } = t;
@@ -94,7 +101,9 @@ export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: nu
     const exitCode = policy.forgive === 'never' ? childExitCode : 0;
     return { reason: 'Released', exitCode, childExitCode, message: `released, as ${cause.why}` };
   }
-  const ownCode = cause.kind === 'absent' ? TIMED_OUT : cause.kind === 'failure' ? WRAPPER_FAILED : 0;
+  // rule: a timeout exits 124
+  const isTimeout = ['absent', 'unready', 'overdue'].includes(cause.kind);
+  const ownCode = isTimeout ? TIMED_OUT : cause.kind === 'failure' ? WRAPPER_FAILED : 0;
   // rule: an interrupted 0 becomes 125
   const failedCode = childExitCode === 0 ? WRAPPER_FAILED : childExitCode;
   return {

@@ -72,7 +72,8 @@ function currentWait(state: State): [Use, Leaf[]] {
   const outcome = outcomeOf(phase);
   const gaveUp = outcome?.reason === 'NeverStarted' && outcome.exitCode !== BAD_USAGE && causesOf(phase).length === 0;
   if (starts === 0 && (!outcome || gaveUp)) return ['birth', unmet(state, policy.birth, 'birth')];
-  if (phase.is !== 'running') return ['ready', []];
+  // A wrapper whose child never became ready goes on saying why.
+  if (phase.is !== 'running') return ['ready', outcome && starts > 0 ? unmet(state, policy.ready, 'ready') : []];
   if (phase.term.is === 'held') return ['hold', unmetHold(state)];
   return ['ready', isStopping(phase) ? [] : unmet(state, policy.ready, 'ready')];
 }

@@ -2,7 +2,7 @@
 import { formatDuration } from '../log/text.js';
 import { signalName } from '../values/signals.js';
 import { finish } from './finishing.js';
-import { certainCause, outcomeOfChild } from './outcome.js';
+import { certainCause, outcomeOfChild, overdueCause } from './outcome.js';
 import {
   type Backoff,
   type Cause,
@@ -14,25 +14,43 @@ import {
   type Sweeping,
 } from './state.js';
 import { asksToStop, countStopSignal, type Transition } from './transition.js';
-import { startChild } from './waiting.js';
+import { hasReadEnvFiles, startChild } from './waiting.js';
 
-const BACKOFF_MS = { first: 100, last: 10_000 };
+const FIRST_BACKOFF_MS = 100;
+export const LONGEST_BACKOFF_MS = 10_000;
 const STABLE_AFTER_MS = 60_000;
+/** A child that exits 0 is in a tight loop, and has done no work, if it would be started more often than this. */
+const SHORTEST_ROUND_MS = 1000;
 
-export function decideRestart(t: Transition, phase: Running, code: number): Sweeping['next'] {
+/** `life` is how long the child ran. */
+export function decideRestart(
+  t: Transition,
+  phase: Running,
+  code: number,
+  life: number,
+): Pick<Sweeping, 'next' | 'hasWorked'> {
+  const { state } = t;
+  // rule: a tight loop backs off
+  const isSlow = life + state.policy.restartDelay >= SHORTEST_ROUND_MS;
+  // rule: real work is not counted
+  const hasWorked = code === 0 && !phase.ending.stopDelivered && isSlow;
+  if (hasWorked || life >= STABLE_AFTER_MS) state.restartsInARow = 0;
+  return { next: nextAfter(t, phase, code, hasWorked), hasWorked };
+}
+
+function nextAfter(t: Transition, phase: Running, code: number, hasWorked: boolean): Sweeping['next'] {
   const { state } = t;
   const { restart, maxRestarts } = state.policy;
   const { causes, stopDelivered, interrupted } = phase.ending;
-  if (state.now - phase.since >= STABLE_AFTER_MS) state.restartsInARow = 0;
   if (causes.some(isFinal)) return 'finish';
   // rule: a TERM ends restarts
   if (phase.term.is !== 'none') return 'finish';
   if (isAskedToRestart(phase.ending) ? phase.interruptedAt !== undefined : interrupted) return 'finish';
   // rule: a request needs no --restart
   if (!isAskedToRestart(phase.ending)) {
-    // A child that was stopped as unhealthy has failed, whatever its code.
+    // A child that was stopped as unhealthy or not ready has failed, whatever its code.
     if (restart === 'no' || (restart === 'on-failure' && code === 0 && !stopDelivered)) return 'finish';
-    if (maxRestarts !== 'unlimited' && state.restartsInARow >= maxRestarts) {
+    if (!hasWorked && maxRestarts !== 'unlimited' && state.restartsInARow >= maxRestarts) {
       t.log(
         'warn',
         `not restarting the child: the limit of ${maxRestarts} ${maxRestarts === 1 ? 'restart' : 'restarts'} is reached`,
@@ -51,22 +69,25 @@ function isAskedToRestart({ causes, stopDelivered }: Ending): boolean {
 }
 
 /** The child and all its descendants have gone. */
-export function afterChild(t: Transition, { next, ending, childExitCode }: Sweeping): void {
+export function afterChild(t: Transition, { next, hasWorked, ending, childExitCode }: Sweeping): void {
   const { state } = t;
   if (next === 'finish') return finish(t, outcomeOfChild(state.policy, ending, childExitCode), ending.causes);
   if (isAskedToRestart(ending)) return void t.enter({ is: 'backoff', childExitCode, ending, until: state.now });
-  const backoff = Math.min(BACKOFF_MS.first * 2 ** state.restartsInARow++, BACKOFF_MS.last);
-  t.enter({ is: 'backoff', childExitCode, ending, until: t.after(backoff) });
-  t.log('info', `restarting the child in ${formatDuration(backoff)}`);
+  const backoff = hasWorked ? 0 : Math.min(FIRST_BACKOFF_MS * 2 ** state.restartsInARow++, LONGEST_BACKOFF_MS);
+  // rule: a restart waits for its delay
+  const pause = Math.max(backoff, state.policy.restartDelay);
+  t.enter({ is: 'backoff', childExitCode, ending, until: t.after(pause) });
+  t.log(hasWorked ? 'debug' : 'info', `restarting the child in ${formatDuration(pause)}`);
 }
 
 export function advanceBackoff(t: Transition, phase: Backoff): void {
   advanceRestart(t, phase);
-  if (t.state.phase === phase && t.isDue(phase.until) && !t.state.isResyncing) startChild(t, phase);
+  const isDue = t.state.phase === phase && t.isDue(phase.until) && !t.state.isResyncing;
+  if (isDue && hasReadEnvFiles(t, phase)) startChild(t, phase);
 }
 
 export function advanceRestart(t: Transition, phase: Sweeping | Backoff): void {
-  const cause = isRestarting(phase) ? certainCause(t) : undefined;
+  const cause = isRestarting(phase) ? (certainCause(t) ?? overdueCause(t)) : undefined;
   if (cause) stopBetweenStarts(t, phase, { cause });
 }
 

@@ -1,10 +1,20 @@
 // The `running` phase: readiness, health, and signals from outside. stop.ts has the stages of a stop.
+import { formatDuration } from '../log/text.js';
 import type { Relay } from '../process/child.js';
 import { signalName, SIGNALS } from '../values/signals.js';
 import { absentPeers, explain, unmet, unmetHold } from './conditions.js';
 import { resumeResync } from './observations.js';
-import { certainCause, vitalCause } from './outcome.js';
-import { isDelayed, isFinal, isStopping, NOT_ENDING, type Running, type SignalEvent, type Starting } from './state.js';
+import { certainCause, overdueCause, vitalCause } from './outcome.js';
+import {
+  type Cause,
+  isDelayed,
+  isFinal,
+  isStopping,
+  NOT_ENDING,
+  type Running,
+  type SignalEvent,
+  type Starting,
+} from './state.js';
 import {
   adoptStop,
   advanceStop,
@@ -17,7 +27,7 @@ import {
 } from './stop.js';
 import { dueHealthCheck } from './subscriptions.js';
 import { resendToSuccessors, stopSuccessors } from './sweeping.js';
-import { countStopSignal, REMINDER_MS, type Transition } from './transition.js';
+import { countStopSignal, FIRST_PROBE_MS, REMINDER_MS, type Transition } from './transition.js';
 
 const { SIGINT, SIGKILL, SIGQUIT, SIGTERM } = SIGNALS;
 
@@ -27,6 +37,7 @@ export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at
     is: 'running',
     since: at ?? state.now,
     readiness: 'pending',
+    readyBy: t.after(state.policy.readyTimeout, at),
     health: { at: undefined, failures: 0 },
     reminder: { at: t.after(REMINDER_MS), nextGap: 3 * REMINDER_MS },
     stage: { is: 'none' },
@@ -38,11 +49,14 @@ export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at
     groupSignal: undefined,
     ending: NOT_ENDING,
   });
+  // rule: the run timeout counts from the first start
+  const isFirst = state.starts === 0;
+  if (isFirst) state.runBy = t.after(state.policy.runTimeout, at);
   state.starts++;
   state.probes = Object.fromEntries(Object.entries(state.probes).filter(([key]) => !key.startsWith('ready ')));
   state.dates = {};
   t.stamp('born', at);
-  t.logRoutine(state.starts > 1 ? 'restarted the child' : 'started the child');
+  t.log('debug', state.starts > 1 ? 'restarted the child' : 'started the child');
   t.events.push(...deferred);
 }
 
@@ -50,7 +64,7 @@ export function advanceRunning(t: Transition, phase: Running): void {
   const { ready } = t.state.policy;
   if (phase.readiness === 'pending' && unmet(t.state, ready, 'ready').length === 0) {
     becomeReady(t, phase);
-    if (ready.length > 0) t.log('info', 'ready');
+    if (ready.length > 0) t.log('debug', 'ready');
   }
   const cause = phase.ending.causes.some(isFinal) ? undefined : certainCause(t);
   if (cause) requestStop(t, phase, { cause });
@@ -58,14 +72,27 @@ export function advanceRunning(t: Transition, phase: Running): void {
   const vital = phase.ending.causes[0]?.kind === 'death' && t.state.policy.stopDelay !== 0 && vitalCause(t.state);
   // rule: a vital dependency ends a stop delay
   if (vital) requestStop(t, phase, { cause: vital });
+  const timeout = overdueCause(t) ?? unreadyCause(t, phase);
+  if (timeout) requestStop(t, phase, { cause: timeout });
   advanceHold(t, phase);
   if (t.isDue(phase.reminder.at)) remind(t, phase);
   advanceStop(t, phase);
   stopSuccessors(t, phase);
 }
 
+function unreadyCause(t: Transition, phase: Running): Cause | undefined {
+  const { ready, readyTimeout } = t.state.policy;
+  // rule: a child that is not ready in time is stopped
+  const isLate = phase.readiness === 'pending' && t.isDue(phase.readyBy);
+  if (!isLate || readyTimeout === 'never' || isStopping(phase) || phase.ending.causes.length > 0) return undefined;
+  const probes = unmet(t.state, ready, 'ready').map((probe) => explain(t.state, probe, 'ready'));
+  return { kind: 'unready', why: `it was not ready within ${formatDuration(readyTimeout)}: ${probes.join(', ')}` };
+}
+
 /** The init has kept the child's signals and its exit, and reports them again, so they need nothing here. */
 export function resumeRunning(t: Transition, phase: Running): void {
+  // The child may have become ready while no supervisor was looking.
+  phase.readyBy &&= Math.max(phase.readyBy, t.state.now + FIRST_PROBE_MS);
   resumeResync(t);
   resumeStop(t, phase);
   resendToSuccessors(t, phase);
@@ -183,7 +210,7 @@ function passTerm(t: Transition, phase: Running, relay?: Relay): void {
   // rule: a first TERM adds nothing to a stop
   const isSecondTerm = term === 'passed';
   phase.term = { is: 'passed' };
-  t.logRoutine(term === 'held' ? 'the hold is over' : 'got TERM');
+  t.logUnlessQuiet(term === 'held' ? 'the hold is over' : 'got TERM');
   if (stage === 'none') phase.ending = { ...phase.ending, termCameFirst: true };
   if (relay) adoptStop(t, phase, relay);
   else if (stage === 'none' || isDelayed(phase)) startStopSequence(t, phase);

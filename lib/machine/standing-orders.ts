@@ -1,6 +1,8 @@
-import type { RelayRule, StandingOrders } from '../process/recovery.js';
+import type { Absence, RelayRule, StandingOrders } from '../process/recovery.js';
 import { SIGNALS } from '../values/signals.js';
-import { causesOf, type Deadline, isDelayed, type Running, type State } from './state.js';
+import { causesOf, type Deadline, isDelayed, isStopping, type Running, type State } from './state.js';
+import { followedPeers, wantedProbes } from './subscriptions.js';
+import { deadlineAfter, earliest } from './transition.js';
 
 const { SIGKILL, SIGTERM } = SIGNALS;
 /** How long the init waits past a deadline for the supervisor to act, before it acts by itself. */
@@ -16,7 +18,8 @@ export function standingOrders(state: State): StandingOrders {
   const termLike =
     as !== 0 && (policy.hold.length > 0 || policy.dropsUncaughtTerm || isOurStop) ? [SIGTERM, as] : [SIGTERM];
   const mapped = Object.keys(policy.signalMap).map(Number);
-  let dueAt = withSlack(running && termDeadline(running));
+  const runBy = running && (running.stage.is === 'none' || isDelayed(running)) ? state.runBy : undefined;
+  let dueAt = withSlack(earliest(running && termDeadline(running), runBy));
   const rules = [...new Set([...termLike, ...mapped])].map((signal): RelayRule => {
     const meaning = policy.signalMap[signal] ?? signal;
     if (!termLike.includes(meaning)) return { signal, as: meaning, patience: 0 };
@@ -25,12 +28,36 @@ export function standingOrders(state: State): StandingOrders {
     dueAt = undefined;
     return rule;
   });
-  const killAt = running?.stage.is === 'killed' ? undefined : running?.killAt;
+  const killAt =
+    running?.stage.is === 'killed'
+      ? undefined
+      : earliest(running?.killAt, runBy && deadlineAfter(policy.gracePeriod, runBy));
   if (killAt !== undefined) rules.push({ signal: SIGKILL, as: SIGKILL, patience: 0, dueAt: withSlack(killAt) });
   // If the init exited 0 with no `Died` written, peers would take the wrapper for lost, and wait for a retry in vain.
   const hasMoreToDo = policy.name !== undefined || policy.presets.length > 0 || policy.restart === 'always';
-  const isUnfinished = isOurStop || phase.is === 'backoff' || policy.leftovers === 'wait';
+  const isUnfinished = isOurStop || phase.is === 'backoff' || policy.leftovers === 'wait' || state.runBy !== undefined;
   return { rules, toGroup: policy.signalScope === 'group', mayExitZero: !hasMoreToDo && !isUnfinished };
+}
+
+/**
+ * Whether the supervisor may leave the child to the init and its standing orders, and for how long. It may if nothing
+ * can need it before the child ends: no peer, probe, file or deadline, and no signal.
+ */
+export function possibleAbsence(state: State): Absence | undefined {
+  const { policy, phase } = state;
+  if (phase.is !== 'running' || policy.name !== undefined || policy.logsEverything) return undefined;
+  const isBusy = phase.ending.causes.length + phase.inFlight.length > 0 || phase.childExitCode !== undefined;
+  const hasActions = policy.actions.hasPeerHooks || policy.actions.hasNotifiers || policy.actions.hasPreStop;
+  // rule: a supervisor with something to watch stays
+  const isWatching = followedPeers(state).length + wantedProbes(state).size > 0 || policy.health !== undefined;
+  const needsSignals = policy.hold.length > 0 || policy.dropsUncaughtTerm;
+  const hasDeadline = state.runBy !== undefined;
+  if (isBusy || hasActions || isWatching || needsSignals || hasDeadline || isStopping(phase)) return undefined;
+
+  const hasWorkAtExit = policy.restart !== 'no' || policy.actions.hasPostStop || policy.presets.length > 0;
+  const changesCode = policy.forgive === 'always' || policy.forgive === 'terminated' || policy.leftovers === 'wait';
+  // rule: an exit that needs a decision brings the supervisor back
+  return hasWorkAtExit || changesCode ? 'until-exit' : 'for-good';
 }
 
 /** How long the init keeps a TERM back for the supervisor. With 0, it passes the TERM on at once. */

@@ -9,7 +9,8 @@ export type Deadline = number | undefined;
 
 /** A reason of the wrapper's own to stop its child. A TERM from outside is not a cause. */
 export interface Cause {
-  kind: 'death' | 'request' | 'vital' | 'absent' | 'failure' | 'cut-off' | 'unhealthy' | 'restart';
+  kind:
+    'death' | 'request' | 'vital' | 'absent' | 'failure' | 'cut-off' | 'unhealthy' | 'unready' | 'overdue' | 'restart';
   why: string;
   /** The code to exit with, for a failure that comes before the child has started. */
   exitCode?: number;
@@ -55,8 +56,14 @@ export interface Outcome {
   isPlanned?: boolean | undefined;
 }
 
+/** A phase that ends in a start of the child. */
+interface BeforeStart {
+  /** How far the env files have been read for that start. */
+  envFiles?: 'reading' | 'read' | undefined;
+}
+
 /** The wrapper waits for its birth dependencies. The child has never run. */
-export interface Waiting {
+export interface Waiting extends BeforeStart {
   is: 'waiting';
   /** The start waits, at most until then, for one attempt of each probe such as `--death-deps file:///done`. */
   firstProbeBy: number;
@@ -104,6 +111,7 @@ export interface Running {
   /** Set once the child has exited under `--leftovers wait`. Its leftovers, the successors, then take its place. */
   childExitCode?: number;
   readiness: 'pending' | 'ready' | 'unhealthy';
+  readyBy: Deadline;
   /** `at` is when the next check is due, or when the running check was. `error` says why the last check failed. */
   health: { at: Deadline; failures: number; error?: string | undefined };
   reminder: { at: Deadline; nextGap: number };
@@ -128,6 +136,8 @@ export interface Sweeping {
   childExitCode: number;
   ending: Ending;
   next: 'restart' | 'finish';
+  /** The child exited 0 after real work, so a restart is routine. */
+  hasWorked: boolean;
   /** The child was asked to end, rather than ending by itself. */
   isStop: boolean;
   /** The leftovers took the child's place, so they get its stop signal, and the last of them gives the exit code. */
@@ -159,7 +169,7 @@ export interface Sweeping {
 export type LeftoverStatus = 'filter' | 'stopping' | 'terminated' | 'killed';
 
 /** The pause before a restart. */
-export interface Backoff {
+export interface Backoff extends BeforeStart {
   is: 'backoff';
   childExitCode: number;
   ending: Ending;
@@ -212,6 +222,8 @@ export interface State {
   /** The monotonic time of the last event. */
   now: number;
   appearBy: Deadline;
+  /** When `--run-timeout` is over. It is set at the first start. */
+  runBy?: Deadline;
   starts: number;
   restartsInARow: number;
   /** The processes that the last child left running are meant to outlive the wrapper. */
@@ -250,5 +262,5 @@ export function isStopping({ stage, term }: Running): boolean {
 
 /** Whether this cause stops the child for good, so that no restart may follow. */
 export function isFinal({ kind }: Cause): boolean {
-  return kind !== 'unhealthy' && kind !== 'restart';
+  return kind !== 'unhealthy' && kind !== 'unready' && kind !== 'restart';
 }

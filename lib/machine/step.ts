@@ -29,6 +29,8 @@ import {
   cancelStart,
   defer,
   failToStart,
+  noteEnvFiles,
+  resumeBeforeStart,
   signalWhileWaiting,
   stopWhileWaiting,
 } from './waiting.js';
@@ -46,7 +48,7 @@ function ignore(): void {}
 const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
   waiting: {
     begin: beginWaiting,
-    resumed: resumeResync,
+    resumed: resumeBeforeStart,
     killed: endAtOnce,
     timer: ignore,
     peer: observePeer,
@@ -56,7 +58,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: signalWhileWaiting,
     stop: stopWhileWaiting,
     'action-signal': ignore,
-    'task-done': ignore,
+    'task-done': noteEnvFiles,
     'child-started': ignore,
     'start-refused': ignore,
     'start-failed': ignore,
@@ -138,7 +140,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
   },
   backoff: {
     begin: ignore,
-    resumed: resumeResync,
+    resumed: resumeBeforeStart,
     killed: endAtOnce,
     timer: ignore,
     peer: observePeer,
@@ -148,7 +150,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: signalBetweenStarts,
     stop: stopBetweenStarts,
     'action-signal': ignore,
-    'task-done': ignore,
+    'task-done': noteEnvFiles,
     'child-started': ignore,
     'start-refused': ignore,
     'start-failed': ignore,

@@ -5,7 +5,7 @@ import type { Disposition, Relay } from '../process/child.js';
 import { explainRefusal, signalName, SIGNALS } from '../values/signals.js';
 import type { Event } from './events.js';
 import { finish } from './finishing.js';
-import { outcomeOfChild } from './outcome.js';
+import { outcomeOfChild, overdueCause } from './outcome.js';
 import { type Cause, isDelayed, isFinal, NOT_ENDING, type Running, type SentSignal } from './state.js';
 import { ABANDON_AFTER_MS, earliest, finiteBirthTimeout, isRecent, type Transition } from './transition.js';
 
@@ -133,9 +133,11 @@ export function noteDelivery(t: Transition, phase: Running, { error }: { error?:
 }
 
 /** The init has sent the stop signal or the KILL by its standing orders. */
-export function adoptStop(t: Transition, phase: Running, { as, error }: Relay): void {
+export function adoptStop(t: Transition, phase: Running, { as, error, isLate }: Relay): void {
   const isKill = as === SIGNALS.SIGKILL && t.isDue(phase.killAt);
-  if (phase.stage.is === 'none') phase.ending = { ...phase.ending, termCameFirst: true };
+  const overdue = isLate && phase.term.is === 'none' && overdueCause(t);
+  if (phase.stage.is === 'none')
+    phase.ending = { ...phase.ending, ...(overdue ? { causes: [overdue] } : { termCameFirst: true }) };
   if (phase.stage.is === 'none' || isDelayed(phase)) beginStopping(t, phase);
   if (phase.stage.is !== 'killed')
     phase.stage = isKill ? { is: 'killed', until: t.after(ABANDON_AFTER_MS) } : { is: 'signalled' };
@@ -178,7 +180,7 @@ export function noteArrival(
     termCameFirst: phase.ending.termCameFirst && purpose !== 'kill',
   };
   if (purpose === 'kill') t.log('warn', 'the grace period is over: sending KILL');
-  else if (signal !== 0 && phase.ending.termCameFirst) t.logRoutine(`sent ${signalName(signal)} to the child`);
+  else if (signal !== 0 && phase.ending.termCameFirst) t.log('debug', `sent ${signalName(signal)} to the child`);
   if (purpose === 'pre-stop' && phase.stage.is !== 'killed') runPreStop(t, phase);
 }
 

@@ -46,9 +46,9 @@ export function dueHealthCheck({ phase, now }: State): Deadline {
   return isChecked && (phase.health.at ?? Infinity) <= now ? phase.health.at : undefined;
 }
 
-export function nextDeadline({ phase, appearBy, now }: State): Deadline {
+export function nextDeadline({ phase, appearBy, runBy, now }: State): Deadline {
   if (phase.is === 'ended') return undefined;
-  return earliest(...[appearBy, ...deadlinesOf(phase)].filter((deadline) => (deadline ?? now) > now));
+  return earliest(...[appearBy, runBy, ...deadlinesOf(phase)].filter((deadline) => (deadline ?? now) > now));
 }
 
 export function leftoverWatchOf({ phase }: State): LeftoverWatch | undefined {
@@ -88,7 +88,7 @@ function deadlinesOf(phase: Phase): Deadline[] {
     case 'waiting':
       return [phase.firstProbeBy, phase.timeout.is === 'running' ? phase.timeout.at : undefined, phase.remindAt];
     case 'running':
-      return [phase.reminder.at, phase.health.at, until(phase.stage), until(phase.term), phase.killAt];
+      return [phase.reminder.at, phase.readyBy, phase.health.at, until(phase.stage), until(phase.term), phase.killAt];
     case 'sweeping':
       return [phase.settleBy, phase.cutOffAt, phase.escalateAt, phase.killAt, phase.abandonAt];
     default:

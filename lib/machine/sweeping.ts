@@ -15,10 +15,11 @@ const SETTLE_MS = 500;
 const ESCALATE_AFTER_MS = 2000;
 const MAX_NAMED = 5;
 
-type ChildExit = Pick<Event & { type: 'child-exited' }, 'code' | 'leftovers'>;
+type ChildExit = Pick<Event & { type: 'child-exited' }, 'code' | 'leftovers' | 'at'>;
 
 export function noteChildExit(t: Transition, phase: Running, exit: ChildExit): void {
-  t.logRoutine(`the child exited with ${exit.code}`);
+  const isFailure = exit.code !== 0 && !phase.ending.stopDelivered;
+  t.log(isFailure && !t.state.policy.isQuiet ? 'info' : 'debug', `the child exited with ${exit.code}`);
   const isOver = phase.ending.stopDelivered || (isStopping(phase) && !exit.leftovers);
   if (t.state.policy.leftovers !== 'wait' || isOver) return beginSweeping(t, phase, exit);
   phase.childExitCode = exit.code;
@@ -46,20 +47,21 @@ export function noteSuccessorsEnd(t: Transition, phase: Running, event: Event & 
   beginSweeping(t, phase, { code: phase.childExitCode || (event.lastCode ?? 0), leftovers: false });
 }
 
-function beginSweeping(t: Transition, running: Running, { code, leftovers }: ChildExit): void {
+function beginSweeping(t: Transition, running: Running, { code, leftovers, at = t.state.now }: ChildExit): void {
   const { state } = t;
   const { ending, groupSignal } = running;
   const { gracePeriod, leftovers: choice } = state.policy;
   const isStop = ending.stopDelivered || isRecent(state, running.interruptedAt);
   if (!isStop && running.term.is === 'none') state.stopSignals = { count: 0, at: 0 };
   const cutOffAt = isStop || gracePeriod === 'never' ? undefined : t.after(Math.max(gracePeriod, ESCALATE_AFTER_MS));
-  const next = decideRestart(t, running, code);
+  const { next, hasWorked } = decideRestart(t, running, code, at - running.since);
   const isPlainSuccess = code === 0 && next === 'finish' && !isStop && running.term.is === 'none';
   const phase = t.enter<Sweeping>({
     is: 'sweeping',
     childExitCode: code,
     ending,
     next,
+    hasWorked,
     isStop,
     areSuccessors: running.childExitCode !== undefined,
     keepsLeftovers: choice ? choice === 'leave' : isPlainSuccess && mayBeOutlived(state),
@@ -104,13 +106,14 @@ export function observeLeftovers(t: Transition, phase: Sweeping, event: Event & 
 
 export function logLeftoverSignal(
   t: Transition,
-  _phase: unknown,
+  phase: Sweeping,
   event: Event & { type: 'leftovers-signalled' },
 ): void {
   const { signal, reached, refused } = event;
   const name = signalName(signal);
-  if (reached.length > 0)
-    t.log(signal === SIGKILL ? 'warn' : 'info', `sent ${name} to what the child left behind: ${listed(reached)}`);
+  // The stop of an `npm run` always leaves its server behind.
+  const level = signal === SIGKILL ? 'warn' : phase.ending.stopDelivered ? 'debug' : 'info';
+  if (reached.length > 0) t.log(level, `sent ${name} to what the child left behind: ${listed(reached)}`);
   if (refused.length > 0) t.log('error', `${name} could not be sent to ${listed(refused)} ${explainRefusal('EPERM')}`);
 }
 
@@ -135,7 +138,7 @@ export function advanceSweeping(t: Transition, phase: Sweeping): void {
 
 function keepLeftovers(t: Transition, phase: Sweeping, leftovers: readonly Leftover[]): void {
   t.state.hasKeptLeftovers = true;
-  t.logRoutine(`the child has left ${listed(leftovers.map(({ name }) => name))} running`);
+  t.logUnlessQuiet(`the child has left ${listed(leftovers.map(({ name }) => name))} running`);
   afterChild(t, phase);
 }
 

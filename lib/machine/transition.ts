@@ -8,6 +8,8 @@ import type { Effect, Event, Time } from './events.js';
 import type { Deadline, Phase, State } from './state.js';
 
 export const REMINDER_MS = 5000;
+/** How long a decision waits for the first result of a probe. */
+export const FIRST_PROBE_MS = 2000;
 const FALLBACK_TIMEOUT_MS = 30_000;
 /** A process that survives KILL for this long is stuck in the kernel, or belongs to a user whom we may not signal. */
 export const ABANDON_AFTER_MS = 5000;
@@ -46,9 +48,9 @@ export class Transition {
     this.emit({ type: 'log', level, message });
   }
 
-  /** Logs what happens to every child, which a wrapper with no options shows only at debug level. */
-  logRoutine(message: string): void {
-    this.log(this.state.policy.isPlain ? 'debug' : 'info', message);
+  /** Logs what a plain init would keep to itself. */
+  logUnlessQuiet(message: string): void {
+    this.log(this.state.policy.isQuiet ? 'debug' : 'info', message);
   }
 
   after(duration: Duration, from = this.state.now): Deadline {

@@ -15,14 +15,21 @@ import {
   restsOnOldEnd,
   unmet,
 } from './conditions.js';
-import type { Event } from './events.js';
+import type { Event, TaskResult } from './events.js';
 import { finish } from './finishing.js';
+import { resumeResync } from './observations.js';
 import { deathCause, failureCause, outcomeWithoutChild } from './outcome.js';
 import type { Backoff, Cause, Origin, SignalEvent, Starting, State, StopEvent, Waiting } from './state.js';
 import { endProbes } from './subscriptions.js';
-import { countStopSignal, deadlineAfter, finiteBirthTimeout, REMINDER_MS, type Transition } from './transition.js';
+import {
+  countStopSignal,
+  deadlineAfter,
+  finiteBirthTimeout,
+  FIRST_PROBE_MS,
+  REMINDER_MS,
+  type Transition,
+} from './transition.js';
 
-const FIRST_PROBE_MS = 2000;
 const MAX_DEFERRED = 256;
 
 export function initialState(policy: Policy, origin: Origin, now: number): State {
@@ -78,6 +85,8 @@ export function advanceWaiting(t: Transition, phase: Waiting): void {
   const missing = unmet(t.state, t.state.policy.birth, 'birth');
   updateBirthTimeout(t, phase, missing);
   const decision = decide(t, phase, missing);
+  // A dependency has ceased to hold, and may write the env files again before it holds once more.
+  if (!decision && phase.envFiles === 'read') phase.envFiles = undefined;
   if (!decision) return remind(t, phase, missing);
   // rule: a start waits for fresh news
   if (t.isResynced) decision();
@@ -106,7 +115,7 @@ function decide(t: Transition, phase: Waiting, missing: Dependency[]): (() => vo
   // A vital dependency with only an old end may be about to start again, so the wait goes on.
   const isTooEarly = failure && missing.length > 0 && restsOnOldEnd(state, failure);
   if (failure && !isTooEarly) return release ?? (() => callOffStart(t, failure));
-  if (missing.length === 0) return () => startChild(t, phase);
+  if (missing.length === 0) return () => hasReadEnvFiles(t, phase) && startChild(t, phase);
 
   // Suppose that the app times out while the proxy is between restarts. The proxy comes back with `--vital-deps app`,
   // fails for that timeout, and so misses the app's next try too. Naming the proxy as a cause makes it ignore this end.
@@ -130,6 +139,7 @@ function decide(t: Transition, phase: Waiting, missing: Dependency[]): (() => vo
   if (policy.onBirthTimeout === 'fail') return release ?? fail(TIMED_OUT, message + advice);
   if (failure) return release ?? (() => callOffStart(t, failure));
   return () => {
+    if (!hasReadEnvFiles(t, phase)) return;
     t.log('warn', `${message}: starting anyway`);
     startChild(t, phase);
   };
@@ -199,6 +209,32 @@ function explainAll(state: State, dependencies: Dependency[]): string {
   return dependencies.map((dependency) => explain(state, dependency, 'birth')).join(', ');
 }
 
+/** Asks for the env files to be read, unless that has been done for this start. */
+export function hasReadEnvFiles(t: Transition, phase: Waiting | Backoff): boolean {
+  // rule: the env files are read for each start
+  if (!t.state.policy.hasEnvFile || phase.envFiles === 'read') return true;
+  if (!phase.envFiles) t.emit({ type: 'run', task: { name: 'read-env-files' } });
+  phase.envFiles = 'reading';
+  return false;
+}
+
+export function noteEnvFiles(
+  t: Transition,
+  phase: Waiting | Backoff,
+  { task, failure }: Event & { type: 'task-done' },
+): void {
+  if (task !== 'read-env-files') return;
+  if (failure) giveUpStart(t, phase, failure, 'its env file could not be used');
+  else phase.envFiles = 'read';
+}
+
+/** Nothing will answer what the previous supervisor asked for, so a new supervisor asks again. */
+export function resumeBeforeStart(t: Transition, phase: Waiting | Backoff): void {
+  resumeResync(t);
+  // rule: a new supervisor reads the env files again
+  if (phase.envFiles === 'reading') phase.envFiles = undefined;
+}
+
 export function startChild(t: Transition, before: Waiting | Backoff): void {
   t.enter({ is: 'starting', before, deferred: before.is === 'waiting' ? before.deferred : [] });
   t.emit({ type: 'start' });
@@ -221,11 +257,21 @@ export function cancelStart(t: Transition, { before, deferred }: Starting): void
 
 export function failToStart(t: Transition, { before }: Starting, event: Event & { type: 'start-failed' }): void {
   const message = event.code === NOT_FOUND ? 'the command was not found' : 'the command could not be run';
+  giveUpStart(t, before, event, message);
+}
+
+/** The tombstone gets `message`. The failure's own message may quote the command, and goes only to the log. */
+function giveUpStart(
+  t: Transition,
+  before: Waiting | Backoff,
+  failure: NonNullable<TaskResult['failure']>,
+  message: string,
+): void {
   const ending =
     before.is === 'backoff'
       ? ({ reason: 'Interrupted', childExitCode: before.childExitCode } as const)
       : ({ reason: 'NeverStarted' } as const);
-  finish(t, { ...ending, exitCode: event.code, message }, [], event.message);
+  finish(t, { ...ending, exitCode: failure.code, message }, [], failure.message);
 }
 
 /** The first state of a supervisor that was started after the init had forked the child by itself. */

@@ -3,6 +3,7 @@ import { awaitsEnd, type Dependency, peerNames, reachableFrom } from '../config/
 import type { OptionName } from '../config/options.js';
 import { describeRetries } from '../config/platform-restart.js';
 import type { Policy } from '../config/policy.js';
+import { LONGEST_BACKOFF_MS } from '../machine/restart.js';
 import type { Duration } from '../values/basic.js';
 import { SIGNALS } from '../values/signals.js';
 import type { Derived, Facts, Group, Unit } from './unit.js';
@@ -12,6 +13,8 @@ export const DEFAULT_WAIT_MS = 30_000;
 export const DEFAULT_GRACE_MS = 30_000;
 /** A held TERM leaves the command this long to stop, or a fifth of the grace period if that is less. */
 const STOPPING_MS = 5000;
+/** A job must end even if its server is restarted without limit. */
+const AWAITED_RESTARTS = 5;
 
 /** `own` are the facts of this unit, and `facts` those of every wrapped unit. */
 export function deriveSettings(unit: Unit, own: Facts, group: Group, facts: ReadonlyMap<string, Facts>): Derived {
@@ -68,13 +71,27 @@ export function deriveBirthTimeouts(
   const timeouts = new Map<string, Duration>();
   for (const [name, policy] of policies) {
     const peers = [...reachableFrom(waits, waits.get(name) ?? [])];
-    const probesAllow = peers.reduce((sum, peer) => sum + (facts.get(peer)?.readyWithin ?? 0), 0);
+    const probesAllow = peers.reduce(
+      (sum, peer) => sum + Math.max(facts.get(peer)?.readyWithin ?? 0, longestUnready(policies.get(peer))),
+      0,
+    );
     const timeout = Math.max(0, ...peers.map(ownTimeout)) + probesAllow;
     if (timeout === Infinity) timeouts.set(name, 'never');
     // Only the default timeout pauses while an awaited migration runs, so such a wrapper keeps the default.
     else if (timeout > DEFAULT_WAIT_MS && !waitsOf(policy).some(awaitsEnd)) timeouts.set(name, timeout);
   }
   return timeouts;
+}
+
+/** How long a wrapper may take to be ready, or to give up, under its `--ready-timeout`. */
+function longestUnready(policy: Policy | undefined): number {
+  if (!policy || policy.readyTimeout === 'never') return 0;
+  const { restart, maxRestarts, readyTimeout, restartDelay, gracePeriod } = policy;
+  const restarts = restart === 'no' ? 0 : maxRestarts === 'unlimited' ? AWAITED_RESTARTS : maxRestarts;
+  const stopping = gracePeriod === 'never' ? DEFAULT_GRACE_MS : gracePeriod;
+  return (
+    DEFAULT_WAIT_MS + readyTimeout + restarts * (stopping + Math.max(restartDelay, LONGEST_BACKOFF_MS) + readyTimeout)
+  );
 }
 
 function deriveStopping(unit: Unit, own: Facts, group: Group): Derived {

@@ -6,7 +6,7 @@ import type { Group, Unit } from './unit.js';
 /** These only tune what another option asks for. */
 const TUNING: readonly OptionName[] = [
   ...(['name', 'keystones', 'sidecars', 'graveyard', 'run-id', 'replicas', 'release-on', 'linger'] as const),
-  ...(['one-off', 'order'] as const),
+  ...(['one-off', 'order', 'restart-delay'] as const),
   ...(['birth-timeout', 'on-birth-timeout', 'ready', 'health-interval', 'health-failures', 'on-unhealthy'] as const),
   ...(['death-mode', 'appear-timeout', 'grace-period', 'hold-timeout', 'max-restarts', 'platform-restart'] as const),
   ...(['action-timeout', 'pod-name', 'namespace', 'istio-status', 'log-level', 'log-format'] as const),

@@ -32,7 +32,7 @@ export async function callHttp(
 ): Promise<{ status: number; error?: string }> {
   const { statuses = [[200, defaults.highestStatus]], body, method = defaults.method } = target.settings;
   const trust = { ...defaults, ...target.settings };
-  const reply = await finalReply(target, method, await headersOf(target, defaults.cwd), trust, signal);
+  const reply = await finalReply(target, method, await headersOf(target, defaults), trust, signal);
   const { status } = reply;
   if (!statuses.some(([lowest, highest]) => status >= lowest && status <= highest)) {
     return { status, error: `HTTP ${status}` };
@@ -74,10 +74,12 @@ function resolveLocation(location: string, base: URL): URL {
   return url;
 }
 
-async function headersOf({ headers = {}, settings }: HttpTarget, cwd?: string): Promise<Header[]> {
+async function headersOf({ headers = {}, settings }: HttpTarget, { cwd, runAs }: Trust): Promise<Header[]> {
   const fromFiles = (settings.headerFiles ?? []).map(async ([name, path]): Promise<Header> => {
     try {
-      return [name, await readHeaderFile(pathFrom(cwd, path))];
+      const file = pathFrom(cwd, path);
+      const asUser = runAs && (await import('../io/as-user.js')).reachAs(runAs, 'read', file, LONGEST_HEADER_FILE);
+      return [name, headerValueOf(await (asUser ?? readHeaderFile(file)))];
     } catch (error) {
       throw new Error(`cannot read the header-file of ${name} (${errorCause(error)})`, { cause: error });
     }
@@ -85,13 +87,16 @@ async function headersOf({ headers = {}, settings }: HttpTarget, cwd?: string): 
   return [...Object.entries(headers), ...(settings.headers ?? []), ...(await Promise.all(fromFiles))];
 }
 
-const readHeaderFile = shareInFlight(async (path) => {
-  const bytes = Buffer.concat((await createReadStream(path, { end: LONGEST_HEADER_FILE }).toArray()) as Buffer[]);
+const readHeaderFile = shareInFlight(async (path) =>
+  Buffer.concat((await createReadStream(path, { end: LONGEST_HEADER_FILE }).toArray()) as Buffer[]),
+);
+
+function headerValueOf(bytes: Buffer): string {
   if (bytes.length > LONGEST_HEADER_FILE) throw new Error('over 64 KiB');
   const value = bytes.toString().trim();
   if (value === '') throw new Error('it is empty');
   return value;
-});
+}
 
 /** Resolves with an error, or with undefined as soon as the text is found. So an endless body does no harm. */
 async function searchBody({ body }: Reply, text: Buffer): Promise<string | undefined> {

@@ -28,7 +28,7 @@ export interface PathProbe {
   path: string;
 }
 
-/** The Kubernetes API reports each change of a container, so this is the one probe that is not polled. */
+/** The Kubernetes API reports each change of a container, so this probe is not polled. */
 export interface ContainerProbe {
   kind: 'k8s';
   label: string;
@@ -36,8 +36,22 @@ export interface ContainerProbe {
   condition: PeerCondition;
 }
 
-export type PolledProbe = TcpProbe | ServerProbe | PathProbe | HttpTarget | ExecTarget;
-export type Probe = PolledProbe | ContainerProbe;
+/** The probe that a variable holds. */
+export interface VariableProbe {
+  kind: 'env';
+  label: string;
+  variable: string;
+}
+
+/** Under `up`: the process has printed this text since its start. */
+export interface OutputProbe {
+  kind: 'log';
+  label: string;
+  text: string;
+}
+
+export type PolledProbe = TcpProbe | ServerProbe | PathProbe | HttpTarget | ExecTarget | VariableProbe;
+export type Probe = PolledProbe | ContainerProbe | OutputProbe;
 
 /** The last result of a probe. It is plain data, since the machine keeps it in its state. */
 export interface ProbeStatus {
@@ -56,6 +70,8 @@ export interface ProbeContext extends CommandContext {
   log: Log;
   podName: string | undefined;
   namespace: string | undefined;
+  /** Under `up`: resolves once the process has printed this text since its start. */
+  whenPrinted?: ((text: string) => Promise<void>) | undefined;
 }
 
 export function containerProbe(container: string, condition: PeerCondition): ContainerProbe {

@@ -3,12 +3,28 @@ import { access } from 'node:fs';
 import { promisify } from 'node:util';
 import { connectTcp, connectUnix } from '../io/connect.js';
 import type { CommandContext } from '../io/run-command.js';
+import type { RunAs } from '../io/spawn.js';
 import { shareInFlight } from '../io/tasks.js';
 import { type TimedResult, withDeadline } from '../io/time.js';
-import { BadValue, type Duration, PEER_CONDITIONS, type PeerCondition, splitCondition } from '../values/basic.js';
-import { type HttpTarget, parseExec, parseHttp, splitScheme } from '../values/targets.js';
+import { errorMessage } from '../log/errors.js';
+import {
+  BadValue,
+  type Duration,
+  type Environment,
+  PEER_CONDITIONS,
+  type PeerCondition,
+  splitCondition,
+  variableIn,
+} from '../values/basic.js';
+import { filesReadBy, type HttpTarget, parseExec, parseHttp, splitScheme } from '../values/targets.js';
 import { readGrpc, readPath, readServer, readTcp, type ServerRules } from './addresses.js';
-import { containerProbe, type PolledProbe, type Probe, type ServerProbe } from './probe.js';
+import {
+  type ContainerProbe,
+  containerProbe,
+  type PolledProbe,
+  type ServerProbe,
+  type VariableProbe,
+} from './probe.js';
 
 interface Checker<Kind> {
   /** Resolves if the probe passes. The message of a rejection is published, so it must hold no secret. */
@@ -35,6 +51,8 @@ function server(load: Scheme<ServerProbe>['load'], rules: ServerRules & Pick<Sch
 
 // node:fs/promises would add 2 ms to the start of every wrapper.
 const fileExists = shareInFlight(promisify(access));
+const reachAs = async (runAs: RunAs, how: 'connect' | 'find', path: string): Promise<unknown> =>
+  (await import('../io/as-user.js')).reachAs(runAs, how, path);
 const http = (): Promise<Checker<HttpTarget>> => import('./http.js');
 const postgres = (): Promise<Checker<ServerProbe>> => import('./postgres.js');
 const mysql = (): Promise<Checker<ServerProbe>> => import('./mysql.js');
@@ -50,12 +68,14 @@ const SCHEMES = new Map<string, Scheme>(
     unix: row({
       usage: 'unix:///PATH',
       read: ({ address }) => readPath('unix', address),
-      load: () => ({ check: ({ path }, _, signal) => connectUnix(path, signal) }),
+      load: () => ({
+        check: ({ path }, { runAs }, signal) => (runAs ? reachAs(runAs, 'connect', path) : connectUnix(path, signal)),
+      }),
     }),
     file: row({
       usage: 'file:///PATH',
       read: ({ address }) => readPath('file', address),
-      load: () => ({ check: ({ path }) => fileExists(path) }),
+      load: () => ({ check: ({ path }, { runAs }) => (runAs ? reachAs(runAs, 'find', path) : fileExists(path)) }),
     }),
     exec: row({
       usage: 'exec:COMMAND',
@@ -76,6 +96,12 @@ const SCHEMES = new Map<string, Scheme>(
     mariadb: server(mysql, { port: 3306, isCostly: true }),
     redis: server(redis, { usage: 'redis://HOST', port: 6379, tlsScheme: 'rediss' }),
     rediss: server(redis, { port: 6379, hasTls: true }),
+    env: row({
+      usage: 'env:NAME',
+      read: ({ text }) => readVariable(text),
+      load: () => ({ check: checkVariable }),
+      isCostly: true,
+    }),
   }),
 );
 
@@ -89,14 +115,16 @@ const HOST_AND_PORT = /^[^/]*:\d+$/;
 
 /** Whether the text is meant as an address, even if it is a bad one. */
 export function looksLikeAddress(text: string): boolean {
-  return /^[a-z][a-z0-9]*:\//i.test(text) || HOST_AND_PORT.test(text);
+  return /^([a-z][a-z0-9]*:\/|env:)/i.test(text) || HOST_AND_PORT.test(text);
 }
 
 /** `k8s://CONTAINER` with no condition stands for `defaultCondition`. */
-export function parseProbe(text: string, defaultCondition: PeerCondition): Probe {
+export function parseProbe(text: string, defaultCondition: PeerCondition): PolledProbe | ContainerProbe {
   const [scheme, rest] = splitScheme(text);
   // This comes before the table, since redis:6379 is a port of a host named redis.
   if (scheme !== 'exec' && HOST_AND_PORT.test(text)) return readTcp(text);
+  if (scheme === 'log')
+    throw new BadValue(`another probe: log: is for the ready of a process of epitaph up, which sees its output`);
   const address = rest.startsWith('//') ? rest.slice(2) : '';
   if (scheme !== 'k8s') return schemeNamed(scheme).read({ scheme, address, text });
   const named = splitCondition(address, defaultCondition);
@@ -117,7 +145,56 @@ export function attemptProbe(
   });
 }
 
-export function schemeOf(probe: PolledProbe): Scheme {
+/** For a user, a helper process reaches each path. */
+export function isCostly(probe: PolledProbe, { runAs }: CommandContext): boolean {
+  const hasPath = 'path' in probe ? probe.kind !== 'server' : false;
+  return schemeOf(probe).isCostly === true || (runAs !== undefined && (hasPath || filesReadBy(probe).length > 0));
+}
+
+/** Reads the probe that a variable holds. No message shows the value, which may hold a password. */
+export function valueOfProbe<Parsed extends { kind: string }>(
+  { variable }: VariableProbe,
+  env: Environment,
+  parse: (text: string) => Parsed,
+): Parsed {
+  const text = variableIn(env, variable)?.trim();
+  if (!text) throw new BadValue(`a probe in ${variable}, which is ${text === undefined ? 'not set' : 'empty'}`);
+  try {
+    const parsed = parse(text);
+    // A password alone would pass for the name of a peer, and be logged.
+    if (parsed.kind === 'peer' || parsed.kind === 'env')
+      throw new BadValue('a probe such as postgres://HOST or HOST:PORT');
+    return parsed;
+  } catch (error) {
+    throw error instanceof BadValue ? new BadValue(`${variable} to hold ${error.message}`) : error;
+  }
+}
+
+export function parsePolledProbe(text: string): PolledProbe {
+  const probe = parseProbe(text, 'ready');
+  if (probe.kind === 'k8s')
+    throw new BadValue('a probe that can be tried again and again: to follow a container, use --vital-deps');
+  return probe;
+}
+
+function readVariable(text: string): VariableProbe {
+  const [, variable] = splitScheme(text);
+  if (!/^[a-z_]\w*$/i.test(variable)) throw new BadValue('env:NAME, with the name of a variable and no $');
+  return { kind: 'env', label: `env:${variable}`, variable };
+}
+
+async function checkVariable(probe: VariableProbe, context: CommandContext, signal: AbortSignal): Promise<unknown> {
+  const env = (await context.readEnv?.()) ?? context.env;
+  let actual: PolledProbe;
+  try {
+    actual = valueOfProbe(probe, env, parsePolledProbe);
+  } catch (error) {
+    throw new Error(`expected ${errorMessage(error)}`, { cause: error });
+  }
+  return (await schemeOf(actual).load()).check(actual, { ...context, env }, signal);
+}
+
+function schemeOf(probe: PolledProbe): Scheme {
   return schemeNamed(probe.kind === 'server' ? probe.scheme : probe.kind);
 }
 

@@ -1,6 +1,6 @@
 import { now, pause } from '../io/time.js';
 import type { PolledProbe, Probe, ProbeContext, ProbeStatus } from './probe.js';
-import { attemptProbe, schemeOf } from './schemes.js';
+import { attemptProbe, isCostly } from './schemes.js';
 
 const FIRST_DEADLINE_MS = 2000;
 const LONGEST_DEADLINE_MS = 30_000;
@@ -26,6 +26,9 @@ export function watchProbe(probe: Probe, context: ProbeContext, report: Report):
     void import('./kubernetes/watch.js').then(({ watchContainer }) =>
       watchContainer(probe, context, reportChange, signal),
     );
+  } else if (probe.kind === 'log') {
+    queueMicrotask(() => reportChange({ holds: false, error: 'not printed yet' }));
+    void context.whenPrinted?.(probe.text).then(() => reportChange({ holds: true }));
   } else {
     void poll(probe, context, reportChange, signal);
   }
@@ -41,13 +44,13 @@ async function poll(probe: PolledProbe, context: ProbeContext, report: Report, s
     report({ holds: false, error: outcome.error });
     // A server that is slow but healthy must pass in the end.
     if (outcome.timedOut) deadline = Math.min(deadline * 2, LONGEST_DEADLINE_MS);
-    await pause(retryDelay(probe, now() - began), signal);
+    await pause(retryDelay(isCostly(probe, context), now() - began), signal);
   }
 }
 
 /** The delay is 1% of the time waited so far, or 10% for a costly probe. */
-function retryDelay(probe: PolledProbe, elapsedMs: number): number {
-  const delay = schemeOf(probe).isCostly ? Math.max(elapsedMs / 10, 50) : Math.max(elapsedMs / 100, 10);
+function retryDelay(costsMuch: boolean, elapsedMs: number): number {
+  const delay = costsMuch ? Math.max(elapsedMs / 10, 50) : Math.max(elapsedMs / 100, 10);
   return Math.min(Math.round(delay), LONGEST_DELAY_MS);
 }
 

@@ -107,8 +107,8 @@ export abstract class BaseChild implements Child {
     );
   }
 
-  protected noteExit(code: number): ProcessEvent {
+  protected noteExit(code: number, at?: number): ProcessEvent {
     this.pid = undefined;
-    return { type: 'child-exited', code, leftovers: this.tree().length > 0 };
+    return { type: 'child-exited', code, leftovers: this.tree().length > 0, at };
   }
 }

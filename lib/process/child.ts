@@ -1,4 +1,6 @@
 import type { CommandSessions } from '../io/signals.js';
+import type { User } from '../io/spawn.js';
+import type { Environment } from '../values/basic.js';
 
 export type SignalScope = 'child' | 'group';
 
@@ -43,7 +45,7 @@ type ProcessNews =
   /** The answer to `inspect`. */
   | { type: 'child-inspected'; disposition: Disposition }
   /** `code` is 128 + the signal if a signal killed the child. `leftovers`: some of its descendants live on. */
-  | { type: 'child-exited'; code: number; leftovers: boolean }
+  | { type: 'child-exited'; code: number; leftovers: boolean; at?: number | undefined }
   /**
    * Answers `watchLeftovers` with every leftover, parents first. An empty list comes with `lastCode`, the exit code of
    * the first leftover to fail, or else of the last to end.
@@ -79,13 +81,18 @@ export interface Leftover {
 /** Whether every change among the leftovers is reported, or only that the last has ended. */
 export type LeftoverWatch = 'changes' | 'end';
 
-export interface Launch {
+/** How the child differs from the wrapper. With env files, it is worked out again for each start. */
+export interface ChildSetup {
+  /** A command to run in place of the one at `commandIndex`. */
+  command?: readonly string[] | undefined;
+  /** A value of undefined removes a variable. */
+  variables: Environment;
+}
+
+export interface Launch extends ChildSetup {
   /** Where the command begins in `Host.args`. With an index, bytes that are not UTF-8 never pass through a string. */
   commandIndex: number;
-  /** A command to run in place of the one at `commandIndex`. */
-  command?: readonly string[];
-  /** Variables that the child must not inherit. */
-  withheld: readonly string[];
+  user: User | undefined;
   /** No other child will follow, so `letGo` is called as soon as this child has started. */
   isLast: boolean;
 }

@@ -1,3 +1,4 @@
+import type { RunAs, User } from '../io/spawn.js';
 import type { Environment } from '../values/basic.js';
 import type { Child } from './child.js';
 import type { Members } from './members.js';
@@ -21,6 +22,7 @@ export interface Host {
   readonly path: string;
   readonly child: Child;
   readonly recovery?: Recovery;
+  runAs(user: User): RunAs;
   /** Says that only the child needs the working directory, so that `Child.letGo` also leaves the directory. */
   markDirectoryUnused(): void;
   /** For `up`. After this call, a supervisor whose init is killed calls `onKilled` and does not exit by itself. */

@@ -1,6 +1,6 @@
 import type { Readable } from 'node:stream';
 import type { RunAs, User } from '../io/spawn.js';
-import type { Duration, Environment } from '../values/basic.js';
+import type { Duration } from '../values/basic.js';
 import type { Child } from './child.js';
 import type { Recovery } from './recovery.js';
 
@@ -12,14 +12,14 @@ export type StdinMode = (typeof STDIN_MODES)[number];
 export interface MemberSpec {
   /** Its place in the group, which is the same for every supervisor. */
   index: number;
-  command: readonly string[];
-  /** How its environment differs from that of `up`. A value of undefined removes a variable. */
-  variables: Environment;
+  graveyard: string;
   cwd: string | undefined;
   user: User | undefined;
   stdin: StdinMode;
   /** Its stdout and stderr are pipes that `up` reads. Otherwise it inherits those of `up`. */
   isPiped: boolean;
+  /** The streams that get a terminal in place of a pipe, and its size. */
+  terminal: { stdout: boolean; stderr: boolean; columns: number; rows: number };
   /** Its hooks need a pipe of their own. */
   hasHooks: boolean;
   /** It ends without being stopped, so the group's init waits for it even if no supervisor can be started. */
@@ -32,6 +32,8 @@ export interface MemberSpec {
 export interface OutputSource {
   stream: Readable;
   isHookOutput?: boolean;
+  /** Resolves with the end of what the member wrote by itself while it had no supervisor. */
+  missed?: Promise<Buffer>;
   /**
    * Resolves if the member has no output waiting when this supervisor connects, once it has finished any earlier write.
    */
@@ -78,9 +80,4 @@ export interface Members {
   terminate(): void;
   /** Opens a directory to these users alone. Resolves with false if the file system does not allow that. */
   grantAccess(directory: string, uids: readonly number[]): Promise<boolean>;
-}
-
-/** Returns `env` with these changes made. */
-export function withVariables(env: Environment, variables: Environment): Environment {
-  return Object.fromEntries(Object.entries({ ...env, ...variables }).filter(([, value]) => value !== undefined));
 }

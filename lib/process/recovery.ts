@@ -23,6 +23,9 @@ export interface StandingOrders {
   mayExitZero: boolean;
 }
 
+/** With `for-good`, the init exits with the child's code, unless the child leaves processes behind. */
+export type Absence = 'until-exit' | 'for-good';
+
 /** How a supervisor carries on from the last one, and saves its state for the next. The npm form has none. */
 export interface Recovery {
   /** What the last supervisor saved. */
@@ -48,6 +51,8 @@ export interface Recovery {
   note(key: string, value: unknown): void;
   /** Tells the init that a report is dealt with, where it changes nothing in the checkpoint. */
   acknowledge(report: number): void;
+  /** Asks the init to end this supervisor. The init refuses if it has news that the last checkpoint lacks. */
+  leave(absence: Absence): void;
   /** Tells the init to start no other supervisor. A subcommand calls this, since it must not be run twice. */
   disableReplacement(): void;
 }

@@ -26,12 +26,12 @@ export function startFailure(command: string, errno: string): ProcessEvent {
   return failed(CANNOT_RUN, `the system refused it (${errno}); check that it runs without epitaph`);
 }
 
-/** Explains why a process of `up` failed before its command could be run. */
+/** Explains why a child failed before its command could be run. */
 export function setUpFailure(step: 'directory' | 'user', errno: string): ProcessEvent {
   const message =
     step === 'directory'
       ? `cannot enter its cwd (${errno}): make the directory in a set-up step, and open it to the process's user`
-      : `cannot change to its user (${errno}): run up as root, with CAP_SETUID and CAP_SETGID`;
+      : `cannot change to its user (${errno}): run epitaph as root, with CAP_SETUID and CAP_SETGID`;
   return { type: 'start-failed', code: WRAPPER_FAILED, message };
 }
 

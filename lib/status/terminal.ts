@@ -1,4 +1,5 @@
-import { isatty, WriteStream } from 'node:tty';
+import { isatty } from 'node:tty';
+import { terminalSize } from '../log/output.js';
 import { type Paint, painterFor, printable } from '../log/text.js';
 import type { Environment } from '../values/basic.js';
 
@@ -15,7 +16,7 @@ export interface Terminal {
 /** The current size and colours of stdout. */
 export function describeTerminal(env: Environment): Terminal {
   const isTerminal = isatty(1);
-  const [columns, rows] = isTerminal ? measure() : [];
+  const [columns, rows] = isTerminal ? terminalSize() : [];
   const width = columns || Number(env.COLUMNS) || DEFAULT_WIDTH;
   return {
     isTerminal,
@@ -23,13 +24,6 @@ export function describeTerminal(env: Environment): Terminal {
     height: rows || Infinity,
     paint: painterFor(isTerminal, env),
   };
-}
-
-function measure(): [columns: number, rows: number] {
-  const stream = new WriteStream(1);
-  const { columns, rows } = stream;
-  stream.destroy();
-  return [columns, rows];
 }
 
 /** Aligns the columns. `paint` may colour a cell, after it has been escaped and padded. */

@@ -79,7 +79,7 @@ class Group {
     host.child.subscribe((event) => this.#onProcessEvent(event));
     const leave = await this.#join();
     announceGroup(host.pid, graveyard, host.env);
-    if (launched.length === 0) output.log('info', `the graveyard is ${graveyard}`);
+    if (launched.length === 0) output.log('debug', `the graveyard is ${graveyard}`);
     const unended = launched.filter((name) => !endOf(name, this.checkpoint.state));
     const checked = isChecking ? this.#checkPorts(this.#named(unended)) : Promise.resolve();
     for (const process of this.#named(launched)) this.#runProcess(process, checked);
@@ -93,8 +93,9 @@ class Group {
     await Promise.all([...this.#processes.values()].map((process) => process.dismiss()));
     // Hooks may have left processes running, and so may an init that was killed.
     host.child.killStrays();
-    const { code, lines } = verdictOf(plan, this.checkpoint.state);
+    const { code, lines, failed } = verdictOf(plan, this.checkpoint.state);
     for (const line of lines) output.log(...line);
+    if (failed !== undefined) await this.#report(failed);
     leave(code);
     return code;
   }
@@ -119,6 +120,16 @@ class Group {
     }
     if (state.signals || state.abortReason) this.#stopping.abort();
     if (isOver(state)) this.#over.resolve();
+  }
+
+  async #report(failed: string): Promise<void> {
+    const { graveyard, output } = this.context;
+    const { reportFailure } = await import('./report.js');
+    const lastLinesOf = (name: string): string[] => this.#processes.get(name)?.lastLines() ?? [];
+    const { launched } = this.checkpoint.state;
+    const { cause, details } = await reportFailure(failed, launched, new Layout(graveyard, undefined), lastLinesOf);
+    output.log('error', `the root cause: ${cause}`);
+    output.explain(details);
   }
 
   #onProcessEvent(event: ProcessEvent): void {
@@ -154,7 +165,7 @@ class Group {
   }
 
   #launch(processes: readonly GroupProcess[]): void {
-    this.context.output.log('info', `starting ${processes.map(({ planned }) => planned.name).join(', ')}`);
+    this.context.output.log('debug', `starting ${processes.map(({ planned }) => planned.name).join(', ')}`);
     const { state, graveyard } = this.checkpoint;
     // A step may have emptied /tmp.
     const restored =

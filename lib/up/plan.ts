@@ -3,6 +3,7 @@ import { type Reading, readSettings, withSettings } from '../config/settings.js'
 import type { User } from '../io/spawn.js';
 import { printable } from '../log/text.js';
 import type { StdinMode } from '../process/members.js';
+import type { Recipe } from './environment.js';
 
 /** The name of the tombstone of `up` itself. */
 export const OWN_NAME = 'epitaph-up';
@@ -14,14 +15,38 @@ export interface ProcessPlan {
   command: string[];
   /** The variables that are added to the environment of `up`. */
   env: Record<string, string>;
+  /** With env files, how to work `env` and `command` out again for each start. */
+  recipe?: Recipe | undefined;
   /** An absolute path. */
   cwd: string | undefined;
   /** Undefined if the process runs as the same user as `up`. */
   user: User | undefined;
   stdin: StdinMode;
   output: OutputStyle;
+  /** Whether its outputs are terminals. Undefined leaves that to the outputs of `up`. */
+  tty: boolean | undefined;
+  timestamps: boolean;
   /** The options of its wrapper that the file gives or the planner derives, except for the name and the roles. */
   settings: Partial<Settings>;
+}
+
+export const PROCESS_DEFAULTS = {
+  env: {},
+  cwd: undefined,
+  user: undefined,
+  stdin: 'none',
+  output: 'prefix',
+  tty: undefined,
+  timestamps: false,
+} as const satisfies Partial<ProcessPlan>;
+
+/** Whether the process's output passes through `up`. Otherwise the process writes to the outputs of `up` itself. */
+export function isRelayed({ output, tty, settings }: ProcessPlan): boolean {
+  return output !== 'raw' || tty !== undefined || awaitedTexts(settings).length > 0;
+}
+
+export function awaitedTexts({ ready = [] }: Partial<Settings>): string[] {
+  return ready.flatMap((probe) => (probe.kind === 'log' ? probe.text : []));
 }
 
 /** A process file, read and checked. It is plain data, since the init keeps it for the next supervisor. */
@@ -40,10 +65,14 @@ export const asKey = (option: string): string => option;
 const DEFAULTS = readSettings({}, {}, [], asKey);
 
 /** All the options of a process's wrapper. */
-export function readingOf({ name, settings }: ProcessPlan, { setup, keystones, sidecars }: Plan): Reading {
+export function readingOf(
+  { name, settings }: ProcessPlan,
+  { setup, keystones, sidecars }: Plan,
+  spell: Reading['spell'] = asKey,
+): Reading {
   // A set-up step is its own keystone, so a step that is stopped half way has failed.
   const roles = setup.includes(name) ? { keystones: [name], sidecars: [] } : { keystones, sidecars };
-  return withSettings(DEFAULTS, { ...settings, name, ...roles });
+  return withSettings({ ...DEFAULTS, spell }, { ...settings, name, ...roles });
 }
 
 /** One line for each process that would run, in the order in which their roles start them. */
@@ -57,7 +86,7 @@ export function describePlan({ processes, setup, keystones, sidecars }: Plan): s
     .map(({ name, command, user }) => {
       const role = roles.find(([, names]) => names.includes(name))?.[0] ?? '-';
       const as = user ? `  as ${user.uid}:${user.gid}` : '';
-      return `${name.padEnd(width)}  ${role.padEnd('keystone'.length)}  ${printable(JSON.stringify(command))}${as}\n`;
+      return `${name.padEnd(width)}  ${role.padEnd('keystone'.length)}  ${printable(JSON.stringify(command).replaceAll('\\u0000', '…'))}${as}\n`;
     })
     .join('');
 }

@@ -8,15 +8,19 @@ import { holdDirectory } from '../io/descriptors.js';
 import type { CommandSessions } from '../io/signals.js';
 import { WRAPPER_FAILED } from '../log/errors.js';
 import type { Event } from '../machine/events.js';
-import { type Member, type Members, type MemberSpec, withVariables } from '../process/members.js';
-import type { Environment } from '../values/basic.js';
+import type { ChildSetup } from '../process/child.js';
+import type { Member, Members, MemberSpec } from '../process/members.js';
+import { type Environment, withVariables } from '../values/basic.js';
 import { Wrapper } from '../wrapper/wrapper.js';
 import type { GroupOutput, ProcessOutput } from './output/group-output.js';
-import { type Plan, type ProcessPlan, readingOf } from './plan.js';
+import { isRelayed, type Plan, type ProcessPlan, readingOf } from './plan.js';
 import { type ProcessEnd, type TakenPort, workersOf } from './state.js';
 import { findTakenPorts } from './taken-ports.js';
 
 const OUTER_OPTIONS = new Set(OPTION_NAMES.map((option) => variableOf(option)));
+
+/** Nobody can type into a process's terminal, so a pager would wait for ever. */
+const NO_PAGER = { PAGER: 'cat', GIT_PAGER: 'cat' };
 
 export interface GroupContext {
   plan: Plan;
@@ -33,6 +37,8 @@ export class GroupProcess {
   readonly spec: MemberSpec;
   readonly config: Config;
   readonly #env: Environment;
+  readonly #setup: ChildSetup;
+  readonly #terminal: MemberSpec['terminal'];
   readonly #output: ProcessOutput;
   #member: Member | undefined;
   #wrapper: Wrapper | undefined;
@@ -43,15 +49,10 @@ export class GroupProcess {
     readonly dependents: Dependents | undefined,
     private readonly group: GroupContext,
   ) {
-    const { command, cwd, user, stdin, output } = planned;
-    const outer = Object.keys(group.env).filter((name) => OUTER_OPTIONS.has(name) || name.startsWith('KUBEXIT_'));
-    const variables = {
-      ...Object.fromEntries(outer.map((name) => [name, undefined])),
-      ...(cwd && { PWD: cwd }),
-      ...planned.env,
-      EPITAPH_GRAVEYARD: group.graveyard,
-    };
-    this.#env = withVariables(group.env, variables);
+    const { cwd, user, stdin, output } = planned;
+    this.#terminal = group.output.terminalFor(planned);
+    this.#setup = this.#setupWith(planned.command, planned.env);
+    this.#env = withVariables(group.env, this.#setup.variables);
     const settings: Partial<Settings> = {
       graveyard: group.graveyard,
       ...(output === 'json' && { 'log-format': 'json' }),
@@ -61,7 +62,6 @@ export class GroupProcess {
     this.config = configOf(readingOf({ ...planned, settings }, group.plan), this.#env, dependents);
     const index = group.plan.processes.indexOf(planned);
     const { stopSignal, gracePeriod, actions } = this.config.policy;
-    const isPiped = output !== 'raw';
     const hasHooks = actions.hasPreStop || actions.hasPostStop || actions.hasPeerHooks || actions.hasNotifiers;
     const endsByItself =
       group.plan.stopWhen === 'all' &&
@@ -69,12 +69,12 @@ export class GroupProcess {
       this.config.settings['death-deps'].length === 0;
     this.spec = {
       index,
-      command,
-      variables,
+      graveyard: group.graveyard,
       cwd,
       user,
       stdin,
-      isPiped,
+      isPiped: isRelayed(planned),
+      terminal: this.#terminal,
       hasHooks,
       endsByItself,
       stopSignal,
@@ -86,8 +86,8 @@ export class GroupProcess {
   async findTakenPorts(sessions: CommandSessions, abort: AbortSignal): Promise<TakenPort[]> {
     const { name, cwd } = this.planned;
     const { ready } = this.config.policy;
-    // An exec: probe runs as the process's user, and `runAs` is known only once the process's init is connected.
-    if (ready.some(({ kind }) => kind === 'exec')) await this.open();
+    // A probe runs as the process's user, and `runAs` is known only once the process's init is connected.
+    if (this.planned.user && ready.length > 0) await this.open();
     return findTakenPorts(name, ready, { env: this.#env, sessions, cwd, runAs: this.#member?.runAs }, abort);
   }
 
@@ -103,10 +103,8 @@ export class GroupProcess {
   async run(): Promise<ProcessEnd> {
     if (!this.#member) return this.#endWith(undefined);
     const { child, recovery, runAs, hookOutput } = this.#member;
-    const { cwd, user } = this.planned;
-    const { log, copyFromHook } = this.#output;
-    if (user && user.groups.length > 1 && !recovery)
-      log('warn', 'the npm form gives no supplementary groups: for them, use the executable');
+    const { cwd, command, recipe } = this.planned;
+    const { log, copyFromHook, printed } = this.#output;
     // The hooks must find the directory even if it is renamed before the first of them runs.
     if (cwd) holdDirectory(cwd);
     this.#wrapper = new Wrapper({
@@ -114,12 +112,21 @@ export class GroupProcess {
       child,
       recovery,
       commandIndex: 0,
-      env: this.#env,
+      env: this.group.env,
+      setup: this.#setup,
+      readSetup:
+        recipe &&
+        (async (): Promise<ChildSetup> => {
+          const fresh = await (await import('./environment.js')).followRecipe(recipe, this.group.env, runAs);
+          return this.#setupWith(fresh.command ?? command, Object.fromEntries(fresh.env));
+        }),
+      runAs,
       ignoredSignals: [],
       log,
       group: {
         cwd,
-        runAs,
+        whenPrinted: printed.when,
+        onChildStart: () => printed.restart(),
         steps: this.group.plan.setup,
         onOutput: hookOutput ?? copyFromHook,
         onHookKill: () => this.#output.noteHookKill(),
@@ -145,6 +152,23 @@ export class GroupProcess {
 
   async dismiss(): Promise<void> {
     await this.#member?.dismiss();
+  }
+
+  lastLines(): string[] {
+    return this.#output.printed.lastLines();
+  }
+
+  #setupWith(command: string[], env: Environment): ChildSetup {
+    const { cwd } = this.planned;
+    const outer = Object.keys(this.group.env).filter((name) => OUTER_OPTIONS.has(name) || name.startsWith('KUBEXIT_'));
+    const variables = {
+      ...Object.fromEntries(outer.map((name) => [name, undefined])),
+      ...(cwd && { PWD: cwd }),
+      ...(this.#terminal.stdout && NO_PAGER),
+      ...env,
+      EPITAPH_GRAVEYARD: this.group.graveyard,
+    };
+    return { command, variables };
   }
 
   /** There is no code if the init ended before this supervisor started. Then the tombstone is the only record. */

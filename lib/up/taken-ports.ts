@@ -6,7 +6,7 @@ import type { CommandContext } from '../io/run-command.js';
 import { withDeadline } from '../io/time.js';
 import { attempt } from '../log/errors.js';
 import type { Probe } from '../probes/probe.js';
-import { attemptProbe } from '../probes/schemes.js';
+import { attemptProbe, parsePolledProbe, valueOfProbe } from '../probes/schemes.js';
 import { endpointOf } from '../values/hosts.js';
 import type { TakenPort } from './state.js';
 
@@ -17,10 +17,13 @@ const PATIENCE_MS = 5000;
 /** Tries a process's ready probes before it has started. */
 export async function findTakenPorts(
   name: string,
-  probes: readonly Probe[],
+  given: readonly Probe[],
   context: CommandContext,
   abort: AbortSignal,
 ): Promise<TakenPort[]> {
+  const probes = given.map(
+    (probe) => (probe.kind === 'env' && attempt(() => valueOfProbe(probe, context.env, parsePolledProbe))) || probe,
+  );
   const results = await Promise.all(probes.map((probe) => tryEarly(probe, context, abort)));
   // What an exec: probe checks is unknown, so it counts only if every probe passes before the process runs.
   const isReady = results.every((passes) => passes);
@@ -32,7 +35,7 @@ export async function findTakenPorts(
 
 /** Undefined if nothing on this host answers. */
 async function tryEarly(probe: Probe, context: CommandContext, abort: AbortSignal): Promise<boolean | undefined> {
-  if (probe.kind === 'file' || probe.kind === 'k8s') return undefined;
+  if (probe.kind === 'file' || probe.kind === 'k8s' || probe.kind === 'log' || probe.kind === 'env') return undefined;
   const passes = async (): Promise<boolean> => (await attemptProbe(probe, context, PATIENCE_MS, abort)).ok;
   if (probe.kind === 'exec') return basename(probe.argv[0] ?? '') === 'sleep' ? undefined : passes();
   const place = probe.kind === 'http' ? endpointOf(new URL(probe.url)) : probe;

@@ -10,16 +10,18 @@ interface Verdict {
   code: number;
   /** The closing lines. */
   lines: Line[];
+  /** The process whose failure gave the code, unless the group was stopped from outside. */
+  failed: string | undefined;
 }
 
 /** Decides the exit code of a group that has ended. */
 export function verdictOf(plan: Plan, state: GroupState): Verdict {
-  const [code, line] = outcomeOf(plan, state);
+  const [code, line, failed] = outcomeOf(plan, state);
   const warnings = plan.sidecars.flatMap((name) => sidecarWarnings(endOf(name, state), state));
-  return { code, lines: [...warnings.map((warning): Line => ['warn', warning]), ...(line ? [line] : [])] };
+  return { code, failed, lines: [...warnings.map((warning): Line => ['warn', warning]), ...(line ? [line] : [])] };
 }
 
-function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line] {
+function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line, failed?: string | undefined] {
   const signal = state.signals?.first;
   const stopped = (by: number): [number, Line] => [killedBy(by), ['info', `stopped by ${signalName(by)}`]];
   // The processes got a TERM in place of this signal, and may have taken it for a clean end.
@@ -35,8 +37,8 @@ function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line] {
   if (failure) {
     const { name, code } = failure;
     if (signal) return [code, ['info', `stopped by ${signalName(signal)}; ${name} ended with code ${code}`]];
-    if (plan.setup.includes(name)) return [code, ['error', `the set-up step ${name} failed with code ${code}`]];
-    return [code, ['info', `${name} failed with code ${code}`]];
+    const subject = plan.setup.includes(name) ? `the set-up step ${name}` : name;
+    return [code, ['error', `${subject} failed with code ${code}`], state.abortReason ? undefined : name];
   }
   // A step may answer its TERM with 0, half done.
   if (signal && state.launched.length <= plan.setup.length) return stopped(signal);

@@ -74,6 +74,24 @@ export function parseInterval(text: string): number {
   return duration;
 }
 
+export function parsePause(text: string): number {
+  const duration = parseDuration(text);
+  if (duration === 'never') throw new BadValue('a duration that ends, such as 5s');
+  return duration;
+}
+
+/** To `timeout`, 0 means no limit, and to `--birth-timeout` no wait. So neither meaning is guessed. */
+export function parseTimeout(text: string): Duration {
+  const duration = parseDuration(text);
+  if (duration === 0) throw new BadValue('a duration above 0, such as 30s, or never for no limit');
+  return duration;
+}
+
+export function parseUser(text: string): string {
+  if (!/^[^:\s\0]+(:[^:\s\0]+)?$/.test(text)) throw new BadValue('NAME or UID, with or without :GROUP');
+  return text;
+}
+
 export function keyword<const Word extends string>(...words: readonly Word[]): (text: string) => Word {
   return (text) => {
     const word = words.find((candidate) => candidate === text.toLowerCase());
@@ -105,6 +123,16 @@ export function parseOneOff(text: string): OneOff {
 }
 
 export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** A variable may be named "constructor". */
+export function variableIn(env: Environment, name: string): string | undefined {
+  return Object.hasOwn(env, name) ? env[name] : undefined;
+}
+
+/** Returns `env` with these changes made. A value of undefined removes a variable. */
+export function withVariables(env: Environment, variables: Environment): Environment {
+  return Object.fromEntries(Object.entries({ ...env, ...variables }).filter(([, value]) => value !== undefined));
+}
 
 export function inKubernetes(env: Environment): boolean {
   return Boolean(env.KUBERNETES_SERVICE_HOST);

@@ -6,7 +6,7 @@ import { type Preset, presetsToQuit } from '../config/presets.js';
 import { Layout } from '../graveyard/format/layout.js';
 import type { Peer } from '../graveyard/format/peer.js';
 import type { Log } from '../log/logger.js';
-import type { Task } from '../machine/events.js';
+import type { Task, TaskResult } from '../machine/events.js';
 import type { Availability } from '../machine/subscriptions.js';
 import type { CheckpointKeeper } from './checkpoint.js';
 import type { ActionsPort, Dispatch } from './driver.js';
@@ -22,7 +22,7 @@ export class Actions implements ActionsPort {
 
   constructor(
     private readonly settings: Settings,
-    private readonly context: ActionContext,
+    private readonly context: ActionContext & { readEnvFiles(): Promise<TaskResult> },
     private readonly log: Log,
     private readonly dispatch: Dispatch,
     private readonly keeper: CheckpointKeeper | undefined,
@@ -55,7 +55,7 @@ export class Actions implements ActionsPort {
   }
 
   run(task: Task): void {
-    void this.perform(task).then((accepted) => this.dispatch({ type: 'task-done', task: task.name, accepted }));
+    void this.perform(task).then((result) => this.dispatch({ type: 'task-done', task: task.name, ...result }));
   }
 
   cancel(which: 'pre-stop' | 'all'): void {
@@ -87,11 +87,11 @@ export class Actions implements ActionsPort {
     await leaveExplanation({ layout: name === undefined ? undefined : new Layout(graveyard, runId), name, message });
   }
 
-  /** Resolves with whether an HTTP action of `--pre-stop` was accepted. */
-  private async perform(task: Task): Promise<boolean> {
+  private async perform(task: Task): Promise<TaskResult> {
     const { name } = this.settings;
+    if (task.name === 'read-env-files') return this.context.readEnvFiles();
     if (task.name === 'pre-stop')
-      return this.hooks.runOnce(task.name, `start ${task.start}`, { name, reason: task.reason });
+      return { accepted: await this.hooks.runOnce(task.name, `start ${task.start}`, { name, reason: task.reason }) };
     if (task.name === 'explain') await this.explain(task.message);
     if (task.name === 'drain') {
       this.watching?.abort();
@@ -99,7 +99,7 @@ export class Actions implements ActionsPort {
     }
     if (task.name === 'post-stop') await this.hooks.runOnce(task.name, 'exit', { ...task, name });
     if (task.name === 'quit') await this.quit(task);
-    return false;
+    return {};
   }
 
   private async quit(task: Task & { name: 'quit' }): Promise<void> {

@@ -2,11 +2,11 @@ import type { Server } from 'node:net';
 import type { Claim } from '../graveyard/write/claim.js';
 import { type CommandSessions, sendSignal } from '../io/signals.js';
 import { attempt } from '../log/errors.js';
-import type { Log } from '../log/logger.js';
+import { flushStderr, type Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
 import { standingOrders } from '../machine/standing-orders.js';
 import type { State } from '../machine/state.js';
-import type { Recovery } from '../process/recovery.js';
+import type { Absence, Recovery } from '../process/recovery.js';
 import { SIGNALS } from '../values/signals.js';
 
 /** This and the notes are all that a new supervisor needs, apart from the options, which it reads again. */
@@ -22,14 +22,16 @@ export interface Checkpoint {
   sessions: [number, boolean][];
 }
 
-/** What grows with the graveyard is kept in notes: the progress of the hooks, and the state's record of each peer. */
-type Subject = 'hook' | 'peer';
+/** What grows with the graveyard is kept in notes: the progress of the hooks, and the state's record of each peer. So is
+ * what seldom changes: the child's variables. */
+type Subject = 'hook' | 'peer' | 'child';
 
 /** Sends the init a new checkpoint whenever a part of it changes. */
 export class CheckpointKeeper {
   /** The checkpoint that the previous supervisor left. */
   readonly inherited: Checkpoint | undefined;
   private current: Omit<Checkpoint, 'actions' | 'sessions'>;
+  private absence: Absence | undefined;
   private readonly actions = new Set<{ label: string }>();
 
   constructor(
@@ -65,6 +67,12 @@ export class CheckpointKeeper {
     if (event.type === 'peer') this.note('peer', event.peer.name, state.peers[event.peer.name]);
     this.current = { ...this.current, state: { ...state, policy: undefined, peers: {} } as Checkpoint['state'] };
     this.commit({ report: 'report' in event ? event.report : undefined, orders: standingOrders(state) });
+  }
+
+  /** The init ends the supervisor at once, so the last log lines are written first. */
+  offerLeave(absence: Absence | undefined): void {
+    this.absence = absence;
+    if (absence) void flushStderr().then(() => this.absence && this.recovery.leave(this.absence));
   }
 
   keepChange(rule: number, fingerprint: string): void {

@@ -3,6 +3,7 @@ import type { Tombstone } from '../graveyard/format/tombstone.js';
 import type { Log } from '../log/logger.js';
 import type { Effect, Event, Task, Time } from '../machine/events.js';
 import { recordOfState } from '../machine/record.js';
+import { possibleAbsence } from '../machine/standing-orders.js';
 import type { Deadline, State } from '../machine/state.js';
 import { step } from '../machine/step.js';
 import {
@@ -16,6 +17,7 @@ import {
 } from '../machine/subscriptions.js';
 import type { Probe } from '../probes/probe.js';
 import type { Leftover, LeftoverWatch } from '../process/child.js';
+import type { Absence } from '../process/recovery.js';
 
 /** How a port gives its news to the driver. */
 export type Dispatch = (event: Event) => void;
@@ -72,6 +74,8 @@ export interface Ports {
   /** Saves the state that this event led to, and sends the child's commands with it. */
   commit?: ((state: State, event: Event) => void) | undefined;
   publish?: ((record: Tombstone) => void) | undefined;
+  /** Called after each step, with whether the supervisor may now leave. */
+  offerLeave?: ((absence: Absence | undefined) => void) | undefined;
   log: Log;
   exit(code: number): void;
 }
@@ -117,6 +121,7 @@ export class Driver {
     // Closing sockets takes a millisecond, which the exit need not wait for.
     if (state.phase.is !== 'ended') ports.peers.follow(followedPeers(state));
     for (const effect of effects) this.performOther(effect);
+    ports.offerLeave?.(possibleAbsence(state));
   }
 
   private performOnProcesses(effect: Effect): void {

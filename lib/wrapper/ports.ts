@@ -1,7 +1,6 @@
 // The real ports for the clock, the peers, the probes and the child. driver.ts has their interfaces.
-import type { Config } from '../config/config.js';
 import type { HelpersGone } from '../config/dependencies.js';
-import { type Settings, WITHHELD_VARIABLES } from '../config/options.js';
+import type { Settings } from '../config/options.js';
 import type { Layout } from '../graveyard/format/layout.js';
 import { describePeer, type Peer } from '../graveyard/format/peer.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
@@ -12,8 +11,8 @@ import { mustOutlive } from '../machine/conditions.js';
 import type { Deadline } from '../machine/state.js';
 import type { ProbeContext } from '../probes/probe.js';
 import { checkHealth, type HealthCheck, watchProbe } from '../probes/watch.js';
-import type { Child } from '../process/child.js';
-import { type Environment, isName } from '../values/basic.js';
+import type { Child, Launch } from '../process/child.js';
+import { isName } from '../values/basic.js';
 import type { ChildPort, ClockPort, Dispatch, PeersPort, Ports, ProbesPort } from './driver.js';
 
 interface WatchOptions {
@@ -134,23 +133,9 @@ function openProbes({ probes: context, health }: WatchOptions, dispatch: Dispatc
   };
 }
 
-interface ChildPortOptions {
-  child: Child;
-  commandIndex: number;
-  config: Config;
-  env: Environment;
-}
-
-export function openChildPort(
-  { child, commandIndex, config: { settings }, env }: ChildPortOptions,
-  onStart: () => void,
-): ChildPort {
-  const withheld = WITHHELD_VARIABLES.filter((name) => name in env);
+export function openChildPort(child: Child, settings: Settings, launch: () => Omit<Launch, 'isLast'>): ChildPort {
   return {
-    start(): void {
-      onStart();
-      child.start({ commandIndex, withheld, isLast: !mayRestart(settings) });
-    },
+    start: () => child.start({ ...launch(), isLast: !mayRestart(settings) }),
     signal(signal, isShielded): void {
       if (isShielded && child.signalShielded && settings['signal-scope'] === 'child') child.signalShielded(signal);
       else child.signal(signal, settings['signal-scope']);

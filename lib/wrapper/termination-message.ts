@@ -1,8 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import type { Layout } from '../graveyard/format/layout.js';
-import { hasSucceeded } from '../graveyard/format/peer.js';
-import type { Tombstone } from '../graveyard/format/tombstone.js';
-import { blamedBy, Diagnosis, type WrapperRecord } from '../graveyard/read/diagnosis.js';
+import { blamedBy, Diagnosis, endOf, faultOf, type WrapperRecord } from '../graveyard/read/diagnosis.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { readPeerTombstone } from '../graveyard/read/read-tombstone.js';
 import { withDeadline } from '../io/time.js';
@@ -81,31 +79,10 @@ function rootCause(name: string, diagnosis: Diagnosis): string | undefined {
   return `${faultOf(root, diagnosis.wrappers.get(root))}${chain.length > 2 ? ` (${chain.join(' -> ')})` : ''}`;
 }
 
-function faultOf(name: string, record: WrapperRecord | undefined): string {
-  if (!record) return `${name} never appeared: check its name, and that its container was started`;
-  const { peer, tombstone } = record;
-  if (peer.end) return `${name} ${endOf(record)}`;
-  if (tombstone.Restarting) return `${name} keeps exiting, and is being restarted`;
-  if (peer.state === 'waiting') return `${name} never started${waitsOf(tombstone)}`;
-  if (!tombstone.Ready) return `${name} never became ready${waitsOf(tombstone)}`;
-  return `${name} is still ${peer.state === 'stopping' ? 'stopping' : 'running'}`;
-}
-
 function stateOf(name: string, record: WrapperRecord): string {
   const { peer, tombstone } = record;
   const state = peer.end ? endOf(record) : `is ${peer.state === 'started' ? 'not ready' : peer.state}`;
   return `- ${name} ${state}${tombstone.Restarts ? ` (restarts: ${tombstone.Restarts})` : ''}`;
-}
-
-function endOf({ peer, tombstone }: WrapperRecord): string {
-  if (peer.state === 'lost') return 'was killed, perhaps for lack of memory';
-  if (peer.end && hasSucceeded(peer.end)) return 'succeeded';
-  return `exited with ${peer.exitCode ?? 'no code'}${tombstone.Message ? `: ${tombstone.Message}` : ''}`;
-}
-
-function waitsOf({ Waits = [] }: Tombstone): string {
-  const waits = Waits.map(({ label, error }) => (error === undefined ? `waiting for ${label}` : `${label}: ${error}`));
-  return waits.length > 0 ? `: ${waits.join(', ')}` : '';
 }
 
 /** Cuts the text to a number of UTF-8 bytes, but never in the middle of a character. */

@@ -1,9 +1,9 @@
 import type { Config } from '../config/config.js';
-import { WITHHELD_VARIABLES } from '../config/options.js';
 import { Layout, Runs } from '../graveyard/format/layout.js';
 import { type Claimed, claimName, type ClaimOptions, NameHeld } from '../graveyard/write/claim.js';
 import { IS_EXECUTABLE } from '../io/form.js';
 import type { CommandContext, CommandOutput } from '../io/run-command.js';
+import type { RunAs } from '../io/spawn.js';
 import { now } from '../io/time.js';
 import { Failure, killedBy, UsageError, WRAPPER_FAILED } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
@@ -12,13 +12,15 @@ import { recordOfPolicy } from '../machine/record.js';
 import type { State } from '../machine/state.js';
 import { runsPeerHooks } from '../machine/subscriptions.js';
 import { alreadyStarting, initialState } from '../machine/waiting.js';
+import type { ProbeContext } from '../probes/probe.js';
 import type { Child } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import type { Recovery } from '../process/recovery.js';
-import { type Environment, inKubernetes } from '../values/basic.js';
+import { inKubernetes } from '../values/basic.js';
 import { explainRefusal, isFatalSignal, signalName } from '../values/signals.js';
 import { Actions } from './actions.js';
 import { type Checkpoint, CheckpointKeeper } from './checkpoint.js';
+import { ChildEnvironment, type EnvironmentOptions } from './child-environment.js';
 import { Driver } from './driver.js';
 import { openChildPort, openWatches } from './ports.js';
 import { rehearseEnd } from './rehearse.js';
@@ -30,21 +32,22 @@ const GIVE_WAY_MS = 3;
 const NO_ADOPTION = 'the npm form cannot follow a daemon, as --leftovers wait asks: use the executable';
 
 /** What `up` gives the wrapper of one of its processes. */
-interface GroupContext extends Pick<CommandContext, 'cwd' | 'runAs'> {
+interface GroupContext extends Pick<ProbeContext, 'cwd' | 'whenPrinted'> {
   /** Receives the output of the wrapper's hooks. */
   onOutput: CommandOutput;
   onHookKill: () => void;
   /** The group's set-up steps, which ended before this wrapper began. */
   steps: readonly string[];
+  onChildStart: () => void;
   /** Called before the wrapper logs the child's exit. */
   onChildExit: () => void;
 }
 
-interface WrapperOptions {
+interface WrapperOptions extends EnvironmentOptions {
   config: Config;
   child: Child;
   commandIndex: number;
-  env: Environment;
+  runAs?: RunAs | undefined;
   ignoredSignals: readonly number[];
   /** The wrapper's own process. A wrapper under `up` has none. */
   own?: Pick<Host, 'pid' | 'startedAt'>;
@@ -59,6 +62,7 @@ interface WrapperOptions {
 /** One real wrapper. It claims its name, and then runs a driver on the real ports. */
 export class Wrapper {
   private readonly layout: Layout;
+  private readonly environment: ChildEnvironment;
   private readonly commands: CommandContext;
   private readonly actions: Actions;
   private readonly keeper: CheckpointKeeper | undefined;
@@ -70,7 +74,7 @@ export class Wrapper {
   constructor(private readonly options: WrapperOptions) {
     const {
       config,
-      env,
+      runAs,
       log,
       group,
       child: { sessions },
@@ -78,8 +82,8 @@ export class Wrapper {
     const { settings } = config;
     this.keeper = options.recovery && new CheckpointKeeper(options.recovery, sessions, log);
     this.layout = new Layout(settings.graveyard, settings['run-id']);
-    const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => !WITHHELD_VARIABLES.includes(name)));
-    this.commands = { env: inherited, sessions, cwd: group?.cwd, runAs: group?.runAs };
+    const environment = (this.environment = new ChildEnvironment(options, this.keeper));
+    this.commands = { env: environment.env, readEnv: () => environment.peek(), sessions, cwd: group?.cwd, runAs };
     const signalChild = (signal: number): boolean => {
       const refusal = options.child.refusal();
       if (refusal) throw new Error(`the child cannot be signalled ${explainRefusal(refusal)}`);
@@ -92,6 +96,7 @@ export class Wrapper {
       onKill: group?.onHookKill,
       timeout: settings['action-timeout'],
       signalChild,
+      readEnvFiles: () => environment.refresh(),
       restartChild: () => this.restart('an action asked for a restart'),
     };
     this.actions = new Actions(settings, context, log, this.dispatch, this.keeper, group?.steps ?? []);
@@ -99,9 +104,11 @@ export class Wrapper {
 
   /** Resolves with the code to exit with, once Died is written. */
   async run(): Promise<number> {
-    const { child, config, log } = this.options;
+    const { child, config, log, runAs } = this.options;
     const cannotWait = config.policy.leftovers === 'wait' && !IS_EXECUTABLE;
     const badOption = this.options.failure ?? (cannotWait ? new UsageError(NO_ADOPTION) : undefined);
+    if ((runAs?.user.groups.length ?? 0) > 1 && !IS_EXECUTABLE)
+      log('warn', 'the npm form gives no supplementary groups: for them, use the executable');
     child.subscribe(this.dispatch);
     if (!badOption && config.settings['on-change'].length > 0) {
       // With no driver yet, the checkpoint says whether the previous supervisor had started the child.
@@ -220,13 +227,19 @@ export class Wrapper {
   }
 
   private async drive(state: State, first: Event, claimed: Claimed | undefined): Promise<number> {
-    const { config, log, failure, group } = this.options;
+    const { child, commandIndex, config, log, failure, group, runAs } = this.options;
     const { settings } = config;
     const watches = openWatches(
       {
         layout: this.layout,
         log,
-        probes: { ...this.commands, log, podName: settings['pod-name'], namespace: settings.namespace },
+        probes: {
+          ...this.commands,
+          log,
+          podName: settings['pod-name'],
+          namespace: settings.namespace,
+          whenPrinted: group?.whenPrinted,
+        },
         health: { probes: settings.health, interval: settings['health-interval'] },
         self: claimed?.name,
         isGroup: group !== undefined,
@@ -240,9 +253,14 @@ export class Wrapper {
     const exitCode = await new Promise<number>((exit) => {
       this.driver = new Driver(state, {
         ...watches,
-        child: openChildPort(this.options, () => group || this.rehearseSoon()),
+        child: openChildPort(child, settings, () => {
+          if (group) group.onChildStart();
+          else this.rehearseSoon();
+          return { ...this.environment.setup, commandIndex, user: runAs?.user };
+        }),
         actions: this.actions,
         commit: (next, event) => this.keeper?.keepState(next, event),
+        offerLeave: (absence) => this.keeper?.offerLeave(absence),
         publish: claimed && ((record): void => claimed.writer.update(record)),
         log,
         exit: (code) => (claimed?.writer.hasReaders && !group ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),

@@ -1,5 +1,6 @@
 // Starts real wrappers on a fresh graveyard. TEST_FORM chooses the form under test: "executable" (the default), "npm",
-// or "supervised", which is the executable with an option, so that even a plain command has a supervisor from the start.
+// or the executable with an option, so that even a plain command has a supervisor: "supervised" keeps it, and in
+// "departed" it leaves once the child has started.
 // TEST_EXECUTABLE names another executable in the checkout than dist/epitaph.
 import { spawn, spawnSync } from 'node:child_process';
 import { chmodSync, cpSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync } from 'node:fs';
@@ -12,7 +13,7 @@ import { attempt } from '../../lib/log/errors.js';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 export const form = process.env.TEST_FORM === 'npm' ? 'npm' : 'executable';
-const OPTIONS = process.env.TEST_FORM === 'supervised' ? { EPITAPH_RESTART: 'no' } : {};
+const OPTIONS = { supervised: { EPITAPH_RUN_TIMEOUT: '99h' }, departed: { EPITAPH_RESTART: 'no' } }[process.env.TEST_FORM];
 const executable = process.env.TEST_EXECUTABLE ?? join(root, 'dist/epitaph');
 export const epitaph = form === 'npm' ? [process.execPath, join(root, 'dist/npm/epitaph.cjs')] : [executable];
 

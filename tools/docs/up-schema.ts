@@ -26,6 +26,11 @@ export function upSchema(): Schema {
       user: { description: 'NAME|UID[:GROUP]: whom the process, its hooks and its probes run as.', allOf: [text] },
       stdin: choice('An empty stdin, one that stays open, or that of up. Default: none.', STDIN_MODES),
       output: choice('How its lines are shown. Default: that of the file.', OUTPUT_STYLES),
+      ...display('Default: that of the file.', 'Default: that of the file.'),
+      enabled: {
+        description: 'With false, the process is left out, and nothing waits for it. It may hold a variable.',
+        allOf: [text],
+      },
       cwd: { description: 'The working directory, relative to this file.', allOf: [text] },
       ...Object.fromEntries(PROCESS_OPTIONS.map((name) => [name, optionSchema(OPTIONS[name])])),
     },
@@ -51,6 +56,7 @@ export function upSchema(): Schema {
         'Show lines after the name of their process, as they are, or as JSON. Default: prefix.',
         OUTPUT_STYLES,
       ),
+      ...display('Default: if the stdout of up is one.', 'Default: false.'),
       processes: {
         description: 'What to run, by name.',
         type: 'object',
@@ -74,7 +80,15 @@ function environment(whom: string): Schema {
   };
 }
 
-function choice(description: string, words: readonly string[]): Schema {
+function display(ttyDefault: string, timestampsDefault: string): Schema {
+  const words = [true, false, 'true', 'false'];
+  return {
+    tty: choice(`Whether a process prints to a terminal. ${ttyDefault}`, words),
+    timestamps: choice(`Put the time before each prefixed line. ${timestampsDefault}`, words),
+  };
+}
+
+function choice(description: string, words: readonly (string | boolean)[]): Schema {
   return { description, anyOf: [{ enum: words }, { $ref: '#/definitions/variable' }] };
 }
 

@@ -11,7 +11,8 @@ const hasExecutable = existsSync(join(dist, 'epitaph'));
 if (!hasExecutable) console.log('dist/epitaph was not built here, so only the npm form is tested');
 
 const SLOW_SUITES = /^test\/system\/(e2e|packaging|mutations|platforms|soak|chaos)\//;
-/** These wrap a bare command, for which the init starts no supervisor until it must. They are run with one too. */
+/** These wrap a bare command, for which the init starts no supervisor until it must. They are run with one too,
+ * and with one that leaves. */
 const BOTH_PATHS = /^test\/process\/(inheritance|signals|terminal)\./;
 /** The npm form starts and signals processes by itself, and these test that. */
 const NPM_PROCESSES =
@@ -27,7 +28,7 @@ const LONG_WAITS = /\/(heartbeat|birth|replacement|watch|output)\./;
 function runsOf(file: string): TestRun[] {
   if (!hasExecutable || NPM_ONLY.test(file)) return [{ file, form: 'npm' }];
   const runs: TestRun[] = [{ file, form: 'executable' }];
-  if (BOTH_PATHS.test(file)) runs.push({ file, form: 'supervised' });
+  if (BOTH_PATHS.test(file)) runs.push({ file, form: 'supervised' }, { file, form: 'departed' });
   if (NPM_PROCESSES.test(file) || NPM_NODE.test(file)) runs.push({ file, form: 'npm' });
   return runs;
 }

@@ -10,7 +10,7 @@ export interface TestRun {
   /** Relative to the project's root. */
   file: string;
   /** The form of epitaph that it is to start. */
-  form?: 'executable' | 'supervised' | 'npm';
+  form?: 'executable' | 'supervised' | 'departed' | 'npm';
 }
 
 /** The test files under a folder, or those of them whose paths hold one of the patterns. */

@@ -1,7 +1,7 @@
-// What only a whole graveyard shows: who holds up whom. `status` and the termination message put it into words.
+// What only a whole graveyard shows: who holds up whom, and what the root cause of a failure is.
 import { findCycle } from '../../config/dependencies.js';
 import { TIMED_OUT } from '../../log/errors.js';
-import type { Peer, PeerState } from '../format/peer.js';
+import { hasSucceeded, type Peer, type PeerState } from '../format/peer.js';
 import type { Tombstone } from '../format/tombstone.js';
 import type { PeerTracker } from './peer-tracker.js';
 
@@ -63,4 +63,31 @@ function awaitedForStart(tombstone: Tombstone): string[] {
 
 function awaited({ Waits = [] }: Tombstone): string[] {
   return Waits.flatMap(({ peer }) => peer ?? []);
+}
+
+/** Says what went wrong with the wrapper that is the root cause of a failure. */
+export function faultOf(name: string, record: WrapperRecord | undefined): string {
+  if (!record) return `${name} never appeared: check its name, and that its container was started`;
+  const { peer, tombstone } = record;
+  // The wrapper was released because of the failure, so what counts is its state before that.
+  if (peer.end?.reason === 'Released' && tombstone.Born) {
+    if (tombstone.Waits?.length) return `${name} never became ready${waitsOf(tombstone)}`;
+    return `${name} ${tombstone.Restarts && !tombstone.Ready ? 'kept exiting' : 'was still running'}`;
+  }
+  if (peer.end) return `${name} ${endOf(record)}`;
+  if (tombstone.Restarting) return `${name} keeps exiting, and is being restarted`;
+  if (peer.state === 'waiting') return `${name} never started${waitsOf(tombstone)}`;
+  if (!tombstone.Ready) return `${name} never became ready${waitsOf(tombstone)}`;
+  return `${name} is still ${peer.state === 'stopping' ? 'stopping' : 'running'}`;
+}
+
+export function endOf({ peer, tombstone }: WrapperRecord): string {
+  if (peer.state === 'lost') return 'was killed, perhaps for lack of memory';
+  if (peer.end && hasSucceeded(peer.end)) return 'succeeded';
+  return `exited with ${peer.exitCode ?? 'no code'}${tombstone.Message ? `: ${tombstone.Message}` : ''}`;
+}
+
+function waitsOf({ Waits = [] }: Tombstone): string {
+  const waits = Waits.map(({ label, error }) => (error === undefined ? `waiting for ${label}` : `${label}: ${error}`));
+  return waits.length > 0 ? `: ${waits.join(', ')}` : '';
 }

@@ -48,9 +48,9 @@ export function hasLocalProbe(sidecar: PodUnit): boolean {
   return given !== undefined && (given.includes(undefined) || sidecar.given.settings.ready.some(isLocalProbe));
 }
 
-/** Whether the probe needs the files, the programs or the token of the sidecar's own container. */
+/** Whether the probe needs the files, the variables, the programs or the token of the sidecar's own container. */
 function isLocalProbe(probe: Probe): boolean {
-  return ['exec', 'file', 'unix', 'k8s'].includes(probe.kind) || filesReadBy(probe).length > 0;
+  return ['exec', 'env', 'file', 'unix', 'k8s'].includes(probe.kind) || filesReadBy(probe).length > 0;
 }
 
 /** Undefined if the sidecar needs no wait. Where the sidecar is wrapped, the gate waits for its tombstone. */

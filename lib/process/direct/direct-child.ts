@@ -4,7 +4,7 @@ import { hasSpareDescriptors } from '../../io/descriptors.js';
 import { trySignal } from '../../io/signals.js';
 import { preloadSpawn, spawn, type SpawnOptions } from '../../io/spawn.js';
 import { errorCode, killedBy, WRAPPER_FAILED } from '../../log/errors.js';
-import type { Environment } from '../../values/basic.js';
+import { type Environment, withVariables } from '../../values/basic.js';
 import { SIGNALS } from '../../values/signals.js';
 import { BaseChild } from '../base-child.js';
 import type { Launch, SignalScope } from '../child.js';
@@ -84,11 +84,13 @@ export class DirectChild extends BaseChild {
     );
   }
 
-  #options({ withheld }: Launch): SpawnOptions {
+  #options({ variables, user }: Launch): SpawnOptions {
     const { env, options, onTerminal } = this.setup;
     return {
       ...options,
-      env: Object.fromEntries(Object.entries(env).filter(([name]) => !withheld.includes(name))),
+      // Node drops the supplementary groups.
+      ...(user && { uid: user.uid, gid: user.gid }),
+      env: withVariables(env, variables),
       // Node can make a process group only by making a session, and a new session would lose the terminal.
       detached: !onTerminal,
     };

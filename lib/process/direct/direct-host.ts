@@ -54,6 +54,7 @@ export function openDirectHost(): Host {
     startedAt: now() - process.uptime() * 1000,
     path: script,
     child,
+    runAs: (user) => ({ user, init: undefined }),
     markDirectoryUnused: () => inheritance.markDirectoryUnused(),
     openMembers: async () => new (await import('./direct-members.js')).DirectMembers(env),
     exit: (code) => interruptExit.exit(code),

@@ -1,13 +1,12 @@
 import { chmodSync, closeSync, constants, mkdtempSync, openSync, rmSync } from 'node:fs';
 import { Socket } from 'node:net';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { ResultPromise } from 'execa';
 import { spawn } from '../../io/spawn.js';
 import { attempt } from '../../log/errors.js';
 import type { Environment } from '../../values/basic.js';
 import { SIGNALS } from '../../values/signals.js';
-import { type Member, type MemberListener, type Members, type MemberSpec, withVariables } from '../members.js';
+import type { Member, MemberListener, Members, MemberSpec } from '../members.js';
 import { DirectChild } from './direct-child.js';
 
 const INPUTS = { none: 'ignore', open: 'pipe', inherit: 'inherit' } as const;
@@ -24,10 +23,10 @@ export class DirectMembers implements Members {
   create(): void {}
 
   async open(spec: MemberSpec, listener: MemberListener): Promise<Member> {
-    const { command, variables, cwd, user, stdin, isPiped } = spec;
+    const { graveyard, cwd, user, stdin, isPiped } = spec;
     // The process would go on reading the terminal after a Ctrl-Z, so `up` does not suspend itself.
     if (stdin === 'inherit') process.on('SIGTSTP', () => undefined);
-    const pipes = isPiped ? await makeOutputPipes(variables.EPITAPH_GRAVEYARD ?? tmpdir(), this.env) : [];
+    const pipes = isPiped ? await makeOutputPipes(graveyard, this.env) : [];
     for (const [place, { reader }] of pipes.entries()) listener.output(place + 1, { stream: reader });
     const outputs = [0, 1].map((place) => pipes[place]?.writeFd ?? (isPiped ? 'pipe' : 'inherit'));
 
@@ -37,17 +36,14 @@ export class DirectMembers implements Members {
       this.#watchdog.watch(pid, spec);
       subprocess.once('exit', () => this.#watchdog.forget(pid));
     };
-    // Node drops the supplementary groups.
-    const ids = user && { uid: user.uid, gid: user.gid };
-    const options = { ...ids, cwd, stdio: [INPUTS[stdin], ...outputs] };
-    const env = withVariables(this.env, variables);
+    const options = { cwd, stdio: [INPUTS[stdin], ...outputs] };
     // Each process leaves the terminal's session, or Ctrl-C would stop all of them at once, in no order.
-    const child = new DirectChild({ args: command, env, onTerminal: false, options, onSpawn });
+    const child = new DirectChild({ args: [], env: this.env, onTerminal: false, options, onSpawn });
     this.#children.push(child);
     if (this.#isTerminated) child.events.emit(TERM);
     return {
       child,
-      runAs: ids && { prefix: [], options: ids },
+      runAs: user && { user, init: undefined },
       closeOutputs: () => pipes.forEach(({ writeFd }) => closeSync(writeFd)),
       dismiss: () => this.#watchdog.reaped(),
     };

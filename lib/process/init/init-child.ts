@@ -1,5 +1,6 @@
 import { getSystemErrorName } from 'node:util';
 import { sendSignal } from '../../io/signals.js';
+import { idsOf } from '../../io/spawn.js';
 import { SIGNALS } from '../../values/signals.js';
 import { BaseChild } from '../base-child.js';
 import type { Launch, ProcessEvent, SignalScope } from '../child.js';
@@ -24,8 +25,7 @@ interface InitChildOptions {
   args: readonly string[];
   /** The command that the init runs if it starts a child by itself. */
   plainCommand?: string | undefined;
-  /** Returns the settings that the init gets before each start: see init/command.c. */
-  settings?: () => string[];
+  cwd?: string | undefined;
   /**
    * Closes this Node's inherited descriptors, and returns whether the init must leave its directory too. A member has
    * nothing to close.
@@ -63,12 +63,12 @@ export class InitChild extends BaseChild {
     link.listen(init.seen, (word, values, report) => this.#onReport(word, values, report));
   }
 
-  start({ commandIndex, command: words = [], withheld, isLast }: Launch): void {
-    const command = words[0] ?? this.options.args[commandIndex];
+  start(launch: Launch): void {
+    const { commandIndex, isLast } = launch;
+    const command = launch.command?.[0] ?? this.options.args[commandIndex];
     if (command === undefined) return this.events.emit(startFailure('', 'ENOENT'));
     this.#saved = { command, isLast, preexisting: findPreexistingChildren(this.init.pid) };
-    const settings = [...(this.options.settings?.() ?? []), ...withheld.map((name) => `unset ${hex(name)}`)];
-    this.recovery.queue([...settings, ...words.map((word) => `argument ${hex(word)}`), `spawn ${commandIndex}`]);
+    this.recovery.queue([...settingsOf(launch, this.options.cwd), `spawn ${commandIndex}`]);
   }
 
   letGo(): void {
@@ -171,9 +171,24 @@ export class InitChild extends BaseChild {
       case 'exited':
         this.jobControl.childExited();
         this.#saved = { ...this.#saved, isRunning: false };
-        return this.noteExit(first);
+        return this.noteExit(first, second);
     }
   }
+}
+
+/** init/command.c reads these. */
+function settingsOf({ command = [], variables, user }: Launch, cwd: string | undefined): string[] {
+  return [
+    ...Object.entries(variables).flatMap(([name, value]) => [
+      // A name may be in the environment twice, and setting it would replace only the first.
+      `unset ${hex(name)}`,
+      ...(value === undefined ? [] : [`set ${hex(`${name}=${value}`)}`]),
+    ]),
+    ...command.map((word) => `argument ${hex(word)}`),
+    // The user changes first, since that user may enter a directory that `up` may not.
+    ...(user ? [`user ${idsOf(user)}`] : []),
+    ...(cwd === undefined ? [] : [`directory ${hex(cwd)}`]),
+  ];
 }
 
 function errorNamed(errno: number): string | undefined {

@@ -5,6 +5,7 @@ import type { Environment } from '../../values/basic.js';
 import type { Host } from '../host.js';
 import { Inheritance } from '../inheritance.js';
 import type { Members } from '../members.js';
+import { executableOf } from '../tree/procfs.js';
 import { InitChild } from './init-child.js';
 import { InitLink, LINK_FD, readGreeting } from './init-link.js';
 
@@ -49,6 +50,7 @@ export function openInitHost(): Host {
     path,
     child,
     recovery: child.recovery,
+    runAs: (user) => ({ user, init: executableOf(greeting.pid, path) }),
     markDirectoryUnused: () => inheritance.markDirectoryUnused(),
     async openMembers(onKilled): Promise<Members> {
       const { InitMembers } = await import('./init-members.js');

@@ -2,8 +2,7 @@ import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
-import { holdDirectory } from '../../io/descriptors.js';
-import { type RunAs, spawn, type User } from '../../io/spawn.js';
+import { spawn } from '../../io/spawn.js';
 import { deferred } from '../../io/tasks.js';
 import { Failure } from '../../log/errors.js';
 import { SIGNALS } from '../../values/signals.js';
@@ -15,9 +14,9 @@ import {
   type OutputSource,
   STDIN_MODES,
 } from '../members.js';
-import { hasOwnProcfs } from '../tree/procfs.js';
+import { executableOf } from '../tree/procfs.js';
 import { InitChild } from './init-child.js';
-import { DROPPED, hex, InitLink, parseCheckpoint } from './init-link.js';
+import { DROPPED, InitLink, parseCheckpoint } from './init-link.js';
 
 const INIT_GONE = 'the init of a process has gone';
 
@@ -31,9 +30,10 @@ export class InitMembers implements Members {
     private readonly path: string,
   ) {}
 
-  create({ index, stdin, isPiped, hasHooks, endsByItself }: MemberSpec): void {
-    const flags = [isPiped, hasHooks, endsByItself].map(Number).join(' ');
-    this.group.recovery.queue([`member ${index} ${STDIN_MODES.indexOf(stdin)} ${flags}`]);
+  create({ index, stdin, isPiped, hasHooks, endsByItself, terminal, user }: MemberSpec): void {
+    const { stdout, stderr, columns, rows } = terminal;
+    const values = [index, STDIN_MODES.indexOf(stdin), isPiped, hasHooks, endsByItself, stdout, stderr, columns, rows];
+    this.group.recovery.queue([`member ${[...values, user?.uid ?? -1].map(Number).join(' ')}`]);
   }
 
   async open(spec: MemberSpec, listener: MemberListener): Promise<Member | undefined> {
@@ -62,7 +62,7 @@ export class InitMembers implements Members {
       loss: undefined,
       ...parseCheckpoint(saved),
     };
-    const child = new InitChild(link, handover, { args: spec.command, settings: () => settingsOf(spec) });
+    const child = new InitChild(link, handover, { args: [], cwd: spec.cwd });
     let isDismissed = false;
     void link.closed.then(() => {
       if (isDismissed) return;
@@ -72,7 +72,7 @@ export class InitMembers implements Members {
     return {
       child,
       recovery: child.recovery,
-      runAs: spec.user && runAsOf(this.#executableOf(pid), spec.user, spec.cwd),
+      runAs: spec.user && { user: spec.user, init: executableOf(pid, this.path) },
       hookOutput,
       closeOutputs(): void {
         if (hookOutput !== undefined) closeSync(hookOutput);
@@ -97,15 +97,7 @@ export class InitMembers implements Members {
       stdio: ['ignore', 'ignore', 'ignore'],
       detached: true,
     } as const;
-    return !(await spawn(this.#executableOf(process.ppid), [directory, ...uids.map(String)], options)).failed;
-  }
-
-  /**
-   * Returns the path of the file that an init is running. The original path may lead nowhere by now, or to another
-   * user's file.
-   */
-  #executableOf(init: number): string {
-    return hasOwnProcfs() ? `/proc/${init}/exe` : this.path;
+    return !(await spawn(executableOf(process.ppid, this.path), [directory, ...uids.map(String)], options)).failed;
   }
 
   /** Attaches one member at a time, since the kernel limits the descriptors in transit. */
@@ -118,47 +110,13 @@ export class InitMembers implements Members {
   }
 }
 
-/**
- * The helper enters the directory after it has changed user, since the supervisor may not be allowed in. A directory
- * that has lost its path is reached through the supervisor's descriptor, before that change.
- */
-function runAsOf(init: string, user: User, cwd: string | undefined): RunAs {
-  const hasPath = (): boolean => cwd === undefined || holdDirectory(cwd) === cwd;
-  return {
-    get prefix(): string[] {
-      return [init, idsOf(user), (hasPath() && cwd) || ''];
-    },
-    get options(): RunAs['options'] {
-      return { argv0: 'epitaph:run-as', ...(hasPath() && { cwd: undefined }) };
-    },
-  };
-}
-
 function assertReceived(descriptors: readonly number[]): void {
   if (descriptors.includes(DROPPED))
     throw new Failure('the supervisor has too many files open: raise the hard limit (ulimit -Hn)');
 }
 
-function settingsOf({ command, variables, cwd, user }: MemberSpec): string[] {
-  return [
-    ...Object.entries(variables).flatMap(([name, value]) => [
-      // A name may be in the environment twice, and setting it would replace only the first.
-      `unset ${hex(name)}`,
-      ...(value === undefined ? [] : [`set ${hex(`${name}=${value}`)}`]),
-    ]),
-    ...command.map((word) => `argument ${hex(word)}`),
-    // The user changes first, since that user may enter a directory that `up` may not.
-    ...(user ? [`user ${idsOf(user)}`] : []),
-    ...(cwd === undefined ? [] : [`directory ${hex(cwd)}`]),
-  ];
-}
-
-function idsOf({ uid, gid, groups }: User): string {
-  return [uid, gid, ...groups].join(' ');
-}
-
 /** The sizes of `struct raw_header` and `struct formatted_header` in init/output.c. */
-const RAW_HEADER_BYTES = 16;
+const RAW_HEADER_BYTES = 20;
 const FORMATTED_HEADER_BYTES = 8;
 
 /** Opens one output of a process. The member reads and writes it, and the supervisor only formats it. */
@@ -170,15 +128,22 @@ function openMemberOutput(fd: number, onLoss: MemberListener['outputLost']): Out
   let hasEnded = false;
   let isFirstHeader = true;
   const nothingPending = deferred();
+  let onMissed: (bytes: Buffer) => void;
+  const missed = new Promise<Buffer>((resolve) => (onMissed = resolve));
   let onAck: (() => void) | undefined;
 
   socket.on('data', (chunk: Buffer) => {
     unread = unread.length === 0 ? chunk : Buffer.concat([unread, chunk]);
     while (unread.length >= RAW_HEADER_BYTES) {
-      const [size = 0, error, isAck, isLast] = [0, 4, 8, 12].map((offset) => unread.readUInt32LE(offset));
+      const [size = 0, error, isAck, isLast, isMissed] = [0, 4, 8, 12, 16].map((offset) => unread.readUInt32LE(offset));
       if (unread.length < RAW_HEADER_BYTES + size) return;
-      if (size > 0) stream.push(unread.subarray(RAW_HEADER_BYTES, RAW_HEADER_BYTES + size));
+      const bytes = unread.subarray(RAW_HEADER_BYTES, RAW_HEADER_BYTES + size);
       unread = unread.subarray(RAW_HEADER_BYTES + size);
+      if (isMissed) {
+        onMissed(bytes);
+        continue;
+      }
+      if (size > 0) stream.push(bytes);
       if (error) onLoss(getSystemErrorName(-error));
       if (isFirstHeader && size === 0) nothingPending.resolve();
       isFirstHeader = false;
@@ -215,5 +180,5 @@ function openMemberOutput(fd: number, onLoss: MemberListener['outputLost']): Out
     return new Promise((resolve) => (onAck = resolve));
   }
 
-  return { stream, show, nothingPending: nothingPending.promise };
+  return { stream, show, missed, nothingPending: nothingPending.promise };
 }

@@ -1,6 +1,6 @@
 import { WRAPPER_FAILED } from '../../log/errors.js';
 import { signalName, SIGNALS } from '../../values/signals.js';
-import type { Recovery, StandingOrders } from '../recovery.js';
+import type { Absence, Recovery, StandingOrders } from '../recovery.js';
 import type { Handover, InitLink, Loss } from './init-link.js';
 
 /**
@@ -20,6 +20,7 @@ export class InitRecovery<SavedChild> implements Recovery {
   isReplaceable: boolean;
   #commands: string[] = [];
   #orders = '';
+  #signalsDescendants = false;
   #seen: number;
   /** How many notes the init holds, outdated ones included. */
   #noteCount: number;
@@ -70,13 +71,18 @@ export class InitRecovery<SavedChild> implements Recovery {
     this.link.send([`save ${(this.#seen = report)}`]);
   }
 
+  leave(absence: Absence): void {
+    if (!this.#signalsDescendants) this.link.send([`leave ${Number(absence === 'until-exit')}`]);
+  }
+
   disableReplacement(): void {
     this.isReplaceable = false;
     this.link.send(['disable-replacement']);
   }
 
   #commandsIfChanged({ rules, toGroup, mayExitZero }: StandingOrders): string[] {
-    const least = toGroup && this.handover.onTerminal ? TERMINAL_GROUP_PATIENCE_MS : 0;
+    this.#signalsDescendants = toGroup && this.handover.onTerminal;
+    const least = this.#signalsDescendants ? TERMINAL_GROUP_PATIENCE_MS : 0;
     const commands = [
       `rules ${Number(toGroup)} ${least} ${mayExitZero ? 0 : WRAPPER_FAILED}`,
       ...rules.map(

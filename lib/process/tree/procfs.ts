@@ -98,3 +98,8 @@ export function numberedEntries(directory: string): number[] {
 export function readProc(path: string): string {
   return attempt(() => readFileSync(path, 'utf8')) ?? '';
 }
+
+/** The file that a process is running. Its original `path` may lead nowhere by now, or to another user's file. */
+export function executableOf(pid: number, path: string): string {
+  return hasOwnProcfs() ? `/proc/${pid}/exe` : path;
+}

@@ -13,9 +13,22 @@ export const FILE_KEYS = [
   'env-file',
   'expand',
   'output',
+  'tty',
+  'timestamps',
   '$schema',
 ];
-export const PROCESS_KEYS = ['command', 'env', 'env-file', 'cwd', 'user', 'stdin', 'output'];
+export const PROCESS_KEYS = [
+  'command',
+  'env',
+  'env-file',
+  'cwd',
+  'user',
+  'stdin',
+  'output',
+  'tty',
+  'timestamps',
+  'enabled',
+];
 /** Keys for the user's own anchors. */
 export const EXTENSION_KEY = /^x-/;
 
@@ -23,7 +36,7 @@ export const STOP_RULES = ['all', 'any'] as const;
 export const OUTPUT_STYLES = ['prefix', 'raw', 'json'] as const;
 
 /** The wrap options that one process cannot set, each with what to do instead. */
-export const SHARED_OPTIONS: Partial<Record<OptionName, string>> = {
+const SHARED_OPTIONS: Partial<Record<OptionName, string>> = {
   name: 'its key under processes is its name',
   graveyard: 'the group has one, which up --graveyard sets',
   'run-id': 'every up is a run of its own',
@@ -36,7 +49,14 @@ export const SHARED_OPTIONS: Partial<Record<OptionName, string>> = {
   sidecars: 'move it to the top of the file',
 };
 
-export const PROCESS_OPTIONS = OPTION_NAMES.filter((option) => !SHARED_OPTIONS[option]);
+export function adviceOnOption(option: OptionName): string {
+  return SHARED_OPTIONS[option] ?? `write ${option}: beside command`;
+}
+
+/** The wrap options that a process takes just as a wrapper does. */
+export const PROCESS_OPTIONS = OPTION_NAMES.filter(
+  (option) => !SHARED_OPTIONS[option] && !PROCESS_KEYS.includes(option),
+);
 const KEYS_OF_A_PROCESS = [...PROCESS_KEYS, ...PROCESS_OPTIONS];
 
 function findUnknownKey(entries: readonly Entry[], known: readonly string[]): Entry | undefined {
@@ -73,10 +93,13 @@ const FOR_PROCESS: Advice = [
   ['stopsignal', 'use stop-signal'],
   ['shutdown', 'use stop-signal, grace-period and pre-stop'],
   ['stopasgroup killasgroup', 'use signal-scope: group'],
+  ['is_tty', 'use tty: true'],
+  ['ready_log_line', 'use ready: log:TEXT'],
+  ['schedule cron', 'run a scheduler, such as supercronic, as a process'],
   ['stdin_open', 'use stdin: open'],
   ['group group_add uid gid', 'use user: NAME:GROUP'],
   ['priority', 'set the order with setup, sidecars or birth-deps'],
-  ['autostart disabled profiles', 'to run only some processes, name them: up FILE NAME...'],
+  ['autostart disabled profiles', 'use enabled: false, or name the processes to run: up FILE NAME...'],
   ['numprocs scale', 'list each copy as a process of its own'],
   [
     'stdout_logfile stderr_logfile redirect_stderr log_location logging',

@@ -2,28 +2,28 @@
 import { configOf } from '../../config/config.js';
 import { awaitsEnd, peerDependency, peerNames, reachableFrom } from '../../config/dependencies.js';
 import type { Policy } from '../../config/policy.js';
-import type { Entry, Field } from '../../documents/field.js';
+import type { Entry } from '../../documents/field.js';
 import { UsageError } from '../../log/errors.js';
 import { quoted, suggestOneOf } from '../../log/text.js';
 import { type Plan, type ProcessPlan, readingOf } from '../plan.js';
-import { planProcesses } from './check-plan.js';
+import { planProcesses, type Refuse } from './check-plan.js';
 
 type Policies = ReadonlyMap<string, Policy>;
 
-type ReadProcess = (entry: Entry, isLeftOut: boolean) => Promise<ProcessPlan>;
+interface ProcessSource {
+  file: string;
+  entries: readonly Entry[];
+  read: (entry: Entry, isLeftOut: boolean) => Promise<ProcessPlan>;
+  refuse: Refuse;
+}
 
 /** `outline` is the plan of the whole file, with no processes yet. */
-export async function selectPlan(
-  only: readonly string[],
-  outline: Plan,
-  root: Field,
-  read: ReadProcess,
-): Promise<Plan> {
-  const entries = root.get('processes').allEntries();
+export async function selectPlan(only: readonly string[], outline: Plan, source: ProcessSource): Promise<Plan> {
+  const { file, read, refuse } = source;
+  const entries = new Map(source.entries.map((entry) => [entry.name, entry]));
   const names = [...entries.keys()];
   const stranger = only.find((name) => !names.includes(name));
   if (stranger !== undefined) {
-    const file = root.origin.source.name;
     throw new UsageError(`${file} has no process named ${quoted(stranger)}${suggestOneOf(stranger, names)}`);
   }
   const named = names.filter((name) => only.includes(name) && !outline.setup.includes(name));
@@ -44,7 +44,7 @@ export async function selectPlan(
   }
   const all: ProcessPlan[] = [];
   for (const [name, entry] of entries) all.push(kept.get(name) ?? (await read(entry, true)));
-  const wrappers = planProcesses({ ...outline, processes: all }, root);
+  const wrappers = planProcesses({ ...outline, processes: all }, refuse);
   const policies = new Map(wrappers.map(({ unit, policy }) => [unit.name, policy]));
 
   const processes = all.filter(({ name }) => needed.has(name));

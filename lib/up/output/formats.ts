@@ -11,12 +11,37 @@ export function bytesOf(text: string | Uint8Array): string {
   return Buffer.from(text).toString('latin1');
 }
 
-export function prefixed(label: string): Format {
-  const prefix = bytesOf(label);
-  return (bytes, continues) => {
+/** A line that GitHub, Azure, TeamCity or GitLab obeys only if nothing stands before it. */
+const CI_COMMAND = new RegExp(
+  String.raw`^(?:::(?:error|warning|notice|debug|group|endgroup|add-mask|add-matcher|remove-matcher)(?:::| )` +
+    String.raw`|##(?:vso|teamcity)?\[|(?:\x1b\[0K)?section_(?:start|end):\d)`,
+);
+const MAY_HAVE_COMMAND = /::|##|section_/;
+/** Codes that clear the screen, move the cursor or ask a question. Colours, and the erasing of one line, are not among them. */
+const SCREEN_CONTROL = new RegExp(String.raw`\x1b(?:[c78]|\[[0-?]*[ -/]*[@-FHIJL-ln-~])`, 'g');
+const LINE_START = new RegExp(String.raw`\r(?![\r\n])|\x1b\[[01]?G`, 'g');
+
+interface PrefixOptions {
+  timestamps: boolean;
+  /** The process takes the whole screen for its own, as a dev server that clears it does. */
+  hasTerminal: boolean;
+}
+
+export function prefixed(label: string, { timestamps, hasTerminal }: PrefixOptions): Format {
+  const name = bytesOf(label);
+  return (raw, continues) => {
+    const prefix = timestamps ? `${new Date().toISOString().slice(-13)} ${name}` : name;
+    const bytes = hasTerminal ? raw.replace(SCREEN_CONTROL, '') : raw;
     const end = bytes.endsWith('\n') ? '\n' : '';
     const lines = bytes.slice(0, bytes.length - end.length).split('\n');
-    return (continues ? '' : prefix) + lines.join(`\n${prefix}`) + end;
+    if (!hasTerminal && !MAY_HAVE_COMMAND.test(bytes))
+      return (continues ? '' : prefix) + lines.join(`\n${prefix}`) + end;
+    const shown = lines.map((line, place) => {
+      const isContinued = continues && place === 0;
+      if (!isContinued && CI_COMMAND.test(line)) return line;
+      return (isContinued ? '' : prefix) + (hasTerminal ? line.replace(LINE_START, () => `\r${prefix}`) : line);
+    });
+    return shown.join('\n') + end;
   };
 }
 

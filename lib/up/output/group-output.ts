@@ -2,14 +2,17 @@ import { once } from 'node:events';
 import { fstatSync } from 'node:fs';
 import { PassThrough } from 'node:stream';
 import type { Settings } from '../../config/options.js';
+import { IS_EXECUTABLE } from '../../io/form.js';
 import { deferred } from '../../io/tasks.js';
 import { pause } from '../../io/time.js';
 import { createLog, FLUSH_TIMEOUT_MS, type Log, writeStderr } from '../../log/logger.js';
+import { terminalSize } from '../../log/output.js';
 import { type Colour, painterFor } from '../../log/text.js';
 import type { Host } from '../../process/host.js';
-import type { OutputSource } from '../../process/members.js';
-import type { Plan, ProcessPlan } from '../plan.js';
+import type { MemberSpec, OutputSource } from '../../process/members.js';
+import { awaitedTexts, isRelayed, type Plan, type ProcessPlan } from '../plan.js';
 import { asJson, bytesOf, type Format, prefixed } from './formats.js';
+import { Printed } from './printed.js';
 import { HookBacklog, relay } from './relay.js';
 import { openSinks, READER_LEFT, type Sink } from './sink.js';
 
@@ -25,6 +28,9 @@ const CATCH_UP = { pieces: 4, ms: 200 };
 /** Red is left out, since it would look like a failure. */
 const PALETTE: Colour[] = ['cyan', 'yellow', 'green', 'magenta', 'blue'];
 
+const TIME_WIDTH = '10:00:04.960Z '.length;
+const LEAST_COLUMNS = 20;
+
 type LogOptions = Pick<Settings, 'log-level' | 'log-format'>;
 
 /** How `up` itself logs. */
@@ -35,6 +41,7 @@ export interface LogSettings extends LogOptions {
 
 export interface ProcessOutput {
   log: Log;
+  printed: Printed;
   /** Copies what a hook prints, where the hooks have no pipe of their own. */
   copyFromHook: (bytes: Uint8Array) => Promise<unknown>;
   /** Output is lost if a hook was killed while it waited for a slow reader. */
@@ -50,11 +57,24 @@ function isTerminal(fd: number): boolean {
   return fstatSync(fd).isCharacterDevice() && process.getBuiltinModule('node:tty').isatty(fd);
 }
 
+interface Screen {
+  columns: number;
+  rows: number;
+}
+
+function measureScreen(): Screen {
+  const [columns, rows] = isTerminal(1) ? terminalSize() : [];
+  return { columns: columns || 80, rows: rows || 24 };
+}
+
 /** All that a group writes: the output of its processes, their logs and its own. */
 export class GroupOutput {
   readonly log: Log;
   readonly #sinks: [stdout: Sink, stderr: Sink];
   readonly #isAllRaw: boolean;
+  readonly #isJson: boolean;
+  readonly #nameWidth: number;
+  #screen: Screen | undefined;
   /** What has to be written before `up` may exit: all that processes and their hooks print. */
   readonly #pending = new Set<Promise<unknown>>();
   /** Messages that wait for output to catch up. */
@@ -68,13 +88,15 @@ export class GroupOutput {
     private readonly logs: LogSettings,
     private readonly onLoss: (hasReaderLeft: boolean) => void,
   ) {
-    const isRaw = plan.processes.map(({ output }) => output === 'raw');
+    const isRaw = plan.processes.map((process) => !isRelayed(process));
     this.#isAllRaw = !isRaw.includes(false);
     this.#sinks = openSinks(isRaw.includes(true), this.lose);
-    const isJson = !logs.given['log-format'] && plan.processes.every(({ output }) => output === 'json');
+    const isAllJson = !logs.given['log-format'] && plan.processes.every(({ output }) => output === 'json');
+    this.#isJson = isAllJson || logs['log-format'] === 'json';
+    this.#nameWidth = Math.max(...plan.processes.map(({ name, output }) => (output === 'prefix' ? name.length : 0)));
     this.log = createLog({
       level: logs['log-level'],
-      format: isJson ? 'json' : logs['log-format'],
+      format: this.#isJson ? 'json' : 'text',
       write: this.#offer(unchanged),
     });
   }
@@ -95,11 +117,13 @@ export class GroupOutput {
     const ended = deferred();
     const relays: Promise<void>[] = [];
     const hookBacklog = new HookBacklog(() => this.lose('a hook was killed while it waited to print'));
+    const printed = new Printed(awaitedTexts(planned.settings));
     const relayFrom = (fd: number, source: OutputSource): void => {
       const sink = this.#sinks[fd === 1 ? 0 : 1];
       const patience = LINE_PATIENCE_MS[planned.stdin === 'inherit' || isTerminal(fd) ? 'watched' : 'logged'];
       const [format, backlog] = [this.#formatOf(planned, fd), source.isHookOutput ? hookBacklog : undefined];
-      const relayed = relay(source, { sink, format, patience, exited: ended.promise, backlog });
+      const onRead = source.isHookOutput ? undefined : (chunk: Buffer): void => printed.add(fd, chunk);
+      const relayed = relay(source, { sink, format, patience, exited: ended.promise, backlog, onRead });
       relays.push(relayed);
       this.#pending.add(relayed);
       void relayed.then(() => this.#pending.delete(relayed));
@@ -116,6 +140,7 @@ export class GroupOutput {
         format: settings['log-format'],
         write: this.#offer(logFormat),
       }),
+      printed,
       copyFromHook,
       noteHookKill: () => hookBacklog.noteKill(),
       relay: relayFrom,
@@ -125,6 +150,21 @@ export class GroupOutput {
         await Promise.all(relays);
       },
     };
+  }
+
+  /** By default, only prefixed lines that are shown on a terminal come from one. */
+  terminalFor(planned: ProcessPlan): MemberSpec['terminal'] {
+    const { tty, output } = planned;
+    const stdout = IS_EXECUTABLE && (tty ?? (output === 'prefix' && isTerminal(1)));
+    if (!stdout) return { stdout, stderr: false, columns: 0, rows: 0 };
+    const { columns, rows } = (this.#screen ??= measureScreen());
+    const taken = output === 'prefix' ? this.#nameWidth + ' | '.length + (planned.timestamps ? TIME_WIDTH : 0) : 0;
+    return { stdout, stderr: tty ?? isTerminal(2), columns: Math.max(columns - taken, LEAST_COLUMNS), rows };
+  }
+
+  /** Writes lines that follow an error, unless the log is silent or has to be JSON. */
+  explain(text: string): void {
+    if (this.logs['log-level'] !== 'silent' && !this.#isJson) this.#offer(unchanged)(text);
   }
 
   /** Holds log lines back for a moment, so that the last output of a process comes before the line about its exit. */
@@ -171,9 +211,9 @@ export class GroupOutput {
     // A sink tells its writers apart by their format functions, so each writer needs a new one.
     if (output === 'raw') return (bytes) => bytes;
     if (output === 'json') return asJson(name, fd === 1 ? 'stdout' : 'stderr');
-    const { processes } = this.plan;
-    const width = Math.max(...processes.map((process) => (process.output === 'prefix' ? process.name.length : 0)));
-    const colour = PALETTE[processes.indexOf(planned) % PALETTE.length] ?? 'cyan';
-    return prefixed(`${painterFor(isTerminal(fd), this.host.env)(colour, `${name.padEnd(width)} |`)} `);
+    const colour = PALETTE[this.plan.processes.indexOf(planned) % PALETTE.length] ?? 'cyan';
+    const label = painterFor(isTerminal(fd), this.host.env)(colour, `${name.padEnd(this.#nameWidth)} |`);
+    const hasTerminal = this.terminalFor(planned)[fd === 1 ? 'stdout' : 'stderr'];
+    return prefixed(`${label} `, { timestamps: planned.timestamps, hasTerminal });
   }
 }

@@ -17,11 +17,16 @@ interface RelayOptions {
   patience: number;
   exited: Promise<unknown>;
   backlog: HookBacklog | undefined;
+  onRead: ((chunk: Buffer) => void) | undefined;
 }
 
 /** Copies a process's output until it ends, or until `exited` has resolved and the pipe has been emptied. */
-export async function relay({ stream, show, nothingPending }: OutputSource, options: RelayOptions): Promise<void> {
-  const { sink, format, patience, exited, backlog } = options;
+export async function relay(
+  { stream, show, nothingPending, missed }: OutputSource,
+  options: RelayOptions,
+): Promise<void> {
+  const { sink, format, patience, exited, backlog, onRead } = options;
+  void missed?.then(onRead);
   if (backlog && nothingPending) {
     // An init that is stuck in a write sends nothing, so its silence may hide a backlog.
     backlog.add(0);
@@ -31,6 +36,7 @@ export async function relay({ stream, show, nothingPending }: OutputSource, opti
   let due: number | undefined;
   // An init closes the stream itself after the last byte, so only the npm form has to watch for the exit.
   for await (const chunk of chunksOf(stream, show ? undefined : exited, () => due && due - now())) {
+    if (chunk) onRead?.(chunk);
     backlog?.add(chunk?.length ?? 0);
     const lines = (chunk?.lastIndexOf('\n') ?? -1) + 1;
     const rest = lines > 0 ? (chunk?.length ?? 0) - lines : held.length + (chunk?.length ?? 0);

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { stringify } from 'yaml';
-import { findAccount, findMissingPrivilege } from '../../../lib/up/file/user.js';
-import { processesOf, refusesAll } from '../../support/up-plan.js';
+import { findAccount, findMissingPrivilege } from '../../lib/process/account.js';
+import { processesOf, refusesAll } from '../support/up-plan.js';
 
 const FILES = {
   '/etc/passwd': '#old:x:1:1::/:\napp:x:4001:4002::/home/app:/bin/sh\r\nbroken:x::::/:\nhomeless:x:4003:4003',

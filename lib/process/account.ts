@@ -1,31 +1,30 @@
-// Resolves a process's `user`, and checks that `up` may switch to it. Like `docker run --user`, this reads /etc/passwd
-// and /etc/group itself, since the image may have no C library to ask.
+// Resolves `--user`, and checks that the wrapper may switch to it. Like `docker run --user`, this reads /etc/passwd and
+// /etc/group itself, since the image may have no C library to ask.
 import { readFileSync } from 'node:fs';
-import type { Field } from '../../documents/field.js';
-import { IS_EXECUTABLE } from '../../io/form.js';
-import type { User } from '../../io/spawn.js';
-import { attempt } from '../../log/errors.js';
-import { didYouMean, quoted } from '../../log/text.js';
+import { IS_EXECUTABLE } from '../io/form.js';
+import type { User } from '../io/spawn.js';
+import { attempt } from '../log/errors.js';
+import { didYouMean, quoted } from '../log/text.js';
 
 /** Docker and containerd take no larger uid or gid. */
 const MAX_ID = 2 ** 31 - 1;
 
-interface Account {
-  /** Undefined if `up` already runs as that user. */
+export interface Account {
+  /** Undefined if the wrapper already runs as that user. */
   user: User | undefined;
   variables: { HOME: string; USER: string; LOGNAME: string };
 }
 
-export function readUser(value: Field, text: string, isCheck: boolean): Account {
-  const { user, variables } = findAccount(text, readText, (message) => value.refuse(message));
-  const missing = user && !isCheck && findMissingPrivilege(user, readText);
-  if (missing) value.refuse(`up cannot run a process as ${quoted(text)}: ${missing}`);
-  return { user, variables };
+/** `text` has passed `parseUser`. With `isCheck`, nothing will run, so no privilege is needed. */
+export function readAccount(text: string, refuse: (message: string) => never, isCheck = false): Account {
+  const account = findAccount(text, readText, refuse);
+  const missing = account.user && !isCheck && findMissingPrivilege(account.user, readText);
+  if (missing) refuse(`epitaph cannot run a process as ${quoted(text)}: ${missing}`);
+  return account;
 }
 
 export function findAccount(text: string, read: ReadText, refuse: (message: string) => never): Account {
-  const [, who, group] = /^([^:\s]+)(?::([^:\s]+))?$/.exec(text.trim()) ?? [];
-  if (who === undefined) return refuse(`user: bad value ${quoted(text)}: expected NAME or UID, with or without :GROUP`);
+  const [who = '', group] = text.split(':');
 
   const find = (kind: string, path: string, wanted: string): { id: number; row: string[] | undefined } => {
     const rows = rowsOf(read(path));
@@ -47,7 +46,7 @@ export function findAccount(text: string, read: ReadText, refuse: (message: stri
   if (/^\d+$/.test(primary)) gid = Number(primary);
   if (group !== undefined) gid = find('group', '/etc/group', group).id;
   // Docker would fall back to the group of root, which is unsafe.
-  if (gid === undefined) return refuse(`/etc/passwd has no group for ${name}: give one, as in user: "${name}:${uid}"`);
+  if (gid === undefined) return refuse(`/etc/passwd has no group for ${name}: give one, as in "${name}:${uid}"`);
 
   const memberships = rowsOf(row && group === undefined ? read('/etc/group') : '')
     .filter(([, , , members = '']) => members.split(',').includes(name))
@@ -82,20 +81,22 @@ export function findMissingPrivilege({ uid, groups }: User, read: ReadText): str
   // The npm form cannot drop the capabilities of a user other than root, so the process would inherit them.
   if (missing.length > 0 || (!isRoot && !IS_EXECUTABLE)) {
     return isRoot
-      ? `it lacks the capabilities ${missing.join(', ')}: add them to the container (--cap-add), or remove user`
-      : 'it is not root: run it as root, or remove user';
+      ? `it lacks the capabilities ${missing.join(', ')}: add them to the container (--cap-add), or give no user`
+      : 'it is not root: run it as root, or give no user';
   }
 
   const unmapped = (kind: string, ids: number[]): string | undefined => {
     const ranges = read(`/proc/self/${kind}_map`)?.trim().split('\n');
     const id = ranges && ids.find((one) => !ranges.some((range) => isInRange(one, range)));
-    return id === undefined ? id : `this user namespace has no ${kind} ${id}: map it (/etc/sub${kind}), or remove user`;
+    return id === undefined
+      ? id
+      : `this user namespace has no ${kind} ${id}: map it (/etc/sub${kind}), or give no user`;
   };
   const isDenied = read('/proc/self/setgroups')?.trim() === 'deny';
   return (
     unmapped('uid', [uid]) ??
     unmapped('gid', groups) ??
-    (isDenied ? 'this user namespace forbids a change of groups: map it with newgidmap, or remove user' : undefined)
+    (isDenied ? 'this user namespace forbids a change of groups: map it with newgidmap, or give no user' : undefined)
   );
 }
 

@@ -1,0 +1,48 @@
+// What a failed run ends with. In a long CI log the cause is far up, among the lines of other processes.
+import type { Layout } from '../graveyard/format/layout.js';
+import { Diagnosis, faultOf } from '../graveyard/read/diagnosis.js';
+import { PeerWatch } from '../graveyard/read/peer-watch.js';
+import { withDeadline } from '../io/time.js';
+import { printable } from '../log/text.js';
+import { tableOf } from '../status/render.js';
+import { makeReport } from '../status/report.js';
+
+const READ_TIMEOUT_MS = 2000;
+
+interface FailureReport {
+  cause: string;
+  /** The last lines of the process to blame, and the table of `status`. */
+  details: string;
+}
+
+/** `failed` is the process that gave the run its exit code. */
+export async function reportFailure(
+  failed: string,
+  names: readonly string[],
+  layout: Layout,
+  lastLinesOf: (name: string) => string[],
+): Promise<FailureReport> {
+  const watch = new PeerWatch({ layout, log: () => undefined });
+  await withDeadline(READ_TIMEOUT_MS, undefined, () => watch.discover([...names]).then(() => watch.resync()));
+  const trackers = [...watch.trackers.values()];
+  watch.close();
+
+  const diagnosis = new Diagnosis(trackers);
+  const last = diagnosis.chainOfCauses(failed).at(-1) ?? failed;
+  const root = deadDependency(last, diagnosis) ?? last;
+  const lines = lastLinesOf(root).map((line) => `  ${root} | ${printable(line.replaceAll('\t', '    '))}`);
+  const table = tableOf(makeReport(trackers, layout).entries, Date.now(), { paint: (_, text) => text });
+  const sections = [...(lines.length > 0 ? [[`The last lines of ${root}:`, ...lines]] : []), table];
+  return {
+    cause: faultOf(root, diagnosis.wrappers.get(root)),
+    details: sections.map((section) => `\n${section.join('\n')}\n`).join(''),
+  };
+}
+
+/** Tests may fail by themselves when their server dies, a moment before their wrapper would have stopped them. */
+function deadDependency(name: string, { wrappers }: Diagnosis): string | undefined {
+  return wrappers.get(name)?.tombstone.NeedsPeers?.find((needed) => {
+    const end = wrappers.get(needed)?.peer.end;
+    return end !== undefined && end.exitCode !== 0 && (end.reason === 'Exited' || end.reason === 'Lost');
+  });
+}
