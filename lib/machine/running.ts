@@ -37,7 +37,7 @@ export function beginRunning(t: Transition, { deferred }: Starting, { at }: { at
     is: 'running',
     since: at ?? state.now,
     readiness: 'pending',
-    readyBy: t.after(state.policy.readyTimeout, at),
+    readyBy: t.after(state.policy.readyTimeout),
     health: { at: undefined, failures: 0 },
     reminder: { at: t.after(REMINDER_MS), nextGap: 3 * REMINDER_MS },
     stage: { is: 'none' },

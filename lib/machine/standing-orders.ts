@@ -1,7 +1,7 @@
+import { leavesOf } from '../config/dependencies.js';
 import type { Absence, RelayRule, StandingOrders } from '../process/recovery.js';
 import { SIGNALS } from '../values/signals.js';
 import { causesOf, type Deadline, isDelayed, isStopping, type Running, type State } from './state.js';
-import { followedPeers, wantedProbes } from './subscriptions.js';
 import { deadlineAfter, earliest } from './transition.js';
 
 const { SIGKILL, SIGTERM } = SIGNALS;
@@ -49,7 +49,10 @@ export function possibleAbsence(state: State): Absence | undefined {
   const isBusy = phase.ending.causes.length + phase.inFlight.length > 0 || phase.childExitCode !== undefined;
   const hasActions = policy.actions.hasPeerHooks || policy.actions.hasNotifiers || policy.actions.hasPreStop;
   // rule: a supervisor with something to watch stays
-  const isWatching = followedPeers(state).length + wantedProbes(state).size > 0 || policy.health !== undefined;
+  const isWatching =
+    leavesOf(policy.death).length + policy.vital.length > 0 ||
+    phase.readiness === 'pending' ||
+    policy.health !== undefined;
   const needsSignals = policy.hold.length > 0 || policy.dropsUncaughtTerm;
   const hasDeadline = state.runBy !== undefined;
   if (isBusy || hasActions || isWatching || needsSignals || hasDeadline || isStopping(phase)) return undefined;

@@ -87,8 +87,8 @@ for (const [remedy, signal] of [
 
       const early = first === 'job' ? job(0) : undefined;
       await early?.logs('waiting for proxy:ready');
-      const proxy = pod.wrap('proxy', ROLES, ['sleep', '999'], inPod);
-      await proxy.logs('started the child');
+      const proxy = pod.wrap('proxy', ROLES, ['sh', '-c', 'echo up; exec sleep 999'], inPod);
+      await proxy.prints('up');
       t.matchStrict(await (early ?? job(0)).done, { code: 0, stdout: 'ran\n' });
       t.matchStrict(await proxy.done, { code: 0, stderr: 'stopping the child: job ended with 0' });
     });

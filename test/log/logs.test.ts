@@ -5,17 +5,14 @@ import { withMounts } from '../support/namespaces.js';
 import { finish, pair } from '../support/peers.js';
 import { createPod, epitaph, needsNamespaces } from '../support/pod.js';
 
-t.test('one line for each change of state, with why, and nothing on stdout', async (t) => {
-  const { main, side } = await pair(t, ['--birth-deps', 'main', '--death-deps', 'main']);
+t.test('a stop and a failure are logged with why, routine is not, and nothing goes to stdout', async (t) => {
+  const { main, side } = await pair(t, ['--death-deps', 'main']);
   await finish(main, 3);
-  const { stdout, stderr } = await side.done;
-  t.equal(stdout, 'up\nTERM\n');
-  t.matchStrict(stderr.trimEnd().split('\n'), [
-    /^epitaph\[side\]: started/,
-    /stopping the child: main ended with 3/,
-    /exited with 143/,
-    /exiting with 0: released/,
-  ]);
+  t.hasStrict(await side.done, {
+    stdout: 'up\nTERM\n',
+    stderr: 'epitaph[side]: stopping the child: main ended with 3\n',
+  });
+  t.equal(main.stderr, 'epitaph[main]: the child exited with 3\n');
 });
 
 t.test('JSON lines', async (t) => {

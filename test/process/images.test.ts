@@ -122,7 +122,7 @@ for (const [name, damage] of Object.entries(damages)) {
 }
 
 t.test("the libraries' copies in memory are given back", needsInit, async (t) => {
-  const wrapper = createPod(t).start(['--log-level', 'warn', 'sh', '-c', 'echo up; read line']);
+  const wrapper = createPod(t).start(['--run-timeout', '1h', 'sh', '-c', 'echo up; read line']);
   await wrapper.prints('up');
   const maps = readFileSync(`/proc/${childrenOf(wrapper.pid)[0]}/maps`, 'utf8');
   t.matchStrict(maps, /rw-p .*memfd:libc\.so/);

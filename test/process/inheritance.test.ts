@@ -12,7 +12,7 @@ async function compare(t, setting, { args = [], env = {}, flags = [] } = {}) {
     const { code, stderr } = await pod.spawn(command, { env }).done;
     t.equal(code, 0, 'it ran', { stderr });
     const report = readFileSync(join(pod.dir, 'inspected'), 'utf8').replace(
-      'variable EPITAPH_RESTART=no\n',
+      /variable EPITAPH_(RESTART=no|RUN_TIMEOUT=99h)\n/,
       wrapper.length > 0 ? '$&' : '',
     );
     rmSync(join(pod.dir, 'inspected'));

@@ -129,9 +129,14 @@ for (const [end, code] of [
   t.test(`with wait, a daemon's ${end} counts although its worker ends later`, needs(needsAll), async (t) => {
     const pod = createPod(t);
     const daemon = `(while kill -0 $$; do sleep 0.02; done) 2>&- & read go; ${end}`;
-    const app = pod.wrap('app', ['--leftovers', 'wait'], ['sh', '-c', 'setsid -f sh -c "$0"', daemon], {
-      isolated: true,
-    });
+    const app = pod.wrap(
+      'app',
+      ['--leftovers', 'wait', '--log-level=debug'],
+      ['sh', '-c', 'setsid -f sh -c "$0"', daemon],
+      {
+        isolated: true,
+      },
+    );
     await app.logs('the child exited with 0');
     app.tell('go');
     t.equal(await app.code, code);
@@ -141,7 +146,7 @@ for (const [end, code] of [
 t.test('with wait, a successor gets the signals and gives the exit code', needs(needsAll), async (t) => {
   const pod = createPod(t);
   const forks = ['sh', '-c', 'exec 3<&0; setsid "$@" <&3 &', 'sh', ...actor()];
-  const app = pod.wrap('app', ['--leftovers', 'wait'], forks, { isolated: true });
+  const app = pod.wrap('app', ['--leftovers', 'wait', '--log-level=debug'], forks, { isolated: true });
   await Promise.all([app.prints('up'), app.logs('the child exited with 0')]);
   await loseSupervisor(app);
   app.signal('SIGHUP');
@@ -158,7 +163,7 @@ t.test(
     const { shell } = scenario(
       t,
       `echo '${config}' >nginx.conf
-    $E --name web --ready file://$PWD/nginx.pid --leftovers wait --stop-signal QUIT -- nginx -e stderr -p "$PWD" -c nginx.conf 2>log &
+    $E --log-level debug --name web --ready file://$PWD/nginx.pid --leftovers wait --stop-signal QUIT -- nginx -e stderr -p "$PWD" -c nginx.conf 2>log &
     # nginx writes its pid file before its parent has left, and before it heeds signals.
     logged() { until [ "$(grep -sc "$2" log)" = "$1" ]; do sleep 0.02; done; }
     serves() { logged $1 'the child exited with 0'; logged $1 'start worker process [0-9]'; }
@@ -177,7 +182,10 @@ t.test("a script's background job is no filter, whatever it is fed and however b
 t.test('a leftover that did not hear the signal to its group gets TERM', needs(needsTools), async (t) => {
   // The job sends the TERM itself: between its fork and its first command it still catches WINCH.
   const child = 'trap "exit 0" WINCH; { kill -TERM $PPID; exec sleep 999; } & wait';
-  const { shell } = scenario(t, `$E --signal-scope group --stop-signal WINCH --grace-period never -- sh -c '${child}'`);
+  const { shell } = scenario(
+    t,
+    `$E --log-level debug --signal-scope group --stop-signal WINCH --grace-period never -- sh -c '${child}'`,
+  );
   t.matchStrict(await shell.done, { code: 0, stderr: 'sent TERM to what' });
 });
 

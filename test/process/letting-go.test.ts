@@ -66,7 +66,10 @@ t.test('a hook has the directory, under a new supervisor too', needs(needsInit),
   const pod = createPod(t);
   const cwd = join(pod.dir, 'work');
   mkdirSync(cwd);
-  const wrapper = pod.start(['--post-stop', "exec:sh -c 'echo ran >here'", '--', 'sh', '-c', 'read line'], { cwd });
+  const wrapper = pod.start(
+    ['--log-level=debug', '--post-stop', "exec:sh -c 'echo ran >here'", '--', 'sh', '-c', 'read line'],
+    { cwd },
+  );
   await wrapper.logs('started the child');
   await loseSupervisor(wrapper);
   wrapper.tell('');

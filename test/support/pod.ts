@@ -13,7 +13,9 @@ import { attempt } from '../../lib/log/errors.js';
 
 export const root = fileURLToPath(new URL('../..', import.meta.url));
 export const form = process.env.TEST_FORM === 'npm' ? 'npm' : 'executable';
-const OPTIONS = { supervised: { EPITAPH_RUN_TIMEOUT: '99h' }, departed: { EPITAPH_RESTART: 'no' } }[process.env.TEST_FORM];
+const OPTIONS = { supervised: { EPITAPH_RUN_TIMEOUT: '99h' }, departed: { EPITAPH_RESTART: 'no' } }[
+  process.env.TEST_FORM
+];
 const executable = process.env.TEST_EXECUTABLE ?? join(root, 'dist/epitaph');
 export const epitaph = form === 'npm' ? [process.execPath, join(root, 'dist/npm/epitaph.cjs')] : [executable];
 
@@ -34,7 +36,7 @@ export const needsProgram = (name) => ({
 });
 export const needs = (...options) => ({ skip: options.find((option) => option.skip)?.skip ?? false });
 
-const PATIENCE_MS = 90_000;
+const PATIENCE_MS = 30_000;
 
 /** Resolves with the first truthy result of `condition`. */
 export async function until(condition, describe = () => String(condition)) {

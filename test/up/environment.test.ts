@@ -116,3 +116,27 @@ t.test("one process's end touches neither the orphans nor the hooks of another",
   t.equal(code, 0);
   t.matchStrict(stderr, /leaves\]: sent TERM to what the child left behind: \w+ \(pid \d+\)\n/);
 });
+
+t.test('a step can write an env file, and a restart gets the new secret, in env and command too', async (t) => {
+  const app = {
+    command: sh(
+      'echo $$PASSWORD $$URL $$0; test $$PASSWORD = new || { echo PASSWORD=new >s.env; exec sleep 999; }',
+      '$PASSWORD',
+    ),
+    'env-file': 's.env',
+    env: { URL: 'db://${PASSWORD}' },
+    'on-change': 's.env=restart',
+  };
+  const processes = { fetch: { command: sh('echo PASSWORD=old >s.env') }, app };
+  const { code, stdout, stderr } = await startUp(t, { expand: true, setup: 'fetch', processes }).done;
+  t.strictSame([code, linesOf('app', stdout)], [0, ['old db://old old', 'new db://new new']], stderr);
+});
+
+t.test('an env file that nobody has written fails its process', async (t) => {
+  const processes = { step: { command: 'true' }, app: { command: 'echo ran', 'env-file': 's.env' } };
+  t.matchStrict(await startUp(t, { setup: 'step', processes }).done, {
+    code: 2,
+    stdout: /^$/,
+    stderr: 's.env" (ENOENT)',
+  });
+});

@@ -63,6 +63,7 @@ for (const { title, change = ['server.mjs', '', ''], code, prints } of [
       mkdirSync(path('tmp'));
       const env = {
         EPITAPH_GRAVEYARD: undefined,
+        EPITAPH_LOG_LEVEL: 'debug',
         TMPDIR: path('tmp'),
         HOME: pod.dir,
         // npm would keep its compiled code in TMPDIR, and look for a newer npm.

@@ -282,7 +282,9 @@ t.test('json output is one object for each line, and so are the logs', async (t)
     ['err', 'hook'],
   );
   t.ok(
-    err.some(({ source, name, message }) => source === 'epitaph' && name === 'a' && message === 'started the child'),
+    err.some(
+      ({ source, name, message }) => source === 'epitaph' && name === 'a' && message === 'ran --post-stop exec:echo',
+    ),
   );
 });
 

@@ -8,14 +8,18 @@ import { createPod, epitaph, needs, needsNamespaces, needsProgram } from '../sup
 import { listen } from '../support/servers.js';
 
 const asContainer = (program = 'sh') => needs(needsNamespaces, needsProgram('nsenter'), needsProgram(program));
+const logged = { 'log-level': 'debug' };
 const file = {
   keystones: 'web',
-  processes: { web: { ...server('web'), notifier: 'mark=exec:touch marked' }, db: server('db') },
+  processes: {
+    web: { ...server('web'), ...logged, notifier: 'mark=exec:touch marked' },
+    db: { ...server('db'), ...logged },
+  },
 };
 
 t.test('subcommands find the group of the entry point with no setting', asContainer(), async (t) => {
   const up = startUp(t, file);
-  await Promise.all([up.logs('web]: ready'), up.logs('db]: ready')]);
+  await Promise.all([up.logs('web]: debug: ready'), up.logs('db]: debug: ready')]);
   for (const args of [
     ['wait', 'web', '--timeout=0'],
     ['notify', 'mark'],
@@ -37,14 +41,14 @@ for (const [program, ...words] of [['sh', '-c', '"$@"; exit', 'sh'], ['tini', '-
   t.test(`also below ${program}`, asContainer(program), async (t) => {
     // A container's runtime gives PID 1 a session of its own.
     const up = startUp(t, file, { under: (command) => ['setsid', program, ...words, ...command] });
-    await up.logs('web]: ready');
+    await up.logs('web]: debug: ready');
     t.hasStrict(await up.exec(...epitaph, 'wait', 'web', '--timeout=0'), { code: 0 });
   });
 }
 
 t.test('a group that is not the entry point is not found', asContainer(), async (t) => {
   const up = startUp(t, file, { under: (command) => ['setsid', ...sh('setsid "$@" & wait', 'sh', ...command)] });
-  await up.logs('web]: ready');
+  await up.logs('web]: debug: ready');
   t.hasStrict(await up.exec(...epitaph, 'wait', 'web', '--timeout=0'), { code: 124 });
 });
 
@@ -138,9 +142,13 @@ input()
 while True: server.accept()`,
   ]);
   await hung.prints('\n');
-  const up = startUp(t, {
-    processes: { web: { command: 'echo ran', ready: `tcp://127.0.0.1:${hung.stdout.trim()}` } },
-  });
+  const up = startUp(
+    t,
+    {
+      processes: { web: { command: 'echo ran', ready: `tcp://127.0.0.1:${hung.stdout.trim()}` } },
+    },
+    { args: ['--log-level=debug'] },
+  );
   await up.logs('starting web');
   up.signal('SIGTERM');
   await up.logs('got TERM');

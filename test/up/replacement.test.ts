@@ -74,7 +74,7 @@ test("a process's own kill -KILL -1 ends the group as failed, and kill -STOP -1 
   t.equal(await startUp(t, group(`kill -KILL -1; ${awaitFile('never')}`)).code, 137);
   t.matchStrict(await startUp(t, group('kill -STOP -1; exit 4')).done, {
     code: 4,
-    stderr: 'side]: the child exited with 143',
+    stderr: /^side +exited +0 +Released/m,
   });
 });
 

@@ -111,12 +111,18 @@ t.test('hooks still run when the executable has been removed', needs(needsUsers,
   t.matchStrict((await startAsRoot(t, { setup: 'remove', processes }).done).stderr, /^ann +\| 4001$/m);
 });
 
-t.test('a header-file, which root would read for the user, is refused', needsUsers, async (t) => {
-  const ann = { command: 'true', user: 'ann', 'birth-deps': 'exec:true\nhttp://localhost:1/#header-file=Token:token' };
-  t.matchStrict(await startAsRoot(t, { processes: { ann } }).done, {
-    code: 2,
-    stderr: /up.yaml:5: a header-file or ca-file would be read as/,
-  });
+t.test("an env file that the user could replace is not read with root's rights", needsUsers, async (t) => {
+  const first = 'echo KEY=hunter2 >secret; chmod 600 secret; ln -s secret a.env';
+  const ann = { command: 'printenv KEY', user: 'ann' };
+  for (const file of [
+    { processes: { ann: { ...ann, 'env-file': 'a.env' } } },
+    { 'env-file': 'a.env', processes: { ann } },
+  ])
+    t.matchStrict(await startAsRoot(t, file, first).done, {
+      code: 2,
+      stdout: /^$/,
+      stderr: /EACCES.*let user 4001 read it/,
+    });
 });
 
 t.test("a graveyard that has become another user's is not used", needsUsers, async (t) => {

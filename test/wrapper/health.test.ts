@@ -33,7 +33,7 @@ t.test('--restart on-failure applies, up to its limit', async (t) => {
     exitOn: ['TERM=0'],
   });
   fall();
-  t.matchStrict(await app.done, { stderr: /restarted the child[^]*limit of 1/ });
+  t.matchStrict(await app.done, { stderr: /restarting the child[^]*limit of 1/ });
   t.hasStrict(pod.tombstone('app'), { Reason: 'Interrupted', Restarts: 1 });
 });
 

@@ -141,7 +141,14 @@ t.test('a new supervisor does not send the TERM that the last one dropped', need
 t.test('the init passes the TERM on when the supervisor does not come to look', needs(needsInit), async (t) => {
   const pod = createPod(t);
   await pod.run(['install', '--unpacked', `${pod.dir}/`]);
-  const app = pod.spawn([join(pod.dir, 'epitaph'), ...DROP, 'sh', '-c', 'echo up; exec sleep 999']);
+  const app = pod.spawn([
+    join(pod.dir, 'epitaph'),
+    ...DROP,
+    '--log-level=debug',
+    'sh',
+    '-c',
+    'echo up; exec sleep 999',
+  ]);
   await Promise.all([app.prints('up\n'), app.logs('started the child')]);
   rmSync(join(pod.dir, 'epitaph.parts/loader'));
   await loseSupervisor(app);

@@ -126,8 +126,7 @@ t.test('an upload runs after a job that succeeds, and still has its sidecar', { 
   t.strictSame(outcomeOf(good), succeeded({ upload: 'report' }));
   t.strictSame(wrappedIn(good), ['job', 'upload']);
   t.strictSame([bad.status.phase, endOf(bad, 'job').exitCode], ['Failed', 3]);
-  t.notMatch(await namespace.logs(bad.metadata.name, 'upload'), 'started the child');
-  t.matchStrict(await namespace.logs(good.metadata.name, 'upload'), 'started the child');
+  t.matchStrict(await namespace.logs(bad.metadata.name, 'upload'), 'a dependency can no longer hold');
 });
 
 t.test('the job fails when a vital native sidecar is killed', { skip }, async (t) => {

@@ -25,7 +25,7 @@ async function smallPod(t) {
   const graveyard = `/proc/${holder.pid}/root${pod.graveyard}`;
   const env = { EPITAPH_GRAVEYARD: graveyard };
   const start = async (name, flags) => {
-    const wrapper = pod.wrap(name, flags, actor('TERM=143'), { env });
+    const wrapper = pod.wrap(name, [...flags, '--log-level=debug'], actor('TERM=143'), { env });
     await Promise.all([wrapper.prints('up'), wrapper.logs('started the child')]);
     return wrapper;
   };
@@ -57,7 +57,9 @@ t.test('the reserve holds the end of a wrapper that waits for many peers', needs
   const { pod, env, fill } = await smallPod(t);
   const peers = Array.from({ length: 50 }, (_, index) => `payments-service-${index}:ready`);
   const flags = ['--birth-deps', `${peers},gate:succeeded`, '--birth-timeout', 'never'];
-  const gate = pod.wrap('gate', ['--platform-restart', 'no'], ['sh', '-c', 'read line; exit 1'], { env });
+  const gate = pod.wrap('gate', ['--platform-restart', 'no', '--log-level=debug'], ['sh', '-c', 'read line; exit 1'], {
+    env,
+  });
   const job = pod.wrap('job', flags, ['true'], { env });
   await Promise.all([job.logs('waiting for'), gate.logs('started the child')]);
   fill();

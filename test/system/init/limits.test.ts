@@ -136,7 +136,7 @@ t.test('peers that outnumber the descriptors do not stop the app', needs(needsIn
   const db = pod.spawn(['sh', '-c', 'ulimit -n 32; exec "$@"', 'sh', ...epitaph, ...flags, ...actor()]);
   await db.prints('up');
   const peers = Array.from({ length: 12 }, () =>
-    pod.start(['--death-deps', 'db', '--birth-deps', 'db', 'sleep', '999']),
+    pod.start(['--death-deps', 'db', '--birth-deps', 'db', '--log-level=debug', 'sleep', '999']),
   );
   await Promise.all(peers.map((peer) => peer.logs('started the child')));
   db.tell('exit 7');

@@ -18,8 +18,8 @@ const WAITS = ['sh', '-c', 'echo up; read line; exit 3'];
 for (const [title, args, env, expected] of [
   ['after --', ['--', ...WAITS], {}, 1],
   ['with no --', WAITS, {}, 1],
-  ['with a flag', ['--log-level', 'warn', ...WAITS], {}, 2],
-  ['with a variable', WAITS, { EPITAPH_LOG_LEVEL: 'warn' }, 2],
+  ['with a flag', ['--run-timeout', '1h', ...WAITS], {}, 2],
+  ['with a variable', WAITS, { EPITAPH_RUN_TIMEOUT: '1h' }, 2],
 ]) {
   t.test(
     `a command ${title} has ${expected === 1 ? 'no' : 'a'} supervisor, and nothing is logged`,

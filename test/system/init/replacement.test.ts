@@ -187,6 +187,7 @@ async function withSwappedSupervisor(t, flags, script) {
   const app = pod.spawn([
     join(pod.dir, 'epitaph'),
     ...flags,
+    '--log-level=debug',
     'sh',
     '-c',
     'trap "echo USR1" USR1; echo up; until read code; do :; done; exit $code',

@@ -189,3 +189,9 @@ processes:
   ]);
   await refusesAll(t, [[text, /^stdin:4: this file has used up stdin/]], { name: 'stdin' });
 });
+
+t.test('a process waits as long as the ready-timeout of its sidecar allows', async (t) => {
+  const text =
+    'sidecars: db\nkeystones: job\nprocesses: {job: {command: x}, db: {command: x, ready: "log:up", ready-timeout: 2m}}';
+  t.equal((await processesOf(text)).job.settings['birth-timeout'], 150_000);
+});
