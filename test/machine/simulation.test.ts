@@ -2,4 +2,4 @@
 import t from 'tap';
 import { simulate } from '../support/simulation/simulate.js';
 
-simulate(t, { total: 300, seed: 1, leastPodsForSituation: 1 });
+simulate(t, { total: 360, seed: 1, leastPodsForSituation: 1 });

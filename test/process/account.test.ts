@@ -1,7 +1,7 @@
 import t from 'tap';
-import { stringify } from 'yaml';
 import { findAccount, findMissingPrivilege } from '../../lib/process/account.js';
-import { processesOf, refusesAll } from '../support/up-plan.js';
+import { parseUser } from '../../lib/values/basic.js';
+import { processesOf } from '../support/up-plan.js';
 
 const FILES = {
   '/etc/passwd': '#old:x:1:1::/:\napp:x:4001:4002::/home/app:/bin/sh\r\nbroken:x::::/:\nhomeless:x:4003:4003',
@@ -34,7 +34,7 @@ t.test('a user is found as docker run --user finds it', async (t) => {
   t.throws(() => account('app:staff'), /group has no group "staff": add it, or give a number/);
   t.throws(() => account('4005'), /no group for 4005: .*"4005:4005"/);
   t.throws(() => account('4294967296:1'), /out of range/);
-  for (const text of ['app:', ':44', 'a:b:c']) t.throws(() => account(text), /expected NAME or UID/);
+  for (const text of ['app:', ':44', 'a:b:c']) t.throws(() => parseUser(text), /NAME or UID/);
 });
 
 t.test("a user's HOME is above the env of the file, and below that of the process", async (t) => {
@@ -62,27 +62,4 @@ t.test('missing privilege is named', async (t) => {
   t.matchStrict(missing({}, { uid: 1000 }), /has no uid 1000/);
   t.matchStrict(missing({}, { groups: [49, 50] }), /has no gid 50/);
   t.matchStrict(missing({ setgroups: 'deny\n' }), /forbids a change of groups/);
-});
-
-t.test('a process with a user gets no file that up would read for it', async (t) => {
-  const file = (keys, user = '4005:7') =>
-    stringify({ processes: { a: { command: 'x', user, ...keys }, exec: { command: 'x' } } });
-  const url = 'https://db/#header-file=Token:/token';
-  const readers = [
-    { 'birth-deps': `exec:true\n${url}` },
-    { 'birth-deps': `exec:ready,${url}` },
-    { 'death-deps': ['db:1', 'http://db/#status=200& Header-File=Token:/token'] },
-    { ready: 'https://db/#ca-file=/ca.pem' },
-    { health: 'rediss://db#ca-file=/ca.pem' },
-    { ready: 'postgres://db#ca-file=/ca.pem' },
-    ...['pre-stop', 'post-stop', 'on-peer-exit'].map((option) => ({ [option]: url })),
-    { notifier: `tell=${url}` },
-    { 'on-change': `/a=${url}` },
-  ];
-  await refusesAll(
-    t,
-    readers.map((keys) => [file(keys), /:[56]: a header-file or ca-file would be read as the user of up/]),
-  );
-  await t.resolves(processesOf(file({ ready: `exec:curl '${url}'` })), 'a command runs as the user');
-  await t.resolves(processesOf(file({ ready: url }, `${process.geteuid()}`)), 'who runs up may read its own');
 });

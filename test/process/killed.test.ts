@@ -18,7 +18,7 @@ const needsBoth = needs(needsInit, needsCompiler);
 async function startWrapper(t, command) {
   const pod = createPod(t);
   chmodSync(pod.dir, 0o755);
-  const wrapper = pod.start(['--log-level', 'error', '--', ...command]);
+  const wrapper = pod.start(['--run-timeout', '1h', '--', ...command]);
   await wrapper.prints(/up \d+\n/);
   const child = Number(/up (\d+)/.exec(wrapper.stdout)[1]);
   return { wrapper, child, supervisor: childrenOf(wrapper.pid).find((pid) => pid !== child) };

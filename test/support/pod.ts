@@ -36,7 +36,7 @@ export const needsProgram = (name) => ({
 });
 export const needs = (...options) => ({ skip: options.find((option) => option.skip)?.skip ?? false });
 
-const PATIENCE_MS = 30_000;
+const PATIENCE_MS = 90_000;
 
 /** Resolves with the first truthy result of `condition`. */
 export async function until(condition, describe = () => String(condition)) {

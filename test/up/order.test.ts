@@ -53,10 +53,14 @@ t.test('an order that the file gives comes first', async (t) => {
 });
 
 t.test('on-term: forward does not wait', async (t) => {
-  const up = startUp(t, { processes: { ...chain, coordinator: { ...chain.coordinator, 'on-term': 'forward' } } });
+  const up = startUp(
+    t,
+    { processes: { ...chain, coordinator: { ...chain.coordinator, 'on-term': 'forward' } } },
+    { args: ['--log-level=debug'] },
+  );
   await up.prints(/^broker +\| up/m);
   up.signal('SIGTERM');
-  await up.logs('store]: the child exited');
+  await up.logs('store]: debug: the child exited');
   t.equal(await drain(up), 0);
   t.strictSame(stops(up), ['coordinator', 'store', 'broker']);
 });
@@ -75,7 +79,7 @@ for (const code of [0, 3]) {
       t.equal(await drain(up), code);
       t.strictSame(stops(up), ['broker', 'coordinator', 'store']);
       t.matchStrict(up.stderr, /broker\]: exiting with \d+: the child was interrupted: job has ended/);
-      t.notMatch(up.stderr, 'error:');
+      t.notMatch(up.stderr, ']: error:');
     },
   );
 }
@@ -91,10 +95,13 @@ t.test('with stop-when any, a keystone that ignores its signal is killed after i
 
 t.test('after a TERM, stop-when any does not hide a keystone that fails to finish', async (t) => {
   const slow = server('slow', `${awaitFile('gone')}; exit 5`);
-  const up = startUp(t, { 'stop-when': 'any', processes: { slow, quick: server('quick') } });
+  const up = startUp(t, {
+    'stop-when': 'any',
+    processes: { slow, quick: { ...server('quick'), 'log-level': 'debug' } },
+  });
   await Promise.all([up.prints('slow  | up'), up.prints('quick | up')]);
   up.signal('SIGTERM');
-  await up.logs('quick]: the child exited');
+  await up.logs('quick]: debug: the child exited');
   up.touch('gone');
   t.matchStrict(await up.done, { code: 5, stderr: 'stopped by TERM; slow ended with code 5' });
 });

@@ -296,7 +296,7 @@ t.test('an unfinished line of json output says so', async (t) => {
 });
 
 t.test('the log options of up are the defaults of its processes', async (t) => {
-  const processes = { a: { command: 'echo out' }, b: { command: 'true', 'log-level': 'info' } };
+  const processes = { a: { command: 'echo out' }, b: { command: 'true', 'log-level': 'debug' } };
   const { stdout, stderr } = await startUp(t, { processes }, { args: ['--log-level', 'warn', '--log-format', 'json'] })
     .done;
   t.equal(stdout, 'a | out\n');

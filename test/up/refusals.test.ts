@@ -54,6 +54,6 @@ t.test('too little privilege starts nothing', { skip }, async (t) => {
   t.matchStrict(await up.done, {
     code: 2,
     stdout: /^$/,
-    stderr: /^[^\n]*up.yaml:3: up cannot run .*(SETUID|not root).*\n$/,
+    stderr: /^[^\n]*up.yaml:3: epitaph cannot run .*(SETUID|not root).*\n$/,
   });
 });

@@ -97,12 +97,12 @@ test('with a slow reader and killed supervisors, every line comes whole and once
   const processes = {
     a: { command: 'seq -f a%.0f 150000' },
     b: { command: 'seq -f b%.0f 150000' },
-    ended: { command: 'seq -f c%.0f 5000' },
+    ended: { command: 'seq -f c%.0f 5000', 'log-level': 'debug' },
   };
   const up = startUp(t, { processes });
   const { stdout } = up.process;
   stdout.pause();
-  await up.logs('ended]: the child exited');
+  await up.logs('ended]: debug: the child exited');
   for (let kills = 0; kills < 3; kills++) {
     await loseSupervisor(up);
     await until(() => stdout.read());

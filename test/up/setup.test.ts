@@ -60,10 +60,12 @@ t.test('named processes run with what they need, and no others', async (t) => {
 
 t.test('what a step wrote is shown before the news of its exit', async (t) => {
   const steps = ['a', 'b', 'c', 'd', 'e'];
-  const processes = Object.fromEntries(steps.map((name) => [name, { command: sh('echo words >&2') }]));
+  const processes = Object.fromEntries(
+    steps.map((name) => [name, { command: sh('echo words >&2'), 'log-level': 'debug' }]),
+  );
   const { stderr } = await startUp(t, { setup: steps, processes }).done;
   for (const name of steps)
-    t.matchStrict(stderr, new RegExp(`^${name} \\| words\n[^]*\\[${name}\\]: the child exited`, 'm'));
+    t.matchStrict(stderr, new RegExp(`^${name} \\| words\n[^]*\\[${name}\\]: debug: the child exited`, 'm'));
 });
 
 t.test('a step may empty the temporary directory, and its end runs no on-peer-exit', async (t) => {

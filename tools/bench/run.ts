@@ -6,6 +6,7 @@ import { Argument, Command } from 'commander';
 import { whyNoCluster } from '../../test/support/e2e/engines.js';
 import { cold, whyNoMachine } from './cold.js';
 import { crowd } from './crowd.js';
+import { entry, whyNoEntry } from './entry.js';
 import { file } from './file.js';
 import { handoff } from './handoff.js';
 import { idle } from './idle.js';
@@ -30,6 +31,7 @@ const SECTIONS: Record<string, Section> = {
   handoff: { summary: 'Acting on an exit, a kill or an open port', measure: handoff },
   recovery: { summary: 'Replacing a supervisor', measure: recovery },
   memory: { summary: 'Memory while the child runs', measure: memory },
+  entry: { summary: 'A whole entry point. Needs root, gosu and wait-for-it.', measure: entry, whyNot: whyNoEntry },
   idle: { summary: 'Wake-ups and growth while nothing happens', measure: idle, inBackground: true },
   crowd: { summary: 'One wrapper among a hundred', measure: crowd },
   scale: { summary: 'Ten times the tombstones, peers or processes', measure: scale },

@@ -25,7 +25,7 @@ export interface Results {
 export interface Section {
   summary: string;
   measure: (settings: Settings) => Promise<Results>;
-  /** Only a section that needs an engine has this, and it runs only when it is asked for. */
+  /** Only a section that needs an engine or root has this, and it runs only when it is asked for. */
   whyNot?: () => string | undefined;
   /** It costs next to nothing, so the others run meanwhile. */
   inBackground?: true;

@@ -53,7 +53,7 @@ export class Stage {
     }
   }
 
-  /** Both epitaph and kubexit read these. A plain init must get none, since any option starts a supervisor. */
+  /** Both epitaph and kubexit read these. A plain init must get none, since a name keeps a supervisor running. */
   named(name: string, serves?: string): Variables {
     return { KUBEXIT_GRAVEYARD: this.directory, KUBEXIT_NAME: name, ...(serves && { KUBEXIT_DEATH_DEPS: serves }) };
   }

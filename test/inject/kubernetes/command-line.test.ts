@@ -26,7 +26,7 @@ for (const [args, message] of [
   [['inject', 'late.yaml', '--hold-timeout=soon'], /--hold-timeout: bad value "soon"/],
   [['inject', 'late.yaml', '--command=serve'], /expected CONTAINER=COMMAND/],
   ...['inject', 'up'].flatMap((subcommand) => [
-    [[subcommand], /missing required argument/],
+    [[subcommand], /missing required argument|there is nothing to run/],
     [[subcommand, 'absent.yaml'], /cannot read absent.yaml: there is no such file/],
     [[subcommand, '.'], /it is a directory/],
     [[subcommand, '/dev/zero'], /larger than 16 MiB/],

@@ -171,7 +171,7 @@ t.test('a variable that cannot be expanded is refused with its line', async (t) 
     [expanding('command: $EMPTY x'), /:4: a has no command/],
     [expanding('birth-deps: $LIST'), /:5: .*holds several items/],
     [expanding('ready: $PROBE'), /:5: .*holds a whole command/],
-    [expanding('user: $EMPTY'), /:5: user: bad value ""/],
+    [expanding('user: $EMPTY'), /:5: user: bad value "\$EMPTY"/],
     ['expand: sure\nprocesses: {a: {command: x}}', /:1: expand: bad value/],
   ];
   await refusesAll(t, cases, { env });
