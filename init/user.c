@@ -5,12 +5,13 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
 #include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/vfs.h>
 #include <sys/xattr.h>
@@ -37,9 +38,11 @@ bool user_become(const char *ids) {
     if (!buffer_add(&groups, &(gid_t){(gid_t)strtoul(rest + 1, &rest, 10)}, sizeof gid)) return false;
   }
   for (int fd = 0; fd <= STDERR_FILENO; fd++) share_pipe(fd);
-  // setuid clears the capabilities only of root, and we may hold ambient ones as another user.
-  prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
-  return setgroups(groups.size / sizeof gid, (gid_t *)groups.bytes) == 0 && setgid(gid) == 0 && setuid(uid) == 0;
+  if (setgroups(groups.size / sizeof gid, (gid_t *)groups.bytes) < 0 || setgid(gid) < 0 || setuid(uid) < 0) return false;
+  // setuid clears the capabilities only of root, and we may hold some as another user. The ambient ones go with these.
+  struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+  struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {0};
+  return uid == 0 || syscall(SYS_capset, &header, none) == 0;
 }
 
 static _Noreturn void run_as(const char *ids, const char *directory, char **command) {

@@ -37,7 +37,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   const isUserUnknown =
     account instanceof UsageError ||
     config.problems.some(({ option }) => option === 'user') ||
-    given.problems.some((one) => one.startsWith('--user '));
+    given.problems.some((one) => /--user\b/.test(one));
   // A hook runs even after a bad option, but never with more rights than it was meant to have.
   if (isUserUnknown) config.settings['post-stop'] = config.settings['post-stop'].filter(needsNoRights);
   const { user, variables = {} } = account instanceof UsageError ? {} : (account ?? {});

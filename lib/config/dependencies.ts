@@ -36,7 +36,8 @@ function isCommand(text: string): boolean {
 
 /** A name with no condition stands for `defaultCondition`. */
 export function parseDependency(text: string, defaultCondition: PeerCondition): Dependency {
-  const named = splitCondition(text, defaultCondition);
+  // `env:ready` is a peer named env, and `env:READY` a variable.
+  const named = /^env:[A-Z]/.test(text) ? undefined : splitCondition(text, defaultCondition);
   if (named) return peerDependency(...named);
   if (isCommand(text) || looksLikeAddress(text)) return parseProbe(text, defaultCondition);
   throw new BadValue(`NAME[:${PEER_CONDITIONS.join('|')}] or a probe such as tcp://HOST:PORT`);

@@ -20,7 +20,8 @@ export function withVariableProbes(reading: Reading, env: Environment): Reading 
         return item.kind === 'env' ? valueOfProbe(item, env, OPTIONS[option].parse) : item;
       } catch (error) {
         if (!(error instanceof BadValue)) throw error;
-        problems.push(conflict(reading, option, item.label, error.message));
+        const note = settings['env-file'].length > 0 ? ' (a vital dependency is not looked up in the env files)' : '';
+        problems.push(conflict(reading, option, item.label, error.message + note));
         return [];
       }
     });

@@ -111,7 +111,7 @@ function assignmentsIn(source: Source): Assignment[] {
       return refuse(`this line is not NAME=VALUE: ${oddSpaceAdvice(rest.split('=')[0] ?? '') ?? fix}`);
     }
     const problem = inQuotes === undefined ? problemOfBare(gap + rest) : problemOfQuoted(inQuotes, rest);
-    if (problem) refuse(`the value of ${name} ${problem}`);
+    if (problem) refuse(`the value on this line ${problem}`);
 
     const [text = ''] = Object.values(parse(`NAME=${inQuotes ?? rest}`));
     const hasVariable = !inQuotes?.startsWith("'") && /\$[a-z_{$]/i.test(text);

@@ -33,7 +33,9 @@ export function machineAuthorities(env: Environment, runAs?: RunAs): Promise<Sec
   const directories = (env.SSL_CERT_DIR || SYSTEM_DIRECTORY).split(':');
   return loadOnChange([bundle ?? '', ...directories], runAs, async () => [
     ...(bundle ? await certificatesInFile(bundle, variable ?? bundle, runAs) : rootCertificates),
-    ...(await Promise.all(directories.map(certificatesInDirectory))).flat(),
+    ...(
+      await Promise.all(directories.map((one) => certificatesInDirectory(one, env.SSL_CERT_DIR ? runAs : undefined)))
+    ).flat(),
   ]);
 }
 
@@ -69,12 +71,12 @@ async function certificatesInFile(path: string, name: string, runAs?: RunAs): Pr
   }
 }
 
-async function certificatesInDirectory(directory: string): Promise<string[]> {
+async function certificatesInDirectory(directory: string, runAs: RunAs | undefined): Promise<string[]> {
   const certificates: string[] = [];
   // The files are read one at a time, since the limit on descriptors may be low.
   for (const name of await readdir(directory).catch(() => [])) {
     if (HASHED_NAME.test(name))
-      certificates.push(...(await certificatesInFile(join(directory, name), name).catch(() => [])));
+      certificates.push(...(await certificatesInFile(join(directory, name), name, runAs).catch(() => [])));
   }
   return certificates;
 }

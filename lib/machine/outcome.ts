@@ -4,7 +4,7 @@ import type { Policy } from '../config/policy.js';
 import { killedBy, NOT_FOUND, TIMED_OUT, WRAPPER_FAILED } from '../log/errors.js';
 import { formatDuration } from '../log/text.js';
 import { absentPeers, causeOf, restsOnOldEnd } from './conditions.js';
-import type { Cause, Ending, Outcome, State } from './state.js';
+import { type Cause, type Ending, isFinal, type Outcome, type State } from './state.js';
 import type { Transition } from './transition.js';
 
 export function deathCause(state: State): Cause | undefined {
@@ -69,8 +69,10 @@ export function outcomeWithoutChild(state: State, cause: Cause): Outcome {
 export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: number): Outcome {
   const { stopDelivered, termCameFirst, interrupted } = ending;
   // A restart request that a TERM has cancelled decides nothing, unless it has cut a keystone's work short.
-  const deciding =
+  const first =
     ending.causes.find(({ kind }) => kind !== 'restart') ?? (policy.role === 'keystone' ? ending.causes[0] : undefined);
+  // An unhealthy child might have been restarted, so it is the run timeout that has ended the run.
+  const deciding = (first && !isFinal(first) && ending.causes.find(({ kind }) => kind === 'overdue')) || first;
   // rule: a stop counts from its delivery
   const delivered = stopDelivered ? deciding : undefined;
   const cause = termCameFirst ? undefined : delivered;

@@ -3,6 +3,7 @@ import type { Leftover } from '../process/child.js';
 import { explainRefusal, signalName, SIGNALS } from '../values/signals.js';
 import type { Event } from './events.js';
 import { resumeResync } from './observations.js';
+import { overdueCause } from './outcome.js';
 import { advanceRestart, afterChild, decideRestart } from './restart.js';
 import { isStopping, type LeftoverStatus, type Origin, type Running, type State, type Sweeping } from './state.js';
 import { ABANDON_AFTER_MS, earliest, isRecent, type Transition } from './transition.js';
@@ -53,7 +54,9 @@ function beginSweeping(t: Transition, running: Running, { code, leftovers, at = 
   const { gracePeriod, leftovers: choice } = state.policy;
   const isStop = ending.stopDelivered || isRecent(state, running.interruptedAt);
   if (!isStop && running.term.is === 'none') state.stopSignals = { count: 0, at: 0 };
-  const cutOffAt = isStop || gracePeriod === 'never' ? undefined : t.after(Math.max(gracePeriod, ESCALATE_AFTER_MS));
+  const graceEnd = gracePeriod === 'never' ? undefined : t.after(Math.max(gracePeriod, ESCALATE_AFTER_MS));
+  // A filter is part of the work, and so has to keep to the run timeout.
+  const cutOffAt = isStop ? undefined : earliest(graceEnd, state.runBy && Math.max(state.runBy, state.now + SETTLE_MS));
   const { next, hasWorked } = decideRestart(t, running, code, at - running.since);
   const isPlainSuccess = code === 0 && next === 'finish' && !isStop && running.term.is === 'none';
   const phase = t.enter<Sweeping>({
@@ -194,7 +197,12 @@ function reportCutFilters(t: Transition, phase: Sweeping, filters: readonly Left
   // rule: cutting off a filter is a failure
   const looksSuccessful = phase.childExitCode === 0 && phase.next === 'finish' && !wasStoppedByUs;
   if (!looksSuccessful) return t.log('warn', `the child has ended, but ${why}`);
-  phase.ending = { ...phase.ending, causes: [{ kind: 'cut-off', why }], stopDelivered: true, termCameFirst: false };
+  phase.ending = {
+    ...phase.ending,
+    causes: [overdueCause(t) ?? { kind: 'cut-off', why }],
+    stopDelivered: true,
+    termCameFirst: false,
+  };
 }
 
 function explainDaemon(t: Transition, phase: Sweeping, targets: readonly Leftover[]): void {

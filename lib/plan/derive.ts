@@ -1,6 +1,6 @@
 // Derives the settings that make a wrapped unit behave as it would on its platform without a wrapper.
 import { awaitsEnd, type Dependency, peerNames, reachableFrom } from '../config/dependencies.js';
-import type { OptionName } from '../config/options.js';
+import type { OptionName, Settings } from '../config/options.js';
 import { describeRetries } from '../config/platform-restart.js';
 import type { Policy } from '../config/policy.js';
 import { LONGEST_BACKOFF_MS } from '../machine/restart.js';
@@ -71,10 +71,7 @@ export function deriveBirthTimeouts(
   const timeouts = new Map<string, Duration>();
   for (const [name, policy] of policies) {
     const peers = [...reachableFrom(waits, waits.get(name) ?? [])];
-    const probesAllow = peers.reduce(
-      (sum, peer) => sum + Math.max(facts.get(peer)?.readyWithin ?? 0, longestUnready(policies.get(peer))),
-      0,
-    );
+    const probesAllow = peers.reduce((sum, peer) => sum + (facts.get(peer)?.readyWithin ?? 0), 0);
     const timeout = Math.max(0, ...peers.map(ownTimeout)) + probesAllow;
     if (timeout === Infinity) timeouts.set(name, 'never');
     // Only the default timeout pauses while an awaited migration runs, so such a wrapper keeps the default.
@@ -84,9 +81,10 @@ export function deriveBirthTimeouts(
 }
 
 /** How long a wrapper may take to be ready, or to give up, under its `--ready-timeout`. */
-function longestUnready(policy: Policy | undefined): number {
-  if (!policy || policy.readyTimeout === 'never') return 0;
-  const { restart, maxRestarts, readyTimeout, restartDelay, gracePeriod } = policy;
+export function longestUnready(settings: Settings): number {
+  const { restart, 'max-restarts': maxRestarts, 'ready-timeout': readyTimeout } = settings;
+  const { 'restart-delay': restartDelay, 'grace-period': gracePeriod } = settings;
+  if (readyTimeout === 'never') return 0;
   const restarts = restart === 'no' ? 0 : maxRestarts === 'unlimited' ? AWAITED_RESTARTS : maxRestarts;
   const stopping = gracePeriod === 'never' ? DEFAULT_GRACE_MS : gracePeriod;
   return (

@@ -5,7 +5,7 @@ import type { OptionName, Settings } from '../config/options.js';
 import { compilePolicy, type Policy } from '../config/policy.js';
 import { type Problem, withSettings } from '../config/settings.js';
 import { quoted, suggestOneOf } from '../log/text.js';
-import { deriveBirthTimeouts, deriveSettings } from './derive.js';
+import { deriveBirthTimeouts, deriveSettings, longestUnready } from './derive.js';
 import type { Derived, Facts, Group, Unit } from './unit.js';
 
 export interface PlannedWrapper<Item extends Unit = Unit> {
@@ -42,7 +42,12 @@ export function planWrappers<Item extends Unit>(
   refuseCycle(wrappers, refuse);
 
   // A birth timeout depends on all the waits, those that the roles imply included, so it is derived last.
-  const timeouts = deriveBirthTimeouts(new Map(wrappers.map(({ unit, policy }) => [unit.name, policy])), facts);
+  const allowed = new Map(facts);
+  for (const { unit, settings } of wrappers) {
+    const own = facts.get(unit.name);
+    if (own) allowed.set(unit.name, { ...own, readyWithin: Math.max(own.readyWithin, longestUnready(settings)) });
+  }
+  const timeouts = deriveBirthTimeouts(new Map(wrappers.map(({ unit, policy }) => [unit.name, policy])), allowed);
   return wrappers.map((wrapper) => {
     const { unit, derived } = wrapper;
     const timeout = unit.isSet('birth-timeout') ? undefined : timeouts.get(unit.name);

@@ -44,7 +44,7 @@ t.test("a new supervisor gives the hooks the running child's values", needs(need
 t.test('a bad file is named by its line, never by its values', async (t) => {
   const pod = createPod(t);
   for (const [text, stderr] of [
-    ['A=1\nB="hunter2', /^[^\n]*a\.env:2: the value of B has no closing quote[^\n]*\n$/],
+    ['A=1\nB="hunter2', /^[^\n]*a\.env:2: the value on this line has no closing quote[^\n]*\n$/],
     ['A=pa$hunter2', /a\.env:1: .*single quotes\n$/],
     ['EPITAPH_RESTART=hunter2', /a\.env:1: .*give --restart/],
   ]) {
@@ -66,7 +66,7 @@ t.test('env:NAME is the probe in that variable, wherever a probe goes', async (t
   const app = pod.wrap('app', flags, ['sleep', '999'], { env });
   (await request()).answer(200);
   await pod.has('app', 'Ready');
-  t.equal((await pod.run(['wait', 'env:DIR'], { env })).code, 0);
+  t.equal((await pod.run(['wait', 'env:READY'], { env: { READY: env.DIR } })).code, 0);
   write(pod, 'end', '');
   t.equal(await app.code, 143);
   t.notMatch(app.stderr, 'hunter2');

@@ -50,3 +50,15 @@ t.test('a bad value names its fix', async (t) => {
   ])
     t.matchStrict(await pod.run([...flags, 'echo', 'ran']), { code: 2, stdout: /^$/, stderr });
 });
+
+t.test('the run timeout also ends a filter, and the stop of an unhealthy child', needs(needsInit), async (t) => {
+  const pod = createPod(t);
+  const flags = ['--run-timeout', '2s', '--grace-period', 'never'];
+  const filtered = pod.run([...flags, 'bash', '-c', 'exec > >(sleep 999; cat); echo work']);
+  const ill = ['--health', 'file:///no/such', '--health-interval', '10ms', '--stop-signal', 'WINCH'];
+  const slow = pod.start([...flags, ...ill, 'sh', '-c', 'read line; exit 3']);
+  await slow.logs('the run timeout');
+  slow.tell('');
+  t.equal((await filtered).code, 124);
+  t.equal(await slow.code, 124);
+});

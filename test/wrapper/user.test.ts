@@ -3,7 +3,7 @@ import { createServer } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { endpoint } from '../support/peers.js';
-import { createPod, epitaph, needs, needsInit, needsRoot } from '../support/pod.js';
+import { createPod, epitaph, needs, needsInit, needsProgram, needsRoot } from '../support/pod.js';
 
 t.jobs = 3;
 const USER = ['--user', '4001:4002'];
@@ -72,3 +72,28 @@ t.test('with a user that cannot be had, no command runs, not even a hook', async
   ])
     t.matchStrict(await pod.run(['--user', user, '--post-stop', 'exec:id', 'id']), { code: 2, stdout: /^$/, stderr });
 });
+
+t.test('nor does a hook run after a slip in the flag itself', async (t) => {
+  const { stderr } = await createPod(t).run(['--usr', 'nobody', '--post-stop', 'exec:id', 'id']);
+  t.matchStrict(stderr, /^[^\n]*did you mean --user[^\n]*\n$/);
+});
+
+t.test(
+  "a wrapper's capabilities do not help its user to a file",
+  needs(needsRoot, needsInit, needsProgram('setpriv')),
+  async (t) => {
+    const pod = podWithSecret(t);
+    const copy = pod.openToAll();
+    const caps = '+setuid,+setgid,+kill,+dac_override';
+    const as = [
+      'setpriv',
+      '--reuid=4005',
+      '--regid=4005',
+      '--clear-groups',
+      `--inh-caps=${caps}`,
+      `--ambient-caps=${caps}`,
+    ];
+    const result = await pod.spawn([...as, ...copy, ...USER, '--env-file', 'safe/secret', 'printenv', 'KEY']).done;
+    t.matchStrict(result, { code: 2, stdout: /^$/, stderr: 'EACCES' });
+  },
+);

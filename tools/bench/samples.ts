@@ -8,7 +8,7 @@ export interface Row<Sample = number> {
 /** Several ways of doing one thing, and what each took. */
 export interface Figure {
   title: string;
-  unit: 'µs' | 'ms' | 's' | 'MiB';
+  unit: 'µs' | 'ms' | 's' | 'MiB' | 'pids';
   rows: Row[];
   /** The subject that the ratios are against. */
   baseline: string;

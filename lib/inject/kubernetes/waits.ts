@@ -2,7 +2,7 @@
 // which the pod goes on.
 import { splitDependencies } from '../../config/dependencies.js';
 import type { Mapping } from '../../documents/data.js';
-import { DEFAULT_WAIT_MS } from '../../plan/derive.js';
+import { DEFAULT_WAIT_MS, longestUnready } from '../../plan/derive.js';
 import { spellDuration } from '../../plan/spelling.js';
 import type { Probe } from '../../probes/probe.js';
 import { type Duration, splitLines } from '../../values/basic.js';
@@ -62,7 +62,11 @@ export function waitFor(
   const { name, value } = sidecar;
   const readiness = value.get('readinessProbe');
   const isOurs = readiness.get('exec', 'command').texts().includes(`${name}:started`);
-  const within = Math.max(readiness.isEmpty || isOurs ? 0 : allowanceOf(readiness) * 1000, DEFAULT_WAIT_MS);
+  const within = Math.max(
+    readiness.isEmpty || isOurs ? 0 : allowanceOf(readiness) * 1000,
+    longestUnready(sidecar.given.settings),
+    DEFAULT_WAIT_MS,
+  );
   const asking = (...dependencies: (string | undefined)[]): SidecarWait => ({
     sidecar,
     dependencies: dependencies.filter((text) => text !== undefined),
