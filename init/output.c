@@ -136,6 +136,9 @@ static void read_if_ready(struct output *output) {
 // The reader of the target has left. Closing the source passes that on to the writers, as SIGPIPE.
 static void break_source(struct output *output) {
   if (unread_in(output) > 0 && !output->error) output->error = EPIPE;
+  // A closed terminal gives its writers no signal, so the member sends one, once something could not be written.
+  if (output->is_from_terminal && !output->error) return (void)(output->is_to_pipe = false);
+  if (output->is_from_terminal && output->source >= 0) child_signal(SIGPIPE, true);
   close_once(&output->source);
 }
 

@@ -62,7 +62,10 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
     env,
     runAs,
     setup: { variables },
-    readSetup: config.policy.hasEnvFile ? () => readEnvFiles(config.settings['env-file'], variables, runAs) : undefined,
+    readSetup:
+      config.settings['env-file'].length > 0
+        ? () => readEnvFiles(config.settings['env-file'], variables, runAs)
+        : undefined,
     ignoredSignals,
     log,
     failure,

@@ -19,7 +19,10 @@ export interface Policy {
   /** Nobody follows the child's life in this wrapper's log, so how it is signalled and how it exits is only debug. */
   isQuiet: boolean;
   logsEverything: boolean;
-  hasEnvFile: boolean;
+  /** Something comes before each start: the env files are read, or the last child's output is drained. */
+  preparesStart: boolean;
+  /** Under `up`: a keystone that fails lets its vital sidecars run on for a moment, so that a crash shows as one. */
+  pausesAfterFailure: boolean;
   birth: Dependency[];
   birthTimeout: Duration;
   birthTimeoutPauses: boolean;
@@ -105,7 +108,8 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     isOrdered,
     isQuiet: settings.name === undefined && settings.restart === 'no',
     logsEverything: settings['log-level'] === 'debug',
-    hasEnvFile: settings['env-file'].length > 0,
+    preparesStart: settings['env-file'].length > 0 || settings.ready.some(({ kind }) => kind === 'log'),
+    pausesAfterFailure: dependents !== undefined && plan?.role === 'keystone' && settings['vital-deps'].length > 0,
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
     birthTimeout: settings['birth-timeout'],
     birthTimeoutPauses: !sources['birth-timeout'],

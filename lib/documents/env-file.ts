@@ -5,7 +5,7 @@ import { parse } from 'dotenv';
 import { OPTION_NAMES, type OptionName, variableOf } from '../config/options.js';
 import { mayRedirect, reachAs } from '../io/as-user.js';
 import type { RunAs } from '../io/spawn.js';
-import { errorCause, UsageError } from '../log/errors.js';
+import { attempt, errorCause, UsageError } from '../log/errors.js';
 import { quoted } from '../log/text.js';
 import { decodeSource, oddSpaceAdvice, placeOf, type Source } from './source.js';
 import { type Lookup, readTemplate } from './template.js';
@@ -25,6 +25,8 @@ export type Dollars = 'refused' | 'expandable' | 'expanded' | 'literal';
 interface EnvFileOptions {
   dollars: Dollars;
   lookup?: Lookup;
+  /** The caller keeps the values, and does not read the file again. */
+  isReadOnce?: boolean;
   /** The user that gets the variables. */
   runAs: RunAs | undefined;
   /** How to set a wrap option, which an env file cannot. */
@@ -45,11 +47,11 @@ export class UnreadableEnvFile extends UsageError {
 /** Adds the file's variables one by one, so that `lookup` can see those of the lines above. */
 export async function addEnvFile(path: string, env: Map<string, string>, options: EnvFileOptions): Promise<void> {
   const { dollars, lookup, runAs, adviceOnOption } = options;
-  const source = decodeSource(path, await readBytes(path, runAs));
-  for (const { name, text, hasVariable, refuse } of assignmentsIn({
-    ...source,
-    text: source.text.replace(/\r\n?/g, '\n'),
-  })) {
+  const source = decodeSource(path, await readBytes(path, options));
+  for (const { name, text, hasVariable, refuse } of assignmentsIn(
+    { ...source, text: source.text.replace(/\r\n?/g, '\n') },
+    dollars === 'literal',
+  )) {
     const option = optionSetBy(name);
     if (option) refuse(`${name} would set a wrap option: ${adviceOnOption(option)}`);
     if (hasVariable && (dollars === 'refused' || dollars === 'expandable'))
@@ -61,6 +63,13 @@ export async function addEnvFile(path: string, env: Map<string, string>, options
   }
 }
 
+/** Whether a second reading may give something else although nobody has written the file. */
+export function isPipe(path: string): boolean {
+  if (/^\/dev\/(fd\/|stdin$)/.test(path)) return true;
+  const stats = attempt(() => statSync(path));
+  return stats !== undefined && !stats.isFile() && !stats.isDirectory() && path !== '/dev/null';
+}
+
 export function optionSetBy(name: string): OptionName | undefined {
   if (!/^(EPITAPH|KUBEXIT)_/.test(name)) return undefined;
   return OPTION_NAMES.find((one) => name === variableOf(one) || name === variableOf(one, 'KUBEXIT'));
@@ -70,13 +79,14 @@ export function optionSetBy(name: string): OptionName | undefined {
  * A secret that only root may read is passed on to the user. But a user who could put a link in the file's place would
  * choose which of root's files that is, so such a path is read with the user's own rights.
  */
-async function readBytes(path: string, runAs: RunAs | undefined): Promise<Buffer> {
+async function readBytes(path: string, { runAs, isReadOnce }: EnvFileOptions): Promise<Buffer> {
   let fix = 'give a file that exists by the time that the command starts';
   try {
-    const stats = statSync(path);
-    fix = 'give a regular file, since it is read again at each start';
-    if (!stats.isFile() && path !== '/dev/null')
-      throw new Error(`it is ${stats.isDirectory() ? 'a directory' : 'a pipe or a device'}`);
+    if (!isReadOnce && isPipe(path)) {
+      fix = 'give a regular file, since it is read again at each start';
+      throw new Error('it is a pipe or a device');
+    }
+    if (statSync(path).isDirectory()) throw new Error('it is a directory');
     const asUser = runAs && mayRedirect(runAs.user.uid, path);
     fix = asUser
       ? `let user ${runAs.user.uid} read it, or move it where that user cannot replace it`
@@ -99,7 +109,8 @@ interface Assignment {
   refuse: (message: string) => never;
 }
 
-function assignmentsIn(source: Source): Assignment[] {
+/** With `isLiteral`, a # inside a word belongs to the value, as it does for foreman. */
+function assignmentsIn(source: Source, isLiteral: boolean): Assignment[] {
   return [...source.text.matchAll(STATEMENT)].flatMap(({ index, groups = {} }) => {
     const refuse = (message: string): never => {
       throw new UsageError(`${placeOf(source, index)}: ${message}`);
@@ -110,6 +121,8 @@ function assignmentsIn(source: Source): Assignment[] {
       const fix = 'write that, start a comment with #, or put quotes round a value of several lines';
       return refuse(`this line is not NAME=VALUE: ${oddSpaceAdvice(rest.split('=')[0] ?? '') ?? fix}`);
     }
+    if (isLiteral && inQuotes === undefined && gap === '' && /^[^\s'"`]*#\S*\s*$/.test(rest))
+      return [{ name, text: rest.trim(), hasVariable: false, refuse }];
     const problem = inQuotes === undefined ? problemOfBare(gap + rest) : problemOfQuoted(inQuotes, rest);
     if (problem) refuse(`the value on this line ${problem}`);
 

@@ -34,8 +34,8 @@ export interface TaskResult {
 
 /** Work for the actions port, which answers each task with one `task-done`. A repeated task does not rerun a hook. */
 export type Task =
-  /** The values are secrets, so the port keeps them for the next start, and the machine never sees them. */
-  | { name: 'read-env-files' }
+  /** Drain the last child's output, and read the env files. The port keeps their values, which are secrets. */
+  | { name: 'prepare-start' }
   /** `reason` is the outcome that this stop is heading for. `start` numbers the child that is being stopped. */
   | { name: 'pre-stop'; reason: Reason; start: number }
   /** Write why the wrapper failed to the termination message, which outlasts the graveyard. */

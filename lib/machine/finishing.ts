@@ -20,12 +20,17 @@ import {
 } from './state.js';
 import { asksToStop, countStopSignal, finiteBirthTimeout, type Transition } from './transition.js';
 
+/** A server that crashes fails its tests at once, but the `npm run` above it takes up to this long to exit. */
+export const DYING_MS = 500;
+
 /** Settles the outcome. `logged` is the text for the log, which may say more than the tombstone does. */
 export function finish(t: Transition, outcome: Outcome, causes: readonly Cause[] = [], logged = outcome.message): void {
   const explanation = isOwnFailure(outcome) ? (logged ?? outcome.reason) : undefined;
   const isRelease = outcome.reason === 'Released' && outcome.exitCode === 0 && t.state.starts > 0;
   // The explanation comes first, while the peers are still as they were at the failure.
-  const steps = [...(explanation === undefined ? [] : (['explain'] as const)), ...stepsFor(t.state.policy)];
+  const pauses = t.state.policy.pausesAfterFailure && outcome.reason === 'Exited' && outcome.exitCode !== 0;
+  const first: FinishingStep[] = explanation !== undefined ? ['explain'] : pauses ? ['pause'] : [];
+  const steps = [...first, ...stepsFor(t.state.policy)];
   t.enter({ is: 'finishing', outcome, causes, explanation, steps, hasBegunStep: false, until: undefined });
   if (steps.length > 0) t.emit({ type: 'close-descriptors' });
   if (explanation !== undefined) t.log('error', explanation);
@@ -97,6 +102,7 @@ function stepsFor({ actions, presets, linger }: Policy): FinishingStep[] {
 function advanceStep(t: Transition, phase: Finishing, step: FinishingStep): boolean {
   const { state } = t;
   if (step === 'await-sidecars') return awaitSidecars(t, phase);
+  if (step === 'pause') return t.isDue((phase.until ??= t.after(DYING_MS)));
   if (step === 'resync-peers' || step === 'resync-keystones') {
     // A resync that is already under way may have read the peers too early, so the step waits for it and asks again.
     if (state.isResyncing) return false;

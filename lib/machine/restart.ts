@@ -14,13 +14,13 @@ import {
   type Sweeping,
 } from './state.js';
 import { asksToStop, countStopSignal, type Transition } from './transition.js';
-import { hasReadEnvFiles, startChild } from './waiting.js';
+import { isPrepared, startChild } from './waiting.js';
 
 const FIRST_BACKOFF_MS = 100;
 export const LONGEST_BACKOFF_MS = 10_000;
 const STABLE_AFTER_MS = 60_000;
 /** A child that exits 0 is in a tight loop, and has done no work, if it would be started more often than this. */
-const SHORTEST_ROUND_MS = 1000;
+const SHORTEST_ROUND_MS = 300;
 
 /** `life` is how long the child ran. */
 export function decideRestart(
@@ -83,7 +83,7 @@ export function afterChild(t: Transition, { next, hasWorked, ending, childExitCo
 export function advanceBackoff(t: Transition, phase: Backoff): void {
   advanceRestart(t, phase);
   const isDue = t.state.phase === phase && t.isDue(phase.until) && !t.state.isResyncing;
-  if (isDue && hasReadEnvFiles(t, phase)) startChild(t, phase);
+  if (isDue && isPrepared(t, phase)) startChild(t, phase);
 }
 
 export function advanceRestart(t: Transition, phase: Sweeping | Backoff): void {

@@ -58,8 +58,8 @@ export interface Outcome {
 
 /** A phase that ends in a start of the child. */
 interface BeforeStart {
-  /** How far the env files have been read for that start. */
-  envFiles?: 'reading' | 'read' | undefined;
+  /** How far the task `prepare-start` has come for that start. */
+  preparation?: 'under-way' | 'done' | undefined;
 }
 
 /** The wrapper waits for its birth dependencies. The child has never run. */
@@ -177,7 +177,7 @@ export interface Backoff extends BeforeStart {
 }
 
 export type FinishingStep =
-  'explain' | 'resync-peers' | 'drain' | 'post-stop' | 'resync-keystones' | 'quit' | 'await-sidecars';
+  'explain' | 'pause' | 'resync-peers' | 'drain' | 'post-stop' | 'resync-keystones' | 'quit' | 'await-sidecars';
 
 /** The outcome is settled and published. The hooks and the quit requests remain to be run. */
 export interface Finishing {
@@ -224,6 +224,8 @@ export interface State {
   appearBy: Deadline;
   /** When `--run-timeout` is over. It is set at the first start. */
   runBy?: Deadline;
+  /** When the last child exited. */
+  exitedAt?: number;
   starts: number;
   restartsInARow: number;
   /** The processes that the last child left running are meant to outlive the wrapper. */

@@ -57,6 +57,7 @@ function beginSweeping(t: Transition, running: Running, { code, leftovers, at = 
   const graceEnd = gracePeriod === 'never' ? undefined : t.after(Math.max(gracePeriod, ESCALATE_AFTER_MS));
   // A filter is part of the work, and so has to keep to the run timeout.
   const cutOffAt = isStop ? undefined : earliest(graceEnd, state.runBy && Math.max(state.runBy, state.now + SETTLE_MS));
+  state.exitedAt = at;
   const { next, hasWorked } = decideRestart(t, running, code, at - running.since);
   const isPlainSuccess = code === 0 && next === 'finish' && !isStop && running.term.is === 'none';
   const phase = t.enter<Sweeping>({

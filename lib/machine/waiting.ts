@@ -86,7 +86,7 @@ export function advanceWaiting(t: Transition, phase: Waiting): void {
   updateBirthTimeout(t, phase, missing);
   const decision = decide(t, phase, missing);
   // A dependency has ceased to hold, and may write the env files again before it holds once more.
-  if (!decision && phase.envFiles === 'read') phase.envFiles = undefined;
+  if (!decision && phase.preparation === 'done') phase.preparation = undefined;
   if (!decision) return remind(t, phase, missing);
   // rule: a start waits for fresh news
   if (t.isResynced) decision();
@@ -115,7 +115,7 @@ function decide(t: Transition, phase: Waiting, missing: Dependency[]): (() => vo
   // A vital dependency with only an old end may be about to start again, so the wait goes on.
   const isTooEarly = failure && missing.length > 0 && restsOnOldEnd(state, failure);
   if (failure && !isTooEarly) return release ?? (() => callOffStart(t, failure));
-  if (missing.length === 0) return () => hasReadEnvFiles(t, phase) && startChild(t, phase);
+  if (missing.length === 0) return () => isPrepared(t, phase) && startChild(t, phase);
 
   // Suppose that the app times out while the proxy is between restarts. The proxy comes back with `--vital-deps app`,
   // fails for that timeout, and so misses the app's next try too. Naming the proxy as a cause makes it ignore this end.
@@ -139,7 +139,7 @@ function decide(t: Transition, phase: Waiting, missing: Dependency[]): (() => vo
   if (policy.onBirthTimeout === 'fail') return release ?? fail(TIMED_OUT, message + advice);
   if (failure) return release ?? (() => callOffStart(t, failure));
   return () => {
-    if (!hasReadEnvFiles(t, phase)) return;
+    if (!isPrepared(t, phase)) return;
     t.log('warn', `${message}: starting anyway`);
     startChild(t, phase);
   };
@@ -209,30 +209,30 @@ function explainAll(state: State, dependencies: Dependency[]): string {
   return dependencies.map((dependency) => explain(state, dependency, 'birth')).join(', ');
 }
 
-/** Asks for the env files to be read, unless that has been done for this start. */
-export function hasReadEnvFiles(t: Transition, phase: Waiting | Backoff): boolean {
+/** Asks for the start to be prepared, unless that has been done for this start. */
+export function isPrepared(t: Transition, phase: Waiting | Backoff): boolean {
   // rule: the env files are read for each start
-  if (!t.state.policy.hasEnvFile || phase.envFiles === 'read') return true;
-  if (!phase.envFiles) t.emit({ type: 'run', task: { name: 'read-env-files' } });
-  phase.envFiles = 'reading';
+  if (!t.state.policy.preparesStart || phase.preparation === 'done') return true;
+  if (!phase.preparation) t.emit({ type: 'run', task: { name: 'prepare-start' } });
+  phase.preparation = 'under-way';
   return false;
 }
 
-export function noteEnvFiles(
+export function notePreparation(
   t: Transition,
   phase: Waiting | Backoff,
   { task, failure }: Event & { type: 'task-done' },
 ): void {
-  if (task !== 'read-env-files') return;
+  if (task !== 'prepare-start') return;
   if (failure) giveUpStart(t, phase, failure, 'its env file could not be used');
-  else phase.envFiles = 'read';
+  else phase.preparation = 'done';
 }
 
 /** Nothing will answer what the previous supervisor asked for, so a new supervisor asks again. */
 export function resumeBeforeStart(t: Transition, phase: Waiting | Backoff): void {
   resumeResync(t);
   // rule: a new supervisor reads the env files again
-  if (phase.envFiles === 'reading') phase.envFiles = undefined;
+  if (phase.preparation === 'under-way') phase.preparation = undefined;
 }
 
 export function startChild(t: Transition, before: Waiting | Backoff): void {

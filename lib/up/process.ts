@@ -126,6 +126,7 @@ export class GroupProcess {
       group: {
         cwd,
         whenPrinted: printed.when,
+        whenDrained: () => printed.whenDrained(),
         onChildStart: () => printed.restart(),
         steps: this.group.plan.setup,
         onOutput: hookOutput ?? copyFromHook,
@@ -179,7 +180,7 @@ export class GroupProcess {
     if (!tombstone || !new Runs(layout).includes(tombstone))
       return { name, code: code || WRAPPER_FAILED, reason: undefined, because: [] };
     const { Died, ExitCode = WRAPPER_FAILED, Reason, Because: because = [], Restarts: restarts } = tombstone;
-    if (Died) return { name, code: code ?? ExitCode, reason: Reason, because, restarts };
+    if (Died) return { name, code: code ?? ExitCode, reason: Reason, because, restarts, at: this.#wrapper?.exitedAt };
     return { name, code: code ?? LOST_EXIT_CODE, reason: 'Lost', because };
   }
 }

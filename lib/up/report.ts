@@ -15,7 +15,6 @@ interface FailureReport {
   details: string;
 }
 
-/** `failed` is the process that gave the run its exit code. */
 export async function reportFailure(
   failed: string,
   names: readonly string[],
@@ -28,8 +27,7 @@ export async function reportFailure(
   watch.close();
 
   const diagnosis = new Diagnosis(trackers);
-  const last = diagnosis.chainOfCauses(failed).at(-1) ?? failed;
-  const root = deadDependency(last, diagnosis) ?? last;
+  const root = diagnosis.chainOfCauses(failed).at(-1) ?? failed;
   const lines = lastLinesOf(root).map((line) => `  ${root} | ${printable(line.replaceAll('\t', '    '))}`);
   const table = tableOf(makeReport(trackers, layout).entries, Date.now(), { paint: (_, text) => text });
   const sections = [...(lines.length > 0 ? [[`The last lines of ${root}:`, ...lines]] : []), table];
@@ -37,12 +35,4 @@ export async function reportFailure(
     cause: faultOf(root, diagnosis.wrappers.get(root)),
     details: sections.map((section) => `\n${section.join('\n')}\n`).join(''),
   };
-}
-
-/** Tests may fail by themselves when their server dies, a moment before their wrapper would have stopped them. */
-function deadDependency(name: string, { wrappers }: Diagnosis): string | undefined {
-  return wrappers.get(name)?.tombstone.NeedsPeers?.find((needed) => {
-    const end = wrappers.get(needed)?.peer.end;
-    return end !== undefined && end.exitCode !== 0 && (end.reason === 'Exited' || end.reason === 'Lost');
-  });
 }

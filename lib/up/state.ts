@@ -20,6 +20,8 @@ export interface ProcessEnd {
   /** The processes whose ends led to this one. */
   because: readonly string[];
   restarts?: number | undefined;
+  /** When its child exited, on the monotonic clock. */
+  at?: number | undefined;
 }
 
 /** Another program listened where a `ready` probe asks, before the process had started. */

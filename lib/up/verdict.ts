@@ -1,5 +1,6 @@
 import { killedBy, WRAPPER_FAILED } from '../log/errors.js';
 import type { LogLevel } from '../log/logger.js';
+import { DYING_MS } from '../machine/finishing.js';
 import { signalName, SIGNALS } from '../values/signals.js';
 import type { Plan } from './plan.js';
 import { endOf, type GroupState, type ProcessEnd, workersOf } from './state.js';
@@ -10,7 +11,7 @@ interface Verdict {
   code: number;
   /** The closing lines. */
   lines: Line[];
-  /** The process whose failure gave the code, unless the group was stopped from outside. */
+  /** The process that the search for the root cause starts from, unless the group was stopped from outside. */
   failed: string | undefined;
 }
 
@@ -38,14 +39,37 @@ function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line, f
     const { name, code } = failure;
     if (signal) return [code, ['info', `stopped by ${signalName(signal)}; ${name} ended with code ${code}`]];
     const subject = plan.setup.includes(name) ? `the set-up step ${name}` : name;
-    return [code, ['error', `${subject} failed with code ${code}`], state.abortReason ? undefined : name];
+    return [
+      code,
+      ['error', `${subject} failed with code ${code}`],
+      state.abortReason ? undefined : (deadSidecar(failure, DYING_MS, plan, state) ?? name),
+    ];
   }
   // A step may answer its TERM with 0, half done.
   if (signal && state.launched.length <= plan.setup.length) return stopped(signal);
   if (state.launched.length < plan.processes.length) return [WRAPPER_FAILED];
+  for (const end of state.ends.filter(({ name, reason }) => plan.keystones.includes(name) && reason === 'Exited')) {
+    const dead = deadSidecar(end, 0, plan, state);
+    if (dead) return [WRAPPER_FAILED, ['error', `${end.name} exited 0, but ${dead} had ended under it`], dead];
+  }
   const reason = reasonToFail(state);
   if (reason) return [WRAPPER_FAILED, ['error', reason]];
   return state.outputLoss ? [killedBy(SIGNALS.SIGPIPE), ['info', 'the reader of the output left before its end']] : [0];
+}
+
+/**
+ * A vital sidecar whose child exited by itself before this process's did, or within `slack` of it. The process's wrapper
+ * may not have heard of that, since a sidecar first deals with its leftovers and hooks.
+ */
+function deadSidecar({ name, at }: ProcessEnd, slack: number, plan: Plan, state: GroupState): string | undefined {
+  const vital = plan.processes.find((process) => process.name === name)?.settings['vital-deps'] ?? [];
+  return vital
+    .flatMap((dependency) => (dependency.kind === 'peer' && plan.sidecars.includes(dependency.name) ? dependency : []))
+    .find(({ name: sidecar, condition }) => {
+      const end = endOf(sidecar, state);
+      if (end?.reason !== 'Exited' || end.at === undefined || at === undefined || end.at >= at + slack) return false;
+      return condition === 'exited' || (condition === 'failed') === (end.code !== 0);
+    })?.name;
 }
 
 /** A sidecar's failure does not change the code, and its own log line may be far up, so it is repeated at the end. */

@@ -22,7 +22,7 @@ export class Actions implements ActionsPort {
 
   constructor(
     private readonly settings: Settings,
-    private readonly context: ActionContext & { readEnvFiles(): Promise<TaskResult> },
+    private readonly context: ActionContext & { prepareStart(): Promise<TaskResult> },
     private readonly log: Log,
     private readonly dispatch: Dispatch,
     private readonly keeper: CheckpointKeeper | undefined,
@@ -89,7 +89,7 @@ export class Actions implements ActionsPort {
 
   private async perform(task: Task): Promise<TaskResult> {
     const { name } = this.settings;
-    if (task.name === 'read-env-files') return this.context.readEnvFiles();
+    if (task.name === 'prepare-start') return this.context.prepareStart();
     if (task.name === 'pre-stop')
       return { accepted: await this.hooks.runOnce(task.name, `start ${task.start}`, { name, reason: task.reason }) };
     if (task.name === 'explain') await this.explain(task.message);

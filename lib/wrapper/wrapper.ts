@@ -38,6 +38,8 @@ interface GroupContext extends Pick<ProbeContext, 'cwd' | 'whenPrinted'> {
   onHookKill: () => void;
   /** The group's set-up steps, which ended before this wrapper began. */
   steps: readonly string[];
+  /** Resolves when no output of the last child can be taken for the next one's. */
+  whenDrained: () => Promise<void>;
   onChildStart: () => void;
   /** Called before the wrapper logs the child's exit. */
   onChildExit: () => void;
@@ -96,7 +98,7 @@ export class Wrapper {
       onKill: group?.onHookKill,
       timeout: settings['action-timeout'],
       signalChild,
-      readEnvFiles: () => environment.refresh(),
+      prepareStart: () => Promise.resolve(group?.whenDrained()).then(() => environment.refresh()),
       restartChild: () => this.restart('an action asked for a restart'),
     };
     this.actions = new Actions(settings, context, log, this.dispatch, this.keeper, group?.steps ?? []);
@@ -129,6 +131,11 @@ export class Wrapper {
     if (!(claimed instanceof Failure)) return this.begin(claimed, failure);
     this.keeper?.keepClaim(undefined);
     return this.begin(undefined, failure);
+  }
+
+  /** When the last child exited, on the monotonic clock. */
+  get exitedAt(): number | undefined {
+    return this.driver?.state.exitedAt;
   }
 
   readonly dispatch = (event: Event): void => {

@@ -91,3 +91,35 @@ t.test('with a file, the words after -- go to the one keystone that is run', asy
   t.strictSame([code, linesOf('a', stdout)], [0, ['[--check]', '[x y]', '[$HOME]']]);
   t.matchStrict(await startUp(t, file, { args: ['--', 'x'] }).done, { code: 2, stderr: 'a, b are run: name one' });
 });
+
+t.test('a command that passes after its sidecar has died does not succeed', async (t) => {
+  // The leftover keeps the sidecar's wrapper busy until the command has ended.
+  const leftover = `sh -c "trap 'touch swept' TERM; touch trapped; ${awaitFile('passed')}"`;
+  const pod = podWith(t, { web: `${leftover} & ${awaitFile('trapped')}; ${awaitFile('testing')}; exit 0` });
+  const tests = `trap : TERM; touch testing; ${awaitFile('swept')}; touch passed`;
+  t.matchStrict(await pod.run(['up', '--sidecar', 'sh web', '--', 'sh', '-c', tests]), {
+    code: 125,
+    stderr: 'the root cause: web exited with 0',
+  });
+});
+
+t.test('a sidecar that exits just after the tests that it has failed gets the blame', async (t) => {
+  const pod = podWith(t, { web: 'read line <crash; exit 3' });
+  await pod.spawn(['mkfifo', 'crash']).done;
+  const { stderr } = await pod.run(['up', '--sidecar', 'sh web', '--', 'sh', '-c', 'exec 3>crash; exit 1']);
+  t.matchStrict(stderr, 'the root cause: web exited with 3');
+});
+
+t.test('a name takes nothing from a value', async (t) => {
+  const { stdout } = await createPod(t).run([
+    'up',
+    '--check',
+    '--sidecar',
+    'env KEY=a/hunter2 npm run dev',
+    '--',
+    'node',
+    '--token=b/hunter2',
+    'http://c/hunter2',
+  ]);
+  t.strictSame(stdout.match(/^\S+/gm), ['dev', 'node']);
+});

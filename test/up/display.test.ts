@@ -111,3 +111,33 @@ t.test(
     t.equal(await up.code, 0, up.stderr);
   },
 );
+
+t.test('a writer to a terminal gets SIGPIPE when the reader of up leaves', needs(needsInit), async (t) => {
+  const a = { command: sh('while :; do echo y; sleep 0.02; done'), tty: true };
+  const under = (command) => sh('{ "$@"; echo $? >&2; } | head -n 1', 'sh', ...command);
+  t.matchStrict(await startUp(t, { processes: { a } }, { under }).done, { stdout: /^a \| y\n$/, stderr: /^141$/m });
+});
+
+t.test("log: does not take the last child's line, which a slow reader has held up", needs(needsInit), async (t) => {
+  const side = {
+    command: sh('mkdir tried 2>&- || exec sleep 999; seq 22000; echo listening; exit 1'),
+    ready: 'log:listening',
+    restart: 'on-failure',
+    'log-level': 'debug',
+  };
+  const job = { command: sh(`${awaitFile('go')}; "$@" wait side --timeout 0.3; echo $?`, 'sh', ...epitaph) };
+  const under = (command) => sh(`"$@" | { ${awaitFile('read')}; cat; }`, 'sh', ...command);
+  const up = startUp(t, { keystones: 'job', processes: { side, job } }, { under });
+  await up.logs('restarting the child');
+  up.touch('read');
+  await Promise.all([up.logs('restarted the child'), up.prints('listening')]);
+  up.touch('go');
+  t.strictSame(linesOf('job', (await up.done).stdout), ['124']);
+});
+
+t.test('raw output that passes through up gains no byte', async (t) => {
+  t.equal(
+    (await startUp(t, { processes: { a: { command: 'printf abc', output: 'raw', tty: false } } }).done).stdout,
+    'abc',
+  );
+});

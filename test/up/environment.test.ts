@@ -140,3 +140,20 @@ t.test('an env file that nobody has written fails its process', async (t) => {
     stderr: 's.env" (ENOENT)',
   });
 });
+
+t.test('an env file that is a pipe is read once, and serves every start', async (t) => {
+  const a = { command: sh('echo $KEY; mkdir tried 2>&- && exit 1; :'), restart: 'on-failure' };
+  const under = (command) => sh('echo KEY=piped | "$@"', 'sh', ...command);
+  t.equal(
+    (await startUp(t, { 'env-file': '/dev/stdin', processes: { a } }, { under }).done).stdout,
+    'a | piped\na | piped\n',
+  );
+});
+
+t.test('an option does not fall back on its default while its env file is yet to be written', async (t) => {
+  const app = { command: 'true', 'env-file': 's.env', ready: 'localhost:${PORT:-80}' };
+  t.matchStrict(await startUp(t, { expand: true, setup: 'step', processes: { step: { command: 'true' }, app } }).done, {
+    code: 2,
+    stderr: 'PORT may come from an env file',
+  });
+});

@@ -74,7 +74,7 @@ export function faultOf(name: string, record: WrapperRecord | undefined): string
     if (tombstone.Waits?.length) return `${name} never became ready${waitsOf(tombstone)}`;
     return `${name} ${tombstone.Restarts && !tombstone.Ready ? 'kept exiting' : 'was still running'}`;
   }
-  if (peer.end) return `${name} ${endOf(record)}`;
+  if (peer.end) return `${name} ${hasSucceeded(peer.end) ? 'exited with 0' : endOf(record)}`;
   if (tombstone.Restarting) return `${name} keeps exiting, and is being restarted`;
   if (peer.state === 'waiting') return `${name} never started${waitsOf(tombstone)}`;
   if (!tombstone.Ready) return `${name} never became ready${waitsOf(tombstone)}`;

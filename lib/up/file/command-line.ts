@@ -18,14 +18,16 @@ export interface CommandLine {
   flags: Flags;
 }
 
-/** These words run something else, which makes the better name: `npm run dev` is dev. */
-const RUNNERS =
-  /^(npm|npx|pnpm|yarn|bunx?|deno|node|python[\d.]*|ruby|bundle|uv|poetry|env|(ba)?sh|run|exec|task|-.*|\w+=.*)$/s;
+/** These words run something else, which makes the better name: `npm run dev` is dev. A URL or a value may be a secret. */
+const RUNNERS = /^(npm|npx|pnpm|yarn|bunx?|deno|node|python[\d.]*|ruby|bundle|uv|poetry|env|(ba)?sh|run|exec|task)$/;
 
 export function planCommandLine({ sidecars, command, flags }: CommandLine, env: Environment): Plan {
   const names = new Set([OWN_NAME]);
   const processOf = (words: string[], given: Flags): ProcessPlan => {
-    const word = words.map((one) => basename(one)).find((one) => !RUNNERS.test(one) && !/^\d+$/.test(one));
+    const word = words
+      .filter((one) => !/^-|=|:\/|^\d+$/.test(one))
+      .map((one) => basename(one))
+      .find((one) => !RUNNERS.test(one));
     const stem =
       [word, basename(words[0] ?? '')]
         .map((one) => one?.slice(0, 20).replaceAll(':', '-'))
@@ -77,6 +79,11 @@ export function withExtraWords(plan: Plan, words: string[], isShellScript: boole
     const cause = name === undefined ? 'none is run' : `${[name, ...others].join(', ')} are run`;
     throw new UsageError(`the words after -- go to one keystone, and ${cause}: name one, as in up FILE NAME -- ...`);
   }
+  const script = plan.processes.find((process) => process.name === name)?.command.at(-1) ?? '';
+  if (isShellScript && /(^|\s)#|[;&|]\s*$/.test(script.replace(/\\.|'[^']*'|"[^"]*"/g, 'x')))
+    throw new UsageError(
+      `the words after -- cannot be added to the line of ${name}: remove the comment, ; or & at its end`,
+    );
   const extend = ({ command, recipe, ...process }: ProcessPlan): ProcessPlan => ({
     ...process,
     command: isShellScript ? [...command.with(-1, `${command.at(-1)} "$@"`), 'sh', ...words] : [...command, ...words],

@@ -1,6 +1,6 @@
 // Reads the keys `env-file` and `env`.
 import { resolve } from 'node:path';
-import { addEnvFile, type Dollars, optionSetBy, UnreadableEnvFile } from '../../documents/env-file.js';
+import { addEnvFile, type Dollars, isPipe, optionSetBy, UnreadableEnvFile } from '../../documents/env-file.js';
 import type { Field } from '../../documents/field.js';
 import { HOLE } from '../../documents/template.js';
 import type { RunAs } from '../../io/spawn.js';
@@ -46,11 +46,18 @@ async function readEnvFile(
   scope: Scope,
   { runAs, mayBeWritten }: EnvOptions,
 ): Promise<void> {
-  scope.layers.push({ file });
+  const isReadOnce = isPipe(file);
+  if (!isReadOnce) scope.layers.push({ file });
   // Its values may use those of the file that is yet to be written.
-  if (scope.isPending) return;
+  if (scope.isPending && !isReadOnce) return;
   try {
-    await addEnvFile(file, scope.added, { dollars: dollarsOf(scope), lookup: scope.lookup, runAs, adviceOnOption });
+    const env = new Map<string, string>();
+    const lookup = (name: string): string | undefined => env.get(name) ?? scope.lookup(name);
+    await addEnvFile(file, env, { dollars: dollarsOf(scope), lookup, runAs, adviceOnOption, isReadOnce });
+    for (const [name, value] of env) {
+      scope.added.set(name, value);
+      if (isReadOnce) scope.layers.push({ name, value });
+    }
   } catch (error) {
     if (!(error instanceof UnreadableEnvFile)) throw error;
     if (error.why !== 'ENOENT') item.refuse(error.message);

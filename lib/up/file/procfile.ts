@@ -1,8 +1,8 @@
 // Reads a Procfile, and gives its processes what foreman gives them.
-import { existsSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { oddSpaceAdvice, type Source } from '../../documents/source.js';
-import { UsageError } from '../../log/errors.js';
+import { attempt, UsageError } from '../../log/errors.js';
 import { quoted, suggestOneOf } from '../../log/text.js';
 import { isName } from '../../values/basic.js';
 import { followRecipe, type Layer } from '../environment.js';
@@ -22,10 +22,11 @@ export async function readProcfile(source: Source, { directory, env, only }: Rea
     throw new UsageError(`${source.name} has no process named ${quoted(stranger)}${suggestOneOf(stranger, names)}`);
 
   const file = resolve(directory, '.env');
-  const files = existsSync(file) ? [file] : [];
+  // A Python project may have a directory of that name.
+  const files = attempt(() => !statSync(file).isDirectory()) ? [file] : [];
   const fromFile = { layers: files.map((path): Layer => ({ file: path })), dollars: 'literal' } as const;
   const shared = Object.fromEntries((await followRecipe(fromFile, env, undefined)).env);
-  const firstPort = (shared.PORT || env.PORT || `${FIRST_PORT}`).trim();
+  const firstPort = (portInOptions() || shared.PORT || env.PORT || `${FIRST_PORT}`).trim();
   if (!/^\d{1,5}$/.test(firstPort))
     throw new UsageError('PORT is not a number: set it to the port of the first process');
 
@@ -49,6 +50,17 @@ export async function readProcfile(source: Source, { directory, env, only }: Rea
     ];
   });
   return checkPlan({ setup: [], keystones: [], sidecars: [], stopWhen: 'any', processes }, refuseUsage);
+}
+
+/** foreman takes its options from the file .foreman in the current directory. */
+function portInOptions(): string | undefined {
+  const text = attempt(() => readFileSync('.foreman', 'utf8')) ?? '';
+  const [, other] = /^(formation|concurrency|env|root):/m.exec(text) ?? [];
+  if (other)
+    throw new UsageError(
+      `.foreman sets ${other}, and up reads only its port: remove that line, or list the processes in a YAML file`,
+    );
+  return /^port:\s*['"]?(\d+)/m.exec(text)?.[1];
 }
 
 /** foreman skips a line that it cannot read, and so runs less than was meant. */

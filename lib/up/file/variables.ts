@@ -44,7 +44,13 @@ export class Scope {
     const text = value.text();
     if (text.includes(HOLE)) value.refuse(`${value.label} holds a NUL, which no process can be given: remove it`);
     const isUnknown = this.isLeftOut || (isLate && this.isPending);
-    return this.expands ? templateOf(value, isUnknown ? undefined : this.lookup) : { text, fill: String };
+    const lookUpNow: Lookup = (name) =>
+      this.lookup(name) ??
+      value.refuse(
+        `${name} may come from an env file that is not there yet, and only env and command wait for that: set it at the top, or in a probe write env:NAME`,
+      );
+    const lookup = this.isPending ? lookUpNow : this.lookup;
+    return this.expands ? templateOf(value, isUnknown ? undefined : lookup) : { text, fill: String };
   }
 
   text(value: Field, isLate = false): string {

@@ -12,13 +12,15 @@ export function bytesOf(text: string | Uint8Array): string {
 }
 
 /** A line that GitHub, Azure, TeamCity or GitLab obeys only if nothing stands before it. */
-const CI_COMMAND = new RegExp(
-  String.raw`^(?:::(?:error|warning|notice|debug|group|endgroup|add-mask|add-matcher|remove-matcher)(?:::| )` +
+export const CI_COMMAND = new RegExp(
+  String.raw`^(?:::(?:error|warning|notice|debug|group|endgroup|echo|(?:add|remove|set|save|stop)-[a-z]+)(?:::| )` +
     String.raw`|##(?:vso|teamcity)?\[|(?:\x1b\[0K)?section_(?:start|end):\d)`,
 );
 const MAY_HAVE_COMMAND = /::|##|section_/;
 /** Codes that clear the screen, move the cursor or ask a question. Colours, and the erasing of one line, are not among them. */
 const SCREEN_CONTROL = new RegExp(String.raw`\x1b(?:[c78]|\[[0-?]*[ -/]*[@-FHIJL-ln-~])`, 'g');
+/** Vite and others scroll a screenful before they clear it. */
+const SCROLL = /\n{10,}/g;
 const LINE_START = new RegExp(String.raw`\r(?![\r\n])|\x1b\[[01]?G`, 'g');
 
 interface PrefixOptions {
@@ -31,7 +33,7 @@ export function prefixed(label: string, { timestamps, hasTerminal }: PrefixOptio
   const name = bytesOf(label);
   return (raw, continues) => {
     const prefix = timestamps ? `${new Date().toISOString().slice(-13)} ${name}` : name;
-    const bytes = hasTerminal ? raw.replace(SCREEN_CONTROL, '') : raw;
+    const bytes = hasTerminal ? raw.replace(SCREEN_CONTROL, '').replace(SCROLL, '\n\n') : raw;
     const end = bytes.endsWith('\n') ? '\n' : '';
     const lines = bytes.slice(0, bytes.length - end.length).split('\n');
     if (!hasTerminal && !MAY_HAVE_COMMAND.test(bytes))

@@ -122,8 +122,12 @@ export class GroupOutput {
       const sink = this.#sinks[fd === 1 ? 0 : 1];
       const patience = LINE_PATIENCE_MS[planned.stdin === 'inherit' || isTerminal(fd) ? 'watched' : 'logged'];
       const [format, backlog] = [this.#formatOf(planned, fd), source.isHookOutput ? hookBacklog : undefined];
-      const onRead = source.isHookOutput ? undefined : (chunk: Buffer): void => printed.add(fd, chunk);
-      const relayed = relay(source, { sink, format, patience, exited: ended.promise, backlog, onRead });
+      const observer = source.isHookOutput
+        ? undefined
+        : { add: (chunk: Buffer) => printed.add(fd, chunk), setBehind: (is: boolean) => printed.setBehind(fd, is) };
+      const isRaw = planned.output === 'raw' && !source.isHookOutput;
+      const relayed = relay(source, { sink, format, patience, exited: ended.promise, backlog, isRaw, observer });
+      void relayed.then(() => observer?.setBehind(false));
       relays.push(relayed);
       this.#pending.add(relayed);
       void relayed.then(() => this.#pending.delete(relayed));

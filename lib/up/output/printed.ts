@@ -2,6 +2,7 @@
 import { StringDecoder } from 'node:string_decoder';
 import { stripVTControlCharacters } from 'node:util';
 import { deferred } from '../../io/tasks.js';
+import { CI_COMMAND } from './formats.js';
 
 const KEPT_BYTES = 8 * 1024;
 const KEPT_LINES = 20;
@@ -15,6 +16,8 @@ export class Printed {
   readonly #searches = new Map<number, { decoder: StringDecoder; tail: string }>();
   readonly #awaited = new Map<string, ReturnType<typeof deferred>>();
   readonly #unseen = new Set<string>();
+  readonly #behind = new Set<number>();
+  #drained: ReturnType<typeof deferred> | undefined;
 
   constructor(private readonly texts: readonly string[]) {
     this.restart();
@@ -30,6 +33,17 @@ export class Printed {
   }
 
   readonly when = async (text: string): Promise<void> => this.#awaited.get(text)?.promise;
+
+  /** With a slow reader, a line of the last child may still be on its way, and would make the next child ready. */
+  async whenDrained(): Promise<void> {
+    while (this.texts.length > 0 && this.#behind.size > 0) await (this.#drained = deferred()).promise;
+  }
+
+  /** Says whether more of a stream is waiting to be read. */
+  setBehind(fd: number, isBehind: boolean): void {
+    if (isBehind) this.#behind.add(fd);
+    else if (this.#behind.delete(fd)) this.#drained?.resolve();
+  }
 
   add(fd: number, chunk: Buffer): void {
     const isCut = chunk.length > KEPT_BYTES;
@@ -48,10 +62,13 @@ export class Printed {
     // The oldest line has lost its start, unless it is the only one.
     const whole =
       this.#lines.length === KEPT_BYTES && this.#lines.indexOf('\n') < KEPT_BYTES - 1 ? lines.slice(1) : lines;
-    return whole
-      .map((line) => line.trimEnd().split('\r').at(-1) ?? '')
-      .filter(Boolean)
-      .slice(-KEPT_LINES);
+    return (
+      whole
+        .map((line) => line.trimEnd().split('\r').at(-1) ?? '')
+        // A command for the CI system may hold a secret, and means nothing to a reader.
+        .filter((line) => line !== '' && !CI_COMMAND.test(line))
+        .slice(-KEPT_LINES)
+    );
   }
 
   #search(fd: number, chunk: Buffer): void {

@@ -17,7 +17,9 @@ interface RelayOptions {
   patience: number;
   exited: Promise<unknown>;
   backlog: HookBacklog | undefined;
-  onRead: ((chunk: Buffer) => void) | undefined;
+  /** The bytes must stay as they are, so an unfinished last line gets no end. */
+  isRaw: boolean;
+  observer: { add(chunk: Buffer): void; setBehind(isBehind: boolean): void } | undefined;
 }
 
 /** Copies a process's output until it ends, or until `exited` has resolved and the pipe has been emptied. */
@@ -25,8 +27,8 @@ export async function relay(
   { stream, show, nothingPending, missed }: OutputSource,
   options: RelayOptions,
 ): Promise<void> {
-  const { sink, format, patience, exited, backlog, onRead } = options;
-  void missed?.then(onRead);
+  const { sink, format, patience, exited, backlog, isRaw, observer } = options;
+  void missed?.then((bytes) => observer?.add(bytes));
   if (backlog && nothingPending) {
     // An init that is stuck in a write sends nothing, so its silence may hide a backlog.
     backlog.add(0);
@@ -36,7 +38,8 @@ export async function relay(
   let due: number | undefined;
   // An init closes the stream itself after the last byte, so only the npm form has to watch for the exit.
   for await (const chunk of chunksOf(stream, show ? undefined : exited, () => due && due - now())) {
-    if (chunk) onRead?.(chunk);
+    if (chunk) observer?.add(chunk);
+    observer?.setBehind(true);
     backlog?.add(chunk?.length ?? 0);
     const lines = (chunk?.lastIndexOf('\n') ?? -1) + 1;
     const rest = lines > 0 ? (chunk?.length ?? 0) - lines : held.length + (chunk?.length ?? 0);
@@ -50,10 +53,11 @@ export async function relay(
       if (!hasReader) return void stream.destroy();
     }
     if (stream.readableLength === 0) backlog?.close();
+    observer?.setBehind(stream.readableLength > 0);
     if (held !== '') due ??= now() + patience;
   }
-  if (held === '') await sink.finishLine(format);
-  else await sink.write(format, `${held}\n`, show && ((shown) => show(shown, held.length)));
+  if (held === '' && !isRaw) await sink.finishLine(format);
+  if (held !== '') await sink.write(format, isRaw ? held : `${held}\n`, show && ((shown) => show(shown, held.length)));
 }
 
 /** Yields undefined if no chunk comes within `timeLeft`. */

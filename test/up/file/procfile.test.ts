@@ -18,9 +18,9 @@ t.test('a Procfile runs through sh, in its directory, with its .env, until one p
     join(pod.dir, 'app/Procfile.dev'),
     `web: ${web}\njob: ${awaitFile('up')}; echo $PORT; sh -c 'exit $#' sh\n`,
   );
-  writeFileSync(join(pod.dir, 'app/.env'), 'PORT=3000\nKEY=pa$word\n');
+  writeFileSync(join(pod.dir, 'app/.env'), 'PORT=3000\nKEY=pa$word#1\n');
   const { code, stdout } = await pod.run(['up', 'app/Procfile.dev']);
-  t.strictSame([code, linesOf('web', stdout), linesOf('job', stdout)], [0, ['web.1 3000 pa$word app'], ['3100']]);
+  t.strictSame([code, linesOf('web', stdout), linesOf('job', stdout)], [0, ['web.1 3000 pa$word#1 app'], ['3100']]);
   t.hasStrict(await pod.run(['up', 'app/Procfile.dev', 'job', '--', 'a b', '; c']), {
     code: 2,
     stdout: 'job | 3100\n',
