@@ -41,6 +41,17 @@ t.test('`docker stop` reaches a child that has no handler, which as PID 1 it wou
   t.matchStrict(await docker.done, { code: 143 });
 });
 
+t.test('as a whole entry point its supervisor leaves, and its user can log', { skip }, async (t) => {
+  const { name, args } = container(t);
+  const wrapper = ['epitaph', '--birth-deps', 'env:DB', '--user', '4001:4001', '--map-signal', 'TERM=USR1', '--'];
+  const child =
+    'trap "exit 5" USR1; until ! pidof supervisor; do sleep 0.1; done; echo "up as $(id -u)" >/dev/stdout; sleep 3600 & wait';
+  const docker = startDocker(...args, '--env=DB=file:///bin/sh', tagOf('busybox'), ...wrapper, 'sh', '-c', child);
+  await docker.prints('up as 4001');
+  await run('docker', ['stop', '-t', '60', name]);
+  t.matchStrict(await docker.done, { code: 5 });
+});
+
 t.test('`docker run -it`: Ctrl-C reaches the child once', needs({ skip }, needsProgram('script')), async (t) => {
   const child = 'trap "echo got INT" INT; echo up; until read -r line; do :; done; echo "read $line"; exit 5';
   const command = ['docker', ...container(t).args, '-it', tagOf('busybox'), 'epitaph', 'sh', '-c', child];

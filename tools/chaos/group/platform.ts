@@ -78,7 +78,7 @@ class Platform {
     return {
       plan,
       streams,
-      output: { 1: await out, 2: await err },
+      output: { 1: withoutLastLines(await out), 2: withoutLastLines(await err) },
       journal: this.journal().trim().split('\n'),
       code,
       isStuck,
@@ -108,6 +108,11 @@ class Platform {
   private write(file: string, text: string): void {
     writeFileSync(join(this.directory, file), text, 'latin1');
   }
+}
+
+/** The report of a failed run repeats some lines on purpose. */
+function withoutLastLines(output: string): string {
+  return output.replace(/^The last lines of \w+:\n( {2}.*\n?)*/m, '');
 }
 
 function fileFor({ members }: Plan): object {
