@@ -46,7 +46,7 @@ export class UnreadableEnvFile extends UsageError {
 
 /** Adds the file's variables one by one, so that `lookup` can see those of the lines above. */
 export async function addEnvFile(path: string, env: Map<string, string>, options: EnvFileOptions): Promise<void> {
-  const { dollars, lookup, runAs, adviceOnOption } = options;
+  const { dollars, lookup, adviceOnOption } = options;
   const source = decodeSource(path, await readBytes(path, options));
   for (const { name, text, hasVariable, refuse } of assignmentsIn(
     { ...source, text: source.text.replace(/\r\n?/g, '\n') },
