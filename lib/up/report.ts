@@ -29,7 +29,9 @@ export async function reportFailure(
   const diagnosis = new Diagnosis(trackers);
   const root = diagnosis.chainOfCauses(failed).at(-1) ?? failed;
   const lines = lastLinesOf(root).map((line) => `  ${root} | ${printable(line.replaceAll('\t', '    '))}`);
-  const table = tableOf(makeReport(trackers, layout).entries, Date.now(), { paint: (_, text) => text });
+  // The wrappers appear all at once, so the order of their appearance would differ from run to run.
+  const entries = makeReport(trackers, layout).entries.sort((a, b) => names.indexOf(a.name) - names.indexOf(b.name));
+  const table = tableOf(entries, Date.now(), { paint: (_, text) => text });
   const sections = [...(lines.length > 0 ? [[`The last lines of ${root}:`, ...lines]] : []), table];
   return {
     cause: faultOf(root, diagnosis.wrappers.get(root)),
