@@ -141,3 +141,8 @@ t.test('raw output that passes through up gains no byte', async (t) => {
     'abc',
   );
 });
+
+t.test('blank lines on a terminal are output like any other', needs(needsInit), async (t) => {
+  const a = { command: ['printf', '\\n'.repeat(30)], tty: true };
+  t.equal((await startUp(t, { processes: { a } }).done).stdout, 'a | \n'.repeat(30));
+});

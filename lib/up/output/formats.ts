@@ -19,8 +19,6 @@ export const CI_COMMAND = new RegExp(
 const MAY_HAVE_COMMAND = /::|##|section_/;
 /** Codes that clear the screen, move the cursor or ask a question. Colours, and the erasing of one line, are not among them. */
 const SCREEN_CONTROL = new RegExp(String.raw`\x1b(?:[c78]|\[[0-?]*[ -/]*[@-FHIJL-ln-~])`, 'g');
-/** Vite and others scroll a screenful before they clear it. */
-const SCROLL = /\n{10,}/g;
 const LINE_START = new RegExp(String.raw`\r(?![\r\n])|\x1b\[[01]?G`, 'g');
 
 interface PrefixOptions {
@@ -33,7 +31,7 @@ export function prefixed(label: string, { timestamps, hasTerminal }: PrefixOptio
   const name = bytesOf(label);
   return (raw, continues) => {
     const prefix = timestamps ? `${new Date().toISOString().slice(-13)} ${name}` : name;
-    const bytes = hasTerminal ? raw.replace(SCREEN_CONTROL, '').replace(SCROLL, '\n\n') : raw;
+    const bytes = hasTerminal ? raw.replace(SCREEN_CONTROL, '') : raw;
     const end = bytes.endsWith('\n') ? '\n' : '';
     const lines = bytes.slice(0, bytes.length - end.length).split('\n');
     if (!hasTerminal && !MAY_HAVE_COMMAND.test(bytes))
