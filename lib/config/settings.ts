@@ -14,7 +14,7 @@ export interface Problem {
 
 /** How messages write an option: as a flag, unless the user wrote it as a key of a file. */
 type Spelling = (option: OptionName) => string;
-const asFlag: Spelling = (option) => `--${option}`;
+export const asFlag: Spelling = (option) => `--${option}`;
 
 /** The value of every option, and where it came from. */
 export interface Reading {

@@ -1,9 +1,9 @@
 // Reads an env file. dotenv reports no line numbers, skips what it cannot read, and reads some values unlike compose and sh.
 // So it gets one assignment at a time, and only those on which all three agree. No message shows any part of a value.
-import { createReadStream, statSync } from 'node:fs';
+import { statSync } from 'node:fs';
 import { parse } from 'dotenv';
 import { OPTION_NAMES, type OptionName, variableOf } from '../config/options.js';
-import { mayRedirect, reachAs } from '../io/as-user.js';
+import { mayRedirect, readAs } from '../io/as-user.js';
 import type { RunAs } from '../io/spawn.js';
 import { attempt, errorCause, UsageError } from '../log/errors.js';
 import { quoted } from '../log/text.js';
@@ -91,9 +91,7 @@ async function readBytes(path: string, { runAs, isReadOnce }: EnvFileOptions): P
     fix = asUser
       ? `let user ${runAs.user.uid} read it, or move it where that user cannot replace it`
       : 'let this user read it';
-    const bytes = asUser
-      ? await reachAs(runAs, 'read', path, MAX_BYTES)
-      : Buffer.concat((await createReadStream(path, { end: MAX_BYTES }).toArray()) as Buffer[]);
+    const bytes = await readAs(asUser ? runAs : undefined, path, MAX_BYTES);
     fix = 'keep large values in files of their own';
     if (bytes.length > MAX_BYTES) throw new Error('it is larger than 1 MiB');
     return bytes;

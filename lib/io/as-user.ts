@@ -1,6 +1,6 @@
 // Reaches files and sockets with the rights of the child's user. A helper process does it, since a change of user would
 // apply to every thread of the supervisor.
-import { lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
+import { createReadStream, lstatSync, readlinkSync, realpathSync, statSync } from 'node:fs';
 import { constants } from 'node:os';
 import { dirname, isAbsolute } from 'node:path';
 import { errorCode } from '../log/errors.js';
@@ -46,6 +46,13 @@ export async function reachAs({ user, init }: RunAs, how: Reach, path: string, l
   });
   if (result.ok) return result.value;
   throw Object.assign(new Error(result.error), { code: result.error });
+}
+
+/** Reads a file up to just past `limit` bytes, with the user's rights if there is a user. */
+export async function readAs(runAs: RunAs | undefined, path: string, limit: number): Promise<Buffer> {
+  if (runAs) return reachAs(runAs, 'read', path, limit);
+  // A directory of certificates has hundreds of small files, and each would take a buffer of the default size.
+  return Buffer.concat((await createReadStream(path, { end: limit, highWaterMark: 4096 }).toArray()) as Buffer[]);
 }
 
 /** Whether this user may be able to make the path lead to another file. It throws if the path leads nowhere. */

@@ -1,10 +1,10 @@
-import { createReadStream, existsSync, statSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { readdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { attempt, errorCause } from '../log/errors.js';
 import type { Environment } from '../values/basic.js';
-import { reachAs } from './as-user.js';
+import { readAs } from './as-user.js';
 import type { RunAs } from './spawn.js';
 
 /** Where Debian, Red Hat, SUSE, and Alpine or macOS keep their certificate authorities. */
@@ -59,11 +59,7 @@ function loadOnChange(
 
 async function certificatesInFile(path: string, name: string, runAs?: RunAs): Promise<string[]> {
   try {
-    // A directory has hundreds of small files, and each would take a buffer of the default size.
-    const pieces = runAs
-      ? [(await reachAs(runAs, 'read', path, LONGEST_FILE)).toString('latin1')]
-      : await createReadStream(path, { encoding: 'latin1', end: LONGEST_FILE, highWaterMark: 4096 }).toArray();
-    const certificates = pieces.join('').match(CERTIFICATE);
+    const certificates = (await readAs(runAs, path, LONGEST_FILE)).toString('latin1').match(CERTIFICATE);
     if (!certificates) throw new Error('it holds no PEM certificate');
     return certificates;
   } catch (error) {

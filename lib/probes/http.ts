@@ -1,4 +1,3 @@
-import { createReadStream } from 'node:fs';
 import { pathFrom } from '../io/descriptors.js';
 import type { Reply } from '../io/http-message.js';
 import { isHost, sendRequest } from '../io/http.js';
@@ -78,8 +77,7 @@ async function headersOf({ headers = {}, settings }: HttpTarget, { cwd, runAs }:
   const fromFiles = (settings.headerFiles ?? []).map(async ([name, path]): Promise<Header> => {
     try {
       const file = pathFrom(cwd, path);
-      const asUser = runAs && (await import('../io/as-user.js')).reachAs(runAs, 'read', file, LONGEST_HEADER_FILE);
-      return [name, headerValueOf(await (asUser ?? readHeaderFile(file)))];
+      return [name, headerValueOf(await (runAs ? readHeaderFile(file, runAs) : readSharedHeaderFile(file)))];
     } catch (error) {
       throw new Error(`cannot read the header-file of ${name} (${errorCause(error)})`, { cause: error });
     }
@@ -87,9 +85,11 @@ async function headersOf({ headers = {}, settings }: HttpTarget, { cwd, runAs }:
   return [...Object.entries(headers), ...(settings.headers ?? []), ...(await Promise.all(fromFiles))];
 }
 
-const readHeaderFile = shareInFlight(async (path) =>
-  Buffer.concat((await createReadStream(path, { end: LONGEST_HEADER_FILE }).toArray()) as Buffer[]),
-);
+async function readHeaderFile(path: string, runAs?: Trust['runAs']): Promise<Buffer> {
+  return (await import('../io/as-user.js')).readAs(runAs, path, LONGEST_HEADER_FILE);
+}
+
+const readSharedHeaderFile = shareInFlight(readHeaderFile);
 
 function headerValueOf(bytes: Buffer): string {
   if (bytes.length > LONGEST_HEADER_FILE) throw new Error('over 64 KiB');

@@ -147,7 +147,7 @@ export function attemptProbe(
 
 /** For a user, a helper process reaches each path. */
 export function isCostly(probe: PolledProbe, { runAs }: CommandContext): boolean {
-  const hasPath = 'path' in probe ? probe.kind !== 'server' : false;
+  const hasPath = probe.kind === 'unix' || probe.kind === 'file';
   return schemeOf(probe).isCostly === true || (runAs !== undefined && (hasPath || filesReadBy(probe).length > 0));
 }
 

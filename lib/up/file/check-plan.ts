@@ -4,6 +4,7 @@ import type { Policy } from '../../config/policy.js';
 import { planRole } from '../../config/roles.js';
 import type { Problem, Reading } from '../../config/settings.js';
 import { UsageError } from '../../log/errors.js';
+import { quoted, suggestOneOf } from '../../log/text.js';
 import { DEFAULT_GRACE_MS } from '../../plan/derive.js';
 import { peerDependenciesOf, type PlannedWrapper, planWrappers } from '../../plan/plan.js';
 import type { Facts, Unit } from '../../plan/unit.js';
@@ -34,6 +35,13 @@ export type Refuse = (name: string, key: string, message: string) => never;
 export const refuseUsage: Refuse = (_name, _key, message) => {
   throw new UsageError(message);
 };
+
+/** `only` are the names that follow the file on the command line. */
+export function checkAskedNames(only: readonly string[], names: readonly string[], file: string): void {
+  const stranger = only.find((name) => !names.includes(name));
+  if (stranger !== undefined)
+    throw new UsageError(`${file} has no process named ${quoted(stranger)}${suggestOneOf(stranger, names)}`);
+}
 
 /** Returns the plan with the settings that the planner derives. */
 export function checkPlan(plan: Plan, refuse: Refuse, spell: Reading['spell'] = asKey): Plan {

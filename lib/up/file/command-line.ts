@@ -2,7 +2,7 @@
 import { basename } from 'node:path';
 import type { Flags } from '../../config/arguments.js';
 import { peerDependency } from '../../config/dependencies.js';
-import { readValue } from '../../config/settings.js';
+import { asFlag, readValue } from '../../config/settings.js';
 import { UsageError } from '../../log/errors.js';
 import { type Environment, isName } from '../../values/basic.js';
 import { splitWords } from '../../values/words.js';
@@ -36,7 +36,7 @@ export function planCommandLine({ sidecars, command, flags }: CommandLine, env: 
     for (let copy = 2; names.has(name); copy++) name = `${stem}-${copy}`;
     names.add(name);
     const settings = readProcessSettings(given, env, {
-      spell: (option) => `--${option}`,
+      spell: asFlag,
       refuse: (_, message) => refuseUsage(name, '', message),
     });
     return { ...PROCESS_DEFAULTS, name, command: words, settings };
@@ -51,11 +51,7 @@ export function planCommandLine({ sidecars, command, flags }: CommandLine, env: 
   const timeout = work.settings['birth-timeout'];
   if (timeout !== undefined) for (const { settings } of helpers) settings['birth-timeout'] = timeout;
   const roles = { setup: [], keystones: [work.name], sidecars: helpers.map(({ name }) => name) };
-  return checkPlan(
-    { ...roles, stopWhen: 'all', processes: [...helpers, work] },
-    refuseUsage,
-    (option) => `--${option}`,
-  );
+  return checkPlan({ ...roles, stopWhen: 'all', processes: [...helpers, work] }, refuseUsage, asFlag);
 }
 
 function wordsOf(text: string): string[] {

@@ -3,11 +3,11 @@ import { readFileSync, statSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { oddSpaceAdvice, type Source } from '../../documents/source.js';
 import { attempt, UsageError } from '../../log/errors.js';
-import { quoted, suggestOneOf } from '../../log/text.js';
+import { quoted } from '../../log/text.js';
 import { isName } from '../../values/basic.js';
 import { followRecipe, type Layer } from '../environment.js';
 import { OWN_NAME, type Plan, PROCESS_DEFAULTS, type ProcessPlan } from '../plan.js';
-import { checkPlan, refuseUsage } from './check-plan.js';
+import { checkAskedNames, checkPlan, refuseUsage } from './check-plan.js';
 import type { ReadOptions } from './read-plan.js';
 
 const FIRST_PORT = 5000;
@@ -17,9 +17,7 @@ const GRACE_MS = 5000;
 export async function readProcfile(source: Source, { directory, env, only }: ReadOptions): Promise<Plan> {
   const commands = commandsIn(source);
   const names = [...commands.keys()];
-  const stranger = only.find((name) => !commands.has(name));
-  if (stranger !== undefined)
-    throw new UsageError(`${source.name} has no process named ${quoted(stranger)}${suggestOneOf(stranger, names)}`);
+  checkAskedNames(only, names, source.name);
 
   const file = resolve(directory, '.env');
   // A Python project may have a directory of that name.

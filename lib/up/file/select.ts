@@ -3,10 +3,8 @@ import { configOf } from '../../config/config.js';
 import { awaitsEnd, peerDependency, peerNames, reachableFrom } from '../../config/dependencies.js';
 import type { Policy } from '../../config/policy.js';
 import type { Entry } from '../../documents/field.js';
-import { UsageError } from '../../log/errors.js';
-import { quoted, suggestOneOf } from '../../log/text.js';
 import { type Plan, type ProcessPlan, readingOf } from '../plan.js';
-import { planProcesses, type Refuse } from './check-plan.js';
+import { checkAskedNames, planProcesses, type Refuse } from './check-plan.js';
 
 type Policies = ReadonlyMap<string, Policy>;
 
@@ -22,10 +20,7 @@ export async function selectPlan(only: readonly string[], outline: Plan, source:
   const { file, read, refuse } = source;
   const entries = new Map(source.entries.map((entry) => [entry.name, entry]));
   const names = [...entries.keys()];
-  const stranger = only.find((name) => !names.includes(name));
-  if (stranger !== undefined) {
-    throw new UsageError(`${file} has no process named ${quoted(stranger)}${suggestOneOf(stranger, names)}`);
-  }
+  checkAskedNames(only, names, file);
   const named = names.filter((name) => only.includes(name) && !outline.setup.includes(name));
   const steps = named.length > 0 ? Infinity : outline.setup.findLastIndex((step) => only.includes(step)) + 1;
   const setup = outline.setup.slice(0, steps);
