@@ -52,6 +52,33 @@ for (const [what, script, options] of [
   });
 }
 
+t.test(
+  'a fork that takes its pipe while it is being inspected is a filter',
+  needs(needsInit, needsProgram('python3')),
+  async (t) => {
+    // The fork moves its pipe just after its descriptors were listed, and there are enough for the inspection to last.
+    const script = `import ctypes, os, select, sys, time
+IN_CLOSE_NOWRITE = 0x10
+libc = ctypes.CDLL(None)
+reader, writer = os.pipe()
+for _ in range(240): os.open('/dev/null', os.O_RDONLY)
+if os.fork() == 0:
+    listed = libc.inotify_init()
+    libc.inotify_add_watch(listed, b'/proc/self/fd', IN_CLOSE_NOWRITE)
+    end = time.monotonic() + 0.1
+    while time.monotonic() < end and not select.select([listed], [], [], 0)[0]: pass
+    end = time.monotonic() + float(sys.argv[1]) / 1000
+    while time.monotonic() < end: pass
+    os.dup2(reader, 0); os.close(reader); os.close(writer)
+    time.sleep(0.05); open('out', 'w')
+os._exit(0)`;
+    const pod = createPod(t);
+    const wrapped = [...epitaph, '--run-timeout', '1h', 'python3', '-c', script];
+    for (const ms of ['0.2', '0.4', '0.6', '0.8', '1', '1.5'])
+      t.equal(await pod.spawn(['sh', '-c', '"$@" && rm out', 'sh', ...wrapped, ms]).code, 0, 'it had finished');
+  },
+);
+
 t.test('a tee whose reader is slow finishes', needs(needsAll), async (t) => {
   const { shell } = scenario(t, `$E -- bash -c 'exec > >(tee log); seq 15000' | (sleep 3; wc -l)`);
   t.equal((await shell.done).stdout, '15000\n');

@@ -157,15 +157,18 @@ function asOwnerOf<Result>(pid: number, read: () => Result): Result | undefined 
 
 function readPipes(pid: number, ownStdin: string | undefined): Pipes | undefined {
   const descriptors = attempt(() => readdirSync(`/proc/${pid}/fd`))?.slice(0, MAX_DESCRIPTORS);
-  const targets = descriptors?.map((fd) => attempt(() => readlinkSync(`/proc/${pid}/fd/${fd}`)));
-  if (!descriptors || !targets || (targets.length > 0 && targets.every((target) => !target))) return undefined;
+  if (!descriptors) return undefined;
 
   const pipes: Pipes = { inputs: [], outputs: [], readsNamedPipe: false, holdsBothEnds: false };
   const readEnds: string[] = [];
-  for (const [index, fd] of descriptors.entries()) {
+  let mayInspect = descriptors.length === 0;
+  // Stdin is read last, since a fork may move its pipe there meanwhile, and the pipe must be seen in one place or the other.
+  for (const fd of descriptors.reverse()) {
     const path = `/proc/${pid}/fd/${fd}`;
-    const isNamed = targets[index]?.startsWith('/');
-    const stats = isNamed || targets[index]?.startsWith('pipe:') ? attempt(() => statSync(path)) : undefined;
+    const target = attempt(() => readlinkSync(path));
+    mayInspect ||= target !== undefined;
+    const isNamed = target?.startsWith('/');
+    const stats = isNamed || target?.startsWith('pipe:') ? attempt(() => statSync(path)) : undefined;
     if (!stats?.isFIFO()) continue;
     // The link's own mode shows how the descriptor was opened.
     const mode = attempt(() => lstatSync(path).mode) ?? 0;
@@ -177,6 +180,7 @@ function readPipes(pid: number, ownStdin: string | undefined): Pipes | undefined
       pipes.readsNamedPipe ||= isNamed === true;
     }
   }
+  if (!mayInspect) return undefined;
   pipes.holdsBothEnds = readEnds.some((id) => pipes.outputs.includes(id));
   return { ...pipes, inputs: pipes.inputs.filter((id) => id !== ownStdin && !pipes.outputs.includes(id)) };
 }
