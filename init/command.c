@@ -5,6 +5,7 @@
 //   argument HEX             the next word of the child's command, which then replaces the init's own arguments
 //   directory HEX
 //   user UID GID GROUP...
+//   prints-to-stderr         the child's stdout is the init's stderr
 #include "init.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@ static bool is_incomplete;
 
 // Returns false if the line is not one of the settings above.
 bool command_add_setting(const char *setting) {
-  static const char *const KEYS[] = {"unset ", "set ", "argument ", "directory ", "user "};
+  static const char *const KEYS[] = {"unset ", "set ", "argument ", "directory ", "user ", "prints-to-stderr"};
   for (size_t i = 0; i < COUNT(KEYS); i++) {
     if (!after_prefix(setting, KEYS[i])) continue;
     if (!buffer_add(&settings, setting, strlen(setting) + 1)) is_incomplete = true;
@@ -53,6 +54,7 @@ char **command_apply(char **command, enum step *step) {
     if ((value = after_prefix(setting, "unset "))) unsetenv(decoded(value));
     else if ((value = after_prefix(setting, "set "))) putenv(decoded(value));
     else if ((value = after_prefix(setting, "argument "))) is_incomplete = !add_word(&words, decoded(value));
+    else if (strcmp(setting, "prints-to-stderr") == 0) dup2(STDERR_FILENO, STDOUT_FILENO);
     else if ((value = after_prefix(setting, "directory ")) && chdir(decoded(value)) < 0) *step = ENTERING_DIRECTORY;
     else if ((value = after_prefix(setting, "user ")) && !user_become(value)) *step = CHANGING_USER;
     if (*step != EXECUTING) return NULL;

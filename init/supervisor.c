@@ -157,7 +157,8 @@ void supervisor_skip_backoff(void) {
 
 // Starts or kills a supervisor if that is due. Returns the next deadline.
 int64_t supervisor_run_timers(void) {
-  if (supervisor_phase == NOT_NEEDED) return NEVER;
+  // A subcommand must not be run twice, even if the command that it started is still running.
+  if (supervisor_phase == NOT_NEEDED || (supervisor_phase == DUE && !link_has_journal)) return NEVER;
   if (deadline > now_ms()) return deadline;
   if (supervisor_phase == STARTING) kill_supervisor(SILENT);
   else if (supervisor_phase == DYING) record_loss(SIGKILL);

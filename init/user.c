@@ -1,5 +1,5 @@
-// What Node cannot do about users: start a process with supplementary groups, reach a file as another user, and write
-// an access control list.
+// What Node cannot do about users and files: start a process with supplementary groups, reach a file as another user,
+// write an access control list, and make a named pipe.
 #include "init.h"
 
 #include <errno.h>
@@ -93,7 +93,9 @@ static _Noreturn void grant_access(const char *directory, char **uids) {
 
 // The supervisor runs the executable with one of these names in argv[0]. Under any other name, this returns.
 void user_run_tool(char **argv) {
-  if (!argv[0] || !argv[1] || !argv[2]) return;
+  if (!argv[0] || !argv[1]) return;
+  if (strcmp(argv[0], "epitaph:mkfifo") == 0) _exit(mkfifo(argv[1], S_IRUSR | S_IWUSR) < 0);
+  if (!argv[2]) return;
   if (strcmp(argv[0], "epitaph:run-as") == 0 && argv[3]) run_as(argv[1], argv[2], argv + 3);
   if (strcmp(argv[0], "epitaph:reach-as") == 0 && argv[3]) reach_as(argv[1], argv[2], argv[3]);
   if (strcmp(argv[0], "epitaph:grant-access") == 0) grant_access(argv[1], argv + 2);

@@ -1,4 +1,5 @@
 import type { Action } from '../config/actions.js';
+import type { Pipe } from '../io/pipe.js';
 import { type CommandContext, type CommandOutput, runCommand } from '../io/run-command.js';
 import { LONGEST_TIMER_MS, pause, withDeadline } from '../io/time.js';
 import { stderrForCommands } from '../log/logger.js';
@@ -7,6 +8,9 @@ import type { Duration } from '../values/basic.js';
 export interface ActionContext extends CommandContext {
   /** Receives the output of commands, which otherwise goes to the wrapper's stderr. */
   onOutput?: CommandOutput | undefined;
+  /** Gives a real pipe for an `onOutput` that is a function. */
+  openPipe?: (signal: AbortSignal) => Promise<Pipe | undefined>;
+  onSpawn?: (session: number) => void;
   /** Called when a command has been killed. It may have been blocked on a slow reader of its output. */
   onKill?: (() => void) | undefined;
   timeout: Duration;
@@ -33,13 +37,12 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
     case 'signal':
       if (!context.signalChild(action.signal)) throw new Error('no child is running');
       return { ok: true };
-    case 'exec':
-      await runCommand(
-        action,
-        { ...context, onOutput: context.onOutput ?? stderrForCommands(), leftovers: 'keep' },
-        signal,
-      );
+    case 'exec': {
+      const pipe = context.openPipe && (await context.openPipe(signal));
+      const onOutput = context.onOutput ?? stderrForCommands();
+      await runCommand(action, { ...context, onOutput, pipe, leftovers: 'keep' }, signal).finally(() => pipe?.close());
       return { ok: true };
+    }
     case 'restart':
       context.restartChild();
       return { ok: true };

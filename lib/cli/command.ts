@@ -75,7 +75,7 @@ export function addGraveyardOptions(command: Command, env: Environment): () => P
     const layout = new Layout(settings.graveyard, settings['run-id']);
     const isChosen = Object.keys(sources).length > 0;
     if (isChosen || layout.names().length > 0) return layout;
-    const group = await (await import('../up/entry-point.js')).findGroup(env);
+    const group = await (await import('../graveyard/entry-point.js')).findGroup(env);
     return group === undefined ? layout : new Layout(group, undefined);
   };
 }

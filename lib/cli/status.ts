@@ -12,6 +12,7 @@ import { makeReport, type Report } from '../status/report.js';
 import { describeTerminal } from '../status/terminal.js';
 import { isName } from '../values/basic.js';
 import { addGraveyardOptions, createCommand, parseCommand } from './command.js';
+import { addPodOptions } from './pod-options.js';
 
 const CLEAR_SCREEN = '\x1b[H\x1b[J';
 /** With wrapping off, the terminal cuts a long line. A second row would push the top off the screen. */
@@ -21,13 +22,17 @@ export async function run(host: Host): Promise<number> {
   const command = createCommand(
     'status',
     'Shows the wrappers of a graveyard: their states, a timeline, and what each is waiting for.',
-    'kubectl exec my-pod -c job -- /epitaph/epitaph status',
+    'epitaph status --watch\n  epitaph status --selector app=db --namespace shop',
   )
     .option('--json', 'Print an array of {name, state, exitCode, reason, ...}. With --watch, one array a line.')
     .option('--watch', 'Keep the output up to date until interrupted.');
   const graveyard = addGraveyardOptions(command, host.env);
+  const pods = addPodOptions(command, host.env, 'watch');
   if (!(await parseCommand(command, host))) return 0;
   const { json, watch } = command.opts<{ json?: true; watch?: true }>();
+  const { selection, inPod, parallelism } = pods();
+  if (selection) return (await import('../status/pods.js')).showPods(selection, parallelism, json === true);
+  if (inPod !== undefined) return (await import('../status/pods.js')).answerFromPod(inPod, host.env);
   const layout = await graveyard();
 
   const peers = new PeerWatch({ layout, log: createLog() });

@@ -50,6 +50,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
     log,
     failure,
     recovery,
+    init: host.init,
     own: host,
   });
   // The first internal error gets an orderly stop and a tombstone. A second one ends the process.

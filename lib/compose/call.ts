@@ -13,7 +13,7 @@ import type { Host } from '../process/host.js';
 import type { Environment } from '../values/basic.js';
 import type { VerbArguments } from './arguments.js';
 import { type Container, listContainers } from './containers.js';
-import type { Foreground } from './foreground.js';
+import type { DockerForeground } from './foreground.js';
 
 /** The verbs that may make a container, and so need its image. */
 const CREATING_VERBS = ['up', 'run', 'create', 'scale', 'watch'];
@@ -34,7 +34,7 @@ export interface Call {
 
 export interface CallResources {
   host: Host;
-  foreground: Foreground;
+  foreground: DockerForeground;
   /** A temporary directory that is removed after the call. */
   directory: string;
   /** Writes a file into `directory`, and returns its path. */

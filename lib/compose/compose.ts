@@ -22,7 +22,7 @@ import { VerbArguments } from './arguments.js';
 import { type Call, type CallResources, isDetached, isDryRun, prepareCall } from './call.js';
 import { listContainers, projectFilter } from './containers.js';
 import { followJob } from './follow.js';
-import { Foreground } from './foreground.js';
+import { DockerForeground } from './foreground.js';
 import { Job } from './job.js';
 
 /** These verbs make or start containers, or show how they would be made. Other verbs need no override. */
@@ -37,7 +37,7 @@ export async function runCompose(
   flags: InjectSettings,
   host: Host,
 ): Promise<number> {
-  const foreground = new Foreground(host, () => interruption.abort());
+  const foreground = new DockerForeground(host, () => interruption.abort());
   const args = new VerbArguments(verb, words);
   try {
     await checkCompose(host.env);

@@ -1,60 +1,10 @@
-// Runs docker as our child, so that it has our terminal, our signals and our input as if the user had run it.
-import { once } from 'node:events';
 import { spawn } from '../io/spawn.js';
-import { Failure, killedBy, WRAPPER_FAILED } from '../log/errors.js';
-import type { ProcessEvent } from '../process/child.js';
-import type { Host } from '../process/host.js';
-import { isFatalSignal } from '../values/signals.js';
+import { WRAPPER_FAILED } from '../log/errors.js';
+import { Foreground } from '../process/foreground.js';
 
-export class Foreground {
-  /** The fatal signals that we have received, in order. */
-  readonly signals: number[] = [];
-  /** Undefined until the command has ended. */
-  exitCode: number | undefined;
-  private args: readonly string[] | undefined;
-  private failure: Failure | undefined;
-  private change = new AbortController();
-
-  /** `onEarlySignal` is called for a signal that comes before the command is started. */
-  constructor(
-    private readonly host: Host,
-    private readonly onEarlySignal: () => void,
-  ) {
-    host.child.subscribe((event) => this.onEvent(event));
-  }
-
-  /** Aborts when the next fatal signal comes, or when the command exits. */
-  get nextChange(): AbortSignal {
-    return this.change.signal;
-  }
-
-  /** The exit code for the first fatal signal, if one has come. */
-  get interruptedCode(): number | undefined {
-    return this.signals[0] && killedBy(this.signals[0]);
-  }
-
+export class DockerForeground extends Foreground {
   start(args: readonly string[]): void {
-    this.args = args;
-    if (this.interruptedCode) return this.end(this.interruptedCode);
-    this.host.child.start({
-      commandIndex: 0,
-      command: ['docker', ...args],
-      variables: {},
-      user: undefined,
-      isLast: false,
-    });
-    this.flush();
-  }
-
-  async ended(): Promise<number> {
-    while (this.exitCode === undefined) await once(this.nextChange, 'abort');
-    if (this.failure) throw this.failure;
-    return this.exitCode;
-  }
-
-  kill(): void {
-    this.host.child.killAll();
-    this.flush();
+    this.launch({ commandIndex: 0, command: ['docker', ...args] });
   }
 
   /** Runs a second docker command. All of its output goes to stderr, since stdout may carry the job's output. */
@@ -62,42 +12,5 @@ export class Foreground {
     const subprocess = spawn('docker', args, { env: this.host.env, stdio: ['ignore', 2, 2], detached: true });
     abort?.addEventListener('abort', () => subprocess.kill('SIGTERM'));
     return (await subprocess).exitCode ?? WRAPPER_FAILED;
-  }
-
-  private onEvent(event: ProcessEvent): void {
-    if (event.report !== undefined) this.host.recovery?.acknowledge(event.report);
-    if (event.type === 'start-refused') this.start(this.args ?? []);
-    else if (event.type === 'child-exited') this.end(event.code);
-    else if (event.type === 'start-failed') {
-      this.failure = new Failure(event.message, event.code);
-      this.end(event.code);
-    } else if (event.type === 'signal') {
-      // The init passes signals on by itself. The npm form has no init, so there we do it.
-      if (this.host.form === 'npm' && !event.reachedChild) this.host.child.signal(event.signal, 'child');
-      if (!isFatalSignal(event.signal, this.host.ignoredSignals)) return;
-      this.signals.push(event.signal);
-      if (!this.args) this.onEarlySignal();
-      this.notifyChange();
-    }
-  }
-
-  private end(code: number): void {
-    this.exitCode = code;
-    this.notifyChange();
-  }
-
-  private notifyChange(): void {
-    const last = this.change;
-    this.change = new AbortController();
-    last.abort();
-  }
-
-  /**
-   * The init accepts commands only with a checkpoint. No new supervisor could resume this work, so we turn replacement
-   * off.
-   */
-  private flush(): void {
-    this.host.recovery?.commit({});
-    this.host.recovery?.disableReplacement();
   }
 }

@@ -65,6 +65,8 @@ export interface Policy {
     hasPreStop: boolean;
     /** The longest that all of `--pre-stop` can take. */
     preStopTakes: Duration;
+    /** The longest that a notifier and then its undo can take. */
+    undoTakes: Duration;
     hasPostStop: boolean;
     hasPeerHooks: boolean;
     /** Notifiers, or actions for `--on-change`. */
@@ -156,6 +158,7 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     actions: {
       hasPreStop: settings['pre-stop'].length > 0,
       preStopTakes: longestRun(settings['pre-stop'], settings['action-timeout']),
+      undoTakes: longestUndo(settings),
       hasPostStop: settings['post-stop'].length > 0,
       hasPeerHooks: settings['on-peer-exit'].length > 0,
       hasNotifiers: settings.notifier.length + settings['on-change'].length > 0,
@@ -179,6 +182,11 @@ export function termMapping(settings: Settings): number | undefined {
 function longestRun(actions: readonly Action[], timeout: Duration): Duration {
   const durations = actions.map((action) => (action.kind === 'sleep' ? action.ms : timeout));
   return durations.reduce<Duration>((sum, one) => (sum === 'never' || one === 'never' ? 'never' : sum + one), 0);
+}
+
+function longestUndo({ notifier, 'action-timeout': timeout }: Settings): Duration {
+  if (timeout === 'never') return timeout;
+  return 2 * Math.max(timeout, ...notifier.map(({ action }) => (action.kind === 'sleep' ? action.ms : 0)));
 }
 
 /** With replicas, the wrapper's own name stands for its other copies. */

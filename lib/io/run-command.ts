@@ -4,6 +4,7 @@ import type { Environment } from '../values/basic.js';
 import { SIGNALS } from '../values/signals.js';
 import type { ExecTarget } from '../values/targets.js';
 import { hasSpareDescriptors, holdDirectory } from './descriptors.js';
+import type { Pipe } from './pipe.js';
 import { type CommandSessions, sendSignal } from './signals.js';
 import { idsOf, type RunAs, spawn, type SpawnOptions } from './spawn.js';
 import { pause } from './time.js';
@@ -33,6 +34,9 @@ interface CommandOptions extends CommandContext {
   onOutput?: CommandOutput;
   /** A descriptor that gets stderr in place of `onOutput`. */
   stderr?: number | undefined;
+  /** Carries the output to an `onOutput` that is a function. */
+  pipe?: Pipe | undefined;
+  onSpawn?: ((session: number) => void) | undefined;
   /** What becomes of processes that outlive a command which has ended by itself. */
   leftovers: 'kill' | 'keep';
 }
@@ -40,14 +44,14 @@ interface CommandOptions extends CommandContext {
 /** Runs a command in a process group of its own, which an abort kills. Rejects unless it exits 0. */
 export async function runCommand(
   { argv }: ExecTarget,
-  { env, sessions, cwd, runAs, onOutput, stderr, leftovers }: CommandOptions,
+  { env, sessions, cwd, runAs, onOutput, stderr, pipe, onSpawn, leftovers }: CommandOptions,
   signal: AbortSignal,
 ): Promise<void> {
   signal.throwIfAborted();
   const copy = typeof onOutput === 'function' ? onOutput : undefined;
+  const output = pipe?.writeEnd ?? (typeof onOutput === 'function' ? 'pipe' : (onOutput ?? 'ignore'));
   // When descriptors run out, execa throws an error that its caller cannot catch.
-  if (!hasSpareDescriptors(copy ? 7 : 3)) throw new Error('could not start (EMFILE): raise ulimit -n');
-  const output = typeof onOutput === 'function' ? 'pipe' : (onOutput ?? 'ignore');
+  if (!hasSpareDescriptors(output === 'pipe' ? 7 : 3)) throw new Error('could not start (EMFILE): raise ulimit -n');
   const { prefix, ...where } = placeOf(cwd, runAs);
   const [file = '', ...args] = [...prefix, ...argv];
   const subprocess = spawn(file, args, {
@@ -56,16 +60,21 @@ export async function runCommand(
     stdio: ['ignore', output, stderr ?? output],
     detached: true,
   });
+  const readEnd = pipe?.handOver();
   const { pid } = subprocess;
-  if (pid === undefined) throw new Error(explainSpawnFailure(errorCode(await subprocess)));
+  if (pid === undefined) {
+    readEnd?.destroy();
+    throw new Error(explainSpawnFailure(errorCode(await subprocess)));
+  }
 
+  onSpawn?.(pid);
   sessions.note(pid, true);
   const killGroup = (): void => void sendSignal(-pid, SIGNALS.SIGKILL);
   signal.addEventListener('abort', killGroup);
-  const pipes = [subprocess.stdout, subprocess.stderr].flatMap((pipe) => (pipe as Socket | null) ?? []);
+  const pipes = [readEnd, subprocess.stdout, subprocess.stderr].flatMap((one) => (one as Socket | null) ?? []);
   const writes: unknown[] = [];
-  const copies = pipes.map(async (pipe, place) => {
-    for await (const bytes of pipe) await (writes[place] = copy?.(bytes as Buffer));
+  const copies = pipes.map(async (one, place) => {
+    for await (const bytes of one) await (writes[place] = copy?.(bytes as Buffer));
   });
   let isCopied = false;
   const copied = Promise.allSettled(copies).then(() => (isCopied = true));
@@ -81,7 +90,7 @@ export async function runCommand(
     await Promise.race([copied, pause(1)]);
     await Promise.all(writes);
   }
-  for (const pipe of pipes) pipe.unref();
+  for (const one of pipes) one.unref();
   if (failure) throw new Error(failure);
 }
 

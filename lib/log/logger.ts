@@ -50,7 +50,7 @@ export function stderrForCommands(): number | typeof copyToStderr {
 }
 
 /** Waits for the reader, and so drops nothing. */
-async function copyToStderr(bytes: Uint8Array): Promise<void> {
+export async function copyToStderr(bytes: Uint8Array): Promise<void> {
   await drained();
   writeStderr(bytes);
   await drained();

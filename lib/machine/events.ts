@@ -4,7 +4,7 @@ import type { Reason } from '../graveyard/format/tombstone.js';
 import type { LogLevel } from '../log/logger.js';
 import type { ProbeStatus } from '../probes/probe.js';
 import type { Leftover, ProcessEvent } from '../process/child.js';
-import type { StopEvent } from './state.js';
+import type { OwedUndo, StopEvent } from './state.js';
 
 export type Event =
   | ProcessEvent
@@ -23,7 +23,9 @@ export type Event =
   | { type: 'resynced' }
   | ({ type: 'task-done'; task: Task['name'] } & TaskResult)
   /** A hook or a notifier wants the child signalled. */
-  | { type: 'action-signal'; signal: number };
+  | { type: 'action-signal'; signal: number }
+  /** A notifier with an undo is about to begin. With `undefined`, that undo has ended. */
+  | { type: 'undo'; owed: OwedUndo | undefined };
 
 export interface TaskResult {
   /** An HTTP action of `--pre-stop` got a 2xx, so the child will probably exit by itself. */
@@ -36,7 +38,7 @@ export interface TaskResult {
 export type Task =
   /** Drain the last child's output, and read the env files. The port keeps their values, which are secrets. */
   | { name: 'prepare-start' }
-  /** `reason` is the outcome that this stop is heading for. `start` numbers the child that is being stopped. */
+  /** Wait for any undo, and run the hook. `reason` is the outcome that this stop is heading for. `start` numbers the child. */
   | { name: 'pre-stop'; reason: Reason; start: number }
   /** Write why the wrapper failed to the termination message, which outlasts the graveyard. */
   | { name: 'explain'; message: string }

@@ -1,8 +1,8 @@
-// Records the news of peers and probes in the state. The phases share these handlers.
+// Records the news of peers, probes and undos in the state. The phases share these handlers.
 import { hasSucceeded, type Peer, type PeerEnd } from '../graveyard/format/peer.js';
 import type { ProbeStatus } from '../probes/probe.js';
 import { describeEnd, knownPeer } from './conditions.js';
-import type { Phase } from './state.js';
+import type { OwedUndo, Phase } from './state.js';
 import type { Transition } from './transition.js';
 
 /** Remembers the peer's ends, so that `job:exited` stays true even if the job is restarted at once. */
@@ -61,4 +61,8 @@ function isOld({ state: { origin }, time }: Transition, { diedAt = 0 }: PeerEnd)
 function kindOf(end: PeerEnd): string {
   // rule: only the latest end of each kind is kept
   return [hasSucceeded(end) ? end.reached : 'failed', end.exitCode === 0, end.isRetried].join();
+}
+
+export function observeUndo(t: Transition, _phase: Phase, { owed }: { owed: OwedUndo | undefined }): void {
+  t.state.undo = owed;
 }

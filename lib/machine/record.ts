@@ -29,6 +29,7 @@ export function recordOfState(state: State): Tombstone {
     Ready: time(dates.ready),
     Unhealthy: time(dates.unhealthy),
     HealthError: health?.error,
+    OwedUndo: state.undo?.name,
     Restarts: state.starts > 1 ? state.starts - 1 : undefined,
     Restarting: time(dates.restarting),
     Stopping: time(dates.stopping),

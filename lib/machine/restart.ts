@@ -82,7 +82,9 @@ export function afterChild(t: Transition, { next, hasWorked, ending, childExitCo
 
 export function advanceBackoff(t: Transition, phase: Backoff): void {
   advanceRestart(t, phase);
-  const isDue = t.state.phase === phase && t.isDue(phase.until) && !t.state.isResyncing;
+  // rule: an undo comes before a restart
+  const owesUndo = t.state.undo !== undefined;
+  const isDue = t.state.phase === phase && t.isDue(phase.until) && !t.state.isResyncing && !owesUndo;
   if (isDue && isPrepared(t, phase)) startChild(t, phase);
 }
 

@@ -27,7 +27,7 @@ import {
 } from './stop.js';
 import { dueHealthCheck } from './subscriptions.js';
 import { resendToSuccessors, stopSuccessors } from './sweeping.js';
-import { countStopSignal, FIRST_PROBE_MS, REMINDER_MS, type Transition } from './transition.js';
+import { countStopSignal, FIRST_PROBE_MS, REMINDER_MS, type Transition, waitsForUndo } from './transition.js';
 
 const { SIGINT, SIGKILL, SIGQUIT, SIGTERM } = SIGNALS;
 
@@ -75,6 +75,10 @@ export function advanceRunning(t: Transition, phase: Running): void {
   const timeout = overdueCause(t) ?? unreadyCause(t, phase);
   if (timeout) requestStop(t, phase, { cause: timeout });
   advanceHold(t, phase);
+  if (phase.afterUndo && !t.state.undo) {
+    signalChild(t, phase, phase.afterUndo.signal);
+    phase.afterUndo = undefined;
+  }
   if (t.isDue(phase.reminder.at)) remind(t, phase);
   advanceStop(t, phase);
   stopSuccessors(t, phase);
@@ -152,10 +156,13 @@ export function signalWhileRunning(t: Transition, phase: Running, event: SignalE
   const mayStandForTerm = policy.hold.length > 0 || policy.dropsUncaughtTerm || phase.ending.causes.length > 0;
   const isTerm = signal === SIGTERM || (mayStandForTerm && signal === policy.stopSignal && !reachedChild);
   // The supervisor missed a deadline, so the init sent this signal by itself. It is not a new signal from outside.
+  if (relay?.isLate && relay.as === phase.afterUndo?.signal) phase.afterUndo = undefined;
   if (relay?.isLate) return isTerm || signal === SIGKILL ? adoptStop(t, phase, relay) : undefined;
   if (isTerm) countStopSignal(t, signal);
   if (isTerm) return relay ? passTerm(t, phase, relay) : receiveTerm(t, phase, at);
   if (relay) noteArrival(t, phase, { signal: relay.as, purpose: 'other' }, relay.error);
+  else if (!reachedChild && !phase.afterUndo && waitsForUndo(t.state, signal))
+    phase.afterUndo = { signal, until: t.after(policy.actions.undoTakes) };
   else if (!reachedChild) signalChild(t, phase, signal);
   else if (phase.childExitCode !== undefined) signalDaemons(t, phase, signal);
   t.log('debug', `got ${signalName(signal)}`);

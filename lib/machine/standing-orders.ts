@@ -2,9 +2,9 @@ import { leavesOf } from '../config/dependencies.js';
 import type { Absence, RelayRule, StandingOrders } from '../process/recovery.js';
 import { SIGNALS } from '../values/signals.js';
 import { causesOf, type Deadline, isDelayed, isStopping, type Running, type State } from './state.js';
-import { deadlineAfter, earliest } from './transition.js';
+import { deadlineAfter, earliest, waitsForUndo } from './transition.js';
 
-const { SIGKILL, SIGTERM } = SIGNALS;
+const { SIGINT, SIGKILL, SIGQUIT, SIGTERM } = SIGNALS;
 /** How long the init waits past a deadline for the supervisor to act, before it acts by itself. */
 export const SLACK_MS = 1000;
 
@@ -20,9 +20,16 @@ export function standingOrders(state: State): StandingOrders {
   const mapped = Object.keys(policy.signalMap).map(Number);
   const runBy = running && (running.stage.is === 'none' || isDelayed(running)) ? state.runBy : undefined;
   let dueAt = withSlack(earliest(running && termDeadline(running), runBy));
-  const rules = [...new Set([...termLike, ...mapped])].map((signal): RelayRule => {
+  const stopLike = state.undo ? [SIGINT, SIGQUIT, ...(as === 0 ? [] : [as])] : [];
+  let kept = running?.afterUndo;
+  const rules = [...new Set([...termLike, ...stopLike, ...mapped])].map((signal): RelayRule => {
     const meaning = policy.signalMap[signal] ?? signal;
-    if (!termLike.includes(meaning)) return { signal, as: meaning, patience: 0 };
+    if (!termLike.includes(meaning)) {
+      if (!waitsForUndo(state, meaning)) return { signal, as: meaning, patience: 0 };
+      const until = kept?.signal === meaning ? kept.until : undefined;
+      if (until !== undefined) kept = undefined;
+      return { signal, as: meaning, patience: SLACK_MS, dueAt: withSlack(until) };
+    }
     const rule = { signal, as, patience: delay, dueAt };
     // Several signals may stand for TERM, but the child must get only one at the deadline.
     dueAt = undefined;
@@ -64,7 +71,7 @@ export function possibleAbsence(state: State): Absence | undefined {
 }
 
 /** How long the init keeps a TERM back for the supervisor. With 0, it passes the TERM on at once. */
-function termDelay({ policy }: State, phase: Running | undefined): number {
+function termDelay({ policy, undo }: State, phase: Running | undefined): number {
   const isBeforeStop = !phase || phase.stage.is === 'none' || isDelayed(phase);
   if (isBeforeStop && policy.hold.length > 0 && (phase?.term.is ?? 'none') === 'none') {
     return SLACK_MS + (policy.holdTimeout === 'never' ? Number.MAX_SAFE_INTEGER / 2 : policy.holdTimeout);
@@ -72,6 +79,7 @@ function termDelay({ policy }: State, phase: Running | undefined): number {
   const needsSupervisor =
     policy.hold.length > 0 ||
     policy.actions.hasPreStop ||
+    undo !== undefined ||
     // rule: the init leaves a TERM that may be dropped to the supervisor
     policy.dropsUncaughtTerm;
   return isBeforeStop && !needsSupervisor ? 0 : SLACK_MS;

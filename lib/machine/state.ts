@@ -87,7 +87,7 @@ type Stage =
   | { is: 'none' }
   /** With `--stop-delay`, the wrapper first waits for the child to be ready, and then for the delay. */
   | { is: 'awaiting-ready' | 'delay'; until: Deadline }
-  /** The `--pre-stop` actions are running. By `until`, all of them will have timed out. */
+  /** An undo that is owed is running, and then the `--pre-stop` actions. By `until`, all will have timed out. */
   | { is: 'pre-stop'; until: Deadline }
   /** The child has accepted an HTTP request to quit, and gets a moment to exit without a signal. */
   | { is: 'quitting'; until: Deadline }
@@ -121,6 +121,8 @@ export interface Running {
   term: { is: 'none' } | { is: 'held'; until: Deadline } | { is: 'passed' };
   /** The signals that were sent to the child and are not yet known to have reached it, oldest first. */
   inFlight: readonly SentSignal[];
+  /** A signal such as INT, which may stop the child, waits for the undo. At `until`, the init would pass it on. */
+  afterUndo?: { signal: number; until: Deadline } | undefined;
   /** When the child last received its stop signal from outside. */
   stopSignalAt: number | undefined;
   /** When the child last received its stop signal or Ctrl-C from outside. */
@@ -214,6 +216,13 @@ export interface Origin {
   ignoredSignals: readonly number[];
 }
 
+/** The notifier that must run before the child is stopped, because of `notify --undo`. */
+export interface OwedUndo {
+  name: string;
+  /** The session of its command, once that has started. A new supervisor waits for it, and starts no second one. */
+  session?: number | undefined;
+}
+
 /** Plain data, so that a new supervisor can resume from JSON. A step replaces nested values, and never mutates them. */
 export interface State {
   readonly policy: Policy;
@@ -226,6 +235,7 @@ export interface State {
   runBy?: Deadline;
   /** When the last child exited. */
   exitedAt?: number;
+  undo?: OwedUndo | undefined;
   starts: number;
   restartsInARow: number;
   /** The processes that the last child left running are meant to outlive the wrapper. */

@@ -2,7 +2,7 @@
 // test/support/simulation/mutations.ts takes out, to check that the simulation notices.
 import type { Effect, Event, Time } from './events.js';
 import { advanceFinishing, endAtOnce, noteTaskDone, resumeFinishing, signalWhileFinishing } from './finishing.js';
-import { observePeer, observeProbe, observeResync, resumeResync } from './observations.js';
+import { observePeer, observeProbe, observeResync, observeUndo, resumeResync } from './observations.js';
 import { advanceBackoff, signalBetweenStarts, stopBetweenStarts } from './restart.js';
 import {
   advanceRunning,
@@ -58,6 +58,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: signalWhileWaiting,
     stop: stopWhileWaiting,
     'action-signal': ignore,
+    undo: observeUndo,
     'task-done': notePreparation,
     'child-started': ignore,
     'start-refused': ignore,
@@ -81,6 +82,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: defer,
     stop: defer,
     'action-signal': ignore,
+    undo: observeUndo,
     'task-done': ignore,
     'child-started': beginRunning,
     'start-refused': cancelStart,
@@ -104,6 +106,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: signalWhileRunning,
     stop: requestStop,
     'action-signal': signalForAction,
+    undo: observeUndo,
     'task-done': endPreStop,
     'child-started': ignore,
     'start-refused': ignore,
@@ -127,6 +130,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: signalBetweenStarts,
     stop: stopBetweenStarts,
     'action-signal': ignore,
+    undo: observeUndo,
     'task-done': ignore,
     'child-started': ignore,
     'start-refused': ignore,
@@ -150,6 +154,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: signalBetweenStarts,
     stop: stopBetweenStarts,
     'action-signal': ignore,
+    undo: observeUndo,
     'task-done': notePreparation,
     'child-started': ignore,
     'start-refused': ignore,
@@ -173,6 +178,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: signalWhileFinishing,
     stop: ignore,
     'action-signal': ignore,
+    undo: observeUndo,
     'task-done': noteTaskDone,
     'child-started': ignore,
     'start-refused': ignore,
@@ -196,6 +202,7 @@ const TABLE: { [Current in Phase as Current['is']]: Row<Current> } = {
     signal: ignore,
     stop: ignore,
     'action-signal': ignore,
+    undo: ignore,
     'task-done': ignore,
     'child-started': ignore,
     'start-refused': ignore,

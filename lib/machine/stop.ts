@@ -39,13 +39,16 @@ export function requestStop(t: Transition, phase: Running, { cause }: { cause: C
   }
 }
 
-/** Runs `--pre-stop`, or goes straight to the stop signal. Only a stop with a cause has a deadline for KILL. */
+/** Runs any undo and `--pre-stop` before the stop signal. Only a stop with a cause has a deadline for KILL. */
 export function startStopSequence(t: Transition, phase: Running): void {
-  const { policy } = t.state;
+  const { hasPreStop, preStopTakes, undoTakes } = t.state.policy.actions;
   beginStopping(t, phase);
-  if (!policy.actions.hasPreStop) return sendStopSignal(t, phase);
+  // rule: an undo comes before a stop
+  const owesUndo = t.state.undo !== undefined;
+  if (!hasPreStop && !owesUndo) return sendStopSignal(t, phase);
+  const undoneBy = t.after(owesUndo ? undoTakes : 0);
   // rule: --pre-stop counts once the child is known to run
-  phase.stage = { is: 'pre-stop', until: t.after(policy.actions.preStopTakes) };
+  phase.stage = { is: 'pre-stop', until: undoneBy === undefined ? undefined : t.after(preStopTakes, undoneBy) };
   // Signal 0 does nothing, but its delivery shows that the child had not ended by itself a moment ago.
   signalChild(t, phase, 0, 'pre-stop');
 }

@@ -56,14 +56,14 @@ export function leftoverWatchOf({ phase }: State): LeftoverWatch | undefined {
   return phase.is === 'running' && phase.childExitCode !== undefined ? 'end' : undefined;
 }
 
-/** Whether a notifier may run. */
+/** Whether a notifier may run. Anything but `ready` also begins an undo that is owed. */
 export type Availability = 'not-yet' | 'ready' | 'no-more';
 
 export function availabilityOf({ phase }: State): Availability {
   switch (phase.is) {
     case 'running':
       if (isStopping(phase)) return 'no-more';
-      return phase.readiness === 'pending' ? 'not-yet' : 'ready';
+      return phase.readiness === 'pending' || phase.afterUndo ? 'not-yet' : 'ready';
     case 'sweeping':
       return phase.next === 'restart' ? 'not-yet' : 'no-more';
     case 'finishing':

@@ -108,6 +108,12 @@ export function asksToStop({ origin }: State, signal: number): boolean {
   return signal !== SIGNALS.SIGHUP && isFatalSignal(signal, origin.ignoredSignals);
 }
 
+/** An image's STOPSIGNAL may be INT or QUIT without our knowing, so these wait for an undo as TERM does. */
+export function waitsForUndo(state: State, signal: number): boolean {
+  // rule: an undo comes before INT and QUIT
+  return state.undo !== undefined && (asksToStop(state, signal) || signal === state.policy.stopSignal);
+}
+
 /** Whether a signal is recent enough to matter. An interactive program may have survived a Ctrl-C an hour ago. */
 export function isRecent({ policy, now }: State, at: number | undefined): boolean {
   return at !== undefined && (policy.gracePeriod === 'never' || now - at <= Math.max(policy.gracePeriod, REMINDER_MS));

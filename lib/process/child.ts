@@ -93,6 +93,8 @@ export interface Launch extends ChildSetup {
   /** Where the command begins in `Host.args`. With an index, bytes that are not UTF-8 never pass through a string. */
   commandIndex: number;
   user: User | undefined;
+  /** The child's stdout is our stderr, since our stdout carries a result. */
+  printsToStderr?: boolean;
   /** No other child will follow, so `letGo` is called as soon as this child has started. */
   isLast: boolean;
 }

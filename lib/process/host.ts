@@ -20,6 +20,8 @@ export interface Host {
   readonly startedAt: number;
   /** The path of the executable, or of the npm form's script. */
   readonly path: string;
+  /** The path by which to run the init's tools: see init/user.c. The npm form has none. */
+  readonly init?: (() => string) | undefined;
   readonly child: Child;
   readonly recovery?: Recovery;
   runAs(user: User): RunAs;

@@ -101,12 +101,18 @@ function colourOf({ state, exitCode, unhealthy }: TableRow): Colour {
   return state === 'waiting' ? 'yellow' : PHASES[state].colour;
 }
 
+/** What holds up one wrapper of the report, or what went wrong with it. */
+export function troublesOf(entry: StatusEntry, report: Report): string[] {
+  return [...notesOn({ ...entry, serves: [] }), ...problemsOf(report, [entry])];
+}
+
 function notesOn(entry: StatusEntry): string[] {
-  const { name, state, waitingFor, serves, message, restarts, exitCode, born, healthError } = entry;
+  const { name, state, waitingFor, serves, message, restarts, exitCode, born, healthError, owedUndo } = entry;
   if (state === 'lost') return [`${name} was killed before it could write its end: was it out of memory?`];
   const notes = message !== null && exitCode !== 0 ? [`${name}: ${message}`] : [];
   if (state === 'exited') return notes;
   if (state === 'started' && healthError !== null) notes.push(`${name} is unhealthy: ${healthError}`);
+  if (owedUndo !== null) notes.push(`${name} has yet to run the undo ${owedUndo}`);
   const purpose = { waiting: 'to start', started: 'to be ready', ready: 'to be ready', stopping: 'to stop' }[state];
   for (const { dependency, why } of waitingFor)
     notes.push(`${name} waits for ${dependency} ${purpose}${why ? `: ${why}` : ''}`);
@@ -117,10 +123,10 @@ function notesOn(entry: StatusEntry): string[] {
   return notes;
 }
 
-function problemsOf({ entries, earlierRun }: Report): string[] {
-  const cycles = new Set(entries.flatMap(({ cycle }) => (cycle ? [cycle] : [])));
+function problemsOf({ entries, earlierRun }: Report, subjects = entries): string[] {
+  const cycles = new Set(subjects.flatMap(({ cycle }) => (cycle ? [cycle] : [])));
   const missing = new Map<string, Set<string>>();
-  for (const { name, neverAppeared } of entries)
+  for (const { name, neverAppeared } of subjects)
     for (const awaited of neverAppeared) missing.set(awaited, (missing.get(awaited) ?? new Set<string>()).add(name));
   const isOfEarlierRun = new Set(earlierRun);
   return [

@@ -29,6 +29,8 @@ export interface StatusEntry {
   serves: readonly string[];
   needs: readonly string[];
   notifiers: readonly string[];
+  /** The notifier that the wrapper has yet to run, because of `notify --undo`. */
+  owedUndo: string | null;
   /** The peers that the wrapper depends on, and that have no tombstone in this run. */
   neverAppeared: string[];
   /** The cycle of waits that the wrapper is in, with the first name repeated at the end. */
@@ -83,6 +85,7 @@ function entryOf(record: WrapperRecord, diagnosis: Diagnosis, layout: Layout): S
     serves: tombstone.Serves ?? [],
     needs: tombstone.Needs ?? [],
     notifiers: tombstone.Notifiers ?? [],
+    owedUndo: tombstone.OwedUndo ?? null,
     neverAppeared: diagnosis.neverAppeared(record),
     cycle: diagnosis.cycles.get(name) ?? null,
   };

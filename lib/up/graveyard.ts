@@ -8,7 +8,7 @@ import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 import type { Members } from '../process/members.js';
 import type { Environment } from '../values/basic.js';
-import { isEntryPoint } from './entry-point.js';
+import { isEntryPoint } from '../graveyard/entry-point.js';
 import { OWN_NAME, type Plan } from './plan.js';
 
 /** With the sticky bit, as in /tmp, no user can replace another's files. */

@@ -10,7 +10,7 @@ import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
 import type { StandingOrders } from '../process/recovery.js';
 import { isFatalSignal, SIGNALS } from '../values/signals.js';
-import { announceGroup, getsStopSignal, withdrawGroup } from './entry-point.js';
+import { announceGroup, getsStopSignal, withdrawGroup } from '../graveyard/entry-point.js';
 import { type Graveyard, joinGraveyard, makeGraveyard, protectGraveyard, removeGraveyard } from './graveyard.js';
 import { checkDescriptors, checkPids } from './limits.js';
 import { findDependents } from './order.js';
@@ -242,7 +242,8 @@ export async function runGroup(from: Plan | GroupCheckpoint, options: GroupOptio
     };
   };
   const checkpoint = 'state' in from ? from : await prepare();
-  const context = { plan, graveyard: checkpoint.graveyard.path, env: host.env, defaults: logs.given, members, output };
+  const { env, init } = host;
+  const context = { plan, graveyard: checkpoint.graveyard.path, env, init, defaults: logs.given, members, output };
   const group: Group = new Group(checkpoint, context, host);
   void isKilled.promise.then(() => group.take({ type: 'abort', why: 'up was killed' }));
   const cleanUp = (): Promise<void> => {

@@ -9,6 +9,7 @@ import type { CommandSessions } from '../io/signals.js';
 import { WRAPPER_FAILED } from '../log/errors.js';
 import type { Event } from '../machine/events.js';
 import type { ChildSetup } from '../process/child.js';
+import type { Host } from '../process/host.js';
 import type { Member, Members, MemberSpec } from '../process/members.js';
 import { type Environment, withVariables } from '../values/basic.js';
 import { Wrapper } from '../wrapper/wrapper.js';
@@ -29,6 +30,7 @@ export interface GroupContext {
   /** The options of `up` that are the defaults of its processes. */
   defaults: Partial<Settings>;
   members: Members;
+  init: Host['init'];
   output: GroupOutput;
 }
 
@@ -121,6 +123,7 @@ export class GroupProcess {
           return this.#setupWith(fresh.command ?? command, Object.fromEntries(fresh.env));
         }),
       runAs,
+      init: this.group.init,
       ignoredSignals: [],
       log,
       group: {
@@ -130,6 +133,7 @@ export class GroupProcess {
         onChildStart: () => printed.restart(),
         steps: this.group.plan.setup,
         onOutput: hookOutput ?? copyFromHook,
+        copyOutput: copyFromHook,
         onHookKill: () => this.#output.noteHookKill(),
         onChildExit: () => this.group.output.letOutputCatchUp(),
       },

@@ -1,20 +1,23 @@
 import { Hooks, type TrackAction } from '../actions/hooks.js';
-import { Notifiers } from '../actions/notifiers.js';
-import type { ActionContext } from '../actions/run-action.js';
+import type { NotifierContext, Notifiers } from '../actions/notifiers.js';
 import type { Settings } from '../config/options.js';
 import { type Preset, presetsToQuit } from '../config/presets.js';
 import { Layout } from '../graveyard/format/layout.js';
+import type { NotifyRequest, NotifyResult } from '../graveyard/format/notification.js';
 import type { Peer } from '../graveyard/format/peer.js';
+import type { Caller } from '../graveyard/write/lifeline-server.js';
 import type { Log } from '../log/logger.js';
 import type { Task, TaskResult } from '../machine/events.js';
+import type { OwedUndo } from '../machine/state.js';
 import type { Availability } from '../machine/subscriptions.js';
 import type { CheckpointKeeper } from './checkpoint.js';
 import type { ActionsPort, Dispatch } from './driver.js';
 
 /** The hooks, notifiers and quit requests of one wrapper. */
 export class Actions implements ActionsPort {
-  readonly notifiers: Notifiers;
+  private notifiers: Notifiers | undefined;
   private readonly hooks: Hooks;
+  private preStopping: AbortController | undefined;
   private quitting: AbortController | undefined;
   private watching: AbortController | undefined;
   private availability: Availability = 'not-yet';
@@ -22,16 +25,27 @@ export class Actions implements ActionsPort {
 
   constructor(
     private readonly settings: Settings,
-    private readonly context: ActionContext & { prepareStart(): Promise<TaskResult> },
+    private readonly context: NotifierContext & { prepareStart(): Promise<TaskResult> },
     private readonly log: Log,
     private readonly dispatch: Dispatch,
     private readonly keeper: CheckpointKeeper | undefined,
     /** The peers whose ends do not run `--on-peer-exit`. */
     private readonly ignoredPeers: readonly string[],
   ) {
-    const track: TrackAction = (label) => keeper?.keepAction(label) ?? ((): void => undefined);
-    this.hooks = new Hooks(settings, context, log, track, keeper);
-    this.notifiers = new Notifiers(settings.notifier, { ...context, name: settings.name }, log, track);
+    this.hooks = new Hooks(settings, context, log, this.track, keeper);
+  }
+
+  private readonly track: TrackAction = (label) => this.keeper?.keepAction(label) ?? ((): void => undefined);
+
+  /** Call this before the name is claimed, since callers may come at once. */
+  async loadNotifiers(): Promise<void> {
+    const { Notifiers } = await import('../actions/notifiers.js');
+    const owe = (owed: OwedUndo | undefined): void => this.dispatch({ type: 'undo', owed });
+    this.notifiers = new Notifiers(this.settings, this.context, this.log, this.track, owe);
+  }
+
+  async notify(request: NotifyRequest, caller: Caller): Promise<NotifyResult> {
+    return this.notifiers?.request(request, caller) ?? { error: 'NotDeclared', message: 'it has no --notifier' };
   }
 
   /** Call this before the child starts, so that no change is missed after the child first reads the file. */
@@ -60,14 +74,16 @@ export class Actions implements ActionsPort {
 
   cancel(which: 'pre-stop' | 'all'): void {
     this.hooks.cancel(which);
+    this.preStopping?.abort();
     if (which === 'pre-stop') return;
-    void this.notifiers.close();
+    this.notifiers?.cancel();
     this.watching?.abort();
     this.quitting?.abort();
   }
 
-  /** Runs the hooks that the previous supervisor left undone. */
-  resume(): void {
+  /** Runs the undo and the hooks that the previous supervisor did not finish. */
+  resume(undo: OwedUndo | undefined): void {
+    if (undo) this.notifiers?.resume(undo);
     this.hooks.resume();
   }
 
@@ -77,7 +93,7 @@ export class Actions implements ActionsPort {
 
   setAvailability(availability: Availability): void {
     this.availability = availability;
-    this.notifiers.setAvailability(availability);
+    this.notifiers?.setAvailability(availability);
     if (availability === 'ready') for (const resume of this.awaitingReady.splice(0)) resume();
   }
 
@@ -90,16 +106,22 @@ export class Actions implements ActionsPort {
   private async perform(task: Task): Promise<TaskResult> {
     const { name } = this.settings;
     if (task.name === 'prepare-start') return this.context.prepareStart();
-    if (task.name === 'pre-stop')
-      return { accepted: await this.hooks.runOnce(task.name, `start ${task.start}`, { name, reason: task.reason }) };
+    if (task.name === 'pre-stop') return this.preStop(task);
     if (task.name === 'explain') await this.explain(task.message);
     if (task.name === 'drain') {
       this.watching?.abort();
-      await Promise.all([this.notifiers.close(), this.hooks.drain()]);
+      await Promise.all([this.notifiers?.close(), this.hooks.drain()]);
     }
     if (task.name === 'post-stop') await this.hooks.runOnce(task.name, 'exit', { ...task, name });
     if (task.name === 'quit') await this.quit(task);
     return {};
+  }
+
+  private async preStop({ name, start, reason }: Task & { name: 'pre-stop' }): Promise<TaskResult> {
+    const { signal } = (this.preStopping = new AbortController());
+    if (this.notifiers?.undone) await this.notifiers.undone;
+    if (signal.aborted) return {};
+    return { accepted: await this.hooks.runOnce(name, `start ${start}`, { name: this.settings.name, reason }) };
   }
 
   private async quit(task: Task & { name: 'quit' }): Promise<void> {

@@ -51,10 +51,13 @@ export class CheckpointKeeper {
     if (recovery.warning) log('warn', recovery.warning);
     for (const label of actions)
       log('warn', `${label} failed: it was cut off with the supervisor, and is not run again`);
+    // An undo must neither be cut short nor run twice, so its command is left to finish.
+    const undoSession = current.state?.undo?.session;
     for (const [session, isRunning] of sessions) {
-      if (isRunning) sendSignal(-session, SIGNALS.SIGKILL);
+      if (isRunning && session !== undoSession) sendSignal(-session, SIGNALS.SIGKILL);
       this.commands.known.set(session, false);
     }
+    if (undoSession !== undefined) this.commands.known.set(undoSession, true);
     this.commands.onChange = (): void => this.commit();
   }
 

@@ -6,7 +6,7 @@ import type { CommandContext, CommandOutput } from '../io/run-command.js';
 import type { RunAs } from '../io/spawn.js';
 import { now } from '../io/time.js';
 import { Failure, killedBy, UsageError, WRAPPER_FAILED } from '../log/errors.js';
-import type { Log } from '../log/logger.js';
+import { copyToStderr, type Log } from '../log/logger.js';
 import type { Event } from '../machine/events.js';
 import { recordOfPolicy } from '../machine/record.js';
 import type { State } from '../machine/state.js';
@@ -35,6 +35,8 @@ const NO_ADOPTION = 'the npm form cannot follow a daemon, as --leftovers wait as
 interface GroupContext extends Pick<ProbeContext, 'cwd' | 'whenPrinted'> {
   /** Receives the output of the wrapper's hooks. */
   onOutput: CommandOutput;
+  /** Receives the output of its notifiers, which passes through the supervisor. */
+  copyOutput: (bytes: Uint8Array) => Promise<unknown>;
   onHookKill: () => void;
   /** The group's set-up steps, which ended before this wrapper began. */
   steps: readonly string[];
@@ -50,6 +52,7 @@ interface WrapperOptions extends EnvironmentOptions {
   child: Child;
   commandIndex: number;
   runAs?: RunAs | undefined;
+  init: Host['init'];
   ignoredSignals: readonly number[];
   /** The wrapper's own process. A wrapper under `up` has none. */
   own?: Pick<Host, 'pid' | 'startedAt'>;
@@ -95,6 +98,8 @@ export class Wrapper {
     const context = {
       ...this.commands,
       onOutput: group?.onOutput,
+      copyOutput: group?.copyOutput ?? copyToStderr,
+      init: options.init,
       onKill: group?.onHookKill,
       timeout: settings['action-timeout'],
       signalChild,
@@ -112,6 +117,7 @@ export class Wrapper {
     if ((runAs?.user.groups.length ?? 0) > 1 && !IS_EXECUTABLE)
       log('warn', 'the npm form gives no supplementary groups: for them, use the executable');
     child.subscribe(this.dispatch);
+    if (config.settings.notifier.length > 0) await this.actions.loadNotifiers();
     if (!badOption && config.settings['on-change'].length > 0) {
       // With no driver yet, the checkpoint says whether the previous supervisor had started the child.
       await this.actions.watchForChanges(
@@ -195,7 +201,7 @@ export class Wrapper {
       handlers: {
         stop: () => this.dispatch({ type: 'stop', cause: { kind: 'request', why: 'epitaph stop asked for it' } }),
         restart: (isRequested) => this.handleRestartRequest(isRequested),
-        notify: (notifierName, abandoned) => this.actions.notifiers.request(notifierName, abandoned),
+        notify: (request, caller) => this.actions.notify(request, caller),
       },
       log: failure ? (): void => undefined : log,
       checkInterrupt: () => this.checkInterrupt(),
@@ -272,7 +278,7 @@ export class Wrapper {
         log,
         exit: (code) => (claimed?.writer.hasReaders && !group ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
       });
-      this.actions.resume();
+      this.actions.resume(state.undo);
       this.driver.dispatch(first, ...this.earlyEvents.splice(0));
       if (this.earlyRequest) this.handleRestartRequest(this.earlyRequest);
     });

@@ -34,7 +34,7 @@ const SECTIONS: Record<string, Section> = {
   entry: { summary: 'A whole entry point. Needs root, gosu and wait-for-it.', measure: entry, whyNot: whyNoEntry },
   idle: { summary: 'Wake-ups and growth while nothing happens', measure: idle, inBackground: true },
   crowd: { summary: 'One wrapper among a hundred', measure: crowd },
-  scale: { summary: 'Ten times the tombstones, peers or processes', measure: scale },
+  scale: { summary: 'Ten times the tombstones, peers, pods or processes', measure: scale },
   up: { summary: 'A group of processes, beside supervisord and s6', measure: up },
   file: { summary: 'The size of the executable', measure: file },
   inject: { summary: 'Rewriting a large manifest', measure: inject },

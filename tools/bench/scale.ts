@@ -1,4 +1,4 @@
-// Whether ten times as many peers or processes cost about ten times as much, and no more.
+// Whether ten times as many peers, pods or processes cost about ten times as much, and no more.
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { execa } from 'execa';
@@ -13,6 +13,8 @@ import { childrenOf, privateMiBOf, readProc } from './usage.js';
 
 const MOST_FOR_TEN_TIMES = 12;
 const SAMPLE_MS = 5;
+/** About what kubectl prints for one pod. */
+const POD_BYTES = 10_000;
 /** Each of the things that are counted prints this once, which shows that the work was done. */
 const MARK = 'counted';
 
@@ -38,6 +40,26 @@ function buryPeers(directory: string, count: number): string {
   return `--graveyard=${directory}`;
 }
 
+/** The stand-in for kubectl answers for each pod at once, so all that is left is the caller's own work. */
+function notifyPods(directory: string, count: number): string[] {
+  const spec = { containers: [{ name: 'db', command: ['/epitaph/epitaph', '--name=db', '--', 'serve'] }] };
+  const items = numbered('db-', count).map((name) => ({
+    metadata: { name, uid: name, annotations: { padding: 'x'.repeat(POD_BYTES) } },
+    spec,
+    status: { phase: 'Running' },
+  }));
+  writeFileSync(join(directory, 'pods.json'), JSON.stringify({ items }));
+  const time = new Date().toISOString();
+  const outcome = { start: time, end: time, success: true, error: null, message: null, output: null };
+  const answer = JSON.stringify({ answers: [{ name: 'db', ...outcome, output: MARK, undo: outcome }] });
+  const script = `#!/bin/sh
+    [ "$1" = exec ] || exec cat '${directory}/pods.json'
+    echo '${answer}'
+    [ "$2" != -i ] || { until [ "\${#line}" -gt 2 ]; do read -r line || exit; done; echo '${answer}'; }`;
+  writeFileSync(join(directory, 'kubectl'), script, { mode: 0o755 });
+  return [epitaph, 'notify', 'freeze', '--selector=app=db'];
+}
+
 const WORKLOADS: Workload[] = [
   {
     title: '`status`',
@@ -53,6 +75,18 @@ const WORKLOADS: Workload[] = [
       ...[epitaph, buryPeers(directory, size), '--name=watcher', '--action-timeout=never'],
       ...[`--on-peer-exit=exec:echo ${MARK}`, '--', 'true'],
     ],
+  },
+  {
+    title: '`notify --selector`',
+    counted: 'pods',
+    sizes: [50, 200, 500],
+    prepare: (directory, size) => notifyPods(directory, size),
+  },
+  {
+    title: '`notify --selector --undo`',
+    counted: 'pods',
+    sizes: [50, 200, 500],
+    prepare: (directory, size) => [...notifyPods(directory, size), '--undo=thaw', '--', 'true'],
   },
   {
     title: '`up`',
@@ -109,7 +143,7 @@ export async function scale({ scaled }: Settings): Promise<Results> {
 
 async function costOf(meter: string, directory: string, command: string[], size: number): Promise<Cost> {
   const file = join(directory, '.time');
-  const env = { PATH: process.env.PATH, TMPDIR: directory };
+  const env = { PATH: `${directory}:${process.env.PATH}`, TMPDIR: directory };
   const run = execa(meter, [file, ...command], { env, extendEnv: false, all: true });
   const peak = { peakMiB: 0, descriptors: 0 };
   let own: number[] = [];

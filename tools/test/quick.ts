@@ -16,7 +16,7 @@ const SLOW_SUITES = /^test\/system\/(e2e|packaging|mutations|platforms|soak|chao
 const BOTH_PATHS = /^test\/process\/(inheritance|signals|terminal)\./;
 /** The npm form starts and signals processes by itself, and these test that. */
 const NPM_PROCESSES =
-  /^test\/(process\/(?!account|images|killed|transparency)|up\/(environment|examples|lost|outcome|output|signals|users)|cli\/(install|interrupt|options)|wrapper\/(stop|restart|user|uncaught-term|map-signal)\.|actions\/hooks|probes\/exec|system\/faults\/stderr)/;
+  /^test\/(process\/(?!account|images|killed|transparency)|up\/(environment|examples|lost|outcome|output|signals|users)|cli\/(install|interrupt|options)|wrapper\/(stop|restart|user|uncaught-term|map-signal)\.|actions\/hooks|notify\/(undo|output)|probes\/exec|system\/faults\/stderr)/;
 /** The npm form also runs on an older Node, so one file covers each part of Node that we use. */
 const NPM_NODE =
   /^test\/(probes\/(addresses|certificates|grpc|http|resolver)\.|graveyard\/(tombstone|lost|watch)|actions\/on-change\.|status\/status|documents\/streams|inject\/(compose\/inject|webhook\/certificate))/;

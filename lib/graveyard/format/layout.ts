@@ -32,6 +32,11 @@ export interface InstanceFiles {
   stopRequest: string;
   /** `epitaph restart` creates this file. It names the nth child, so that a request seen twice restarts only once. */
   restartRequest(child: number): string;
+  /**
+   * `epitaph notify` creates this file, and sends the token, to show that it may see an action's output. The name is a
+   * hash, since anyone may list it.
+   */
+  proof(token: string): string;
 }
 
 /** Where everything in a graveyard is. */
@@ -64,6 +69,8 @@ export class Layout {
       temporary: `${this.hiddenDirectory}/${stem}.tmp`,
       stopRequest: `${this.hiddenDirectory}/${stem}.stop`,
       restartRequest: (child) => `${this.hiddenDirectory}/${stem}.restart-${child}`,
+      proof: (token) =>
+        `${this.hiddenDirectory}/${stem}.proof-${process.getBuiltinModule('node:crypto').hash('sha256', token)}`,
     };
   }
 

@@ -40,6 +40,7 @@ const FIELDS = {
   Ready: 'time',
   Unhealthy: 'time',
   HealthError: 'text',
+  OwedUndo: 'text',
   Restarts: 'integer',
   Restarting: 'time',
   Stopping: 'time',

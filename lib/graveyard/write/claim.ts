@@ -70,7 +70,8 @@ export function newInstance({ name, layout, handlers, log }: ClaimOptions, gener
     return existsSync(files.restartRequest(child));
   };
   const checkRequests = (): void => (existsSync(files.stopRequest) ? handlers.stop() : handlers.restart?.(isRequested));
-  const lifeline = new LifelineServer({ ...handlers, checkRequests });
+  const isProved = (token: string): boolean => existsSync(files.proof(token));
+  const lifeline = new LifelineServer({ ...handlers, checkRequests, isProved });
   return { name, layout, runs, files, lifeline, log, checkRequests };
 }
 

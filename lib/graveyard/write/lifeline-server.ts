@@ -1,7 +1,7 @@
 import { createServer, type Server, type Socket } from 'node:net';
 import { hasSpareDescriptors } from '../../io/descriptors.js';
-import { isName } from '../../values/basic.js';
 import { listenOn, receiveMessages, sendMessage } from '../format/liveness.js';
+import { type NotifyRequest, type NotifyResult, readNotifyRequest, type UndoNews } from '../format/notification.js';
 
 const MAX_CONNECTIONS = 512;
 /** This many connections are accepted however few descriptors are left. */
@@ -10,27 +10,30 @@ const ASSURED_CONNECTIONS = 2;
 const KEPT_DESCRIPTORS = 8;
 const MAX_REQUEST_LENGTH = 1024;
 
-export const NOTIFY_ERRORS = ['HandlerTimeout', 'HandlerFailed', 'NotRunning', 'NotDeclared', 'Busy'] as const;
-export type NotifyError = (typeof NOTIFY_ERRORS)[number];
-
-export interface NotifyResult {
-  /** Absent if the action never began. */
-  startedAt?: string;
-  endedAt?: string;
-  error?: NotifyError;
-  message?: string;
+/** The other end of a request for a notifier. */
+export interface Caller {
+  hangUp: AbortSignal;
+  /** Fires when the caller asks for the undo. */
+  undoRequest: AbortSignal;
+  /** Whether the caller has shown that it may write to the graveyard. */
+  maySeeOutput(): boolean;
+  tell(news: UndoNews): void;
 }
 
 export interface RequestHandlers {
   /** Called when a caller says that it has created a stop or restart request file. */
   checkRequests(): void;
-  /** `abandoned` fires when the caller hangs up. */
-  notify(notifier: string, abandoned: AbortSignal): Promise<NotifyResult>;
+  /** Whether the proof file for this token exists. */
+  isProved(token: string): boolean;
+  notify(request: NotifyRequest, caller: Caller): Promise<NotifyResult>;
 }
+
+type Receiver = (message: Record<string, unknown>) => Receiver | undefined;
+const REFUSE: Receiver = () => undefined;
 
 /**
  * The listening end of a lifeline. It sends each connection the tombstone, and again on every change.
- * A connection may make one request.
+ * A connection may make one request, and then ask for its undo.
  */
 export class LifelineServer {
   private readonly connections = new Set<Socket>();
@@ -93,23 +96,35 @@ export class LifelineServer {
     this.connections.add(socket);
     socket.on('close', () => this.connections.delete(socket));
     socket.on('drain', () => this.behind.delete(socket) && this.update(socket));
-    let hasAsked = false;
+    let receive: Receiver | undefined = (message) => this.serve(socket, message);
     receiveMessages(socket, MAX_REQUEST_LENGTH, (message) => {
-      if (hasAsked || !this.serve(socket, message)) socket.destroy();
-      hasAsked = true;
+      receive = receive?.(message);
+      if (!receive) socket.destroy();
     });
     this.update(socket);
   }
 
-  private serve(socket: Socket, { request, notifier }: Record<string, unknown>): boolean {
-    if (request === 'stop' || request === 'restart') {
+  /** Returns what takes the next message, or undefined if this one is not understood. */
+  private serve(socket: Socket, message: Record<string, unknown>): Receiver | undefined {
+    if (message.request === 'stop' || message.request === 'restart') {
       this.handlers.checkRequests();
-      return true;
+      return REFUSE;
     }
-    if (request !== 'notify' || typeof notifier !== 'string' || !isName(notifier)) return false;
-    const caller = new AbortController();
-    socket.on('close', () => caller.abort());
-    void this.handlers.notify(notifier, caller.signal).then((result) => sendMessage(socket, { result }));
-    return true;
+    const request = readNotifyRequest(message);
+    if (!request) return undefined;
+    const [hangUp, undoRequest] = [new AbortController(), new AbortController()];
+    socket.on('close', () => hangUp.abort());
+    const caller: Caller = {
+      hangUp: hangUp.signal,
+      undoRequest: undoRequest.signal,
+      maySeeOutput: () => request.token !== undefined && this.handlers.isProved(request.token),
+      tell: (news) => sendMessage(socket, news),
+    };
+    void this.handlers.notify(request, caller).then((result) => sendMessage(socket, { result }));
+    return (next) => {
+      if (!request.undo || next.request !== 'undo') return undefined;
+      undoRequest.abort();
+      return REFUSE;
+    };
   }
 }

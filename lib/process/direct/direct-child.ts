@@ -84,10 +84,11 @@ export class DirectChild extends BaseChild {
     );
   }
 
-  #options({ variables, user }: Launch): SpawnOptions {
+  #options({ variables, user, printsToStderr }: Launch): SpawnOptions {
     const { env, options, onTerminal } = this.setup;
     return {
       ...options,
+      ...(printsToStderr && { stdio: options.stdio.with(1, 2) }),
       // Node drops the supplementary groups.
       ...(user && { uid: user.uid, gid: user.gid }),
       env: withVariables(env, variables),

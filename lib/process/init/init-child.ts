@@ -177,7 +177,7 @@ export class InitChild extends BaseChild {
 }
 
 /** init/command.c reads these. */
-function settingsOf({ command = [], variables, user }: Launch, cwd: string | undefined): string[] {
+function settingsOf({ command = [], variables, user, printsToStderr }: Launch, cwd: string | undefined): string[] {
   return [
     ...Object.entries(variables).flatMap(([name, value]) => [
       // A name may be in the environment twice, and setting it would replace only the first.
@@ -185,6 +185,7 @@ function settingsOf({ command = [], variables, user }: Launch, cwd: string | und
       ...(value === undefined ? [] : [`set ${hex(`${name}=${value}`)}`]),
     ]),
     ...command.map((word) => `argument ${hex(word)}`),
+    ...(printsToStderr ? ['prints-to-stderr'] : []),
     // The user changes first, since that user may enter a directory that `up` may not.
     ...(user ? [`user ${idsOf(user)}`] : []),
     ...(cwd === undefined ? [] : [`directory ${hex(cwd)}`]),

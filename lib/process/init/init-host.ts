@@ -48,6 +48,7 @@ export function openInitHost(): Host {
     pid: greeting.pid,
     startedAt: greeting.startedAt,
     path,
+    init: () => executableOf(greeting.pid, path),
     child,
     recovery: child.recovery,
     runAs: (user) => ({ user, init: executableOf(greeting.pid, path) }),

@@ -2,7 +2,7 @@
 // entry point leaves a link to its graveyard, under a name that is unique to its process and container.
 import { lstatSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { listDirectory } from '../graveyard/format/layout.js';
+import { listDirectory } from './format/layout.js';
 import { now, pause } from '../io/time.js';
 import { attempt } from '../log/errors.js';
 import { childLister, readProc, statusOf } from '../process/tree/procfs.js';

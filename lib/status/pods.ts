@@ -1,0 +1,116 @@
+// `status --selector`: a row for each container of many pods, and what holds each up.
+import * as v from 'valibot';
+import { Limiter } from '../io/tasks.js';
+import { withDeadline } from '../io/time.js';
+import { print } from '../log/output.js';
+import { printable } from '../log/text.js';
+import { REACH_MS, Remote, type Selection, selectPods } from '../pods/kubectl.js';
+import { findOwnWrappers } from '../pods/own-wrappers.js';
+import { type Container, NO_WRAPPER, type Pod, type WrapperSpec } from '../pods/spec.js';
+import type { Environment } from '../values/basic.js';
+import { troublesOf } from './render.js';
+import { makeReport } from './report.js';
+import { formatTable } from './terminal.js';
+
+const ENTRY = v.looseObject({
+  name: v.nullable(v.string()),
+  state: v.string(),
+  exitCode: v.nullable(v.number()),
+  reason: v.nullable(v.string()),
+  troubles: v.array(v.string()),
+});
+type Entry = v.InferOutput<typeof ENTRY>;
+
+/** One element of `--json`. A wrapper's row also has the fields of a plain `status`. */
+type Row = Entry & { pod: string; uid: string; container: string | null };
+
+/** The states of the rows that could not be read. */
+const UNREAD = ['no-wrapper', 'unreachable'];
+
+export async function showPods(selection: Selection, parallelism: number, isJson: boolean): Promise<number> {
+  const pods = await selectPods(selection);
+  const limiter = new Limiter(parallelism);
+  const byPod: Row[][] = [];
+  pods.forEach((pod, place) => limiter.add(async () => void (byPod[place] = await readPod(selection, pod))));
+  await limiter.drained();
+  const rows = byPod.flat();
+  await print(isJson ? `${printable(JSON.stringify(rows))}\n` : formatRows(rows));
+  return rows.some(({ state }) => UNREAD.includes(state)) ? 1 : 0;
+}
+
+/** What `showPods` runs inside each container. */
+export async function answerFromPod(flags: string, env: Environment): Promise<number> {
+  const entries: object[] = [];
+  for (const { layout, watch, own } of await findOwnWrappers(flags, env)) {
+    await watch.discover(layout.names());
+    await watch.resync();
+    const report = makeReport([...watch.trackers.values()], layout);
+    for (const { name } of own) {
+      const entry = report.entries.find((one) => one.name === name);
+      const absent = { ...entryWith('absent', `${name} has no tombstone in ${layout.directory}`), name };
+      entries.push(entry ? { ...entry, troubles: troublesOf(entry, report) } : absent);
+    }
+  }
+  await print(`${JSON.stringify({ entries })}\n`);
+  return 0;
+}
+
+async function readPod(selection: Selection, pod: Pod): Promise<Row[]> {
+  const rows: Row[] = [];
+  const add = (container: string | null, entry: Entry): number =>
+    rows.push({ pod: pod.name, uid: pod.uid, container, ...entry });
+  if (!pod.containers.some(({ wrapper }) => wrapper)) add(null, entryWith('no-wrapper', NO_WRAPPER));
+  if (pod.isTerminating) add(null, entryWith('terminating', 'the pod is being deleted'));
+  for (const container of pod.containers) {
+    const { name, wrapper, down, isSetup } = container;
+    // A container with no wrapper is shown only while it may be what the pod is waiting for.
+    if (!down && !wrapper && !isSetup) continue;
+    if (down?.exitCode === 0 && (isSetup || !wrapper)) continue;
+    const entries = wrapper && !down ? await readContainer(selection, pod, name, wrapper) : [];
+    for (const entry of entries.length > 0 ? entries : [fromKubelet(container)]) add(name, entry);
+  }
+  return rows;
+}
+
+async function readContainer(
+  selection: Selection,
+  pod: Pod,
+  container: string,
+  wrapper: WrapperSpec,
+): Promise<Entry[]> {
+  let entries: Entry[] | undefined;
+  const remote = new Remote(selection, { pod, container, wrapper }, { args: ['status'], input: false }, (message) => {
+    const read = v.safeParse(v.array(ENTRY), message.entries);
+    if (read.success) entries = read.output;
+  });
+  const outcome = await withDeadline(REACH_MS, undefined, () => remote.ended);
+  remote.kill();
+  return entries ?? [entryWith('unreachable', `${container}: ${outcome.ok ? outcome.value : outcome.error}`)];
+}
+
+function fromKubelet({ name, down, isSetup }: Container): Entry {
+  if (!down) return entryWith('running', isSetup ? `the init container ${name} is still running` : undefined);
+  const { reason, message, exitCode } = down;
+  const isTrouble = exitCode !== 0 && (reason !== 'PodInitializing' || message !== '');
+  const trouble = isTrouble ? [name, reason, message.trim()].filter(Boolean).join(': ') : undefined;
+  return {
+    ...entryWith(exitCode === undefined ? 'not-running' : 'exited', trouble),
+    exitCode: exitCode ?? null,
+    reason,
+  };
+}
+
+function entryWith(state: string, trouble: string | undefined): Entry {
+  return { name: null, state, exitCode: null, reason: null, troubles: trouble === undefined ? [] : [trouble] };
+}
+
+function formatRows(rows: readonly Row[]): string {
+  const cells = rows.map(({ pod, uid, container, name, state, exitCode, reason, unhealthy }) =>
+    [pod, uid, container, name, state === 'started' && unhealthy ? 'unhealthy' : state, exitCode, reason].map((cell) =>
+      String(cell ?? '-'),
+    ),
+  );
+  const table = formatTable([['POD', 'UID', 'CONTAINER', 'NAME', 'STATE', 'CODE', 'REASON'], ...cells]);
+  const troubles = rows.flatMap(({ pod, troubles }) => troubles.map((trouble) => printable(`${pod}: ${trouble}`)));
+  return `${[...table, ...(troubles.length > 0 ? ['', ...new Set(troubles)] : [])].join('\n')}\n`;
+}
