@@ -8,6 +8,8 @@ interface ProgramOptions {
   signal: AbortSignal;
   killSignal: 'SIGTERM' | 'SIGKILL';
   maxLength?: number;
+  /** Takes stdout piece by piece, which is then not collected. */
+  onStdout?: (text: string) => void;
   stderr: 'pipe' | 'ignore';
 }
 
@@ -39,6 +41,7 @@ export async function askProgram(
   signal.addEventListener('abort', stop);
   let [stdout, stderr] = ['', ''];
   subprocess.stdout?.setEncoding('utf8').on('data', (text: string) => {
+    if (options.onStdout) return options.onStdout(text);
     stdout += text;
     if (stdout.length > maxLength) stop();
   });

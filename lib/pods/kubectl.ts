@@ -1,17 +1,18 @@
 // Runs the user's kubectl, to list pods and to start epitaph inside them.
 import type { Socket } from 'node:net';
+import { JSONParser } from '@streamparser/json';
+import * as v from 'valibot';
 import { receiveMessages, sendMessage } from '../graveyard/format/liveness.js';
 import { askProgram } from '../inject/ask-program.js';
-import { readJson } from '../inject/json.js';
 import { hasSpareDescriptors } from '../io/descriptors.js';
 import { interruption, sendSignal } from '../io/signals.js';
 import { spawn } from '../io/spawn.js';
 import { withDeadline } from '../io/time.js';
-import { errorMessage, Failure, UsageError } from '../log/errors.js';
+import { Failure, UsageError } from '../log/errors.js';
 import { quoted, redactUrls } from '../log/text.js';
 import type { Environment } from '../values/basic.js';
 import { SIGNALS } from '../values/signals.js';
-import { type Pod, POD_LIST, type WrapperSpec } from './spec.js';
+import { type Pod, POD, type WrapperSpec } from './spec.js';
 
 /** How long kubectl may take to list pods, or to reach one. */
 export const REACH_MS = 30_000;
@@ -26,22 +27,25 @@ export interface Selection {
   env: Environment;
 }
 
-/** Throws a `Failure` if kubectl fails. */
+/** The list is read one pod at a time, since that of 500 pods has many megabytes. Throws a `Failure` if kubectl fails. */
 export async function listPods(selection: Selection): Promise<Pod[]> {
   const args = [...scopeOf(selection), 'get', 'pods', '--selector', selection.selector, '--output', 'json'];
+  const pods: Pod[] = [];
+  let isMalformed = false;
+  const parser = new JSONParser({ paths: ['$.items.*'], keepStack: false });
+  parser.onValue = ({ value }): void => void pods.push(v.parse(POD, value));
+  parser.onError = (): void => void (isMalformed = true);
+  const options = { env: selection.env, input: '', killSignal: 'SIGTERM', stderr: 'pipe' } as const;
   const outcome = await withDeadline(2 * REACH_MS, interruption.signal, (signal) =>
-    askProgram('kubectl', args, { env: selection.env, input: '', signal, killSignal: 'SIGTERM', stderr: 'pipe' }),
+    askProgram('kubectl', args, { ...options, signal, onStdout: (text) => parser.write(text) }),
   );
   const fail = (why: string): Failure => new Failure(`kubectl could not list the pods: ${why}`, 1);
   if (!outcome.ok) throw fail(outcome.error);
-  const { failed, code, stdout, stderr } = outcome.value;
+  const { failed, code, stderr } = outcome.value;
   if (code === 'ENOENT') throw new UsageError('--selector needs kubectl, which is not on the PATH: install it');
   if (failed) throw fail(lastLine(stderr) || (code ?? 'it said nothing'));
-  try {
-    return readJson('its output', POD_LIST, Buffer.from(stdout)).items;
-  } catch (error) {
-    throw fail(errorMessage(error));
-  }
+  if (isMalformed || !parser.isEnded) throw fail('its output is not a whole list of pods in JSON');
+  return pods;
 }
 
 /** Throws a `Failure` if there are none. */

@@ -31,7 +31,7 @@ const STATUS = v.object({
   lastState: v.optional(v.object({ terminated: v.optional(v.object({ ...WHY, exitCode: v.number() })) }), {}),
 });
 
-const POD = v.object({
+const MANIFEST = v.object({
   metadata: v.object({ name: v.string(), namespace: text, uid: v.string(), deletionTimestamp: v.nullish(v.string()) }),
   spec: v.object({ initContainers: listOf(CONTAINER), containers: v.array(CONTAINER) }),
   status: v.optional(
@@ -46,7 +46,7 @@ const POD = v.object({
   ),
 });
 
-export const POD_LIST = v.object({ items: v.array(v.pipe(POD, v.transform(podOf))) });
+export const POD = v.pipe(MANIFEST, v.transform(podOf));
 
 export const NO_WRAPPER =
   'its spec shows no wrapper: put epitaph in a command, or for an ENTRYPOINT set EPITAPH_NAME in the env';
@@ -76,7 +76,7 @@ export interface WrapperSpec {
   notifiers: string | undefined;
 }
 
-function podOf({ metadata, spec, status }: v.InferOutput<typeof POD>): Pod {
+function podOf({ metadata, spec, status }: v.InferOutput<typeof MANIFEST>): Pod {
   const statuses = [...status.initContainerStatuses, ...status.containerStatuses];
   const downOf = (name: string): Container['down'] => {
     const found = statuses.find((one) => one.name === name);

@@ -151,8 +151,11 @@ t.test('no pods, no kubectl, or a kubectl that fails', async (t) => {
   cluster.list([]);
   for (const args of [[...UNDO, '--', 'true'], ['status']])
     t.matchStrict(await cluster.start(args).done, { code: 1, stderr: 'matches "app=db": check the labels' });
-  writeFileSync(cluster.path('pods.json'), 'Please log in');
-  t.matchStrict(await cluster.start(['status']).done, { code: 1, stderr: 'its output is not valid JSON' });
+  const pod = JSON.stringify(podSpec('0', DB));
+  for (const output of ['Please log in', '', `{"items":[${pod},`, `{"items":[${pod},{}]}`]) {
+    writeFileSync(cluster.path('pods.json'), output);
+    t.matchStrict(await cluster.start(['status']).done, { code: 1, stderr: 'not a whole list of pods' });
+  }
   const bare = await cluster.host.run(['status', '-l', 'app=db'], { env: { PATH: '/nowhere' } });
   t.matchStrict(bare, { code: 2, stderr: '--selector needs kubectl' });
 });
