@@ -43,7 +43,7 @@ t.test('a file and stdin give the same, and a second pass changes nothing', asyn
   t.strictSame([sidecar, others], [{ ...proxy, restartPolicy: 'Always' }, []]);
   t.strictSame(gate.args, ['wait', 'http://localhost:8080/hostname#follow', '--timeout=30s', '--on-timeout=pass']);
   t.strictSame(rest, { restartPolicy: 'Never', containers: [job] });
-  t.equal(stdout.split('\n').length - exampleJob.split('\n').length, 6, 'few lines are added');
+  t.equal(stdout.split('\n').length - exampleJob.split('\n').length, 9, 'few lines are added');
   t.equal((await inject(exampleJob)).stdout, stdout);
   t.matchStrict(await inject(stdout), { code: 0, stderr: /^$/ });
   t.equal((await inject(stdout)).stdout, stdout);

@@ -13,6 +13,10 @@ export const IMAGE = 'registry.example/epitaph:1';
 export const ROLES = ['--image', IMAGE, '--keystones', 'job', '--sidecars', 'proxy'];
 /** With this annotation, both `job` and `proxy` get a wrapper. */
 export const WRAPPED = { 'epitaph/vital-deps.job': 'proxy' };
+export const VERSION = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8')).version;
+/** What an injected pod is labelled with. */
+export const LABELS = { 'epitaph/version': VERSION };
+export const labelled = (pod) => ({ ...pod, metadata: { ...pod.metadata, labels: LABELS } });
 export const exampleJob = readFileSync(join(root, 'examples/inject/job.yaml'), 'utf8');
 export const chart = readFileSync(join(root, 'test/support/samples/chart.yaml'), 'utf8');
 

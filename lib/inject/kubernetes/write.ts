@@ -23,6 +23,7 @@ import { growMemory } from './resources.js';
 import type { Pod } from './roles.js';
 import { arrangeContainers, type Gate, makeNative, movePorts } from './sidecars.js';
 import type { PodUnit } from './unit.js';
+import { labelVersion } from './version-label.js';
 import { gateOf, shellOf, type SidecarWait, startupProbeOf } from './waits.js';
 import { ourAnnotations, PREFIX, type Warn, type Workload } from './workloads.js';
 import { wrapContainer } from './wrap.js';
@@ -84,7 +85,11 @@ export function writePlan(plan: PodPlan, upgrades: boolean, warn: Warn): Edit[] 
       ? findOwnContainers(workload, 'installer')[0]
       : undefined;
 
-  return [
+  const upgrade = upgrades ? upgradeImage(workload, request) : [];
+  // Such a pod goes on running the executable of an earlier pass, so its label has to stay too.
+  const keepsVersion = upgrade.length === 0 && Boolean(earlier ?? present.executable ?? oldGates[0]);
+
+  const changes = [
     ...added.flatMap((wrapper) =>
       wrapContainer(wrapper, { workload, request, volumes, image: images.get(wrapper.unit.name), warn }),
     ),
@@ -98,7 +103,7 @@ export function writePlan(plan: PodPlan, upgrades: boolean, warn: Warn): Edit[] 
     ...moved.map((sidecar) => makeNative(sidecar, workload)),
     ...movePorts(moved, model, workload, pod.restartPolicy !== 'Always'),
     ...edits,
-    ...(upgrades ? upgradeImage(workload, request) : []),
+    ...upgrade,
     ...noteSkipped(workload, request),
     ...arrangeContainers(workload, {
       sidecars: pod.sidecars,
@@ -112,6 +117,7 @@ export function writePlan(plan: PodPlan, upgrades: boolean, warn: Warn): Edit[] 
         .map(({ name }) => name),
     }),
   ];
+  return changes.length === 0 || keepsVersion ? changes : [...changes, ...labelVersion(workload)];
 }
 
 /**

@@ -1,6 +1,15 @@
 // --resolve-images: what the registry says, combined with what the manifest says.
 import t from 'tap';
-import { containerIn, lineNamedBy, objectsOf, optionOf, podYaml, ROLES, WRAPPED } from '../../support/manifests.js';
+import {
+  containerIn,
+  lineNamedBy,
+  objectsOf,
+  optionOf,
+  podYaml,
+  ROLES,
+  WRAPPED,
+  labelled,
+} from '../../support/manifests.js';
 import { createPod } from '../../support/pod.js';
 import { image, index, mockRegistry } from '../../support/registry.js';
 
@@ -75,7 +84,7 @@ t.test('roles alone ask no registry, and need no --image', async (t) => {
     const { code, stdout, stderr } = await inject(input, flags, ['--keystones=job', '--sidecars=proxy']);
     t.strictSame({ code, stderr }, { code: 0, stderr: '' });
     const spec = { restartPolicy: 'Never', initContainers: [{ ...proxy, restartPolicy: 'Always' }], containers: [job] };
-    t.strictSame(objectsOf(stdout), [{ ...objectsOf(input)[0], spec }]);
+    t.strictSame(objectsOf(stdout), [labelled({ ...objectsOf(input)[0], spec })]);
   }
   t.equal(registry.requests.length, asked);
 });

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import fc from 'fast-check';
 import t from 'tap';
 import { Document, parseDocument, visit } from 'yaml';
-import { chart, exampleJob, inject, objectsOf, podSpec, podYaml } from '../../support/manifests.js';
+import { chart, exampleJob, inject, objectsOf, podSpec, podYaml, VERSION } from '../../support/manifests.js';
 
 /** The same objects, injected as JSON: with no anchor, comment or style to get wrong. */
 const reference = (text, settings) =>
@@ -77,10 +77,11 @@ t.test('a sidecar takes its comments and its layout along', async (t) => {
   const sidecar = ['# the helper', '- name: proxy # why', "  args: [ 'a',b ]", '  x: |', '    # text', '', '    more'];
   const lines = (margin, ...more) => [...sidecar, ...more].map((line) => line && margin + line).join('\n');
   const init = '  initContainers:\n      - name: first\n';
+  const label = `metadata:\n  labels:\n    epitaph/version: "${VERSION}"\n`;
   const { text } = await inject(`${POD}${init}  # the pod's\n  containers:\n${lines('  ')}\n\n  # the work\n${JOB}`);
   t.equal(
     text,
-    `${POD}${init}${lines('      ', '  restartPolicy: Always')}\n  # the pod's\n  containers:\n  # the work\n${JOB}`,
+    `${POD}${init}${lines('      ', '  restartPolicy: Always')}\n  # the pod's\n  containers:\n  # the work\n${JOB}${label}`,
   );
 });
 

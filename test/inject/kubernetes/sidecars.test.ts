@@ -14,6 +14,7 @@ import {
   podSpec,
   podYaml,
   variables,
+  LABELS,
 } from '../../support/manifests.js';
 import { createPod } from '../../support/pod.js';
 
@@ -23,13 +24,13 @@ const namesIn = ({ spec }) => containersOf(spec).map(({ name }) => name);
 const native = (name, more) => ({ name, restartPolicy: 'Always', ...more });
 const GIVES_UP = ['--timeout=30s', '--on-timeout=pass'];
 
-t.test('with roles alone, a sidecar becomes native and nothing else changes', async (t) => {
+t.test('with roles alone, a sidecar becomes native, the pod is labelled, and nothing else changes', async (t) => {
   const proxy = { command: undefined, livenessProbe: tcp, lifecycle: { preStop: exec('flush') } };
   for (const restartPolicy of ['Never', 'OnFailure', 'Always']) {
     const [job, sidecar] = JSON.parse(JSON.stringify(podSpec({ proxy }).containers));
     const { spec, metadata, warnings } = await injectPod({ proxy, restartPolicy }, { image: [] });
     const expected = { restartPolicy, initContainers: [native('proxy', sidecar)], containers: [job] };
-    t.strictSame([spec, metadata, warnings], [expected, { name: 'p' }, []], restartPolicy);
+    t.strictSame([spec, metadata, warnings], [expected, { name: 'p', labels: LABELS }, []], restartPolicy);
   }
 });
 

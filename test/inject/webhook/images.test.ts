@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { optionOf } from '../../support/manifests.js';
+import { labelled, optionOf } from '../../support/manifests.js';
 import { createPod, until } from '../../support/pod.js';
 import { basic, dockerConfig, image, mockRegistry, mockServer } from '../../support/registry.js';
 import { FLAGS, podWith, skip, startWebhook, wrappedPodWith } from '../../support/webhook/webhook.js';
@@ -48,7 +48,7 @@ t.test('roles alone ask no registry', { skip }, async (t) => {
   const pod = podWith({ containers: [job, proxy] });
   const { response, object } = await admit(pod);
   const spec = { restartPolicy: 'Never', initContainers: [{ ...proxy, restartPolicy: 'Always' }], containers: [job] };
-  t.strictSame([object, response.warnings, requests], [{ ...pod, spec }, undefined, []]);
+  t.strictSame([object, response.warnings, requests], [labelled({ ...pod, spec }), undefined, []]);
 });
 
 t.test('an image that follows its tag is pinned for each pod, with no warning', { skip }, async (t) => {

@@ -1,7 +1,7 @@
 // What version 0.1.0 injected may run on a cluster that has no native sidecars, so nothing in it may move.
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { IMAGE, objectsOf, ROLES } from '../../support/manifests.js';
+import { IMAGE, LABELS, objectsOf, ROLES } from '../../support/manifests.js';
 import { createPod, fixture } from '../../support/pod.js';
 import { skip, startWebhook } from '../../support/webhook/webhook.js';
 
@@ -10,11 +10,19 @@ const file = fixture('samples/injected-0.1.0.yaml');
 const sample = readFileSync(file, 'utf8');
 const pod = createPod(t);
 
-t.test('a second pass changes only the image', async (t) => {
-  for (const image of [IMAGE, NEWER]) {
-    const { code, stdout, stderr } = await pod.run(['inject', file, ...ROLES.with(1, image)]);
-    t.strictSame({ code, stdout, stderr }, { code: 0, stdout: sample.replaceAll(IMAGE, image), stderr: '' }, image);
+t.test('a second pass with the same image changes nothing', async (t) => {
+  const { code, stdout, stderr } = await pod.run(['inject', file, ...ROLES]);
+  t.strictSame({ code, stdout, stderr }, { code: 0, stdout: sample, stderr: '' });
+});
+
+t.test('one with a newer image changes only the image and the version label', async (t) => {
+  const { code, stdout, stderr } = await pod.run(['inject', file, ...ROLES.with(1, NEWER)]);
+  const expected = objectsOf(sample.replaceAll(IMAGE, NEWER));
+  for (const workload of expected) {
+    const { metadata } = (workload.spec.jobTemplate ?? workload).spec.template;
+    metadata.labels = { ...metadata.labels, ...LABELS };
   }
+  t.strictSame({ code, objects: objectsOf(stdout), stderr }, { code: 0, objects: expected, stderr: '' });
 });
 
 t.test('a newer webhook leaves the workloads and their pods alone', { skip }, async (t) => {
