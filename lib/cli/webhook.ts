@@ -1,8 +1,11 @@
 import { readValue } from '../config/settings.js';
 import { registryOf } from '../inject/images/reference.js';
 import { checkOptions, type ImageLookup, type InjectOptions } from '../inject/settings.js';
-import { followCertificate } from '../inject/webhook/certificate.js';
-import { type Address, WebhookServer } from '../inject/webhook/server.js';
+import { followCertificate, type KeyPair } from '../inject/webhook/certificate.js';
+import type { Address } from '../inject/webhook/listen.js';
+import { serveMetrics } from '../inject/webhook/metrics-server.js';
+import { Metrics } from '../inject/webhook/metrics.js';
+import { WebhookServer } from '../inject/webhook/server.js';
 import { UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
@@ -17,6 +20,7 @@ const TAG_TTL = '1m';
 
 interface Flags {
   listen: string;
+  metricsListen?: string;
   tlsCert: string;
   tlsKey: string;
   drainDelay: string;
@@ -34,6 +38,7 @@ export async function run(host: Host): Promise<number> {
     'epitaph webhook --image IMAGE --listen :8443 --tls-cert tls.crt --tls-key tls.key',
   )
     .option('--listen <[HOST]:PORT>', 'Where to serve HTTPS.', ':8443')
+    .option('--metrics-listen <[HOST]:PORT>', 'Where to serve /metrics over plain HTTP as well.')
     .requiredOption('--tls-cert <FILE>', 'The certificate, in PEM. It is read again when it changes.')
     .requiredOption('--tls-key <FILE>', 'Its key.')
     .option('--drain-delay <DURATION>', 'How long to serve on after TERM.', '5s');
@@ -55,6 +60,8 @@ export async function run(host: Host): Promise<number> {
     throw new UsageError('the epitaph image is not known: give --image');
   }
   const address = readValue('--listen', flags.listen, parseAddress);
+  const metricsAddress =
+    flags.metricsListen === undefined ? undefined : readValue('--metrics-listen', flags.metricsListen, parseAddress);
   const drainDelay = readValue('--drain-delay', flags.drainDelay, parseDelay);
   const files = {
     cert: readValue('--tls-cert', flags.tlsCert, parsePath),
@@ -63,9 +70,16 @@ export async function run(host: Host): Promise<number> {
   const logSettings = readWrapOptions(logFlags(), host.env, LOG_OPTIONS).settings;
   const log = createLog({ level: logSettings['log-level'], format: logSettings['log-format'] });
 
-  const server = new WebhookServer({ settings, images: await openImages(options, flags, host) }, log);
+  const metrics = new Metrics();
+  const images = await openImages(options, flags, host);
+  const server = new WebhookServer({ settings, images: images && metrics.countingLookups(images) }, metrics, log);
   const stopped = new AbortController();
-  await followCertificate(files, (pair) => server.useCertificate(pair), log, stopped.signal);
+  const useCertificate = (pair: KeyPair, end: Date): void => {
+    server.useCertificate(pair);
+    metrics.noteExpiry(end);
+  };
+  await followCertificate(files, useCertificate, log, stopped.signal);
+  if (metricsAddress) await serveMetrics(metrics, metricsAddress, log);
   await server.listen(address);
 
   const signal = await new Promise<number>((resolve) => onFatalSignal(host, resolve));

@@ -20,6 +20,7 @@ spec:
   template:
     metadata:
       labels: { app.kubernetes.io/name: epitaph-webhook }
+      annotations: { prometheus.io/scrape: 'true', prometheus.io/port: '9090' }
     spec:
       # It never calls the API.
       automountServiceAccountToken: false
@@ -43,6 +44,7 @@ spec:
             - --image=$(IMAGE)
             - --image-pull-policy=IfNotPresent
             - --listen=:8443
+            - --metrics-listen=:9090
             - --tls-cert=/tls/tls.crt
             - --tls-key=/tls/tls.key
           env:
@@ -50,6 +52,7 @@ spec:
             - { name: DOCKER_CONFIG, value: /login }
           ports:
             - { name: https, containerPort: 8443 }
+            - { name: metrics, containerPort: 9090 }
           readinessProbe:
             httpGet: { scheme: HTTPS, port: https, path: /healthz }
             periodSeconds: 3

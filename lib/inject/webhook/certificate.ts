@@ -18,13 +18,13 @@ export interface KeyPair {
 }
 
 /**
- * Calls `use` with the pair now, and again whenever a file has changed. Throws a `UsageError` if the first pair is
- * unusable. If a later pair is unusable, as when only one file has been replaced so far, the last good pair stays in
- * use.
+ * Calls `use` with the pair and its expiry now, and again whenever a file has changed. Throws a `UsageError` if the
+ * first pair is unusable. If a later pair is unusable, as when only one file has been replaced so far, the last good
+ * pair stays in use.
  */
 export async function followCertificate(
   files: CertificateFiles,
-  use: (pair: KeyPair) => void,
+  use: (pair: KeyPair, end: Date) => void,
   log: Log,
   abort: AbortSignal,
 ): Promise<void> {
@@ -33,8 +33,8 @@ export async function followCertificate(
     const pair = { cert: await readPem('--tls-cert', files.cert), key: await readPem('--tls-key', files.key) };
     if (pair.cert === current?.cert && pair.key === current.key) return;
     const { serialNumber, validTo } = checkPair(pair, files);
-    use((current = pair));
     const end = new Date(validTo);
+    use((current = pair), end);
     log('info', `using the certificate with the serial number ${serialNumber}, valid until ${end.toISOString()}`);
     if (end.getTime() < Date.now())
       log('warn', `${files.cert} has expired, so the API server will refuse it: renew it`);

@@ -52,7 +52,13 @@ export function readReview(body: Uint8Array): Review {
   return readJson(`the AdmissionReview of ${TYPE.apiVersion}`, ReviewJson, body).request;
 }
 
-export async function answerReview(review: Review, planner: Planner, log: Log): Promise<string> {
+type Result = 'denied' | 'injected' | 'unchanged';
+
+export async function answerReview(
+  review: Review,
+  planner: Planner,
+  log: Log,
+): Promise<{ answer: string; result: Result }> {
   const { uid, kind, operation, subResource, object } = review;
   // A pod's containers cannot be changed once it exists, while a template's can.
   const isOurs = subResource === '' && (operation === 'CREATE' || (operation === 'UPDATE' && kind.kind !== 'Pod'));
@@ -66,7 +72,11 @@ export async function answerReview(review: Review, planner: Planner, log: Log): 
     ...(patch && { patchType: 'JSONPatch', patch: Buffer.from(patch).toString('base64') }),
     ...(warnings.length > 0 && { warnings: fitWarnings(warnings) }),
   };
-  return JSON.stringify({ ...TYPE, response });
+  return { answer: JSON.stringify({ ...TYPE, response }), result: resultOf(verdict) };
+}
+
+function resultOf({ patch, refusal }: Verdict): Result {
+  return refusal !== undefined ? 'denied' : patch ? 'injected' : 'unchanged';
 }
 
 function fitWarnings(warnings: readonly string[]): string[] {
@@ -90,19 +100,17 @@ function oneLine(message: string): string {
 }
 
 /** The messages stay out of the log, since they may quote a pod's variables and commands. */
-function logVerdict(
-  { kind, namespace, object, dryRun }: Review,
-  { patch, refusal, warnings }: Verdict,
-  log: Log,
-): void {
+function logVerdict({ kind, namespace, object, dryRun }: Review, verdict: Verdict, log: Log): void {
+  const { warnings } = verdict;
   const { name, generateName } = object?.metadata ?? {};
   const subject = `${kind.kind} ${namespace}/${name || `${generateName ?? ''}*`}`.slice(0, 400);
-  const action = refusal !== undefined ? 'denied' : patch ? 'injected' : 'did not change';
+  const result = resultOf(verdict);
+  const [level, action] = result === 'unchanged' ? (['debug', 'did not change'] as const) : (['info', result] as const);
   const notes = [
     ...(warnings.length > 0 ? [`with ${warnings.length} warning${warnings.length > 1 ? 's' : ''}`] : []),
     ...(dryRun ? ['in a dry run'] : []),
   ];
-  log(refusal !== undefined || patch ? 'info' : 'debug', [`${action} ${subject}`, ...notes].join(', '));
+  log(level, [`${action} ${subject}`, ...notes].join(', '));
 }
 
 /** The kubelet puts this on the API server's copy of a static pod. */

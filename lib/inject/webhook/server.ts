@@ -2,13 +2,13 @@
 import { once, setMaxListeners } from 'node:events';
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { createServer, type Server } from 'node:https';
-import type { AddressInfo } from 'node:net';
 import { now, pause } from '../../io/time.js';
-import { errorCause, errorMessage, Failure } from '../../log/errors.js';
+import { errorCause, errorMessage } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
-import { hostAndPort } from '../../values/hosts.js';
 import type { ImageLookup } from '../settings.js';
 import type { KeyPair } from './certificate.js';
+import { type Address, listen } from './listen.js';
+import type { Metrics } from './metrics.js';
 import { answerReview, type Planner, readReview, type Review } from './review.js';
 
 /** A client has this long for the handshake, and again for a whole request. */
@@ -22,12 +22,6 @@ const TIMEOUT_MS = { usual: 10_000, longest: 30_000 };
 /** The API server rounds the remaining time up to a whole second, and our answer needs time to reach it. */
 const MARGIN_MS = 2000;
 
-export interface Address {
-  /** Undefined means every address. */
-  host: string | undefined;
-  port: number;
-}
-
 export class WebhookServer {
   readonly #server: Server;
   readonly #bodies = new Bodies();
@@ -35,6 +29,7 @@ export class WebhookServer {
 
   constructor(
     private readonly planner: Planner,
+    private readonly metrics: Metrics,
     private readonly log: Log,
   ) {
     const limits = {
@@ -53,14 +48,8 @@ export class WebhookServer {
     this.#server.setSecureContext(pair);
   }
 
-  async listen({ host, port }: Address): Promise<void> {
-    await once(this.#server.listen({ host, port }), 'listening').catch((error: unknown) => {
-      const cause = errorCause(error);
-      throw new Failure(`cannot listen on ${hostAndPort(host ?? '', port)} (${cause}): give another --listen`);
-    });
-    this.#server.on('error', (error) => this.log('warn', `cannot accept a connection (${errorCause(error)})`));
-    const bound = this.#server.address() as AddressInfo;
-    this.log('info', `listening on ${hostAndPort(bound.address, bound.port)}`);
+  async listen(address: Address): Promise<void> {
+    this.log('info', `listening on ${await listen(this.#server, address, '--listen', this.log)}`);
   }
 
   /**
@@ -83,7 +72,8 @@ export class WebhookServer {
     const say = (status: number, line: string): void => send(status, 'text/plain', `${line}\n`);
     const [path, query] = (request.url ?? '').split('?');
     if (path === '/healthz') return this.#isDraining ? say(503, 'stopping') : say(200, 'ok');
-    if (path !== '/mutate') return say(404, 'there is only /mutate and /healthz');
+    if (path === '/metrics') return this.metrics.page().then(({ type, text }) => send(200, type, text));
+    if (path !== '/mutate') return say(404, 'there is only /mutate, /healthz and /metrics');
     if (request.method !== 'POST') {
       response.setHeader('allow', 'POST');
       return say(405, 'POST an AdmissionReview');
@@ -91,11 +81,16 @@ export class WebhookServer {
 
     const { settings, images } = this.planner;
     const planner = { settings, images: images && withinDeadline(images, query, response) };
+    const end = this.metrics.startAdmission();
     try {
       const review = reviewIn(await this.#bodies.read(request, response));
-      send(200, 'application/json', await answerReview(review, planner, this.log));
+      const { answer, result } = await answerReview(review, planner, this.log);
+      // An API server that has hung up applies its failure policy, whatever we answer.
+      end(request.socket.destroyed ? 'abandoned' : result);
+      send(200, 'application/json', answer);
     } catch (error) {
       const isExpected = error instanceof HttpError;
+      end(isExpected ? 'rejected' : 'error');
       // The text of an unforeseen error may quote the pod, so it goes to the client and not to the log.
       if (isExpected)
         this.log(

@@ -13,7 +13,7 @@ t.test('junk gets one line, and the next request its answer', { skip }, async (t
   const { ask, running } = await startWebhook(t);
   t.hasStrict(await ask('/healthz'), { status: 200, text: 'ok\n' });
   for (const [path, body, status, text] of [
-    ['/', undefined, 404, /only \/mutate and \/healthz/],
+    ['/', undefined, 404, /only \/mutate, \/healthz and \/metrics/],
     ['/mutate', undefined, 405, /POST/],
     ['/mutate', '', 400, /not valid JSON/],
     ['/mutate', '{"PASSWORD": hunter2}', 400, /not valid JSON/],
@@ -134,6 +134,7 @@ t.test('misuse is one line, and exit 2', async (t) => {
     [FLAGS.slice(2), /give --image/],
     [FLAGS.slice(0, -1), /--tls-key/],
     [[...FLAGS, '--listen=:99999'], /--listen: .*such as :8443/],
+    [[...FLAGS, '--metrics-listen='], /--metrics-listen: .*such as/],
     [[...FLAGS, '--drain-delay=never'], /--drain-delay: /],
     [[...FLAGS, '--resolve-images'], /needs --allow-registry/],
     [[...FLAGS, '--allow-registry=ghcr.io'], /give --resolve-images/],
