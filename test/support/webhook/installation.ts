@@ -10,7 +10,7 @@ import { basic, HTPASSWD, image, LOGIN, push, registryCommand } from '../registr
 import { createCertificate } from '../servers.js';
 
 export const onNode = split(process.env.E2E_KUBE_NETNS ?? '');
-const kubectl = async (...args) => (await run('kubectl', ['--context', kubeContext, ...args])).stdout;
+export const kubectl = async (...args) => (await run('kubectl', ['--context', kubeContext, ...args])).stdout;
 
 /**
  * Three servers share one store. The test pushes to one, and the node pulls from one on its loopback. Pods cannot

@@ -1,5 +1,4 @@
 // One installation serves every test. E2E_KUBE_NETNS is a command that runs another in the node's network.
-import { spawnSync } from 'node:child_process';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
@@ -11,6 +10,7 @@ import { needsCluster } from '../../support/e2e/prepare.js';
 import { CASES, podOf, withWrappers } from '../../support/inject-cases.js';
 import { createPod, needsProgram, root } from '../../support/pod.js';
 import { createCertificate } from '../../support/servers.js';
+import { findHelm } from '../../support/webhook/chart.js';
 import { create, DRY_RUN, install, onNode, startRegistry } from '../../support/webhook/installation.js';
 
 t.setTimeout(0);
@@ -19,8 +19,7 @@ const skip =
   (onNode.length === 0 && "set E2E_KUBE_NETNS to a command that runs another in the node's network") ||
   needsProgram('docker-registry').skip ||
   needsProgram('openssl').skip;
-const isHelm3 = (name) => spawnSync(name, ['version', '--short'], { encoding: 'utf8' }).stdout?.startsWith('v3.');
-const helm = ['helm3', 'helm'].find(isHelm3);
+const helm = findHelm(3);
 
 const WRAPPER = '/.epitaph/epitaph';
 const ROLES = { 'epitaph/keystones': 'job', 'epitaph/sidecars': 'proxy' };
