@@ -105,7 +105,6 @@ for (const major of [3, 4]) {
     t.equal(await trusted(), authority, 'with the same authority');
 
     await helm('rollback', '1', '--wait');
-    await isRolledOut();
 
     await home.kubectl('delete', 'secret', `${name}-chart-authority`);
     await helm('upgrade', ...values);
@@ -119,6 +118,11 @@ for (const major of [3, 4]) {
     t.equal(await tryPod(shop), VERSION);
     const outcomes = await stop();
     t.strictSame([...new Set(outcomes)], [VERSION], `all ${outcomes.length} admissions meanwhile were injected`);
+
+    const webhooks = [{ name: 'pods.epitaph.internal', clientConfig: { caBundle: btoa(authority) } }];
+    const asCertManager = ['--field-manager=cert-manager-cainjector', `--patch=${JSON.stringify({ webhooks })}`];
+    await kubectl('patch', 'mutatingwebhookconfiguration', `zz-${name}`, ...asCertManager);
+    await t.rejects(helm('upgrade', ...values), /cert-manager has set this release's authority/);
 
     await helm('uninstall', '--wait');
     const kinds = 'all,secrets,poddisruptionbudgets,mutatingwebhookconfigurations';

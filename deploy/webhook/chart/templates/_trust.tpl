@@ -17,7 +17,8 @@ the same new authority, so only the first call makes one.
     {{- $kept = buildCustomCert (get . "tls.crt") (get . "tls.key") }}
   {{- end }}
   {{- $trusted := "" }}
-  {{- with (lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (print "zz-" $name)).webhooks }}
+  {{- $registration := lookup "admissionregistration.k8s.io/v1" "MutatingWebhookConfiguration" "" (print "zz-" $name) }}
+  {{- with $registration.webhooks }}
     {{- $trusted = (first .).clientConfig.caBundle | default "" | b64dec }}
   {{- end }}
 
@@ -51,6 +52,16 @@ the same new authority, so only the first call makes one.
     {{- $_ := set $trust "secret" (required "certificate.secretName is not set: name the Secret that holds your certificate" $values.secretName) }}
     {{- $own := required "certificate.authority is not set: give it with --set-file certificate.authority=ca.crt" $values.authority }}
     {{- $_ = set $trust "bundle" (print (trim (toString $own)) "\n" ($kept.Cert | default "")) }}
+  {{- end }}
+
+  {{- /* Helm 4 will not change a field that cert-manager wrote, and finds that out only after it has replaced the replicas. */}}
+  {{- range dig "metadata" "managedFields" list $registration }}
+    {{- if and $trust.bundle (contains "cainjector" .manager) }}
+      {{- if not (contains (trim $trust.bundle) $trusted) }}
+        {{- fail "cert-manager has set this release's authority, so an upgrade cannot change it: uninstall the release, and install it with these values" }}
+      {{- end }}
+      {{- $_ := set $trust "bundle" $trusted }}
+    {{- end }}
   {{- end }}
   {{- $_ := set . "trust" $trust }}
 {{- end }}
