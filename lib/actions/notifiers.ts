@@ -1,7 +1,8 @@
 import type { Settings } from '../config/options.js';
+import { type InstanceFiles, removeFiles } from '../graveyard/format/layout.js';
 import type { NotifyRequest, NotifyResult } from '../graveyard/format/notification.js';
 import type { Caller } from '../graveyard/write/lifeline-server.js';
-import { Pipe } from '../io/pipe.js';
+import { Pipe, readPipe } from '../io/pipe.js';
 import { sendSignal } from '../io/signals.js';
 import { deferred, Limiter } from '../io/tasks.js';
 import { LONGEST_TIMER_MS, pause, withDeadline } from '../io/time.js';
@@ -33,6 +34,7 @@ export class Notifiers {
   private readonly limiter = new Limiter(AT_ONCE, () => this.availability === 'ready');
   private readonly refusals = new Set<() => void>();
   private readonly running = new Set<{ name: string }>();
+  private files: InstanceFiles | undefined;
   private undo: Undo | undefined;
   private closing: AbortController | undefined;
   private cancelling: AbortController | undefined;
@@ -83,8 +85,12 @@ export class Notifiers {
     this.limiter.startWaiting();
   }
 
-  /** Takes over the undo that the previous supervisor owed. Its caller was cut off with that supervisor. */
-  resume({ name, session }: OwedUndo): void {
+  /** Takes over what a previous supervisor left: the output of its commands, and an undo whose caller it took with it. */
+  begin(files: InstanceFiles | undefined, owed: OwedUndo | undefined): void {
+    this.files = files;
+    for (const path of files?.list('pipe') ?? []) void this.copyFrom(path).catch(() => removeFiles(path));
+    if (!owed) return;
+    const { name, session } = owed;
     const run = (): Promise<NotifyResult> => (session === undefined ? this.runUndo(name) : this.awaitUndo(session));
     this.expect(name, Promise.resolve(), run).begin(session ? undefined : 'the supervisor was lost');
   }
@@ -98,6 +104,10 @@ export class Notifiers {
   cancel(): void {
     this.closing?.abort();
     if (this.undo) (this.cancelling ??= new AbortController()).abort();
+  }
+
+  private async copyFrom(path: string): Promise<void> {
+    for await (const bytes of readPipe(path)?.unref() ?? []) await this.context.copyOutput(bytes as Buffer);
   }
 
   private async serve({ notifier, undo }: NotifyRequest, caller: Caller): Promise<NotifyResult> {
@@ -176,7 +186,7 @@ export class Notifiers {
       ...context,
       ...how,
       env: { ...context.env, ...eventVariables({ name: settings.name, reason: name }) },
-      openPipe: (signal) => Pipe.open(context.init?.(), context.env, signal),
+      openPipe: async () => this.files && Pipe.create(this.files.newPipe(), { ...context, init: context.init?.() }),
       onOutput(bytes): Promise<unknown> {
         tail = Buffer.concat([tail, bytes.subarray(-OUTPUT_BYTES)]).subarray(-OUTPUT_BYTES);
         return context.copyOutput(bytes);
@@ -196,5 +206,5 @@ export class Notifiers {
 
 /** Anyone who can reach the socket may run a notifier, but its output may hold secrets. */
 function shownTo(caller: Caller, result: NotifyResult): NotifyResult {
-  return result.output === undefined || caller.maySeeOutput() ? result : { ...result, output: undefined };
+  return result.output === undefined || caller.maySeeOutput ? result : { ...result, output: undefined };
 }

@@ -9,7 +9,7 @@ export interface ActionContext extends CommandContext {
   /** Receives the output of commands, which otherwise goes to the wrapper's stderr. */
   onOutput?: CommandOutput | undefined;
   /** Gives a real pipe for an `onOutput` that is a function. */
-  openPipe?: (signal: AbortSignal) => Promise<Pipe | undefined>;
+  openPipe?: () => Promise<Pipe | undefined>;
   onSpawn?: (session: number) => void;
   /** Called when a command has been killed. It may have been blocked on a slow reader of its output. */
   onKill?: (() => void) | undefined;
@@ -38,9 +38,11 @@ async function perform(action: Action, context: ActionContext, signal: AbortSign
       if (!context.signalChild(action.signal)) throw new Error('no child is running');
       return { ok: true };
     case 'exec': {
-      const pipe = context.openPipe && (await context.openPipe(signal));
+      const pipe = context.openPipe && (await context.openPipe());
       const onOutput = context.onOutput ?? stderrForCommands();
-      await runCommand(action, { ...context, onOutput, pipe, leftovers: 'keep' }, signal).finally(() => pipe?.close());
+      await runCommand(action, { ...context, onOutput, pipe, leftovers: 'keep' }, signal).finally(() =>
+        pipe?.closeWriteEnd(),
+      );
       return { ok: true };
     }
     case 'restart':

@@ -55,9 +55,7 @@ export async function run(host: Host): Promise<number> {
   const { selection, inPod, parallelism } = pods();
   const request = { ...readRequest(command), parallelism };
   if (inPod !== undefined)
-    return interruptibly(host, async () =>
-      (await import('../notify/pod-target.js')).serveInPod(inPod, request, host.env),
-    );
+    return interruptibly(host, async () => (await import('../notify/in-pod.js')).serveInPod(inPod, request, host.env));
 
   const isJson = command.opts<Options>().json === true;
   const commandIndex = findCommand(command, host, request);
@@ -139,6 +137,6 @@ async function askPods(selection: Selection, request: Request): Promise<Round> {
   const targets = (await selectPods(selection)).map((pod) => new PodTarget(pod, selection, request));
   const round = new Round(targets, request);
   await round.ask();
-  await checkIdentities(targets, selection);
+  await checkIdentities(targets, selection, request);
   return round;
 }

@@ -1,4 +1,4 @@
-// Spare file descriptors, scratch files, and descriptors that keep a working directory reachable.
+// Checks for spare file descriptors, and descriptors that keep a working directory reachable.
 import { closeSync, constants, existsSync, openSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { attempt, errorCode } from '../log/errors.js';
@@ -14,13 +14,6 @@ export function hasSpareDescriptors(count: number): boolean {
   } finally {
     for (const fd of opened) closeSync(fd);
   }
-}
-
-/** Where to make a file that is unlinked once it is open. /dev/shm is writable even with a read-only root. */
-export const SCRATCH_DIRECTORIES = ['/dev/shm', '/tmp'];
-
-export function scratchPathIn(directory: string): string {
-  return `${directory}/.epitaph-${Math.random().toString(36).slice(2)}`;
 }
 
 const heldDirectories = new Map<string, number>();

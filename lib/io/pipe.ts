@@ -1,55 +1,67 @@
-import { closeSync, constants, fchmodSync, openSync, unlinkSync } from 'node:fs';
+import { closeSync, constants, fchmodSync, fchownSync, fstatSync, openSync, unlinkSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { attempt } from '../log/errors.js';
 import type { Environment } from '../values/basic.js';
-import { hasSpareDescriptors, SCRATCH_DIRECTORIES, scratchPathIn } from './descriptors.js';
-import { spawn } from './spawn.js';
+import { hasSpareDescriptors } from './descriptors.js';
+import { type RunAs, spawn } from './spawn.js';
+
+const { O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_RDWR } = constants;
+
+interface PipeOptions {
+  /** Without it, the system's mkfifo is used. */
+  init: string | undefined;
+  env: Environment;
+  runAs?: RunAs | undefined;
+}
 
 /**
- * A real pipe for a command's output. Node makes its own pipes from sockets, and a command whose output is a socket
- * cannot open /dev/stderr.
+ * A named pipe for a command's output. Node makes its own pipes from sockets, and a command whose output is a socket
+ * cannot open /dev/stderr. The name lets a new supervisor go on reading.
  */
 export class Pipe {
-  #isOurs = true;
+  #hasWriteEnd = true;
 
   private constructor(
-    private readonly readEnd: number,
+    readonly reader: Socket,
     readonly writeEnd: number,
   ) {}
 
-  /** Undefined if there is nowhere to make one. With no `init`, the system's mkfifo is used. */
-  static async open(init: string | undefined, env: Environment, signal: AbortSignal): Promise<Pipe | undefined> {
-    for (const path of SCRATCH_DIRECTORIES.map(scratchPathIn)) {
-      if (signal.aborted || !hasSpareDescriptors(5)) return undefined;
-      const options = { env, stdio: ['ignore', 'ignore', 'ignore'], detached: false } as const;
-      const made = await (init
-        ? spawn(init, [path], { ...options, argv0: 'epitaph:mkfifo' })
-        : spawn('mkfifo', ['-m', '600', path], options));
-      if (made.failed) continue;
-      const readEnd = attempt(() => openSync(path, constants.O_RDONLY | constants.O_NONBLOCK));
-      // The command holds a reader too, so it is not killed by SIGPIPE if the supervisor is lost.
-      const writeEnd = attempt(() => openSync(path, constants.O_RDWR));
-      attempt(() => unlinkSync(path));
-      if (readEnd !== undefined && writeEnd !== undefined) {
-        // A command that runs as another user must be able to open the pipe as /dev/stderr.
-        attempt(() => fchmodSync(writeEnd, 0o622));
-        return new Pipe(readEnd, writeEnd);
-      }
-      for (const fd of [readEnd, writeEnd]) if (fd !== undefined) closeSync(fd);
-    }
-    return undefined;
+  /** Undefined if the file system has no named pipes, or no room. */
+  static async create(path: string, { init, env, runAs }: PipeOptions): Promise<Pipe | undefined> {
+    if (!hasSpareDescriptors(5)) return undefined;
+    const options = { env, stdio: ['ignore', 'ignore', 'ignore'], detached: false } as const;
+    await (init
+      ? spawn(init, [path], { ...options, argv0: 'epitaph:mkfifo' })
+      : spawn('mkfifo', ['-m', '600', path], options));
+    // The command holds a reader too, so it is not killed by SIGPIPE while there is no supervisor.
+    const writeEnd = openFifo(path, O_RDWR);
+    if (writeEnd === undefined) return undefined;
+    const reader = readPipe(path);
+    if (!reader) return void closeSync(writeEnd);
+    // A command that runs as another user must be able to open the pipe as /dev/stderr.
+    const isInGroup = runAs && attempt(() => fchownSync(writeEnd, -1, runAs.user.gid) ?? true);
+    if (runAs) attempt(() => fchmodSync(writeEnd, isInGroup ? 0o620 : 0o622));
+    return new Pipe(reader, writeEnd);
   }
 
-  /** Call this once the command has been spawned. The stream ends when the command and its descendants have. */
-  handOver(): Socket {
-    this.#isOurs = false;
-    closeSync(this.writeEnd);
-    return new Socket({ fd: this.readEnd, readable: true, writable: false });
+  /** Call this once the command has been spawned, or will not be. The reader then ends with the command's descendants. */
+  closeWriteEnd(): void {
+    if (this.#hasWriteEnd) closeSync(this.writeEnd);
+    this.#hasWriteEnd = false;
   }
+}
 
-  /** Does nothing after `handOver`. */
-  close(): void {
-    if (this.#isOurs) for (const fd of [this.readEnd, this.writeEnd]) closeSync(fd);
-    this.#isOurs = false;
-  }
+/** The file is removed when the stream has ended. */
+export function readPipe(path: string): Socket | undefined {
+  const fd = openFifo(path, O_RDONLY | O_NONBLOCK);
+  if (fd === undefined) return undefined;
+  return new Socket({ fd, readable: true, writable: false }).on('close', () => attempt(() => unlinkSync(path)));
+}
+
+/** Other users may write to the directory, and must not be able to have another file opened in place of the pipe. */
+function openFifo(path: string, flags: number): number | undefined {
+  const fd = attempt(() => openSync(path, flags | O_NOFOLLOW));
+  if (fd === undefined) return undefined;
+  const stats = fstatSync(fd);
+  return stats.isFIFO() && stats.uid === process.geteuid?.() ? fd : void closeSync(fd);
 }

@@ -60,18 +60,15 @@ export async function runCommand(
     stdio: ['ignore', output, stderr ?? output],
     detached: true,
   });
-  const readEnd = pipe?.handOver();
+  pipe?.closeWriteEnd();
   const { pid } = subprocess;
-  if (pid === undefined) {
-    readEnd?.destroy();
-    throw new Error(explainSpawnFailure(errorCode(await subprocess)));
-  }
+  if (pid === undefined) throw new Error(explainSpawnFailure(errorCode(await subprocess)));
 
   onSpawn?.(pid);
   sessions.note(pid, true);
   const killGroup = (): void => void sendSignal(-pid, SIGNALS.SIGKILL);
   signal.addEventListener('abort', killGroup);
-  const pipes = [readEnd, subprocess.stdout, subprocess.stderr].flatMap((one) => (one as Socket | null) ?? []);
+  const pipes = [pipe?.reader, subprocess.stdout, subprocess.stderr].flatMap((one) => (one as Socket | null) ?? []);
   const writes: unknown[] = [];
   const copies = pipes.map(async (one, place) => {
     for await (const bytes of one) await (writes[place] = copy?.(bytes as Buffer));

@@ -161,8 +161,8 @@ export function signalWhileRunning(t: Transition, phase: Running, event: SignalE
   if (isTerm) countStopSignal(t, signal);
   if (isTerm) return relay ? passTerm(t, phase, relay) : receiveTerm(t, phase, at);
   if (relay) noteArrival(t, phase, { signal: relay.as, purpose: 'other' }, relay.error);
-  else if (!reachedChild && !phase.afterUndo && waitsForUndo(t.state, signal))
-    phase.afterUndo = { signal, until: t.after(policy.actions.undoTakes) };
+  else if (!reachedChild && waitsForUndo(t.state, signal))
+    phase.afterUndo ??= { signal, until: t.after(policy.actions.undoTakes) };
   else if (!reachedChild) signalChild(t, phase, signal);
   else if (phase.childExitCode !== undefined) signalDaemons(t, phase, signal);
   t.log('debug', `got ${signalName(signal)}`);
@@ -221,6 +221,6 @@ function passTerm(t: Transition, phase: Running, relay?: Relay): void {
   if (stage === 'none') phase.ending = { ...phase.ending, termCameFirst: true };
   if (relay) adoptStop(t, phase, relay);
   else if (stage === 'none' || isDelayed(phase)) startStopSequence(t, phase);
-  // During a stop, only a second TERM sends the stop signal again.
-  else if (isSecondTerm && stage !== 'killed') sendStopSignal(t, phase);
+  // During a stop, only a second TERM sends the stop signal again. Even that does not overtake an undo.
+  else if (isSecondTerm && stage !== 'killed' && !(stage === 'pre-stop' && t.state.undo)) sendStopSignal(t, phase);
 }

@@ -24,7 +24,7 @@ export interface Answer extends Outcome {
   undo?: Outcome | null | undefined;
 }
 
-type CallerError = 'UndoneEarly' | 'Skipped' | 'Terminating' | 'NoWrapper' | 'Unreachable' | 'Replaced';
+type CallerError = 'UndoneEarly' | 'Skipped' | 'Terminating' | 'NoWrapper' | 'Unreachable' | 'Replaced' | 'NotAsked';
 
 export function outcomeOf({ startedAt, endedAt, error, message, output }: NotifyResult): Outcome {
   return {

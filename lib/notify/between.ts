@@ -22,12 +22,13 @@ export async function runBetween(host: Host, { ask, format, commandIndex, isJson
   const log = createLog();
   const foreground = new Foreground(host, () => undefined);
   const untilSignal = async <Value>(work: Promise<Value>, seen: number): Promise<Value> => {
+    let isOver = false;
     const signalled = async (): Promise<never> => {
-      while (foreground.signals.length <= seen) await once(foreground.nextChange, 'abort');
+      while (foreground.signals.length <= seen || isOver) await once(foreground.nextChange, 'abort');
       interruption.abort();
       throw new Failure('interrupted: each wrapper runs its undo by itself', killedBy(foreground.signals[seen] ?? 0));
     };
-    return Promise.race([work, signalled()]);
+    return Promise.race([work.finally(() => (isOver = true)), signalled()]);
   };
 
   const round = await untilSignal(ask(), 0);

@@ -1,33 +1,33 @@
-// Notifiers across pods. `PodTarget` is the caller's end, and `serveInPod` is what it runs inside each container.
-import { Socket } from 'node:net';
+// Notifiers across pods: the caller's end. in-pod.ts is what it runs inside each container.
 import * as v from 'valibot';
-import { HEARTBEAT_MS, receiveMessages } from '../graveyard/format/liveness.js';
+import { HEARTBEAT_MS } from '../graveyard/format/liveness.js';
 import { deferred } from '../io/tasks.js';
 import { withDeadline } from '../io/time.js';
-import { Failure } from '../log/errors.js';
-import { print } from '../log/output.js';
 import { listPods, REACH_MS, Remote, type Selection } from '../pods/kubectl.js';
-import { findOwnWrappers } from '../pods/own-wrappers.js';
-import { type Container, NO_WRAPPER, type Pod, type WrapperSpec } from '../pods/spec.js';
-import type { Environment } from '../values/basic.js';
+import { type Container, inAskingOrder, NO_WRAPPER, type Pod, type WrapperSpec } from '../pods/spec.js';
 import { type Answer, failed, type Outcome, SKIPPED } from './answers.js';
-import { type OnEarly, type Request, Round, type Target } from './round.js';
-import { WrapperTarget } from './wrapper-target.js';
-
-/** A broken network closes no connection, so a caller that is silent for this long counts as cut off. */
-const SILENCE_MS = 6 * HEARTBEAT_MS;
-const CUT_OFF = 'the caller has gone, or has been silent for 30s';
+import { type OnEarly, owesUndo, type Request, type Target } from './round.js';
 
 const text = v.nullable(v.string());
 const OUTCOME = v.object({ start: text, end: text, success: v.boolean(), error: text, message: text, output: text });
-const ANSWERS = v.array(v.object({ name: text, ...OUTCOME.entries, undo: v.nullish(OUTCOME) }));
+const REPLY = v.object({
+  answers: v.array(v.object({ name: text, ...OUTCOME.entries, undo: v.nullish(OUTCOME) })),
+  taken: v.optional(v.array(v.string()), []),
+  others: v.optional(v.array(v.object({ name: v.string(), instance: v.string() })), []),
+});
+
+type Wrapped = Container & { wrapper: WrapperSpec };
 
 export class PodTarget implements Target {
   answers: Answer[];
   readonly isHopeless: boolean;
   readonly #undos: (() => Promise<void>)[] = [];
-  readonly #running: (Container & { wrapper: WrapperSpec })[] = [];
+  readonly #running: Wrapped[] = [];
   readonly #refusals: Answer[] = [];
+  /** The instances of the wrappers that have been answered for. */
+  readonly #taken: string[] = [];
+  /** By instance, the name of each wrapper that some container has seen, and that should answer. */
+  readonly #seen = new Map<string, string>();
 
   constructor(
     readonly pod: Pod,
@@ -35,16 +35,13 @@ export class PodTarget implements Target {
     private readonly request: Request,
   ) {
     this.answers = [this.#row(null, SKIPPED)];
-    const wrapped = pod.containers.flatMap(({ wrapper, ...rest }) =>
-      wrapper && !rest.isSetup ? { wrapper, ...rest } : [],
-    );
+    const wrapped = pod.containers.filter((one): one is Wrapped => one.wrapper !== undefined && !one.isSetup);
     if (pod.isTerminating) this.#refusals.push(this.#row(null, failed('Terminating', 'the pod is being deleted')));
     else if (wrapped.length === 0) this.#refusals.push(this.#row(null, failed('NoWrapper', NO_WRAPPER)));
     else this.#running = wrapped.filter(({ down }) => !down);
-    for (const { name, down, wrapper } of pod.isTerminating ? [] : wrapped) {
-      // A log shipper that keeps crashing is no reason to go without a backup.
-      const isConcerned = this.#running.length === 0 || (wrapper.notifiers?.includes(request.notifier) ?? true);
-      if (down && isConcerned)
+    for (const container of pod.isTerminating ? [] : wrapped) {
+      const { name, down } = container;
+      if (down && (this.#running.length === 0 || this.#mayDeclare(container)))
         this.#refusals.push(this.#row(name, failed('NotRunning', `the container is not running: ${down.reason}`)));
     }
     this.isHopeless = this.#refusals.length > 0;
@@ -52,21 +49,44 @@ export class PodTarget implements Target {
 
   async ask(onEarly: OnEarly): Promise<void> {
     const { notifier, to, undo } = this.request;
-    const answers = [...this.#refusals];
-    for (const container of this.#running) {
-      if (undo && answers.some(({ success }) => !success)) break;
-      answers.push(...(await this.#askContainer(container, (why) => onEarly(`in ${this.pod.name}, ${why}`))));
+    const [answers, excused]: [Answer[], Answer[]] = [[...this.#refusals], []];
+    const isGood = (): boolean => answers.every(({ success }) => success);
+    // The containers that probably have nothing to do come first, so that they do not lengthen a freeze.
+    const containers = this.#running.toSorted((a, b) => Number(this.#mayDeclare(a)) - Number(this.#mayDeclare(b)));
+    for (const container of inAskingOrder(containers)) {
+      if (undo && !isGood()) break;
+      const rows = await this.#askContainer(container, (why) => onEarly(`in ${this.pod.name}, ${why}`));
+      (rows[0]?.error === 'Unreachable' && !this.#mayDeclare(container) ? excused : answers).push(...rows);
     }
+    const missing = (name: string, outcome: Outcome): number => answers.push({ ...this.#row(null, outcome), name });
+    const asked = this.#running.length - excused.length;
+    if (isGood() && this.pod.containers.filter(({ down, isSetup }) => !down && !isSetup).length > asked) {
+      for (const [instance, name] of this.#seen)
+        if (!this.#taken.includes(instance))
+          missing(name, failed('NoWrapper', `its container was not asked: ${NO_WRAPPER}`));
+    }
+    if (answers.length === 0) answers.push(...excused);
     const isFound = (wanted: string): boolean =>
       answers.some(({ name }) => name === wanted || name?.replace(/\.\d+$/, '') === wanted);
-    for (const name of answers.every(({ success }) => success) ? (to ?? []).filter((one) => !isFound(one)) : [])
-      answers.push({ ...this.#row(null, failed('NotRunning', 'the pod has no wrapper of that name')), name });
+    for (const name of isGood() ? (to ?? []).filter((one) => !isFound(one)) : [])
+      missing(name, failed('NotRunning', 'the pod has no wrapper of that name'));
     if (answers.length === 0) answers.push(this.#row(null, failed('NotDeclared', `no wrapper declares ${notifier}`)));
     this.answers = answers;
   }
 
+  /** Marks a pod that was not there when the others were asked. */
+  markAsNew(): this {
+    this.answers = [this.#row(null, failed('NotAsked', 'the pod is new, and came too late to be asked'))];
+    return this;
+  }
+
   async undo(): Promise<void> {
     await Promise.all(this.#undos.map((undo) => undo()));
+  }
+
+  /** A log shipper that keeps crashing is no reason to go without a backup. */
+  #mayDeclare({ wrapper }: Wrapped): boolean {
+    return wrapper.notifiers?.includes(this.request.notifier) ?? true;
   }
 
   #row(container: string | null, outcome: Outcome): Answer {
@@ -74,20 +94,20 @@ export class PodTarget implements Target {
     return { pod, uid, container, name: null, ...outcome, ...(this.request.undo && { undo: null }) };
   }
 
-  async #askContainer(
-    { name: container, wrapper }: Container & { wrapper: WrapperSpec },
-    onEarly: OnEarly,
-  ): Promise<Answer[]> {
+  async #askContainer({ name: container, wrapper }: Wrapped, onEarly: OnEarly): Promise<Answer[]> {
     const { pod, request } = this;
     const patience = request.timeout === 'never' ? 'never' : request.timeout + REACH_MS;
     const answered = deferred();
     const received: Answer[][] = [];
-    const command = { args: argumentsOf(request), input: request.undo !== undefined };
+    const command = { args: argumentsOf(request), input: request.undo !== undefined, taken: this.#taken };
     const remote = new Remote(this.selection, { pod, container, wrapper }, command, (message) => {
       if (typeof message.early === 'string') onEarly(message.early);
-      const read = v.safeParse(ANSWERS, message.answers);
-      if (read.success) received.push(read.output);
-      if (read.success) answered.resolve();
+      const read = v.safeParse(REPLY, message);
+      if (!read.success) return;
+      received.push(read.output.answers);
+      this.#taken.push(...read.output.taken);
+      for (const { name, instance } of read.output.others) this.#seen.set(instance, name);
+      answered.resolve();
     });
     const beats = request.undo && setInterval(() => remote.send({}), HEARTBEAT_MS);
     const finish = async (): Promise<string> => {
@@ -115,60 +135,26 @@ export class PodTarget implements Target {
   }
 }
 
-/** `kubectl exec` takes a name, and a StatefulSet gives a pod's name to its successor. So the uids are read again. */
-export async function checkIdentities(targets: readonly PodTarget[], selection: Selection): Promise<void> {
+/**
+ * `kubectl exec` takes a name, and a StatefulSet gives a pod's name to its successor. So the pods are listed again. With
+ * an undo, a new pod is added as a failure, since the command would take it for frozen.
+ */
+export async function checkIdentities(targets: PodTarget[], selection: Selection, request: Request): Promise<void> {
   const asked = targets.filter(({ answers }) => answers.some(({ start }) => start !== null));
   if (asked.length === 0) return;
-  const uids = await listPods(selection).then(
-    (pods) => new Set(pods.map(({ uid }) => uid)),
-    (error: Error) => error.message,
-  );
-  for (const { pod, answers } of asked) {
-    if (typeof uids !== 'string' && uids.has(pod.uid)) continue;
-    for (const answer of answers.filter(({ success }) => success)) {
-      const why = 'the pod has gone, or no longer matches, so another of its name may have answered';
+  const pods = await listPods(selection).catch((error: Error) => error.message);
+  const uids = new Set(typeof pods === 'string' ? [] : pods.map(({ uid }) => uid));
+  const why = 'the pod has gone, or no longer matches, so another of its name may have answered';
+  for (const { answers } of asked.filter(({ pod }) => !uids.has(pod.uid))) {
+    for (const answer of answers.filter(({ success }) => success))
       Object.assign(
         answer,
-        typeof uids === 'string' ? failed('Unreachable', uids, answer) : failed('Replaced', why, answer),
+        typeof pods === 'string' ? failed('Unreachable', pods, answer) : failed('Replaced', why, answer),
       );
-    }
   }
-}
-
-/** Prints the answers, and with an undo prints them again once the caller has asked for that on stdin, or has gone. */
-export async function serveInPod(flags: string, request: Request, env: Environment): Promise<number> {
-  const { notifier, to } = request;
-  const targets = (await findOwnWrappers(flags, env)).flatMap(({ layout, own }) =>
-    own
-      .filter(({ name, tombstone }) =>
-        to ? to.includes(tombstone?.CopyOf ?? name) : !tombstone || tombstone.Notifiers?.includes(notifier),
-      )
-      .map((tracker) => new WrapperTarget(tracker, layout, request)),
-  );
-  const round = new Round(targets, request);
-  const tell = (message: object): Promise<boolean> => print(`${JSON.stringify(message)}\n`);
-  const serve = async (undoRequest?: Promise<void>): Promise<number> => {
-    await round.ask();
-    await tell({ answers: round.answers });
-    if (!owesUndo(round.answers, request)) return 0;
-    await undoRequest;
-    await round.undo();
-    await tell({ answers: round.answers });
-    return 0;
-  };
-  if (!request.undo) return serve();
-
-  round.spoilt.addEventListener('abort', () => void tell({ early: round.spoilt.reason as string }));
-  const [undoRequest, hangUp] = [deferred(), deferred()];
-  const stdin = new Socket({ fd: 0, readable: true, writable: false }).setTimeout(SILENCE_MS);
-  for (const event of ['error', 'close', 'timeout']) stdin.on(event, () => hangUp.resolve());
-  receiveMessages(stdin, 1024, (message) => message.request === 'undo' && undoRequest.resolve());
-  // Our exit closes the connections, and each wrapper then runs its undo.
-  return Promise.race([serve(undoRequest.promise), hangUp.promise.then(() => Promise.reject(new Failure(CUT_OFF, 1)))]);
-}
-
-function owesUndo(answers: readonly Answer[], { undo }: Request): boolean {
-  return undo !== undefined && answers.some(({ start }) => start !== null);
+  const names = new Set(targets.map(({ pod }) => pod.name));
+  for (const pod of request.undo && typeof pods !== 'string' ? pods : [])
+    if (!names.has(pod.name)) targets.push(new PodTarget(pod, selection, request).markAsNew());
 }
 
 /** The wrappers of one container are all asked at once, so that one timeout covers them. */

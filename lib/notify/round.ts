@@ -23,6 +23,10 @@ export interface Target {
   undo(): Promise<void>;
 }
 
+export function owesUndo(answers: readonly Answer[], { undo }: Request): boolean {
+  return undo !== undefined && answers.some(({ start }) => start !== null);
+}
+
 /** One notifier in every target, and then its undo. */
 export class Round {
   readonly #spoiling = new AbortController();

@@ -7,12 +7,11 @@ import { readNotifyResult, writeNotifyRequest } from '../graveyard/format/notifi
 import { isAlive } from '../graveyard/format/peer.js';
 import { MAX_MESSAGE_LENGTH } from '../graveyard/format/tombstone.js';
 import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
-import { interruption } from '../io/signals.js';
 import { deferred } from '../io/tasks.js';
 import { withDeadline } from '../io/time.js';
 import { attempt, errorCause, errorCode } from '../log/errors.js';
 import { type Answer, failed, type Outcome, outcomeOf, SKIPPED } from './answers.js';
-import type { OnEarly, Request, Target } from './round.js';
+import { type OnEarly, owesUndo, type Request, type Target } from './round.js';
 
 /** A wrapper of this graveyard. It is asked on one connection, so only the instance that was meant can be reached. */
 export class WrapperTarget implements Target {
@@ -60,16 +59,16 @@ export class WrapperTarget implements Target {
   }
 
   get #isOwed(): boolean {
-    return this.request.undo !== undefined && this.answers[0].start !== null;
+    return owesUndo(this.answers, this.request);
   }
 
   #connect(files: InstanceFiles, onEarly: OnEarly): void {
     const { notifier, undo } = this.request;
     const { name } = this.tracker;
     const token = randomUUID();
+    // The wrapper removes the file too, but in a sticky directory only we may.
     const removeProof = (): void => removeFiles(files.proof(token));
     attempt(() => writeFileSync(files.proof(token), '', { flag: 'wx' }));
-    proofs.add(removeProof);
     const socket = (this.#socket = connectTo(files.socket));
     let wasAccepted = false;
     const answer = (outcome: Outcome): void => {
@@ -84,7 +83,6 @@ export class WrapperTarget implements Target {
     });
     socket.on('close', () => {
       removeProof();
-      proofs.delete(removeProof);
       const lost = `it ended, ${undo ? 'is too old for --undo, ' : ''}or lost its supervisor, before it answered`;
       answer(wasAccepted ? failed('NotRunning', lost) : failed('Busy', 'it did not take the connection'));
       if (undo && this.#result?.start && !this.#undoResult) {
@@ -101,13 +99,10 @@ export class WrapperTarget implements Target {
         onEarly(`${name} runs the undo early: ${(this.#early = message.undoing)}`);
       if (undone) this.#undoResult = outcomeOf(undone);
       if (undone) this.#undone.resolve();
-      if (undone || (result && !undo)) removeProof();
+      if (result) removeProof();
     });
   }
 }
-
-const proofs = new Set<() => void>();
-interruption.signal.addEventListener('abort', () => proofs.forEach((remove) => remove()));
 
 /** The wrapper checks the names too. This check spares the other wrappers a round that cannot succeed. */
 function refusalOf({ peer, tombstone }: PeerTracker, { notifier, undo }: Request): Outcome | undefined {

@@ -56,6 +56,12 @@ export async function selectPods(selection: Selection): Promise<Pod[]> {
   throw new Failure(`no pod in ${where} matches ${quoted(selection.selector)}: check the labels and --namespace`, 1);
 }
 
+export interface Place {
+  pod: Pod;
+  container: string;
+  wrapper: WrapperSpec;
+}
+
 const running = new Set<Remote>();
 interruption.signal.addEventListener('abort', () => running.forEach((remote) => remote.kill()));
 
@@ -68,8 +74,8 @@ export class Remote {
 
   constructor(
     selection: Selection,
-    { pod, container, wrapper }: { pod: Pod; container: string; wrapper: WrapperSpec },
-    { args, input }: { args: readonly string[]; input: boolean },
+    { pod, container, wrapper }: Place,
+    { args, input, taken }: { args: readonly string[]; input: boolean; taken: readonly string[] },
     receive: (message: Record<string, unknown>) => void,
   ) {
     // When descriptors run out, execa throws an error that its caller cannot catch.
@@ -80,7 +86,11 @@ export class Remote {
     const words = [
       ...scopeOf({ ...selection, namespace: pod.namespace || selection.namespace }),
       ...['exec', ...(input ? ['-i'] : []), pod.name, '-c', container, '--'],
-      ...[wrapper.executable, ...args, `--in-pod=${JSON.stringify(wrapper.flags)}`],
+      ...[
+        wrapper.executable,
+        ...args,
+        `--in-pod=${JSON.stringify({ flags: wrapper.flags, isGroup: wrapper.isGroup, taken })}`,
+      ],
     ];
     // In a session of its own, kubectl outlives a Ctrl-C, and so can still carry the undo's result.
     const kubectl = spawn('kubectl', words, {

@@ -3,51 +3,62 @@
 import { hostname } from 'node:os';
 import * as v from 'valibot';
 import { readSettings } from '../config/settings.js';
+import { findGroup } from '../graveyard/entry-point.js';
 import { Layout } from '../graveyard/format/layout.js';
 import type { PeerTracker } from '../graveyard/read/peer-tracker.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { readJson } from '../inject/json.js';
 import { expand } from '../inject/kubernetes/variables.js';
-import { UsageError } from '../log/errors.js';
+import { Failure, UsageError } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
-import { findGroup } from '../graveyard/entry-point.js';
 import type { Environment } from '../values/basic.js';
 
 const OPTIONS = ['name', 'graveyard', 'run-id'] as const;
-const FLAGS = v.record(v.picklist(OPTIONS), v.array(v.string()));
+const IN_POD = v.object({
+  flags: v.record(v.picklist(OPTIONS), v.array(v.string())),
+  isGroup: v.boolean(),
+  /** The instances that another container has answered for. */
+  taken: v.array(v.string()),
+});
 
 export interface OwnWrappers {
   layout: Layout;
-  watch: PeerWatch;
+  all: PeerTracker[];
+  /** All but the replicas in other pods, which may share the graveyard. */
+  local: PeerTracker[];
   own: PeerTracker[];
 }
 
-/** `json` has the flags of the container's command. There is one result for its wrapper, and one for a group of `up`. */
+/** `json` is the value of `--in-pod`. There is one result for the container's wrapper, and one for a group of `up`. */
 export async function findOwnWrappers(json: string, env: Environment): Promise<OwnWrappers[]> {
-  const flags = Object.entries(readJson('--in-pod', FLAGS, Buffer.from(json))).map(
+  const { flags, isGroup, taken } = readJson('--in-pod', IN_POD, Buffer.from(json));
+  const expanded = Object.entries(flags).map(
     ([option, texts]) => [option, texts.map((text) => expand(text, (variable) => env[variable]))] as const,
   );
-  const { settings, problems } = readSettings(Object.fromEntries(flags), env, OPTIONS);
+  const { settings, problems } = readSettings(Object.fromEntries(expanded), env, OPTIONS);
   if (problems[0]) throw new UsageError(problems[0].message);
-  const group = await findGroup(env);
+  const name = isGroup ? undefined : settings.name;
+  const group = isGroup && flags.graveyard ? settings.graveyard : await findGroup(env);
+  if (isGroup && group === undefined) throw new Failure('its up cannot be found: give that a --graveyard', 1);
   return Promise.all([
-    ...(settings.name === undefined ? [] : [named(new Layout(settings.graveyard, settings['run-id']), settings.name)]),
-    ...(group === undefined ? [] : [all(new Layout(group, undefined))]),
+    ...(name === undefined ? [] : [read(new Layout(settings.graveyard, settings['run-id']), taken, name)]),
+    ...(group === undefined ? [] : [read(new Layout(group, undefined), taken)]),
   ]);
 }
 
-async function named(layout: Layout, name: string): Promise<OwnWrappers> {
-  const watch = new PeerWatch({ layout, log: createLog() });
-  watch.follow([name]);
-  await watch.resync();
-  // Replicas in other pods may share the graveyard.
-  const own = watch.addressees([name]).filter(({ tombstone }) => (tombstone?.Host ?? hostname()) === hostname());
-  return { layout, watch, own };
+export function instancesOf(found: readonly OwnWrappers[]): string[] {
+  return found.flatMap(({ own }) => own.flatMap(({ tombstone }) => tombstone?.Instance ?? []));
 }
 
-async function all(layout: Layout): Promise<OwnWrappers> {
+async function read(layout: Layout, taken: readonly string[], name?: string): Promise<OwnWrappers> {
   const watch = new PeerWatch({ layout, log: createLog() });
+  if (name !== undefined) watch.follow([name]);
   await watch.discover(layout.names().sort());
   await watch.resync();
-  return { layout, watch, own: [...watch.trackers.values()] };
+  const all = [...watch.trackers.values()];
+  const local = all.filter(({ tombstone }) => tombstone && (tombstone.Host ?? hostname()) === hostname());
+  const candidates = name === undefined ? local : watch.addressees([name]);
+  const isOwn = (tracker: PeerTracker): boolean =>
+    !tracker.tombstone || (local.includes(tracker) && !taken.includes(tracker.tombstone.Instance ?? ''));
+  return { layout, all, local, own: candidates.filter(isOwn) };
 }

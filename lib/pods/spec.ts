@@ -2,6 +2,7 @@
 import { posix } from 'node:path';
 import * as v from 'valibot';
 import { type Flags, splitArguments } from '../config/arguments.js';
+import { isOptionName } from '../config/options.js';
 import { attempt } from '../log/errors.js';
 import { splitWords } from '../values/words.js';
 
@@ -46,7 +47,15 @@ const MANIFEST = v.object({
   ),
 });
 
+/** A group takes every wrapper of its graveyard that is left over for its own, so it is asked last. */
+export function inAskingOrder<Wrapped extends Pick<Container, 'wrapper'>>(containers: readonly Wrapped[]): Wrapped[] {
+  return containers.toSorted((a, b) => Number(a.wrapper?.isGroup ?? false) - Number(b.wrapper?.isGroup ?? false));
+}
+
 export const POD = v.pipe(MANIFEST, v.transform(podOf));
+
+/** The subcommands that a script may run before it starts its wrapper. */
+const SUBCOMMAND = /^(wait|status|stop|restart|notify|install)$/;
 
 export const NO_WRAPPER =
   'its spec shows no wrapper: put epitaph in a command, or for an ENTRYPOINT set EPITAPH_NAME in the env';
@@ -70,6 +79,8 @@ export interface Container {
 
 export interface WrapperSpec {
   executable: string;
+  /** The container runs `epitaph up`. */
+  isGroup: boolean;
   /** As the spec has them, with any $(VARIABLE). Its variables are left to the pod, since `kubectl exec` gets them too. */
   flags: Pick<Flags, 'name' | 'graveyard' | 'run-id'>;
   /** The text in which the spec declares notifiers. It is undefined if they may come from elsewhere. */
@@ -105,25 +116,44 @@ function podOf({ metadata, spec, status }: v.InferOutput<typeof MANIFEST>): Pod 
 
 function wrapperOf({ name, command, args, env, envFrom }: v.InferOutput<typeof CONTAINER>): WrapperSpec | undefined {
   const words = [...command, ...args].flatMap((word, place, all) =>
-    /^-[a-z]*c$/.test(all[place - 1] ?? '') ? (attempt(() => splitWords(word)) ?? []) : word,
+    /^-[a-z]*c$/.test(all[place - 1] ?? '') ? wordsOfScript(word) : word,
   );
-  // A launcher, such as tini or a shell's exec, may stand in front. `inject --executable` allows any file name.
+  const isInjected = words.some((word) => /^--(keystones|platform-restart)=/.test(word));
+  // A launcher, such as tini or a shell, may stand in front. `inject --executable` allows any file name.
   const at = words.findIndex((word, place) =>
     /^epitaph(-linux-\w+)?$/.test(posix.basename(word))
-      ? place === 0 || /^(--|-[a-z]*c|exec)$/.test(words[place - 1] ?? '') || words[place + 1]?.startsWith('--name')
-      : words[place + 1] === `--name=${name}` && words.includes('--', place) && posix.basename(word) !== 'kubexit',
+      ? startsWrapper(words[place - 1], words[place + 1] ?? '')
+      : isInjected && words[place + 1] === `--name=${name}`,
   );
-  const isEntryPoint =
-    command.length === 0 &&
-    (env.some((variable) => /^EPITAPH_(NAME|NOTIFIER)$/.test(variable.name)) ||
-      (args.includes('--') && splitArguments(args).flags.name !== undefined));
-  if (at < 0 && !isEntryPoint && !env.some((variable) => variable.name === 'EPITAPH_NAME')) return undefined;
-  const { flags } = splitArguments(at >= 0 ? words.slice(at + 1) : isEntryPoint ? args : []);
+  const own = at >= 0 ? words.slice(at + 1) : command.length === 0 ? args : [];
+  const isGroup = at >= 0 && own[0] === 'up';
+  const { flags, problems } = splitArguments(isGroup ? own.filter(isAboutGraveyard) : own);
+  // With an ENTRYPOINT, the spec has only the variables or the flags. Many programs have a --name of their own.
+  const hasFlags = flags.name && problems.length === 0 && (flags.notifier ?? own.includes('--'));
+  if (at < 0 && !hasFlags && !env.some((variable) => /^EPITAPH_(NAME|NOTIFIER)$/.test(variable.name))) return undefined;
   const variable = env.findLast((one) => one.name === 'EPITAPH_NOTIFIER');
-  const isKnown = words[at + 1] !== 'up' && (variable ? variable.value !== undefined : envFrom.length === 0);
+  const isKnown = !isGroup && (variable ? variable.value !== undefined : envFrom.length === 0);
   return {
     executable: words[at] ?? 'epitaph',
+    isGroup,
     flags: { name: flags.name, graveyard: flags.graveyard, 'run-id': flags['run-id'] },
     notifiers: flags.notifier?.join('\n') ?? (isKnown ? (variable?.value ?? '') : undefined),
   };
+}
+
+/** A shell's $NAME is written as the kubelet's $(NAME), so that the pod fills in both alike. */
+function wordsOfScript(script: string): string[] {
+  const code = script.replace(/(^|\s)#.*/g, '').replace(/\$(?:\{(\w+)\}|(\w+))/g, '$$($1$2)');
+  return attempt(() => splitWords(code)) ?? code.split(/\s+/);
+}
+
+/** Tells `epitaph --name db` from `epitaph wait db`, and from a database that is named epitaph. */
+function startsWrapper(before: string | undefined, next: string): boolean {
+  if (next === 'up' || isOptionName(/^--([a-z-]+)/.exec(next)?.[1] ?? '')) return true;
+  const isCommand = before === undefined || /^(--|-[a-z]*c|exec|&&)$|;$/.test(before);
+  return next === '--' || (isCommand && !SUBCOMMAND.test(next));
+}
+
+function isAboutGraveyard(word: string, place: number, words: readonly string[]): boolean {
+  return word.startsWith('--graveyard') || words[place - 1] === '--graveyard';
 }

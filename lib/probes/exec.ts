@@ -1,10 +1,11 @@
 import { closeSync, fchmodSync, fstatSync, ftruncateSync, openSync, readSync, statfsSync, unlinkSync } from 'node:fs';
-import { SCRATCH_DIRECTORIES, scratchPathIn } from '../io/descriptors.js';
 import { type CommandContext, runCommand } from '../io/run-command.js';
 import { attempt, errorCause } from '../log/errors.js';
 import { printable, redactUrls } from '../log/text.js';
 import type { ExecTarget } from '../values/targets.js';
 
+/** /dev/shm is in memory, and is writable even in a container with a read-only root. */
+const DIRECTORIES = ['/dev/shm', '/tmp'];
 const KEPT_BYTES = 16 * 1024;
 /** A directory with less room is not used, since a command may fail just because its write to stderr does. */
 const LEAST_FREE_BYTES = 8 * 2 ** 20;
@@ -23,10 +24,10 @@ class ScratchOutput {
 
   /** Undefined if there is nowhere to write. */
   static open(): ScratchOutput | undefined {
-    for (const directory of SCRATCH_DIRECTORIES) {
+    for (const directory of DIRECTORIES) {
       const space = attempt(() => statfsSync(directory));
       if (!space || space.bavail * space.bsize < LEAST_FREE_BYTES) continue;
-      const path = scratchPathIn(directory);
+      const path = `${directory}/.epitaph-${Math.random().toString(36).slice(2)}`;
       const fd = attempt(() => openSync(path, 'ax+', 0o600));
       if (fd === undefined) continue;
       attempt(() => unlinkSync(path));

@@ -4,9 +4,9 @@ import { Limiter } from '../io/tasks.js';
 import { withDeadline } from '../io/time.js';
 import { print } from '../log/output.js';
 import { printable } from '../log/text.js';
-import { REACH_MS, Remote, type Selection, selectPods } from '../pods/kubectl.js';
-import { findOwnWrappers } from '../pods/own-wrappers.js';
-import { type Container, NO_WRAPPER, type Pod, type WrapperSpec } from '../pods/spec.js';
+import { type Place, REACH_MS, Remote, type Selection, selectPods } from '../pods/kubectl.js';
+import { findOwnWrappers, instancesOf } from '../pods/own-wrappers.js';
+import { type Container, inAskingOrder, NO_WRAPPER, type Pod } from '../pods/spec.js';
 import type { Environment } from '../values/basic.js';
 import { troublesOf } from './render.js';
 import { makeReport } from './report.js';
@@ -39,19 +39,18 @@ export async function showPods(selection: Selection, parallelism: number, isJson
 }
 
 /** What `showPods` runs inside each container. */
-export async function answerFromPod(flags: string, env: Environment): Promise<number> {
+export async function answerFromPod(json: string, env: Environment): Promise<number> {
   const entries: object[] = [];
-  for (const { layout, watch, own } of await findOwnWrappers(flags, env)) {
-    await watch.discover(layout.names());
-    await watch.resync();
-    const report = makeReport([...watch.trackers.values()], layout);
+  const found = await findOwnWrappers(json, env);
+  for (const { layout, all, own } of found) {
+    const report = makeReport(all, layout);
     for (const { name } of own) {
       const entry = report.entries.find((one) => one.name === name);
       const absent = { ...entryWith('absent', `${name} has no tombstone in ${layout.directory}`), name };
       entries.push(entry ? { ...entry, troubles: troublesOf(entry, report) } : absent);
     }
   }
-  await print(`${JSON.stringify({ entries })}\n`);
+  await print(`${JSON.stringify({ entries, taken: instancesOf(found) })}\n`);
   return 0;
 }
 
@@ -61,31 +60,28 @@ async function readPod(selection: Selection, pod: Pod): Promise<Row[]> {
     rows.push({ pod: pod.name, uid: pod.uid, container, ...entry });
   if (!pod.containers.some(({ wrapper }) => wrapper)) add(null, entryWith('no-wrapper', NO_WRAPPER));
   if (pod.isTerminating) add(null, entryWith('terminating', 'the pod is being deleted'));
-  for (const container of pod.containers) {
+  const taken: string[] = [];
+  for (const container of inAskingOrder(pod.containers)) {
     const { name, wrapper, down, isSetup } = container;
     // A container with no wrapper is shown only while it may be what the pod is waiting for.
     if (!down && !wrapper && !isSetup) continue;
     if (down?.exitCode === 0 && (isSetup || !wrapper)) continue;
-    const entries = wrapper && !down ? await readContainer(selection, pod, name, wrapper) : [];
+    const entries = wrapper && !down ? await readContainer(selection, { pod, container: name, wrapper }, taken) : [];
     for (const entry of entries.length > 0 ? entries : [fromKubelet(container)]) add(name, entry);
   }
   return rows;
 }
 
-async function readContainer(
-  selection: Selection,
-  pod: Pod,
-  container: string,
-  wrapper: WrapperSpec,
-): Promise<Entry[]> {
+async function readContainer(selection: Selection, place: Place, taken: string[]): Promise<Entry[]> {
   let entries: Entry[] | undefined;
-  const remote = new Remote(selection, { pod, container, wrapper }, { args: ['status'], input: false }, (message) => {
-    const read = v.safeParse(v.array(ENTRY), message.entries);
-    if (read.success) entries = read.output;
+  const remote = new Remote(selection, place, { args: ['status'], input: false, taken }, (message) => {
+    const read = v.safeParse(v.object({ entries: v.array(ENTRY), taken: v.array(v.string()) }), message);
+    if (read.success) entries = read.output.entries;
+    if (read.success) taken.push(...read.output.taken);
   });
   const outcome = await withDeadline(REACH_MS, undefined, () => remote.ended);
   remote.kill();
-  return entries ?? [entryWith('unreachable', `${container}: ${outcome.ok ? outcome.value : outcome.error}`)];
+  return entries ?? [entryWith('unreachable', `${place.container}: ${outcome.ok ? outcome.value : outcome.error}`)];
 }
 
 function fromKubelet({ name, down, isSetup }: Container): Entry {

@@ -2,7 +2,7 @@ import { Hooks, type TrackAction } from '../actions/hooks.js';
 import type { NotifierContext, Notifiers } from '../actions/notifiers.js';
 import type { Settings } from '../config/options.js';
 import { type Preset, presetsToQuit } from '../config/presets.js';
-import { Layout } from '../graveyard/format/layout.js';
+import { type InstanceFiles, Layout } from '../graveyard/format/layout.js';
 import type { NotifyRequest, NotifyResult } from '../graveyard/format/notification.js';
 import type { Peer } from '../graveyard/format/peer.js';
 import type { Caller } from '../graveyard/write/lifeline-server.js';
@@ -82,8 +82,8 @@ export class Actions implements ActionsPort {
   }
 
   /** Runs the undo and the hooks that the previous supervisor did not finish. */
-  resume(undo: OwedUndo | undefined): void {
-    if (undo) this.notifiers?.resume(undo);
+  resume(files: InstanceFiles | undefined, undo: OwedUndo | undefined): void {
+    this.notifiers?.begin(files, undo);
     this.hooks.resume();
   }
 

@@ -278,7 +278,7 @@ export class Wrapper {
         log,
         exit: (code) => (claimed?.writer.hasReaders && !group ? void setTimeout(exit, GIVE_WAY_MS, code) : exit(code)),
       });
-      this.actions.resume(state.undo);
+      this.actions.resume(claimed?.writer.files, state.undo);
       this.driver.dispatch(first, ...this.earlyEvents.splice(0));
       if (this.earlyRequest) this.handleRestartRequest(this.earlyRequest);
     });

@@ -1,9 +1,10 @@
-import { readdirSync } from 'node:fs';
+import { hash } from 'node:crypto';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { connect } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
-import { readOnly, running, socketOf } from '../support/peers.js';
-import { createPod, epitaph, needs, needsNamespaces, until } from '../support/pod.js';
+import { finish, loseSupervisor, readOnly, running, socketOf } from '../support/peers.js';
+import { createPod, epitaph, needs, needsInit, needsNamespaces, until } from '../support/pod.js';
 import { gate, noting, UNDO } from '../support/undo.js';
 
 t.jobs = 2;
@@ -15,7 +16,7 @@ t.test('a result has the last 4 KiB of the output, and the log has all of it', a
   const [answer] = JSON.parse((await pod.run(['notify', 'go', '--json'])).stdout);
   t.hasStrict(answer, { error: 'HandlerFailed', message: 'exit 3', output: whole.slice(-4096) });
   await db.logs(whole);
-  t.strictSame(readdirSync(join(pod.graveyard, '.epitaph')), ['db.1.beat']);
+  await until(() => readdirSync(join(pod.graveyard, '.epitaph')).join() === 'db.1.beat');
 });
 
 t.test('the table is followed by the output of both actions, escaped', async (t) => {
@@ -33,6 +34,23 @@ t.test('a daemon that an action leaves does not hold up the answer, and still pr
   t.pass();
 });
 
+t.test('such a daemon is not blocked once the supervisor has been replaced', needs(needsInit), async (t) => {
+  const pod = createPod(t);
+  const db = await running(pod, 'db', [noting('go', `(${gate('later')}; seq 30000) &`)]);
+  await pod.run(['notify', 'go']);
+  await loseSupervisor(db);
+  writeFileSync(join(pod.dir, 'later'), '');
+  await db.logs('\n30000\n');
+  t.equal(await finish(db), 0);
+});
+
+t.test('a command that cannot be started leaves no pipe', async (t) => {
+  const pod = createPod(t);
+  await running(pod, 'db', ['--notifier=go=exec:./missing']);
+  t.matchStrict(await pod.run(['notify', 'go']), { code: 1, stdout: 'command not found' });
+  await until(() => readdirSync(join(pod.graveyard, '.epitaph')).join() === 'db.1.beat');
+});
+
 t.test('a caller that may not write to the graveyard gets no output', needs(needsNamespaces), async (t) => {
   const pod = createPod(t);
   await running(pod, 'db', [noting('go', 'echo secret')]);
@@ -42,9 +60,9 @@ t.test('a caller that may not write to the graveyard gets no output', needs(need
 
 t.test("the name of another caller's proof is no proof", async (t) => {
   const pod = createPod(t);
-  await running(pod, 'db', [noting('slow', gate('never')), noting('go', 'echo secret')]);
-  pod.start(['notify', 'slow']);
-  const file = await until(() => readdirSync(join(pod.graveyard, '.epitaph')).find((name) => name.includes('proof')));
+  await running(pod, 'db', [noting('go', 'echo secret')]);
+  const file = `db.1.proof-${hash('sha256', 'their token')}`;
+  writeFileSync(join(pod.graveyard, '.epitaph', file), '');
   const socket = connect(socketOf(pod, 'db'));
   t.teardown(() => socket.destroy());
   socket.write(`${JSON.stringify({ request: 'notify', notifier: 'go', token: file.split('proof-')[1] })}\n`);

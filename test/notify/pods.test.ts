@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import t from 'tap';
 import { createCluster, podSpec, wrapped } from '../support/kubectl.js';
-import { until } from '../support/pod.js';
+import { actor, until } from '../support/pod.js';
 import { FREEZE_AND_THAW, logOf, noting, STEERED, UNDO } from '../support/undo.js';
 
 t.jobs = 2;
@@ -82,6 +82,11 @@ t.test(
       arguments: [{ name: 'main', args: ['--name', 'db', '--', 'serve'] }],
       launcher: [{ name: 'main', command: ['tini', '--', 'epitaph'], args: ['--name', 'db', 'serve'] }],
       shell: [{ name: 'main', command: ['sh', '-ec', 'umask 077; exec /epitaph/epitaph --name db -- serve'] }],
+      bare: [
+        { name: 'main', command: ['dumb-init', 'epitaph', '--notifier', 'freeze=restart', '--name', 'db', 'serve'] },
+      ],
+      script: [{ name: 'main', command: ['sh', '-c', `# it's late\nepitaph wait x && epitaph --name "\${N}" serve`] }],
+      entry: [{ name: 'main', args: ['--notifier', 'freeze=restart', '--name', 'db', 'serve'] }],
       reference: [wrapped('db', ['--run-id=$(POD)'])],
       shared: [wrapped('logs'), { name: 'bare' }, ...DB, wrapped('crashing')],
     };
@@ -92,6 +97,7 @@ t.test(
       native,
     ]);
     cluster.beforeExec('variables', 'export EPITAPH_NAME=db');
+    cluster.beforeExec('script', 'export N=db');
     const names = [...Object.keys(shapes), 'native'];
     for (const name of names)
       await cluster.wrap(name, 'db', [...FREEZE_AND_THAW, ...(name === 'reference' ? ['--run-id=reference'] : [])]);
@@ -100,6 +106,59 @@ t.test(
     t.strictSame(logOf(cluster.host).sort(), names.map((name) => `freeze${name}`).sort());
   },
 );
+
+t.test(
+  'a wrapper that the spec does not show fails its pod, and a sidecar that cannot be reached does not',
+  async (t) => {
+    const { cluster } = await replicas(t, 'hidden', 'shipper');
+    await cluster.wrap('hidden', 'cache', FREEZE_AND_THAW);
+    cluster.list([
+      podSpec('hidden', [...DB, { name: 'cache', command: ['/bin/app', '--name=cache', '--', 'x'] }]),
+      podSpec('shipper', [...DB, { name: 'logs', command: ['/broken/epitaph', '--name=logs', '--', 'x'] }]),
+    ]);
+    t.strictSame(await rowsOf(cluster.start(['notify', 'freeze', '--json']), ({ name, error }) => `${name} ${error}`), [
+      1,
+      ['db null', 'cache NoWrapper', 'db null'],
+    ]);
+    t.notOk(cluster.calls().some((call) => call.includes('/bin/app')));
+  },
+);
+
+t.test('a group that shares its graveyard with another container answers only for its own processes', async (t) => {
+  const cluster = createCluster(t);
+  const graveyard = `--graveyard=${cluster.path('0')}`;
+  cluster.list([podSpec('0', [{ name: 'group', command: ['epitaph', 'up', 'up.yaml', graveyard] }, ...DB])]);
+  const processes = { web: { command: 'sleep 999', notifier: ['freeze=exec:true', 'thaw=exec:true'] } };
+  writeFileSync(cluster.path('up.yaml'), JSON.stringify({ processes }));
+  cluster.host.start(['up', 'up.yaml', graveyard]);
+  await cluster.host.run(['wait', 'web', graveyard]);
+  await cluster.wrap('0', 'db', FREEZE_AND_THAW);
+  const pick = ({ container, name }) => `${container}/${name}`;
+  t.strictSame(await rowsOf(cluster.start([...UNDO, '--json', '--', 'true']), pick), [0, ['db/db', 'group/web']]);
+  t.strictSame(await rowsOf(cluster.start(['status', '--json']), pick), [
+    0,
+    ['db/db', 'group/epitaph-up', 'group/web'],
+  ]);
+});
+
+t.test('a pod that comes while the others are being frozen keeps the command from running', async (t) => {
+  const { cluster } = await replicas(t, '0');
+  cluster.list([podSpec('0', DB), podSpec('1', DB)], 'next.json');
+  t.strictSame(await rowsOf(cluster.start([...UNDO, '--json', ...STEERED]), ({ error }) => error), [
+    1,
+    [null, 'NotAsked'],
+  ]);
+});
+
+t.test('a TERM goes to the command, and the pods stay frozen until that has ended', async (t) => {
+  const { cluster, log } = await replicas(t, '0');
+  const caller = cluster.start([...UNDO, '--', ...actor()]);
+  await caller.prints('up\n');
+  caller.signal('SIGTERM');
+  await caller.prints('TERM');
+  caller.tell('exit 0');
+  t.strictSame([await caller.code, log()], [0, ['freeze0', 'thaw0']]);
+});
 
 t.test('--to names the wrappers that each pod must have', async (t) => {
   const { cluster } = await replicas(t, '0');

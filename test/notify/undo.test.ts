@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { endpoint, finish, freeze, loseSupervisor, running, signalsOf } from '../support/peers.js';
@@ -104,13 +104,17 @@ for (const [how, flags] of Object.entries({ 'is interrupted': [], 'times out': [
   });
 }
 
-t.test('--undo-after needs no caller, and stops the command', async (t) => {
-  const { pod, db, caller } = await frozen(t, FREEZE_AND_THAW, ['--undo-after=2s']);
+t.test('--undo-after needs no caller', async (t) => {
+  const pod = createPod(t);
+  const db = await running(pod, 'db', [noting('freeze', gate('go')), noting('thaw')]);
+  const caller = pod.start([...UNDO, '--json', '--undo-after=100ms', ...STEERED]);
+  await until(() => logOf(pod).length > 0);
   const wake = freeze(caller);
+  await db.logs('early: the --undo-after of 100ms has passed');
+  writeFileSync(join(pod.dir, 'go'), '');
   await db.logs('ran notifier thaw');
   wake();
   t.strictSame(await verdictOf(caller), [1, false, null, 'UndoneEarly']);
-  t.matchStrict(caller.stderr, 'stopping the command: db runs the undo early: the --undo-after of 2s has passed');
   t.strictSame(logOf(pod), ['freeze', 'thaw']);
 });
 
@@ -119,6 +123,7 @@ t.test('a second caller is refused, and a plain request for the undo is the undo
   t.matchStrict(await pod.run([...UNDO, '--', 'true']), { code: 1, stderr: 'Busy: it still owes another caller' });
   t.equal((await pod.run(['notify', 'thaw'])).code, 0);
   t.strictSame(await verdictOf(caller), [1, false, null, 'UndoneEarly']);
+  t.matchStrict(caller.stderr, 'stopping the command: db runs the undo early: another caller asked for it');
   await finish(db);
   t.strictSame(logOf(pod), ['freeze', 'thaw']);
 });
@@ -136,6 +141,8 @@ for (const [how, [signal, stop, flags = []]] of Object.entries(STOPS)) {
     const { pod, db, caller, open } = scene;
     stop(scene);
     await until(() => logOf(pod).includes('thaw'));
+    // `timeout` and `npm run` send each signal twice.
+    if (!how.startsWith('epitaph')) stop(scene);
     t.strictSame(await signalsOf(db), []);
     open('go');
     await db.prints(signal);
@@ -178,7 +185,7 @@ t.test('a new supervisor runs the undo that the last one owed', needs(needsInit)
 });
 
 t.test('an undo that is running outlives two supervisors, and a stop waits for it', needs(needsInit), async (t) => {
-  const thaw = noting('thaw', `${gate('go')}; echo printed; echo thawed >>log`);
+  const thaw = noting('thaw', `${gate('go')}; seq 30000; echo thawed >>log`);
   const { pod, db, caller, open } = await frozen(t, [noting('freeze'), thaw]);
   db.signal('SIGTERM');
   await until(() => logOf(pod).includes('thaw'));
@@ -190,8 +197,9 @@ t.test('an undo that is running outlives two supervisors, and a stop waits for i
   t.equal(await caller.code, 1);
   t.strictSame(await signalsOf(db), []);
   open('go');
-  t.equal(await db.code, 143);
+  t.matchStrict(await db.done, { code: 143, stderr: '\n30000\n' });
   t.strictSame(logOf(pod), ['freeze', 'thaw', 'thawed']);
+  t.strictSame(readdirSync(join(pod.graveyard, '.epitaph')), []);
 });
 
 t.test('an HTTP undo that was cut off with the supervisor is sent again', needs(needsInit), async (t) => {

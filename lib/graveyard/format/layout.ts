@@ -37,6 +37,10 @@ export interface InstanceFiles {
    * hash, since anyone may list it.
    */
   proof(token: string): string;
+  /** A new path for the pipe that carries a notifier's output. */
+  newPipe(): string;
+  /** The proofs or the pipes that exist. */
+  list(kind: 'proof' | 'pipe'): string[];
 }
 
 /** Where everything in a graveyard is. */
@@ -71,6 +75,11 @@ export class Layout {
       restartRequest: (child) => `${this.hiddenDirectory}/${stem}.restart-${child}`,
       proof: (token) =>
         `${this.hiddenDirectory}/${stem}.proof-${process.getBuiltinModule('node:crypto').hash('sha256', token)}`,
+      newPipe: () => `${this.hiddenDirectory}/${stem}.pipe-${Math.random().toString(36).slice(2)}`,
+      list: (kind) =>
+        listDirectory(this.hiddenDirectory)
+          .filter((file) => file.replace(/-\w+$/, '') === `${stem}.${kind}`)
+          .map((file) => `${this.hiddenDirectory}/${file}`),
     };
   }
 

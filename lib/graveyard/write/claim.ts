@@ -70,8 +70,12 @@ export function newInstance({ name, layout, handlers, log }: ClaimOptions, gener
     return existsSync(files.restartRequest(child));
   };
   const checkRequests = (): void => (existsSync(files.stopRequest) ? handlers.stop() : handlers.restart?.(isRequested));
-  const isProved = (token: string): boolean => existsSync(files.proof(token));
-  const lifeline = new LifelineServer({ ...handlers, checkRequests, isProved });
+  const takeProof = (token: string): boolean => {
+    const isThere = existsSync(files.proof(token));
+    removeFiles(files.proof(token));
+    return isThere;
+  };
+  const lifeline = new LifelineServer({ ...handlers, checkRequests, takeProof });
   return { name, layout, runs, files, lifeline, log, checkRequests };
 }
 
@@ -132,7 +136,8 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
     writer.begin();
     if (socketError)
       log('warn', `no socket can be made in the graveyard (${socketError}): a kill will take 30s to notice`);
-    for (let old = Math.max(first - 1, 1); old < generation; old++) removeFiles(...filesOf(layout.instance(name, old)));
+    for (let old = Math.max(first - 1, 1); old < generation; old++)
+      removeFiles(...filesOf(layout.instance(name, old), before));
     if (before && !predecessor) log('debug', `the last ${name} was of an earlier run: this is run ${runs.current()}`);
     return { name, writer, predecessor };
   } catch (error) {

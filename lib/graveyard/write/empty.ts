@@ -7,7 +7,7 @@ import { readTombstone } from '../read/read-tombstone.js';
 // These match the file names that `Layout` and `Runs` make.
 const SOCKET = /^\..+\.\d+\.sock$/;
 const UNWRITTEN = /^\..+\.unwritten$/;
-const IN_HIDDEN_DIRECTORY = /^run-\d+$|^.+\.\d+\.(beat|tmp|stop|restart-\d+)$/;
+const IN_HIDDEN_DIRECTORY = /^run-\d+$|^.+\.\d+\.(beat|tmp|stop|restart-\d+|(proof|pipe)-\w+)$/;
 // inject gives this name to the file of `wait --since`.
 const WAITED = /^\..+\.waited$/;
 const KUBEXIT_LINE = /^(Born|Died|ExitCode): /;
@@ -24,7 +24,8 @@ export async function emptyGraveyard(directory: string): Promise<void> {
 
 function emptyHiddenDirectory(hidden: string): void {
   for (const entry of entriesOf(hidden))
-    if (entry.isFile() && IN_HIDDEN_DIRECTORY.test(entry.name)) unlinkSync(join(hidden, entry.name));
+    if ((entry.isFile() || entry.isFIFO()) && IN_HIDDEN_DIRECTORY.test(entry.name))
+      unlinkSync(join(hidden, entry.name));
   removeIfEmpty(hidden);
 }
 

@@ -16,15 +16,15 @@ export interface Caller {
   /** Fires when the caller asks for the undo. */
   undoRequest: AbortSignal;
   /** Whether the caller has shown that it may write to the graveyard. */
-  maySeeOutput(): boolean;
+  maySeeOutput: boolean;
   tell(news: UndoNews): void;
 }
 
 export interface RequestHandlers {
   /** Called when a caller says that it has created a stop or restart request file. */
   checkRequests(): void;
-  /** Whether the proof file for this token exists. */
-  isProved(token: string): boolean;
+  /** Removes the proof file for this token, and says whether there was one. */
+  takeProof(token: string): boolean;
   notify(request: NotifyRequest, caller: Caller): Promise<NotifyResult>;
 }
 
@@ -117,7 +117,7 @@ export class LifelineServer {
     const caller: Caller = {
       hangUp: hangUp.signal,
       undoRequest: undoRequest.signal,
-      maySeeOutput: () => request.token !== undefined && this.handlers.isProved(request.token),
+      maySeeOutput: request.token !== undefined && this.handlers.takeProof(request.token),
       tell: (news) => sendMessage(socket, news),
     };
     void this.handlers.notify(request, caller).then((result) => sendMessage(socket, { result }));

@@ -52,6 +52,10 @@ export class TombstoneWriter {
     this.writeFile(this.nextRevision());
   }
 
+  get files(): InstanceFiles {
+    return this.instance.files;
+  }
+
   /** Whether any peer is connected to the lifeline. */
   get hasReaders(): boolean {
     return this.instance.lifeline.hasReaders;
@@ -97,7 +101,7 @@ export class TombstoneWriter {
   private cleanUp(): void {
     clearInterval(this.heartbeat);
     // With no Died on disk, a socket that refuses is how later readers learn that we are gone.
-    if (!this.isUnwritten && !this.isDisplaced) removeFiles(...filesOf(this.instance.files));
+    if (!this.isUnwritten && !this.isDisplaced) removeFiles(...filesOf(this.instance.files, this.identity));
   }
 
   private nextRevision(): string {
@@ -181,6 +185,7 @@ export function createHeartbeat(files: InstanceFiles): void {
   withoutUmask(() => writeFileSync(files.heartbeat, '\n'.repeat(RESERVE_BYTES), { flag: 'wx', mode: 0o644 }));
 }
 
-export function filesOf({ socket, heartbeat, temporary, stopRequest }: InstanceFiles): string[] {
-  return [socket, heartbeat, temporary, stopRequest];
+export function filesOf(files: InstanceFiles, { Notifiers = [] }: Tombstone = {}): string[] {
+  const ofNotifiers = Notifiers.length > 0 ? [...files.list('proof'), ...files.list('pipe')] : [];
+  return [files.socket, files.heartbeat, files.temporary, files.stopRequest, ...ofNotifiers];
 }
