@@ -1,4 +1,4 @@
-# docs/executable.md has the build commands. They need BuildKit, which skips the stages that a target does not use.
+# docs/getting-started.md has the build commands. They need BuildKit, which skips the stages that a target does not use.
 
 # "source" builds the executable here. "prebuilt" takes the one that `npm run build` left in dist/.
 ARG FROM=source

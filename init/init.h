@@ -1,5 +1,5 @@
 // The init does what Node cannot do, and what cannot wait for Node. link.c lists the messages between the init and the
-// supervisor, and docs/architecture.md lists the decisions that the init makes by itself.
+// supervisor. The init decides only what cannot wait for one, or must happen when there is none.
 // Each file uses only the files that are listed before it here. main.c comes last.
 #pragma once
 

@@ -10,7 +10,7 @@ const hasExecutable = existsSync(join(dist, 'epitaph'));
 const [program, ...programArgs] = hasExecutable
   ? ([join(dist, 'epitaph')] as const)
   : ([process.execPath, join(dist, 'npm/epitaph.cjs')] as const);
-if (!hasExecutable) console.log('Using the npm form, which has no init: it reaps no orphans and is not for PID 1.');
+if (!hasExecutable) console.log('Using the npm package, which has no init: it reaps no orphans and is not for PID 1.');
 
 const directory = mkdtempSync(join(tmpdir(), 'epitaph-demo-'));
 const logFile = join(directory, 'server.log');

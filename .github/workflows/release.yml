@@ -65,7 +65,7 @@ jobs:
           pattern: linux-*
           merge-multiple: true
           path: release
-      - name: Pack the npm form
+      - name: Pack the npm package
         run: npm pack --pack-destination release
       # The init is linked statically with glibc, whose licence asks for the means to link it again.
       - name: Pack our own source

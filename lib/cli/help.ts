@@ -5,7 +5,7 @@ import { print } from '../log/output.js';
 import { PROBE_USAGES } from '../probes/schemes.js';
 import { SUBCOMMANDS } from './subcommands.js';
 
-const DESCRIPTION = `Runs a command: starts it when what it needs is ready, and stops it when what it serves has ended.
+const DESCRIPTION = `Runs a command: starts it when the things that it needs are ready, and stops it when it is no longer needed.
 
 Examples:
   # Be the init of a container: forward signals and reap orphans.
@@ -14,7 +14,7 @@ Examples:
   # Start once the database takes queries.
   epitaph --birth-deps postgres://db -- ./migrate
 
-  # A job waits for its proxy, and the proxy leaves when the job has ended.
+  # A job waits for its proxy, and the proxy is stopped when the job has ended.
   epitaph --name proxy --ready localhost:8080 --death-deps job -- nginx -g 'daemon off;'
   epitaph --name job --birth-deps proxy -- ./run-job`;
 

@@ -15,7 +15,7 @@ export async function run(host: Host): Promise<number> {
     'inject',
     'Rewrite Kubernetes manifests so that their containers run under epitaph, and print them.\n' +
       'On a pod template, the annotation epitaph/OPTION takes the place of --OPTION,\n' +
-      'and epitaph/OPTION.CONTAINER sets any wrap option for one container.\n' +
+      'and epitaph/OPTION.CONTAINER sets any option of a wrapper for one container.\n' +
       'For compose files it prints an override file, and x-epitaph keys take the place of annotations.',
     'epitaph inject job.yaml --image IMAGE --keystones job --sidecars proxy | kubectl apply -f -\n' +
       '  epitaph inject compose.yaml --keystones tests --sidecars db > compose.epitaph.yaml',

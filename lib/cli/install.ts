@@ -36,15 +36,15 @@ export async function run(host: Host): Promise<number> {
     'epitaph install /tools/',
   )
     .argument('[DEST]', 'a file, or a directory: one that exists, or a path that ends in /')
-    .option(
-      '--unpacked',
-      `write a small init and ${PARTS_DIRECTORY}/ beside it, for hosts that refuse the one-file form`,
-    )
+    .option('--unpacked', `write a small init and ${PARTS_DIRECTORY}/ beside it, for hosts that refuse the single file`)
     .option('--graveyard <DIR>', 'make this directory, and let every user write to it; DEST may then be left out')
-    .option('--new-run [ID]', 'open a new run in that graveyard, or under this run id, so that no earlier end counts')
+    .option(
+      '--new-run [ID]',
+      'open a new run in that graveyard, or under this run id, so that older tombstones do not count',
+    )
     .option(
       '--declare-run',
-      'let a wrapper with --order platform count all of the current run, at its first start in it',
+      'for compose overrides: let wrappers with --order platform count the tombstones from before their start',
     )
     .option(
       '--empty <DIR>',
@@ -65,7 +65,7 @@ export async function run(host: Host): Promise<number> {
   if (destination === undefined) return 0;
   if (destination === '') throw new UsageError('DEST is empty: give a file or a directory');
   if (host.form === 'npm') {
-    throw new UsageError('the npm form has no executable to copy: run `npm run build`, then `dist/epitaph install`');
+    throw new UsageError('the npm package has no executable to copy: run `npm run build`, then `dist/epitaph install`');
   }
   if (unpacked && /[:;$]/.test(resolve(destination))) {
     throw new UsageError(`--unpacked cannot use ${JSON.stringify(destination)}: choose a path with no ":", ";" or "$"`);

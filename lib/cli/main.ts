@@ -27,7 +27,7 @@ async function run(host: Host): Promise<number> {
   const isKubexit = host.programName === 'kubexit';
   const [word = ''] = host.args;
   const entry = isKubexit ? undefined : SUBCOMMANDS.get(word);
-  // The V8 flags suit the pinned Node. The user's Node, which runs the npm form, may not know them.
+  // The V8 flags suit the pinned Node. The user's Node, which runs the npm package, may not know them.
   if (host.form === 'executable') tuneHeap(entry?.heap ?? 'small');
   if (!entry) return wrap(host, !isKubexit);
 

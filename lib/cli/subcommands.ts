@@ -19,11 +19,11 @@ interface SubcommandEntry {
 /** Each is loaded only when it is run. */
 export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
   ['status', { summary: 'Show the wrappers, and what each is waiting for.', load: () => import('./status.js') }],
-  ['wait', { summary: 'Wait until dependencies hold.', load: () => import('./wait.js') }],
+  ['wait', { summary: 'Wait until dependencies are met.', load: () => import('./wait.js') }],
   [
     'stop',
     {
-      summary: 'Stop wrappers, and wait for their ends.',
+      summary: 'Stop wrappers, and wait until they have ended.',
       load: () => import('./stop-restart.js').then(({ stop }) => stop),
     },
   ],

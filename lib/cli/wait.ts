@@ -31,7 +31,7 @@ export async function run(host: Host): Promise<number> {
   const variables: string[] = [];
   const command = createCommand(
     'wait',
-    'Exits 0 once all the dependencies hold, 124 on a timeout, and 125 if one of them no longer can.',
+    'Exits 0 once all the dependencies are met, 124 on a timeout, and 125 if one of them no longer can be.',
     'epitaph wait db:ready localhost:6379 --timeout 1m',
   )
     .argument('[DEP...]', 'NAME[:CONDITION] or a probe. A bare name means NAME:ready.')

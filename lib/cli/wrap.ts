@@ -35,7 +35,8 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   const { name, 'log-level': level, 'log-format': format } = config.settings;
   const log = createLog({ name, format, level: problem && level === 'silent' ? 'error' : level });
   if (!recovery?.checkpoint) for (const { message } of unknownVariables(env)) log('warn', message);
-  if (host.pid === 1 && host.form === 'npm') log('warn', 'the npm form reaps no orphans: as PID 1, use the executable');
+  if (host.pid === 1 && host.form === 'npm')
+    log('warn', 'the npm package reaps no orphans: as PID 1, use the executable');
 
   if (!usesDirectory(config.settings)) host.markDirectoryUnused();
 

@@ -80,7 +80,7 @@ export function roleProblems(reading: Reading): Problem[] {
   const isStuck =
     sidecars.includes(name) || keystones.every((keystone) => awaited.some((one) => one.name === keystone));
   const releasedTooSoon = (isStuck && !keystones.includes(name) ? awaited : []).map(({ label }) =>
-    conflict(reading, 'birth-deps', label, `${name} among the keystones, or it would be released before it ran`),
+    conflict(reading, 'birth-deps', label, `${name} among the keystones, or it would be stopped before it ran`),
   );
   return [...listedTwice, ...releasedTooSoon];
 }

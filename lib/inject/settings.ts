@@ -28,7 +28,7 @@ export const SETTINGS = {
   preset: OPTIONS.preset,
   'release-on': {
     ...OPTIONS['release-on'],
-    help: 'In place of what the restart policy implies. never makes a stack, or a Deployment.',
+    help: 'In place of what the restart policy implies. Give never if the work does not end.',
   },
   'hold-timeout': { ...OPTIONS['hold-timeout'], help: 'In place of what the grace period implies.' },
   'birth-timeout': { ...OPTIONS['birth-timeout'], help: "In place of what the sidecars' probes imply." },

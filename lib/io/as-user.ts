@@ -14,7 +14,7 @@ const WRITABLE_BY_OTHERS = 0o022;
 
 type Reach = 'find' | 'connect' | 'read';
 
-/** The helper of the npm form. init/user.c has that of the executable. Both exit with the errno. */
+/** The helper of the npm package. init/user.c has that of the executable. Both exit with the errno. */
 const SCRIPT = `const [ids, how, path] = process.argv.slice(1), [uid, gid, ...groups] = ids.split(' ').map(Number);
 process.on('uncaughtException', ({ errno }) => process.exit(-errno || os.constants.errno.EINVAL));
 process.setgroups(groups), process.setgid(gid), process.setuid(uid);

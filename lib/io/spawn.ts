@@ -12,7 +12,7 @@ export interface User {
 /** Whom a wrapper's hooks and probes run as. */
 export interface RunAs {
   user: User;
-  /** The executable, which changes the user for them: see init/user.c. In the npm form, Node does that. */
+  /** The executable, which changes the user for them: see init/user.c. In the npm package, Node does that. */
   init: string | undefined;
 }
 

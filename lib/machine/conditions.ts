@@ -155,7 +155,7 @@ function describePeerState(state: State, name: string): string {
   const peer = peerNamed(state, name);
   // `compose restart app` ends the app, and so releases its database for good.
   const advice = 'to keep it up while a keystone is restarted, give it --release-on never';
-  if (peer?.wasReleasedByRole) return `it was released when its keystones ended: start it again, or ${advice}`;
+  if (peer?.wasReleasedByRole) return `it was stopped when its keystones ended: start it again, or ${advice}`;
   if (hasOnlyOldEnd(state, name)) {
     const when = peer?.end ? `it ${describeEnd(peer.end)} before this wrapper started` : 'it ended in an earlier run';
     return `${when}: to count that end give both one --run-id, or let compose wait with service_completed_successfully`;

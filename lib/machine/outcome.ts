@@ -101,7 +101,7 @@ export function outcomeOfChild(policy: Policy, ending: Ending, childExitCode: nu
   const mayBeReleased = policy.role !== 'keystone';
   if (isRelease(cause) && mayBeReleased) {
     const exitCode = policy.forgive === 'never' ? childExitCode : 0;
-    return { reason: 'Released', exitCode, childExitCode, message: `released, as ${cause.why}` };
+    return { reason: 'Released', exitCode, childExitCode, message: `no longer needed, as ${cause.why}` };
   }
   // rule: a timeout exits 124
   const isTimeout = ['absent', 'unready', 'overdue'].includes(cause.kind);

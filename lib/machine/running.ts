@@ -209,7 +209,7 @@ function receiveTerm(t: Transition, phase: Running, at: number): void {
   phase.term = { is: 'held', until: t.after(state.policy.holdTimeout, at) };
   t.stamp('stopping');
   const awaited = unmetHold(state).map(({ label }) => label);
-  t.log('info', `got TERM: holding it${awaited.length > 0 ? ` until ${awaited.join(', ')}` : ''}`);
+  t.log('info', `got TERM: holding it back${awaited.length > 0 ? ` until ${awaited.join(', ')}` : ''}`);
 }
 
 function passTerm(t: Transition, phase: Running, relay?: Relay): void {

@@ -126,7 +126,7 @@ function decide(t: Transition, phase: Waiting, missing: Dependency[]): (() => vo
   if (release && ended.length > 0) return release;
   const hopeless = ended.filter((dependency) => !mayBeRestarted(state, dependency));
   if (hopeless.length > 0)
-    return fail(WRAPPER_FAILED, `a dependency can no longer hold: ${explainAll(state, hopeless)}`);
+    return fail(WRAPPER_FAILED, `a dependency can no longer be met: ${explainAll(state, hopeless)}`);
 
   // A timeout of 0 means one check, so each probe gets one attempt.
   const isUntried = missing.some(

@@ -78,7 +78,7 @@ export function findMissingPrivilege({ uid, groups }: User, read: ReadText): str
   const missing = Object.entries(CAPABILITIES)
     .filter(([, bit]) => (effective === undefined ? !isRoot : ((BigInt(`0x${effective}`) >> bit) & 1n) === 0n))
     .map(([name]) => name);
-  // The npm form cannot drop the capabilities of a user other than root, so the process would inherit them.
+  // The npm package cannot drop the capabilities of a user other than root, so the process would inherit them.
   if (missing.length > 0 || (!isRoot && !IS_EXECUTABLE)) {
     return isRoot
       ? `it lacks the capabilities ${missing.join(', ')}: add them to the container (--cap-add), or give no user`

@@ -65,7 +65,7 @@ export class Foreground {
       this.failure = new Failure(event.message, event.code);
       this.end(event.code);
     } else if (event.type === 'signal') {
-      // The init passes signals on by itself. The npm form has no init, so there we do it.
+      // The init passes signals on by itself. The npm package has no init, so there we do it.
       if (this.host.form === 'npm' && !event.reachedChild) this.host.child.signal(event.signal, 'child');
       if (!isFatalSignal(event.signal, this.host.ignoredSignals)) return;
       this.signals.push(event.signal);

@@ -18,9 +18,9 @@ export interface Host {
   readonly pid: number;
   /** When the wrapper's process began, on the monotonic clock. The value is the same for every supervisor. */
   readonly startedAt: number;
-  /** The path of the executable, or of the npm form's script. */
+  /** The path of the executable, or of the npm package's script. */
   readonly path: string;
-  /** The path by which to run the init's tools: see init/user.c. The npm form has none. */
+  /** The path by which to run the init's tools: see init/user.c. The npm package has none. */
   readonly init?: (() => string) | undefined;
   readonly child: Child;
   readonly recovery?: Recovery;

@@ -38,7 +38,7 @@ function replaceStdio(fd: number): void {
 }
 
 /**
- * For the npm form: lists the descriptors above 2 that the caller passed to this Node, where /proc shows them. Call it
+ * For the npm package: lists the descriptors above 2 that the caller passed to this Node, where /proc shows them. Call it
  * before opening any file. Node's own are event descriptors and pipes with both ends open, so a caller's descriptor of
  * those kinds is missed.
  */
@@ -52,7 +52,7 @@ export function inheritedDescriptors(): number[] {
   return open.filter(({ target }) => target !== '' && !isNodesOwn(target)).map(({ fd }) => fd);
 }
 
-/** For the npm form: lists the descriptors that this Node may close once the child has them. */
+/** For the npm package: lists the descriptors that this Node may close once the child has them. */
 export function closableDescriptors(stdio: readonly number[], inherited: readonly number[]): number[] {
   // What Node's own options or a preloaded module have opened looks inherited, and is still in use.
   const options = [...process.execArgv, process.env.NODE_OPTIONS].join(' ');

@@ -39,7 +39,7 @@ export interface OutputSource {
    */
   nothingPending?: Promise<void>;
   /**
-   * Makes the member write `bytes` in place of the next `replaces` bytes of the stream. The npm form has no members, so
+   * Makes the member write `bytes` in place of the next `replaces` bytes of the stream. The npm package has no members, so
    * there the caller writes.
    */
   show?: (bytes: Buffer, replaces: number) => Promise<void>;
@@ -54,7 +54,7 @@ export interface MemberListener {
   killed(): void;
 }
 
-/** A _member_ is the init of one process of `up`. In the npm form, this Node plays that part for every process. */
+/** A _member_ is the init of one process of `up`. In the npm package, this Node plays that part for every process. */
 export interface Member {
   child: Child;
   recovery?: Recovery;

@@ -26,7 +26,7 @@ export interface StandingOrders {
 /** With `for-good`, the init exits with the child's code, unless the child leaves processes behind. */
 export type Absence = 'until-exit' | 'for-good';
 
-/** How a supervisor carries on from the last one, and saves its state for the next. The npm form has none. */
+/** How a supervisor carries on from the last one, and saves its state for the next. The npm package has none. */
 export interface Recovery {
   /** What the last supervisor saved. */
   readonly checkpoint: unknown;

@@ -77,7 +77,7 @@ export function tableOf(
 }
 
 function notesOf({ entries, earlierRun }: Report): string[] {
-  const history = earlierRun.length > 0 ? [`Of an earlier run, and no longer counted: ${earlierRun.join(', ')}`] : [];
+  const history = earlierRun.length > 0 ? [`From an earlier run, and no longer counted: ${earlierRun.join(', ')}`] : [];
   return [...entries.flatMap(notesOn), ...history].map(printable);
 }
 

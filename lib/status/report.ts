@@ -93,6 +93,6 @@ function entryOf(record: WrapperRecord, diagnosis: Diagnosis, layout: Layout): S
 
 function describeState(name: string, { wrappers, earlierRun }: Diagnosis): string {
   const peer = wrappers.get(name)?.peer;
-  if (!peer) return earlierRun.has(name) ? 'its tombstone is of an earlier run' : 'it has not appeared';
+  if (!peer) return earlierRun.has(name) ? 'its tombstone is from an earlier run' : 'it has not appeared';
   return peer.state === 'exited' ? `it ended with ${peer.exitCode ?? 'no code'}` : `it is ${peer.state}`;
 }

@@ -29,7 +29,7 @@ import { rehearseEnd } from './rehearse.js';
 const REHEARSE_AFTER_MS = 20;
 /** The exit waits this long, since taking Node down occupies a processor just when peers need it to act on our end. */
 const GIVE_WAY_MS = 3;
-const NO_ADOPTION = 'the npm form cannot follow a daemon, as --leftovers wait asks: use the executable';
+const NO_ADOPTION = 'the npm package cannot follow a daemon, as --leftovers wait asks: use the executable';
 
 /** What `up` gives the wrapper of one of its processes. */
 interface GroupContext extends Pick<ProbeContext, 'cwd' | 'whenPrinted'> {
@@ -115,7 +115,7 @@ export class Wrapper {
     const cannotWait = config.policy.leftovers === 'wait' && !IS_EXECUTABLE;
     const badOption = this.options.failure ?? (cannotWait ? new UsageError(NO_ADOPTION) : undefined);
     if ((runAs?.user.groups.length ?? 0) > 1 && !IS_EXECUTABLE)
-      log('warn', 'the npm form gives no supplementary groups: for them, use the executable');
+      log('warn', 'the npm package gives no supplementary groups: for them, use the executable');
     child.subscribe(this.dispatch);
     if (config.settings.notifier.length > 0) await this.actions.loadNotifiers();
     if (!badOption && config.settings['on-change'].length > 0) {

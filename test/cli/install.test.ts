@@ -66,7 +66,7 @@ t.test('destinations that cannot work', needsInit, async (t) => {
 });
 
 if (form === 'npm') {
-  t.test('the npm form refuses, and says what to do', async (t) => {
+  t.test('the npm package refuses, and says what to do', async (t) => {
     t.matchStrict(await createPod(t).run(['install', 'tools/']), { code: 2, stderr: /^.*npm run build.*\n$/ });
   });
 }

@@ -120,7 +120,7 @@ t.test('wait --on-timeout pass warns of what it gave up on, and gives 0', async 
   });
   t.matchStrict(await wait('migrate:succeeded'), {
     code: 0,
-    stderr: /^epitaph: warning: .*can no longer hold: migrate.*\n$/,
+    stderr: /^epitaph: warning: .*can no longer be met: migrate.*\n$/,
   });
   t.matchStrict(await wait('migrate:failed'), { code: 0, stderr: /^$/ });
   t.matchStrict(await wait('db:up'), { code: 2 });

@@ -81,7 +81,7 @@ for (const signal of ['SIGKILL', 'SIGTERM']) {
     await db.logs('ran notifier thaw');
     if (signal === 'SIGTERM') t.strictSame(await verdictOf(caller), [143, true, null, null]);
     await finish(db);
-    // The npm form's command outlives a KILL, and ends with its stdin.
+    // The npm package's command outlives a KILL, and ends with its stdin.
     t.strictSame(
       logOf(pod).filter((line) => line !== 'command'),
       ['freeze', 'thaw'],

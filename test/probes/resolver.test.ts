@@ -22,7 +22,7 @@ t.test('a resolver that never answers holds up neither other probes nor a TERM',
   await t.resolves(publishes(network.pod, 'job', 'ENOENT'));
   wrapper.signal('SIGTERM');
   t.matchStrict(await network.pod.has('job', 'Died'), { ExitCode: 143 });
-  // Node cannot exit while a lookup is in flight, so in the npm form the exit itself waits for the resolver's timeout.
+  // Node cannot exit while a lookup is in flight, so in the npm package the exit itself waits for the resolver's timeout.
   if (form === 'executable') t.equal(await wrapper.code, 143);
 });
 

@@ -144,7 +144,7 @@ t.test('a server whose stdout nobody reads is no filter', needs(needsAll, needsP
   t.matchStrict(await shell.done, { code: 0, stderr: /sent TERM to what the child left behind: sleep \(pid \d+\)/ });
 });
 
-t.test('the npm form refuses to wait', { skip: form !== 'npm' && 'the executable adopts orphans' }, async (t) => {
+t.test('the npm package refuses to wait', { skip: form !== 'npm' && 'the executable adopts orphans' }, async (t) => {
   const result = await createPod(t).run(['--leftovers', 'wait', 'echo', 'ran']);
   t.matchStrict(result, { code: 2, stdout: /^$/, stderr: 'use the executable' });
 });
@@ -248,7 +248,7 @@ t.test(
   'with no /proc to walk, tree-kill finds the descendants',
   needs(needsTools, needsProgram('pgrep')),
   async (t) => {
-    // Only the npm form runs off Linux. There tree-kill uses pgrep, which this one records.
+    // Only the npm package runs off Linux. There tree-kill uses pgrep, which this one records.
     const pod = createPod(t);
     const env = { MAC: 'data:text/javascript,Object.defineProperty(process,"platform",{value:"darwin"})' };
     const script = `

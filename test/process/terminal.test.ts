@@ -71,7 +71,7 @@ t.test('the child reads the terminal, and Ctrl-Z and fg work', needsTerminal, as
   await type(`$E -- sh -c 'echo up $$; while read line; do echo "read <$line>"; done; exit 7'\n`, /up \d+/);
   for (const word of ['one', 'two']) {
     t.matchStrict(await type(CTRL_Z, /ready> /), 'Stopped');
-    // The npm form may stop before its child does, which would then read the f of fg.
+    // The npm package may stop before its child does, which would then read the f of fg.
     await until(() => childrenOf(wrapper()).some((pid) => stateOf(pid) === 'T'));
     await type('fg\n', /exit 7/);
     await type(`${word}\n`, new RegExp(`read <${word}>`));

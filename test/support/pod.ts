@@ -28,7 +28,7 @@ export const pidNamespace = ['unshare', '--map-root-user', '--pid', '--fork', '-
 const hasNamespaces = spawnSync(pidNamespace[0], [...pidNamespace.slice(1), 'true']).status === 0;
 
 // Options for t.test(). tap writes into them, so tests that run side by side each take a copy from `needs`.
-export const needsInit = { skip: form === 'npm' && 'the npm form has no init' };
+export const needsInit = { skip: form === 'npm' && 'the npm package has no init' };
 export const needsNamespaces = { skip: !hasNamespaces && 'this host gives no user and PID namespaces' };
 export const needsRoot = { skip: process.getuid() !== 0 && 'it changes user, which takes root' };
 export const needsProgram = (name) => ({

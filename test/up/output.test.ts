@@ -202,7 +202,7 @@ t.test('output that the reader left before is no success', async (t) => {
   t.equal(await up.code, 141);
 });
 
-// Node puts /dev/null in place of a closed descriptor before the npm form can look.
+// Node puts /dev/null in place of a closed descriptor before the npm package can look.
 t.test('a closed stdout is closed for the processes too', needsInit, async (t) => {
   t.equal(await startUp(t, one('echo result || exit 7'), redirected('>&-')).code, 7);
   t.equal(await startUp(t, one('echo only here >&2'), redirected('>&-')).code, 0);
@@ -213,7 +213,7 @@ for (const [title, orphan] of [
   ['endless', 'exec yes'],
 ]) {
   t.test(`an orphan that holds the pipe does not keep up alive: ${title}`, needsNamespaces, async (t) => {
-    // The executable loses track of an orphan only with its init, and the npm form once it has a session of its own.
+    // The executable loses track of an orphan only with its init, and the npm package once it has a session of its own.
     const [end, code] = needsInit.skip ? ['exit 3', 3] : ['kill -KILL $PPID', 137];
     const up = startUp(
       t,

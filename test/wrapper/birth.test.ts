@@ -153,7 +153,7 @@ t.test('before the start, death outranks vital, vital an impossible birth, and t
   const vital = [...birth, '--vital-deps', 'gone'];
   t.matchStrict(await pod.run([...birth, ...RAN]), {
     code: 125,
-    stderr: 'can no longer hold: gone:ready (it ended with 1)',
+    stderr: 'can no longer be met: gone:ready (it ended with 1)',
   });
   t.matchStrict(await pod.run([...vital, ...RAN]), { code: 125, stderr: 'a vital dependency has ended' });
   t.matchStrict(await pod.run([...vital, '--death-deps', 'gone', ...RAN]), { code: 0, stdout: /^$/ });

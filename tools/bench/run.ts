@@ -13,12 +13,12 @@ import { idle } from './idle.js';
 import { inject } from './inject.js';
 import { job } from './job.js';
 import { memory } from './memory.js';
-import { targetRows, targetTable, writeSection } from './page.js';
+import { writeSection } from './page.js';
 import { pod } from './pod.js';
 import { recovery } from './recovery.js';
 import { formatMarkdown, tabulate } from './report.js';
 import { scale } from './scale.js';
-import type { Results, Section, Settings } from './section.js';
+import { describeTarget, type Results, type Section, type Settings } from './section.js';
 import { signal } from './signal.js';
 import { start } from './start.js';
 import { epitaph, NAMED, otherInits, pinnedNode, type Wrapper } from './subjects.js';
@@ -93,8 +93,8 @@ async function report(name: string, results: Results | Error): Promise<void> {
   }
   const tables = await Promise.all(results.tables.map((it) => formatMarkdown('unit' in it ? tabulate(it) : it)));
   console.log(tables.join('\n'));
-  verdicts.push(...targetRows(name, results.targets));
-  if (write) await writeSection(name, [...tables, describeMachine()].join('\n'), results.targets, names);
+  verdicts.push(...results.targets.map((target) => [name, ...describeTarget(target)]));
+  if (write) await writeSection(name, [...tables, describeMachine()].join('\n'));
 }
 
 const asked = command.args;
@@ -108,5 +108,6 @@ const chosen = sections
 const background = chosen.filter(([, it]) => it.inBackground).map(([name, it]) => [name, attempt(it)] as const);
 for (const [name, section] of chosen) if (!section.inBackground) await report(name, await attempt(section));
 for (const [name, results] of background) await report(name, await results);
-if (verdicts.length > 0) console.log(await formatMarkdown({ title: 'Targets', ...targetTable(verdicts) }));
+const headings = ['Section', 'Target', 'At most', 'Measured', 'Result'];
+if (verdicts.length > 0) console.log(await formatMarkdown({ title: 'Targets', headings, rows: verdicts }));
 console.log(describeMachine());

@@ -18,7 +18,7 @@ async function build(): Promise<void> {
     built(await buildExecutable(findToolchain(values.arch ?? process.arch), name));
   } catch (error) {
     if (!(error instanceof MissingTool)) throw error;
-    // With --arch the user has asked for that very file. Without it, the npm form is enough to go on with.
+    // With --arch the user has asked for that very file. Without it, the npm package is enough to go on with.
     if (values.arch) throw new Error(`cannot make dist/${name}: ${error.message}`, { cause: error });
     console.error(`left out dist/${name}, the one-file executable: ${error.message}`);
   }

@@ -9,47 +9,67 @@ export type Reason = 'Exited' | 'Released' | 'Interrupted' | 'Terminated' | 'Nev
 
 // The keys, in the order of writing. Died comes last, so that a torn file cannot show an end without its exit code.
 const FIELDS = {
+  // kubexit writes none. Its Born then counts as ready, its code 0 as success, and a kill goes unnoticed.
   Format: 'integer',
+  // This tells one wrapper of a name from the next.
   Instance: 'text',
+  // This counts the wrappers that have had the name, and numbers their other files.
   Generation: 'integer',
+  // This rises with each write, and jumps when the supervisor is replaced.
   Revision: 'integer',
+  // This names the kernel that the wrapper runs on.
   BootId: 'text',
   Run: 'integer',
   Role: 'text',
+  // These are the keystones and sidecars, by which a later wrapper sees that the roles have changed.
   Members: 'list',
+  // With --replicas, these are the shared name, and the host name that tells one container from another.
   CopyOf: 'text',
   Host: 'text',
+  // This is a word, or codes such as `42,100-110`. Readers take a value that they do not know as `no`.
   PlatformRestart: 'text',
+  // These are the death and vital dependencies, as labels for people, and the names of the wrappers among them.
   Serves: 'list',
   ServesPeers: 'list',
   Needs: 'list',
   NeedsPeers: 'list',
   Notifiers: 'list',
+  // These say how the last wrapper of the name ended, so a reader that missed that end still sees it.
   PreviousInstance: 'text',
   PreviousReason: 'text',
   PreviousExitCode: 'integer',
   PreviousChildExitCode: 'integer',
   PreviousReached: 'text',
   PreviousBecause: 'list',
+  // This is when the wrapper started. Born is when its child last did.
   Appeared: 'time',
+  // These two repeat Waits as text. Tombstones of earlier releases have only these.
   WaitingFor: 'list',
   LastErrors: 'list',
   Waits: 'waits',
+  // These wrappers keep it from starting, directly or through others.
   Awaits: 'list',
   Born: 'time',
+  // This is left out while the child is unhealthy.
   Ready: 'time',
   Unhealthy: 'time',
   HealthError: 'text',
+  // The wrapper has yet to run this notifier, because of `notify --undo`.
   OwedUndo: 'text',
   Restarts: 'integer',
   Restarting: 'time',
+  // A stop began, a TERM came, or the child ended and left processes behind.
   Stopping: 'time',
+  // This says why the wrapper stopped its child or gave up, and Because names the wrappers that led to it.
   Message: 'text',
   Because: 'list',
+  // It was stopped for these ends, and the next wrapper of its name ignores them.
   ActedOn: 'list',
+  // The outcome is written once the child's descendants have gone. ExitCode is the wrapper's own.
   Reason: 'text',
   ChildExitCode: 'integer',
   ExitCode: 'integer',
+  // Everything is over, --post-stop too.
   Died: 'time',
 } as const;
 
@@ -71,7 +91,7 @@ interface Values {
   waits: readonly Wait[];
 }
 
-/** docs/tombstones.md describes each field. */
+/** A key with nothing to say is left out. Readers ignore keys that they do not know, and later formats only add keys. */
 export type Tombstone = { [Key in keyof typeof FIELDS]?: Values[(typeof FIELDS)[Key]] | undefined };
 
 const KEYS = Object.keys(FIELDS) as (keyof Tombstone)[];

@@ -138,7 +138,7 @@ async function tryClaim(claim: ClaimOptions): Promise<Claimed | undefined> {
       log('warn', `no socket can be made in the graveyard (${socketError}): a kill will take 30s to notice`);
     for (let old = Math.max(first - 1, 1); old < generation; old++)
       removeFiles(...filesOf(layout.instance(name, old), before));
-    if (before && !predecessor) log('debug', `the last ${name} was of an earlier run: this is run ${runs.current()}`);
+    if (before && !predecessor) log('debug', `the last ${name} was from an earlier run: this is run ${runs.current()}`);
     return { name, writer, predecessor };
   } catch (error) {
     giveUp(instance);

@@ -83,7 +83,10 @@ export class TombstoneWriter {
     this.instance.lifeline.announce(text, isNews || this.isUnwritten);
     if (error !== undefined && !wasUnwritten) {
       const path = this.instance.layout.tombstone(this.instance.name);
-      this.instance.log('warn', `cannot write ${path} (${error}): running peers are still told, later ones may not be`);
+      this.instance.log(
+        'warn',
+        `cannot write ${path} (${error}): running wrappers are still told, but later ones may not be`,
+      );
     }
     if (life.Died) this.cleanUp();
   }

@@ -156,7 +156,7 @@ function refuseClashes(wrapped: readonly ServiceUnit[], { project }: ProjectRequ
 
 function bindMounts(own: PlanContext['own'], targets: readonly string[]): object[] {
   if (!own)
-    throw new UsageError('the npm form has no executable to mount: give --image, or use `dist/epitaph` instead');
+    throw new UsageError('the npm package has no executable to mount: give --image, or use `dist/epitaph` instead');
   // Without `create_host_path: false`, Docker would create a directory if the executable had been moved.
   const bind = (source: string, target: string): object => ({
     type: 'bind',

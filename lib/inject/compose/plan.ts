@@ -141,12 +141,12 @@ function checkPlan({ group, wrapped, order, request, context }: DraftPlan): void
       request.settings['release-on'].length === 0
     )
       warn(
-        'a keystone with no `restart: unless-stopped` is taken for a job, so restarting it ends the others: for a stack give --release-on never',
+        'a keystone with no `restart: unless-stopped` is taken for a job, so restarting it ends the others: if it is no job, give --release-on never',
         name,
       );
     if (role !== 'keystone' && role !== undefined && order.comesAfterKeystones(name)) {
       service.refuse(
-        `it starts when the keystones have ended, so it would be released before it ran: make it a keystone too, or give --skip ${name}`,
+        `it starts when the keystones have ended, so it would be stopped before it ran: make it a keystone too, or give --skip ${name}`,
       );
     }
     if (wrapped.includes(unit)) checkWrapped(unit, group, context);
@@ -155,12 +155,12 @@ function checkPlan({ group, wrapped, order, request, context }: DraftPlan): void
   for (const keystone of request.keystones) {
     if (restartPolicy(keystone).isLimited)
       warn(
-        "no wrapper can count Docker's retries, so if all fail, the helpers stay and `up` does not return: use `epitaph compose`",
+        "no wrapper can count Docker's retries, so if all fail, the sidecars stay and `up` does not return: use `epitaph compose`",
         keystone.name,
       );
     if (isSaved && wrapped.some(({ service }) => !service.isAlwaysWith(keystone)))
       warn(
-        'the helpers leave when all keystones have ended, so `up` returns only with the profile of this one',
+        'the sidecars stop only when all keystones have ended, so `up` returns only with the profile of this one',
         keystone.name,
       );
   }

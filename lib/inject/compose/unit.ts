@@ -33,7 +33,7 @@ export interface PlanContext {
   /** Whether `epitaph compose` stops the helpers after the job. If not, their wrappers have to stop them. */
   isFollowed: boolean;
   engine: Engine;
-  /** The paths of the running executable and, if it is unpacked, of its parts. Undefined in the npm form. */
+  /** The paths of the running executable and, if it is unpacked, of its parts. Undefined in the npm package. */
   own: { path: string; parts?: string | undefined } | undefined;
   images: Images;
   /** The services that already have a container. Compose would replace a container whose configuration we changed. */

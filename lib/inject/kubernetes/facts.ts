@@ -117,7 +117,7 @@ function preStopOf(unit: PodUnit, warn: Warn): Written<Action> | undefined {
   if (lost)
     warn(
       hook,
-      `the preStop hook of ${name} runs only when the pod is deleted, and not when ${name} is released: ${lost}`,
+      `the preStop hook of ${name} runs only when the pod is deleted, and not when its wrapper stops it: ${lost}`,
     );
   return written;
 }

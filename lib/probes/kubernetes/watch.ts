@@ -155,7 +155,7 @@ export function watchContainer(
     // Without this warning, a mistyped death dependency would go unnoticed.
     if (pod && !warned && !findContainer(pod, probe.container)) {
       warned = true;
-      context.log('warn', `${probe.label} can never hold: ${status.error}`);
+      context.log('warn', `${probe.label} can never be met: ${status.error}`);
     }
     report(error && !status.holds && !status.impossible ? { ...status, error } : status);
   };

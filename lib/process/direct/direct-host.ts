@@ -13,7 +13,7 @@ import { DirectChild } from './direct-child.js';
 const JOB_CONTROL = ['SIGTSTP', 'SIGTTIN', 'SIGTTOU', 'SIGCONT'];
 const SENT_BY_TERMINAL = ['SIGINT', 'SIGQUIT', 'SIGWINCH'];
 
-/** The npm form: this Node is the wrapper, and the child's parent. */
+/** The npm package: this Node is the wrapper, and the child's parent. */
 export function openDirectHost(): Host {
   const onTerminal = hasControllingTerminal();
   const [, script = 'epitaph', ...args] = process.argv;

@@ -12,7 +12,7 @@ import { DirectChild } from './direct-child.js';
 const INPUTS = { none: 'ignore', open: 'pipe', inherit: 'inherit' } as const;
 const TERM = { type: 'signal', signal: SIGNALS.SIGTERM, reachedChild: false } as const;
 
-/** The npm form: this Node is the parent of every process. */
+/** The npm package: this Node is the parent of every process. */
 export class DirectMembers implements Members {
   readonly #children: DirectChild[] = [];
   readonly #watchdog = new Watchdog();

@@ -63,7 +63,7 @@ export function adoptedTree({ init, child, ownGroup, preexisting, sessions }: Ad
 }
 
 /**
- * The tree in the npm form, where orphans go to another init. They are recognised by the child's session, or from an
+ * The tree in the npm package, where orphans go to another init. They are recognised by the child's session, or from an
  * earlier walk.
  */
 export function sessionTree(child: TreeRoot): ProcessTree {

@@ -75,7 +75,7 @@ export function readDisplay(owner: Field, scope: Scope, outer: Display): Display
   const output = scope.choice(owner.get('output'), OUTPUT_STYLES) ?? outer.output;
   const [tty, timestamps] = [scope.switch(owner.get('tty')), scope.switch(owner.get('timestamps'))];
   if (tty && !IS_EXECUTABLE)
-    owner.get('tty').refuse('the npm form cannot make a terminal: use the executable, or remove tty');
+    owner.get('tty').refuse('the npm package cannot make a terminal: use the executable, or remove tty');
   if (timestamps && output === 'raw')
     owner.get('timestamps').refuse('raw lines stay as they are, so they get no time: write output: prefix');
   return { output, tty: tty ?? outer.tty, timestamps: timestamps ?? outer.timestamps };

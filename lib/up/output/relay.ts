@@ -36,7 +36,7 @@ export async function relay(
   }
   let held = '';
   let due: number | undefined;
-  // An init closes the stream itself after the last byte, so only the npm form has to watch for the exit.
+  // An init closes the stream itself after the last byte, so only the npm package has to watch for the exit.
   for await (const chunk of chunksOf(stream, show ? undefined : exited, () => due && due - now())) {
     if (chunk) observer?.add(chunk);
     observer?.setBehind(true);

@@ -70,7 +70,7 @@ export function openSinks(isShared: boolean, onLoss: (cause: string) => void): [
 type Writer = (bytes: Buffer) => Promise<void>;
 
 /**
- * Node cannot exit while one of its threads is stuck in a write. The init ends it anyway. The npm form writes without
+ * Node cannot exit while one of its threads is stuck in a write. The init ends it anyway. The npm package writes without
  * blocking instead, unless the descriptor `isShared` with a process, which would notice. Node puts its flags back at exit.
  */
 function openWriter(fd: number, isShared: boolean): Writer {

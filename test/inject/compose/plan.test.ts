@@ -380,7 +380,7 @@ for (const [message, services, options] of [
   [/db: its wrapper needs a mount at \/sbin\/docker-init/, { db: { volumes: [{ target: '/sbin/docker-init' }] } }],
   [/db: its command is in its image, and it is not here/, {}, { ...PODMAN, images: { db: 'it is not here' } }],
   [/db: neither it nor its image has a command/, {}, { ...PODMAN, images: { db: image({ cmd: [] }) } }],
-  [/npm form has no executable to mount: give --image/, {}, { own: undefined }],
+  [/npm package has no executable to mount: give --image/, {}, { own: undefined }],
   [
     /birth-timeout has a variable, whose value an override must not hold/,
     {},

@@ -30,7 +30,7 @@ for (const [condition, status] of [
   ['succeeded', terminated(3)],
   ['failed', terminated(0)],
 ]) {
-  t.test(`${condition} fails the wait once it can no longer hold`, needsApi, async (t) => {
+  t.test(`${condition} fails the wait once it can no longer be met`, needsApi, async (t) => {
     const api = await createApi(t, { containers: { db: running } });
     const wrapper = job(api, `k8s://db:${condition}`);
     await api.watched();

@@ -126,7 +126,7 @@ t.test('an upload runs after a job that succeeds, and still has its sidecar', { 
   t.strictSame(outcomeOf(good), succeeded({ upload: 'report' }));
   t.strictSame(wrappedIn(good), ['job', 'upload']);
   t.strictSame([bad.status.phase, endOf(bad, 'job').exitCode], ['Failed', 3]);
-  t.matchStrict(await namespace.logs(bad.metadata.name, 'upload'), 'a dependency can no longer hold');
+  t.matchStrict(await namespace.logs(bad.metadata.name, 'upload'), 'a dependency can no longer be met');
 });
 
 t.test('the job fails when a vital native sidecar is killed', { skip }, async (t) => {

@@ -7,8 +7,9 @@ import { actor, createPod, form } from '../../support/pod.js';
 const library = (existsSync('/usr/lib') ? readdirSync('/usr/lib') : [])
   .map((folder) => join('/usr/lib', folder, 'faketime/libfaketimeMT.so.1'))
   .find((path) => existsSync(path));
-// The executable lets nothing be preloaded into its supervisor, so it is the same code in the npm form that is tested.
-const skip = (!library && 'libfaketime is not installed') || (form !== 'npm' && 'only the npm form takes LD_PRELOAD');
+// The executable lets nothing be preloaded into its supervisor, so it is the same code in the npm package that is tested.
+const skip =
+  (!library && 'libfaketime is not installed') || (form !== 'npm' && 'only the npm package takes LD_PRELOAD');
 
 t.jobs = 2;
 

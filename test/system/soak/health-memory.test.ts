@@ -13,7 +13,7 @@ const STRETCH = 3800;
 
 t.setTimeout(0);
 
-// The npm form leaves the heap to the user's Node, where tens of MiB of garbage would hide a leak.
+// The npm package leaves the heap to the user's Node, where tens of MiB of garbage would hide a leak.
 t.test("a day's checks cost no memory, no descriptors and no writes", needsInit, async (t) => {
   let checks = 0;
   // The cheapest probe that can be counted. test/unit/probe-heap.test.ts looks for leaks in the probes themselves.

@@ -18,7 +18,7 @@ const NEEDED = 1;
 /** The build was given a file that it was not written for, and would damage it by going on. */
 export class UnknownLayout extends Error {
   constructor(finding: string) {
-    super(`the layout of this Node is not known: ${finding}; see "Moving to another Node" in docs/building.md`);
+    super(`the layout of this Node is not known: ${finding}; see "Moving to another Node" in docs/contributing.md`);
   }
 }
 

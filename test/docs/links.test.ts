@@ -1,15 +1,8 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { parsers } from 'prettier/plugins/markdown';
 import t from 'tap';
-import { root } from '../../support/pod.js';
+import { nodesOf, PAGES } from '../support/manual.js';
 
-const descendants = (node) => [node, ...(node.children ?? []).flatMap(descendants)];
-const trees = new Map();
-async function nodesOf(path) {
-  if (!trees.has(path)) trees.set(path, descendants(await parsers.markdown.parse(readFileSync(path, 'utf8'), {})));
-  return trees.get(path);
-}
 const textOf = (node) => node.value ?? (node.children ?? []).map(textOf).join('');
 
 /** As GitHub makes them: a heading that comes again gets -1, then -2. */
@@ -59,7 +52,5 @@ t.test('a missing file or heading is found, and code is no link', async (t) => {
 });
 
 t.test('every relative link of the manual leads somewhere', async (t) => {
-  const docs = readdirSync(join(root, 'docs'), { recursive: true }).filter((name) => name.endsWith('.md'));
-  for (const page of ['README.md', 'NOTICES.md', ...docs.map((name) => `docs/${name}`)])
-    t.strictSame(await brokenLinks(join(root, page)), [], page);
+  for (const page of PAGES) t.strictSame(await brokenLinks(page), [], page);
 });

@@ -1,0 +1,23 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { nodesOf } from '../support/manual.js';
+import { root } from '../support/pod.js';
+
+/** The source builds this one from parts. */
+const BUILT = { 'it is started': 'it is ${peer.state}' };
+
+t.test('each message that the troubleshooting page explains is one that epitaph prints', async (t) => {
+  const source = ['lib', 'init']
+    .flatMap((folder) => readdirSync(join(root, folder), { recursive: true, withFileTypes: true }))
+    .filter((entry) => entry.isFile())
+    .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'utf8'))
+    .join('\n');
+  const rows = (await nodesOf(join(root, 'docs/troubleshooting.md'))).filter(({ type }) => type === 'tableRow');
+  const messages = rows.flatMap(({ children }) => children[0].children.filter(({ type }) => type === 'inlineCode'));
+  t.ok(messages.length > 30);
+  t.strictSame(
+    messages.map(({ value }) => value).filter((text) => !source.includes(BUILT[text] ?? text)),
+    [],
+  );
+});
