@@ -4,8 +4,8 @@ import t from 'tap';
 import { nodesOf } from '../support/manual.js';
 import { root } from '../support/pod.js';
 
-/** The source builds this one from parts. */
-const BUILT = { 'it is started': 'it is ${peer.state}' };
+/** The source builds these from parts. */
+const BUILT = { 'it is started': 'it is ${peer.state}', 'the supervisor was killed': 'was killed, most likely' };
 
 t.test('each message that the troubleshooting page explains is one that epitaph prints', async (t) => {
   const source = ['lib', 'init']
