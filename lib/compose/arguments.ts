@@ -75,7 +75,7 @@ export class VerbArguments {
   }
 
   /** Returns the verb and its arguments, with changes. Only long flags that take no value can be left out. */
-  rewrite({ add = [], leaveOut = [], services = this.services }: Rewriting): string[] {
+  rewrite({ add, leaveOut, services = this.services }: Rewriting): string[] {
     const dropped = this.flags.filter(({ name }) => leaveOut.includes(name)).map(({ index }) => index);
     const kept = [...this.flagWords].flatMap(([index, word]) => (dropped.includes(index) ? [] : word));
     return [this.verb, ...kept, ...add, ...services, ...this.command];
@@ -83,7 +83,7 @@ export class VerbArguments {
 }
 
 export interface Rewriting {
-  add?: readonly string[];
-  leaveOut?: readonly string[];
+  add: readonly string[];
+  leaveOut: readonly string[];
   services?: readonly string[];
 }

@@ -11,11 +11,7 @@ import type { Job } from './job.js';
 import { reportJob } from './report.js';
 import { stopJob } from './stop.js';
 
-export async function followJob(
-  job: Job,
-  { add = [], leaveOut = [] }: Rewriting,
-  resources: CallResources,
-): Promise<number> {
+export async function followJob(job: Job, { add, leaveOut }: Rewriting, resources: CallResources): Promise<number> {
   const { args, call, isRun } = job;
   const { foreground } = resources;
   if (!isRun) refuseRunningWork(job);

@@ -21,7 +21,7 @@ const IN_POD = v.object({
   taken: v.array(v.string()),
 });
 
-export interface OwnWrappers {
+interface OwnWrappers {
   layout: Layout;
   all: PeerTracker[];
   /** All but the replicas in other pods, which may share the graveyard. */

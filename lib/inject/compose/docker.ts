@@ -6,8 +6,8 @@ import { Failure, UsageError } from '../../log/errors.js';
 import { printable, redactUrls } from '../../log/text.js';
 import type { Environment } from '../../values/basic.js';
 import { askProgram } from '../ask-program.js';
-import { parseConfig } from '../images/formats.js';
-import type { ImageConfig, ImageResolver } from '../images/registry.js';
+import { type ImageConfig, parseConfig } from '../images/formats.js';
+import type { ImageResolver } from '../images/registry.js';
 import type { Project, Service } from './project.js';
 
 const TIMEOUT_MS = 60_000;

@@ -24,8 +24,6 @@ import {
 } from './reference.js';
 import { SharedCache } from './shared-cache.js';
 
-export type { ImageConfig } from './formats.js';
-
 const TIMEOUT_MS = 60_000;
 const CACHE_BYTES = 32 * 1024 * 1024;
 const MAX_MANIFESTS = 64;

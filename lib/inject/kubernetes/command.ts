@@ -1,7 +1,7 @@
 // Finds the command that a wrapper has to run, and checks that it can run under one.
 import { posix } from 'node:path';
 import { mayNeedPid1 } from '../../plan/wrapping.js';
-import type { ImageConfig } from '../images/registry.js';
+import type { ImageConfig } from '../images/formats.js';
 import type { PodRequest } from './request.js';
 import { escapeReferences } from './variables.js';
 import { type Advice, type Container, hasCommand, type Warn, wordsOf } from './workloads.js';

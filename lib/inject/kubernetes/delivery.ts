@@ -24,7 +24,7 @@ export interface Volumes {
   graveyard?: string | undefined;
 }
 
-export type Delivery = 'copy' | 'image-volume' | 'own-image';
+type Delivery = 'copy' | 'image-volume' | 'own-image';
 
 export function deliveryOf(request: PodRequest): Delivery {
   const [delivery] = request.delivery;

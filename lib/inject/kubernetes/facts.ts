@@ -7,7 +7,7 @@ import type { Facts, Written } from '../../plan/unit.js';
 import type { Probe } from '../../probes/probe.js';
 import { BadValue } from '../../values/basic.js';
 import { parseSignal } from '../../values/signals.js';
-import type { ImageConfig } from '../images/registry.js';
+import type { ImageConfig } from '../images/formats.js';
 import { hasOurInit } from './command.js';
 import { allowanceOf, translateHook, translateProbe } from './handlers.js';
 import type { PodUnit } from './unit.js';

@@ -1,7 +1,8 @@
 // Asks registries about a pod's images, and reads which platform the pod runs on.
 import type { Field } from '../../documents/field.js';
 import { Failure } from '../../log/errors.js';
-import type { ImageConfig, Platform } from '../images/registry.js';
+import type { ImageConfig } from '../images/formats.js';
+import type { Platform } from '../images/registry.js';
 import type { ImageLookup } from '../settings.js';
 import { givenCommand } from './command.js';
 import type { PodRequest } from './request.js';

@@ -129,9 +129,9 @@ function startedProbe({ unit, settings }: PlannedWrapper, executable: string, pe
   ];
   return {
     exec: { command: words.map(escapeReferences) },
-    periodSeconds: int32(period),
-    timeoutSeconds: int32(2 * ATTEMPT_SECONDS),
-    failureThreshold: int32(ENDLESS_WAIT_SECONDS),
+    periodSeconds: period,
+    timeoutSeconds: 2 * ATTEMPT_SECONDS,
+    failureThreshold: ENDLESS_WAIT_SECONDS,
   };
 }
 

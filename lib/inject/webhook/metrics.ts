@@ -6,7 +6,6 @@ import type { ImageLookup } from '../settings.js';
 
 const ADMISSION_RESULTS = ['injected', 'unchanged', 'denied', 'rejected', 'abandoned', 'error'] as const;
 const LOOKUP_RESULTS = ['found', 'failed'] as const;
-export type AdmissionResult = (typeof ADMISSION_RESULTS)[number];
 
 /** A usual pod takes about a millisecond, and the API server waits for 30 s at most. */
 const BUCKETS = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30];

@@ -58,10 +58,10 @@ export class WebhookServer {
    */
   async drain(delayMs: number): Promise<void> {
     this.#isDraining = true;
-    await pause(delayMs, undefined);
+    await pause(delayMs);
     const closed = once(this.#server.close(), 'close');
     // A closed server stops timing out slow clients, so the wait needs a limit of its own.
-    await Promise.race([closed, pause(TIMEOUT_MS.usual, undefined)]);
+    await Promise.race([closed, pause(TIMEOUT_MS.usual)]);
   }
 
   async #serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
