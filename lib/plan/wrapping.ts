@@ -34,6 +34,17 @@ export function endsBefore({ name }: Unit, units: readonly Unit[]): string[] {
   return [...awaited].flatMap((one) => peerNames(births.get(one)?.filter(awaitsEnd) ?? []));
 }
 
+/** Keeps the order of the items, but puts each one after those that `before` gives for it. These are included too. */
+export function inStartOrder<Item>(items: readonly Item[], before: (item: Item) => readonly Item[]): Item[] {
+  const seen = new Set<Item>();
+  const place = (item: Item): Item[] => {
+    if (seen.has(item)) return [];
+    seen.add(item);
+    return [...before(item).flatMap(place), item];
+  };
+  return items.flatMap(place);
+}
+
 function needsWrapper({ asks, isManaged }: Unit): boolean {
   return asks.some((option) => !TUNING.includes(option) && !(isManaged && MANAGED.includes(option)));
 }

@@ -3,6 +3,7 @@ import { OPTIONS, type Settings, variableOf } from '../../config/options.js';
 import { readValue } from '../../config/settings.js';
 import { UsageError } from '../../log/errors.js';
 import { didYouMean, quoted, suggestOneOf } from '../../log/text.js';
+import { inStartOrder } from '../../plan/wrapping.js';
 import {
   type InjectSettings,
   isSettingName,
@@ -76,7 +77,8 @@ export function readRequest(project: Project, flags: InjectSettings): ProjectReq
       service.refuse('it is scaled to 0, so the others would wait for it in vain: take its role away');
     }
   }
-  const sidecars = inStartOrder(unorderedSidecars, all);
+  const dependenciesOf = ({ edges }: Service): Service[] => all.filter(({ name }) => edges.has(name));
+  const sidecars = inStartOrder(unorderedSidecars, dependenciesOf).filter((one) => unorderedSidecars.includes(one));
   const included = [...new Set([...sidecars, ...all])].filter(
     (service) => service.hasContainer && !skipped.includes(service),
   );
@@ -133,20 +135,6 @@ function readProjectSettings(project: Project, flags: InjectSettings): InjectSet
   if (settings['sidecars-first'].length > 0)
     throw new UsageError('sidecars-first is for Kubernetes: in compose, use depends_on');
   return settings;
-}
-
-/** Keeps the order of the services, but puts each one after the services that it depends on. */
-function inStartOrder(services: readonly Service[], all: readonly Service[]): Service[] {
-  const seen = new Set<Service>();
-  const ordered: Service[] = [];
-  const visit = (service: Service): void => {
-    if (seen.has(service)) return;
-    seen.add(service);
-    all.filter(({ name }) => service.edges.has(name)).forEach(visit);
-    if (services.includes(service)) ordered.push(service);
-  };
-  services.forEach(visit);
-  return ordered;
 }
 
 function refuseAlreadyWrapped(service: Service): void {

@@ -2,6 +2,7 @@
 import type { Mapping } from '../../documents/data.js';
 import type { Edit, Slot } from '../../documents/edits.js';
 import { Field } from '../../documents/field.js';
+import { inStartOrder } from '../../plan/wrapping.js';
 import { refuseOwnWrapper } from './command.js';
 import { type Container, hasPostStart, nameOf, type Workload } from './workloads.js';
 
@@ -83,7 +84,7 @@ export function movePorts(moved: readonly Container[], holder: Container, { spec
 export function arrangeContainers(workload: Workload, layout: Layout): Edit[] {
   const { spec, template, containers, initContainers } = workload;
   const staying = containers.filter(({ name }) => !layout.sidecars.some((sidecar) => sidecar.name === name));
-  const ordered = inStartOrder(staying, layout.awaited);
+  const ordered = inHookOrder(staying, layout.awaited);
   const lists = {
     initContainers: withOwnContainers(initSlots(initContainers, layout), spec, layout),
     containers: ordered.map(({ value }) => slotOf(value)),
@@ -161,16 +162,8 @@ function slotOf({ parent, step }: Field): Slot {
  * The kubelet starts containers in order, and goes on only when a postStart hook has returned. If a hook waits for its
  * app, and the app waits for a later container, the pod hangs. So the awaited container moves up.
  */
-function inStartOrder(containers: readonly Container[], awaited: Layout['awaited']): Container[] {
-  const seen = new Set<Container>();
-  const ordered: Container[] = [];
-  const place = (container: Container): void => {
-    if (seen.has(container)) return;
-    seen.add(container);
-    const before = containers.filter(({ name }) => awaited.get(container.name)?.has(name));
-    for (const other of before) if (hasPostStart(container) || hasPostStart(other)) place(other);
-    ordered.push(container);
-  };
-  containers.forEach(place);
-  return ordered;
+function inHookOrder(containers: readonly Container[], awaited: Layout['awaited']): Container[] {
+  return inStartOrder(containers, (container) =>
+    containers.filter((other) => awaited.get(container.name)?.has(other.name) && [container, other].some(hasPostStart)),
+  );
 }
