@@ -92,6 +92,11 @@ export function longestUnready(settings: Settings): number {
   );
 }
 
+/** How long to wait for a sidecar if the user does not say. The platform's own probe allows it `allowance`. */
+export function sidecarTimeout(allowance: number, settings: Settings): number {
+  return Math.max(allowance, longestUnready(settings), DEFAULT_WAIT_MS);
+}
+
 function deriveStopping(unit: Unit, own: Facts, group: Group): Derived {
   const { settings } = unit.given;
   const { gracePeriod, leastGracePeriod, stopSignal } = own;

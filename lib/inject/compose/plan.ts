@@ -1,7 +1,7 @@
 // Plans the override file of a project, with no I/O. Throws a `UsageError` at the first thing that would not work.
 import { type Option, type OptionName, OPTIONS, variableOf } from '../../config/options.js';
 import { type Problem, unknownVariables } from '../../config/settings.js';
-import { DEFAULT_WAIT_MS, isReleased, longestUnready } from '../../plan/derive.js';
+import { isReleased, sidecarTimeout } from '../../plan/derive.js';
 import { type PlannedWrapper, planWrappers } from '../../plan/plan.js';
 import { flagsOf, spellDuration } from '../../plan/spelling.js';
 import type { Group } from '../../plan/unit.js';
@@ -280,11 +280,7 @@ function gateFlags(
   { context }: DraftPlan,
 ): string[] {
   const { service, given } = sidecar;
-  const allowance = Math.max(
-    readHealthcheck(sidecar, context.isSaved)?.allowanceMs ?? 0,
-    longestUnready(given.settings),
-    DEFAULT_WAIT_MS,
-  );
+  const allowance = sidecarTimeout(readHealthcheck(sidecar, context.isSaved)?.allowanceMs ?? 0, given.settings);
   // If several waiters set a birth timeout, the longest one applies.
   const [timeout = spellDuration(allowance)] = waiters
     .toSorted((a, b) => birthTimeoutOf(b) - birthTimeoutOf(a))

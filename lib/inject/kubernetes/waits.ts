@@ -2,7 +2,7 @@
 // which the pod goes on.
 import { splitDependencies } from '../../config/dependencies.js';
 import type { Mapping } from '../../documents/data.js';
-import { DEFAULT_WAIT_MS, longestUnready } from '../../plan/derive.js';
+import { DEFAULT_WAIT_MS, sidecarTimeout } from '../../plan/derive.js';
 import { spellDuration } from '../../plan/spelling.js';
 import type { Probe } from '../../probes/probe.js';
 import { type Duration, splitLines } from '../../values/basic.js';
@@ -62,10 +62,9 @@ export function waitFor(
   const { name, value } = sidecar;
   const readiness = value.get('readinessProbe');
   const isOurs = readiness.get('exec', 'command').texts().includes(`${name}:started`);
-  const within = Math.max(
+  const within = sidecarTimeout(
     readiness.isEmpty || isOurs ? 0 : allowanceOf(readiness) * 1000,
-    longestUnready(sidecar.given.settings),
-    DEFAULT_WAIT_MS,
+    sidecar.given.settings,
   );
   const asking = (...dependencies: (string | undefined)[]): SidecarWait => ({
     sidecar,
