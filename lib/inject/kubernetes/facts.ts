@@ -35,7 +35,6 @@ interface FactsContext {
 export function readFacts(unit: PodUnit, context: FactsContext): Facts {
   const { workload, restartPolicy, image, meshes, isAwaited, isReleased, warn } = context;
   const probe = readyProbeOf(unit);
-  const sharesPids = ['shareProcessNamespace', 'hostPID'].some((key) => workload.spec.get(key).text() === 'true');
   if (isReleased && !image) warnOfUnreadSignal(unit, workload, warn);
   const awaits = unit.isManaged || unit.given.settings.preset.length > 0 ? [] : meshes;
   warnOfDroppedWaits(unit, awaits, warn);
@@ -47,13 +46,23 @@ export function readFacts(unit: PodUnit, context: FactsContext): Facts {
     gracePeriod: gracePeriodOf(workload),
     leastGracePeriod: LEAST_GRACE_MS,
     preStop: isReleased ? preStopOf(unit, warn) : undefined,
-    isPid1: !sharesPids && !(image && !hasCommand(unit) && hasOurInit(image)),
+    isPid1: sharedPids(workload).length === 0 && !(image && !hasCommand(unit) && hasOurInit(image)),
     awaits,
   };
 }
 
 export function gracePeriodOf({ spec }: Workload): number {
   return (spec.get('terminationGracePeriodSeconds').number() ?? DEFAULT_GRACE_SECONDS) * 1000;
+}
+
+/** The fields that put the pod's containers into one PID namespace. */
+export function sharedPids({ spec }: Workload): Field[] {
+  return [spec.get('shareProcessNamespace'), spec.get('hostPID')].filter((field) => field.text() === 'true');
+}
+
+/** Whether only the image can say which signal stops the container. */
+export function needsImageSignal({ isSet, value }: PodUnit): boolean {
+  return !isSet('stop-signal') && value.get('lifecycle', 'stopSignal').isEmpty;
 }
 
 function readyProbeOf({ value }: Container): Field | undefined {
@@ -101,8 +110,7 @@ function warnOfDroppedWaits(unit: PodUnit, awaits: readonly Written<Probe>[], wa
 function warnOfUnreadSignal(unit: PodUnit, { advice }: Workload, warn: Warn): void {
   const { name, value } = unit;
   const image = value.get('image');
-  const isKnown = unit.isSet('stop-signal') || !value.get('lifecycle', 'stopSignal').isEmpty;
-  if (isKnown || !IMAGE_WITH_SIGNAL.test(image.text())) return;
+  if (!needsImageSignal(unit) || !IMAGE_WITH_SIGNAL.test(image.text())) return;
   const fix = `${advice.resolveImages}, or annotate ${PREFIX}stop-signal.${name}`;
   warn(image, `the image of ${name} has a STOPSIGNAL, and its wrapper would send TERM: ${fix}`);
 }

@@ -1,6 +1,7 @@
 // Warns of settings that make a pod run differently under wrappers, and that inject cannot make up for.
 import { leavesOf } from '../../config/dependencies.js';
 import type { PlannedWrapper } from '../../plan/plan.js';
+import { sharedPids } from './facts.js';
 import type { PodUnit } from './unit.js';
 import { hasPostStart, type Warn, type Workload } from './workloads.js';
 
@@ -8,8 +9,7 @@ type Wrapper = PlannedWrapper<PodUnit>;
 
 export function warnOfHazards(workload: Workload, wrappers: readonly Wrapper[], warn: Warn): void {
   const { spec } = workload;
-  for (const shared of [spec.get('shareProcessNamespace'), spec.get('hostPID')]) {
-    if (shared.text() !== 'true') continue;
+  for (const shared of sharedPids(workload)) {
     warn(
       shared,
       `with ${shared.step}, "pkill -f" and "pgrep -f" also match the wrappers: match by name or by PID file`,

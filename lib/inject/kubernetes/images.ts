@@ -5,6 +5,7 @@ import type { ImageConfig } from '../images/formats.js';
 import type { Platform } from '../images/registry.js';
 import type { ImageLookup } from '../settings.js';
 import { givenCommand } from './command.js';
+import { needsImageSignal } from './facts.js';
 import type { PodRequest } from './request.js';
 import type { PodUnit } from './unit.js';
 import { hasCommand, type Warn, type Workload } from './workloads.js';
@@ -28,9 +29,7 @@ export async function lookUpImages(
 ): Promise<Map<string, ImageFacts>> {
   const platform = platformOf(workload);
   const needsCommand = (unit: PodUnit): boolean => !hasCommand(unit) && !givenCommand(unit, request);
-  const needsSignal = (unit: PodUnit): boolean =>
-    !unit.sourceOf('stop-signal') && unit.value.get('lifecycle', 'stopSignal').isEmpty;
-  const wanted = units.filter((unit) => needsCommand(unit) || needsSignal(unit));
+  const wanted = units.filter((unit) => needsCommand(unit) || needsImageSignal(unit));
   const results = await Promise.allSettled(
     wanted.map(async ({ value }) =>
       lookup.resolve(value.get('image').text(), platform, {

@@ -2,7 +2,6 @@
 import { isOptionName, OPTION_NAMES, type OptionName, OPTIONS, type Settings } from '../../config/options.js';
 import type { Field } from '../../documents/field.js';
 import { didYouMean, quoted, suggestOneOf } from '../../log/text.js';
-import { keyword } from '../../values/basic.js';
 import {
   type InjectSettings,
   isSettingName,
@@ -105,7 +104,7 @@ export function requestFor(workload: Workload, settings: InjectSettings, warn: W
   const shared = SHARED_SETTINGS.filter((option) => merged[option].length > 0);
   podOptions.push(...shared.map((option) => ({ option, items: merged[option], where: whereIs(option) })));
   const areSidecarsFirst = merged['sidecars-first'][0] === 'true';
-  const [releaseOn] = merged['release-on'].map(keyword('exit', 'success', 'never'));
+  const [releaseOn] = merged['release-on'].map(OPTIONS['release-on'].parse);
   return { ...merged, areSidecarsFirst, releaseOn, containerOptions, podOptions, annotationOf, whereIs };
 }
 
