@@ -4,6 +4,14 @@ import { errorCause, Failure } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 import { hostAndPort } from '../../values/hosts.js';
 
+/** A client has this long for the handshake, and again for a whole request. */
+export const SLOW_CLIENT_MS = 5000;
+export const REQUEST_LIMITS = {
+  headersTimeout: SLOW_CLIENT_MS,
+  requestTimeout: SLOW_CLIENT_MS,
+  connectionsCheckingInterval: SLOW_CLIENT_MS / 10,
+};
+
 export interface Address {
   /** Undefined means every address. */
   host: string | undefined;

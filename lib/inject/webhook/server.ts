@@ -7,12 +7,10 @@ import { errorCause, errorMessage } from '../../log/errors.js';
 import type { Log } from '../../log/logger.js';
 import type { ImageLookup } from '../settings.js';
 import type { KeyPair } from './certificate.js';
-import { type Address, listen } from './listen.js';
+import { type Address, listen, REQUEST_LIMITS, SLOW_CLIENT_MS } from './listen.js';
 import type { Metrics } from './metrics.js';
 import { answerReview, type Planner, readReview, type Review } from './review.js';
 
-/** A client has this long for the handshake, and again for a whole request. */
-const SLOW_CLIENT_MS = 5000;
 /**
  * The API server keeps an idle connection for 90 s, and does not repeat a request that it sends just as we close one.
  */
@@ -32,13 +30,7 @@ export class WebhookServer {
     private readonly metrics: Metrics,
     private readonly log: Log,
   ) {
-    const limits = {
-      handshakeTimeout: SLOW_CLIENT_MS,
-      headersTimeout: SLOW_CLIENT_MS,
-      requestTimeout: SLOW_CLIENT_MS,
-      connectionsCheckingInterval: SLOW_CLIENT_MS / 10,
-      keepAliveTimeout: IDLE_MS,
-    };
+    const limits = { ...REQUEST_LIMITS, handshakeTimeout: SLOW_CLIENT_MS, keepAliveTimeout: IDLE_MS };
     this.#server = createServer(limits, (request, response) => void this.#serve(request, response));
     this.#server.on('tlsClientError', (error) => log('debug', `a handshake failed (${errorCause(error)})`));
   }
