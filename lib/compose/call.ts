@@ -12,11 +12,11 @@ import { quoted, suggestOneOf } from '../log/text.js';
 import type { Host } from '../process/host.js';
 import type { Environment } from '../values/basic.js';
 import type { VerbArguments } from './arguments.js';
-import { type Container, listContainers } from './containers.js';
+import { type Container, copiesOf, listContainers } from './containers.js';
 import type { DockerForeground } from './foreground.js';
 
 /** The verbs that may make a container, and so need its image. */
-const CREATING_VERBS = ['up', 'run', 'create', 'scale', 'watch'];
+export const CREATING_VERBS = ['up', 'run', 'create', 'scale', 'watch'];
 
 export interface Call {
   /** The arguments of `docker` that come before the verb. Our override is the last file among them. */
@@ -74,15 +74,17 @@ export async function prepareCall(
     const plan = planOverride(request, { isSaved: false, isFollowed, engine, own, images, existing, warn });
     if (args.verb === 'start') dropAbsentServices(plan, before);
     const planned = { ...input, files: [...input.files, writeFile('epitaph.json', JSON.stringify(plan.override))] };
-    const call = {
-      prefix: composePrefix(planned),
+    const prefix = composePrefix(planned);
+    return {
+      prefix,
       request,
       plan,
-      selected: new Set<string>(),
+      selected: new Set(),
       before,
       warnings: lines(),
+      listContainers: list,
+      input: planned,
     };
-    return { ...call, listContainers: list, input: planned };
   };
   const first = writePlan(images, true);
   if (!CREATING_VERBS.includes(args.verb)) return first;
@@ -164,8 +166,9 @@ async function fetchImages(
 
 /** `start` makes no containers, so it would fail on an added service that has no container yet. */
 function dropAbsentServices({ override, order }: Plan, containers: readonly Container[]): void {
-  const exists = (name: string): boolean => containers.some(({ service, isOneOff }) => service === name && !isOneOff);
-  const absent = Object.keys(override.services).filter((name) => !exists(name) && isAddedService(name));
+  const absent = Object.keys(override.services).filter(
+    (name) => isAddedService(name) && copiesOf(name, containers).length === 0,
+  );
   for (const name of absent) {
     delete override.services[name];
     for (const edges of order.added.values()) delete edges[name];

@@ -19,14 +19,14 @@ import { createLog } from '../log/logger.js';
 import type { Host } from '../process/host.js';
 import type { Environment } from '../values/basic.js';
 import { VerbArguments } from './arguments.js';
-import { type Call, type CallResources, isDetached, isDryRun, prepareCall } from './call.js';
+import { type Call, type CallResources, CREATING_VERBS, isDetached, isDryRun, prepareCall } from './call.js';
 import { listContainers, projectFilter } from './containers.js';
 import { followJob } from './follow.js';
 import { DockerForeground } from './foreground.js';
 import { Job } from './job.js';
 
 /** These verbs make or start containers, or show how they would be made. Other verbs need no override. */
-const PLANNED_VERBS = ['up', 'run', 'create', 'scale', 'watch', 'start', 'config'];
+const PLANNED_VERBS = [...CREATING_VERBS, 'start', 'config'];
 /** These verbs use the override only for the order of stopping, so they still run if planning fails. */
 const STOPPING_VERBS = ['stop', 'down'];
 

@@ -67,6 +67,11 @@ export async function listContainers(project: string, env: Environment): Promise
   }
 }
 
+/** The containers of a service, less its one-offs. */
+export function copiesOf(name: string, containers: readonly Container[]): Container[] {
+  return containers.filter(({ service, isOneOff }) => service === name && !isOneOff);
+}
+
 function containerOf({ Id, Name, Config, HostConfig, State }: Inspected): Container {
   const check = State.Health?.Log?.at(-1);
   const sets = (option: OptionName): boolean =>

@@ -6,7 +6,7 @@ import { pause } from '../io/time.js';
 import { Failure, WRAPPER_FAILED } from '../log/errors.js';
 import type { Rewriting } from './arguments.js';
 import type { CallResources } from './call.js';
-import { CALL_LABEL, type Container, POLL_MS } from './containers.js';
+import { CALL_LABEL, type Container, copiesOf, POLL_MS } from './containers.js';
 import type { Job } from './job.js';
 import { reportJob } from './report.js';
 import { stopJob } from './stop.js';
@@ -63,9 +63,7 @@ function refuseRunningWork({ preexisting, work, args }: Job): void {
 async function servicesForUp({ args, call, work, preexisting }: Job, { foreground }: CallResources): Promise<string[]> {
   const wanted = args.services.length > 0 ? [...new Set([...args.services, ...work])] : [...call.selected];
   const helpers = wanted.filter((name) => !work.includes(name) && !isAddedService(name));
-  const containersOf = (name: string, containers: readonly Container[]): Container[] =>
-    containers.filter(({ service, isOneOff }) => service === name && !isOneOff);
-  const running = helpers.filter((name) => containersOf(name, preexisting).length > 0);
+  const running = helpers.filter((name) => copiesOf(name, preexisting).length > 0);
   if (running.length === 0) return args.services;
 
   const switches = ['force-recreate', 'no-recreate', 'renew-anon-volumes'].filter((flag) => args.has(flag));
@@ -75,7 +73,7 @@ async function servicesForUp({ args, call, work, preexisting }: Job, { foregroun
   if (code !== 0) throw new Failure('`docker compose up --no-start` failed, so nothing was started', code);
   const containers = await call.listContainers();
   const upToDate = helpers.filter((name) => {
-    const copies = containersOf(name, containers);
+    const copies = copiesOf(name, containers);
     return copies.length > 0 && copies.every(({ isRunning }) => isRunning);
   });
   return wanted.filter((name) => !upToDate.includes(name) && !isAddedService(name));

@@ -4,7 +4,7 @@ import { now, pause } from '../io/time.js';
 import { Failure } from '../log/errors.js';
 import { createLog } from '../log/logger.js';
 import type { CallResources } from './call.js';
-import { type Container, POLL_MS } from './containers.js';
+import { type Container, copiesOf, POLL_MS } from './containers.js';
 import type { Job } from './job.js';
 
 /** How long `up` may take to print its last lines before we kill it. */
@@ -91,9 +91,7 @@ async function stopGracefully(
     if (code !== 0 && (await isAnyRunning(job, ids)))
       throw new Failure("Docker could not stop the job's containers: try `docker compose kill`");
   };
-  const single = containers.filter(
-    ({ isOneOff, service }) => isOneOff || preexisting.some((other) => !other.isOneOff && other.service === service),
-  );
+  const single = containers.filter(({ isOneOff, service }) => isOneOff || copiesOf(service, preexisting).length > 0);
   if (single.length > 0) await stopByDocker(idsOf(single));
 
   const services = new Set(containers.filter((container) => !single.includes(container)).map(({ service }) => service));
