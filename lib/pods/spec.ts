@@ -20,16 +20,11 @@ const CONTAINER = v.object({
 });
 
 const WHY = { reason: text, message: text };
+const TERMINATED = v.optional(v.object({ ...WHY, exitCode: v.number() }));
 const STATUS = v.object({
   name: v.string(),
-  state: v.optional(
-    v.object({
-      waiting: v.optional(v.object(WHY)),
-      terminated: v.optional(v.object({ ...WHY, exitCode: v.number() })),
-    }),
-    {},
-  ),
-  lastState: v.optional(v.object({ terminated: v.optional(v.object({ ...WHY, exitCode: v.number() })) }), {}),
+  state: v.optional(v.object({ waiting: v.optional(v.object(WHY)), terminated: TERMINATED }), {}),
+  lastState: v.optional(v.object({ terminated: TERMINATED }), {}),
 });
 
 const MANIFEST = v.object({
