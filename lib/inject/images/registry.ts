@@ -81,7 +81,7 @@ export function createResolver(options: ResolverOptions): ImageResolver {
       throw new UsageError(printable(`cannot read the image ${text}: ${cause}`));
     };
     if (isForbidden(reference.registry)) refuse(`the webhook's --allow-registry does not list ${reference.registry}`);
-    const key = `${text} ${platform.os} ${platform.architecture}`;
+    const key = `${text} ${platform.architecture}`;
     const earlierFailure = failures.get(key);
     if (earlierFailure) refuse(earlierFailure);
     if (isAlwaysPulled && tagTtlMs > 0) reader.forgetTag(reference);
@@ -166,10 +166,7 @@ class ImageReader {
     const manifest = await manifestOf(reference.digest ?? reference.tag);
     const builds = await buildsOf(manifest);
     // The kubelet pulls an image that has no index whatever architecture the pod selects.
-    return {
-      digest: manifest.digest,
-      builds: builds.filter(({ platform }) => matchesPlatform(platform, { os: wanted.os })),
-    };
+    return { digest: manifest.digest, builds: builds.filter(({ platform }) => matchesPlatform(platform, {})) };
   }
 }
 
@@ -178,11 +175,9 @@ function keyOf({ registry, repository }: Reference, name: string): string {
   return `${registry}/${repository} ${name}`;
 }
 
-/** Where a pod may run, as values of the labels `kubernetes.io/os` and `kubernetes.io/arch`. */
-export interface Platform {
-  /** The default is Linux. */
-  os?: string;
-  /** The default is every architecture that epitaph runs on. */
+/** Where a pod may run. The system is always Linux. */
+interface Platform {
+  /** A value of the label `kubernetes.io/arch`. The default is every architecture that epitaph runs on. */
   architecture?: string;
 }
 
@@ -201,8 +196,8 @@ const COMPARED_FIELDS: Record<string, (config: ImageConfig) => unknown> = {
   STOPSIGNAL: ({ stopSignal = 'TERM' }) => stopSignal.toUpperCase().replace(/^SIG/, ''),
 };
 
-function matchesPlatform(platform: ImagePlatform, { os = 'linux', architecture }: Platform): boolean {
-  if (platform.os !== '' && platform.os !== os) return false;
+function matchesPlatform(platform: ImagePlatform, { architecture }: Platform): boolean {
+  if (platform.os !== '' && platform.os !== 'linux') return false;
   const wanted = architecture ? [canonicalName(architecture)] : SUPPORTED_ARCHITECTURES;
   return platform.architecture === '' || wanted.includes(canonicalName(platform.architecture));
 }
@@ -216,9 +211,9 @@ function refuseUnsupportedArchitecture({ architecture }: Platform): void {
 }
 
 /** Returns the configuration that the builds share. They must agree, since any of them may be the one that runs. */
-function commonConfig([first, ...others]: readonly Build[], { os = 'linux', architecture }: Platform): ImageConfig {
+function commonConfig([first, ...others]: readonly Build[], { architecture }: Platform): ImageConfig {
   if (!first) {
-    const wanted = (architecture ? [architecture] : SUPPORTED_ARCHITECTURES).map((name) => `${os}/${name}`);
+    const wanted = (architecture ? [architecture] : SUPPORTED_ARCHITECTURES).map((name) => `linux/${name}`);
     throw new Error(`it holds no container image for ${wanted.join(' or ')}: name one that does`);
   }
   for (const [name, read] of Object.entries(COMPARED_FIELDS)) {

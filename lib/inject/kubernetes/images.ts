@@ -2,7 +2,6 @@
 import type { Field } from '../../documents/field.js';
 import { Failure } from '../../log/errors.js';
 import type { ImageConfig } from '../images/formats.js';
-import type { Platform } from '../images/registry.js';
 import type { ImageLookup } from '../settings.js';
 import { givenCommand } from './command.js';
 import { needsImageSignal } from './facts.js';
@@ -27,7 +26,8 @@ export async function lookUpImages(
   lookup: ImageLookup,
   warn: Warn,
 ): Promise<Map<string, ImageFacts>> {
-  const platform = platformOf(workload);
+  // The architecture is left open unless the pod chooses one.
+  const platform = { architecture: chosenLabel(workload.spec, 'arch')?.text() || undefined };
   const needsCommand = (unit: PodUnit): boolean => !hasCommand(unit) && !givenCommand(unit, request);
   const wanted = units.filter((unit) => needsCommand(unit) || needsImageSignal(unit));
   const results = await Promise.allSettled(
@@ -90,12 +90,6 @@ function mayPin(
 }
 
 const ARCHITECTURES = ['amd64', 'arm64'];
-
-/** The architecture is left open unless the pod chooses one. */
-function platformOf({ spec }: Workload): Platform {
-  const architecture = chosenLabel(spec, 'arch')?.text();
-  return { os: 'linux', ...(architecture && { architecture }) };
-}
 
 export function refuseOtherPlatforms({ spec, title, containers, advice }: Workload): void {
   const system = [spec.get('os', 'name'), chosenLabel(spec, 'os')].find((name) => name?.text() === 'windows');

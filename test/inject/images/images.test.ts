@@ -88,7 +88,6 @@ t.test('attestations, signatures and Windows have no say', async (t) => {
   const windows = image({ Cmd: ['app.exe'] }, { platform: 'windows/amd64' });
   const root = index([attestation(), signature, windows, index([image(APP)])]);
   t.strictSame((await resolveOne(t, root)).config, CONFIG);
-  t.strictSame((await resolveOne(t, root, { os: 'windows' })).config.cmd, ['app.exe']);
   await t.rejects(resolveOne(t, windows), /no container image for linux\/amd64 or linux\/arm64: /);
 });
 
