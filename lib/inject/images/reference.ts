@@ -3,6 +3,9 @@ import { isIPv4 } from 'node:net';
 import { UsageError } from '../../log/errors.js';
 import { quoted } from '../../log/text.js';
 
+/** epitaph runs on these, under the names that images and nodes give them. */
+export const ARCHITECTURES = ['amd64', 'arm64'];
+
 export const DOCKER_HUB = 'docker.io';
 const HUB_ALIASES = ['index.docker.io', 'registry-1.docker.io'];
 

@@ -14,6 +14,7 @@ import {
   parseManifest,
 } from './formats.js';
 import {
+  ARCHITECTURES,
   DIGEST,
   type Endpoint,
   endpointsFor,
@@ -181,8 +182,6 @@ interface Platform {
   architecture?: string;
 }
 
-const SUPPORTED_ARCHITECTURES = ['amd64', 'arm64'];
-
 /** Some builders write these names, and runtimes treat them as the canonical ones. */
 const ARCHITECTURE_ALIASES = new Map([
   ['x86_64', 'amd64'],
@@ -198,22 +197,22 @@ const COMPARED_FIELDS: Record<string, (config: ImageConfig) => unknown> = {
 
 function matchesPlatform(platform: ImagePlatform, { architecture }: Platform): boolean {
   if (platform.os !== '' && platform.os !== 'linux') return false;
-  const wanted = architecture ? [canonicalName(architecture)] : SUPPORTED_ARCHITECTURES;
+  const wanted = architecture ? [canonicalName(architecture)] : ARCHITECTURES;
   return platform.architecture === '' || wanted.includes(canonicalName(platform.architecture));
 }
 
 /** A compose service may name any architecture in its `platform`. */
 function refuseUnsupportedArchitecture({ architecture }: Platform): void {
-  if (!architecture || SUPPORTED_ARCHITECTURES.includes(canonicalName(architecture))) return;
+  if (!architecture || ARCHITECTURES.includes(canonicalName(architecture))) return;
   throw new Error(
-    `epitaph runs on ${SUPPORTED_ARCHITECTURES.join(' and ')} only, not ${quoted(architecture)}: choose one of them`,
+    `epitaph runs on ${ARCHITECTURES.join(' and ')} only, not ${quoted(architecture)}: choose one of them`,
   );
 }
 
 /** Returns the configuration that the builds share. They must agree, since any of them may be the one that runs. */
 function commonConfig([first, ...others]: readonly Build[], { architecture }: Platform): ImageConfig {
   if (!first) {
-    const wanted = (architecture ? [architecture] : SUPPORTED_ARCHITECTURES).map((name) => `linux/${name}`);
+    const wanted = (architecture ? [architecture] : ARCHITECTURES).map((name) => `linux/${name}`);
     throw new Error(`it holds no container image for ${wanted.join(' or ')}: name one that does`);
   }
   for (const [name, read] of Object.entries(COMPARED_FIELDS)) {

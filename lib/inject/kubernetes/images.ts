@@ -2,6 +2,7 @@
 import type { Field } from '../../documents/field.js';
 import { Failure } from '../../log/errors.js';
 import type { ImageConfig } from '../images/formats.js';
+import { ARCHITECTURES } from '../images/reference.js';
 import type { ImageLookup } from '../settings.js';
 import { givenCommand } from './command.js';
 import { needsImageSignal } from './facts.js';
@@ -88,8 +89,6 @@ function mayPin(
   }
   return pin;
 }
-
-const ARCHITECTURES = ['amd64', 'arm64'];
 
 export function refuseOtherPlatforms({ spec, title, containers, advice }: Workload): void {
   const system = [spec.get('os', 'name'), chosenLabel(spec, 'os')].find((name) => name?.text() === 'windows');
