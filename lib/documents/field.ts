@@ -139,6 +139,12 @@ export class Field {
     return keys.reduce((parent: Field, key) => parent.#get(key), this);
   }
 
+  /** The data under those of these keys that have a value. */
+  pick(...keys: string[]): Mapping {
+    const fields = keys.map((key) => this.#get(key)).filter(({ isEmpty }) => !isEmpty);
+    return Object.fromEntries(fields.map(({ step, data }) => [step, data]));
+  }
+
   keys(): string[] {
     return Object.keys(this.#mapping());
   }

@@ -1,8 +1,8 @@
 import { isUtf8 } from 'node:buffer';
 import { closeSync, openSync, read } from 'node:fs';
-import { setTimeout as pause } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { pause } from '../io/time.js';
 import { errorCause, errorCode, UsageError } from '../log/errors.js';
 
 export const MAX_BYTES = 16 * 1024 * 1024;

@@ -98,11 +98,8 @@ function fromOurImage({ spec }: Workload, request: PodRequest, model: ModelConta
 }
 
 function fromImageOf({ value, pinned }: ModelContainer, executable: string): Mapping {
-  const copied = ['image', 'imagePullPolicy', 'securityContext']
-    .map((key) => value.get(key))
-    .filter(({ isEmpty }) => !isEmpty);
   return {
-    ...Object.fromEntries(copied.map((field) => [field.step, field.data])),
+    ...value.pick('image', 'imagePullPolicy', 'securityContext'),
     ...(pinned && { image: pinned }),
     command: [escapeReferences(executable)],
   };

@@ -136,10 +136,9 @@ function startedProbe({ unit, settings }: PlannedWrapper, executable: string, pe
 }
 
 function startupProbeLike(liveness: Field, wait: number): Mapping {
-  const kept = [...HANDLER_KINDS, 'timeoutSeconds', 'terminationGracePeriodSeconds'].map((key) => liveness.get(key));
   const period = Math.min(periodOf(liveness), COPIED_PERIOD_SECONDS);
   return {
-    ...Object.fromEntries(kept.filter(({ isEmpty }) => !isEmpty).map((field) => [field.step, field.data])),
+    ...liveness.pick(...HANDLER_KINDS, 'timeoutSeconds', 'terminationGracePeriodSeconds'),
     periodSeconds: int32(period),
     failureThreshold: int32((wait + allowanceOf(liveness)) / period),
   };
