@@ -335,7 +335,7 @@ t.test('text stays text in the output', async (t) => {
 const extension = (keys) => ({ db: { 'x-epitaph': keys } });
 for (const [message, services, options] of [
   [/none would start: (db|tests) -> /, { ...extension({ 'birth-deps': 'tests' }), tests: needs({ db: 'healthy' }) }],
-  [/report: .*released before it ran/, { report: needs({ tests: 'completed_successfully' }) }],
+  [/report: .*stopped before it ran/, { report: needs({ tests: 'completed_successfully' }) }],
   ...[
     [/the profile of migrate may be off/, { profiles: ['db'] }],
     [/give migrate one replica/, { scale: 0 }],
@@ -345,9 +345,9 @@ for (const [message, services, options] of [
     [/none would start: .*migrate/, needs({ tests: 'started' })],
   ].map(([message, migrate]) => [message, { migrate, tests: waits('migrate:succeeded') }]),
   [/tests: .*db:succeeded, but db is a sidecar/, { tests: waits('db:succeeded') }],
-  [/db: .*released before it ran/, { db: waits('tests:succeeded') }],
+  [/db: .*stopped before it ran/, { db: waits('tests:succeeded') }],
   [/but lint is skipped/, { lint: {}, tests: waits('lint:succeeded') }, { flags: { skip: ['lint'] } }],
-  [/report: .*released before it ran/, { report: waits('tests:succeeded') }],
+  [/report: .*stopped before it ran/, { report: waits('tests:succeeded') }],
   [/tests: .*would miss lint:exited .*wait for lint:succeeded.*run-id/, { lint: {}, tests: waits('lint:exited') }],
   [/tests: .*would miss lint:failed/, { lint: {}, tests: waits('lint:failed') }],
   [/depends on "lnit", which is not here: did you mean lint/, { lint: {}, tests: waits('lnit:succeeded') }],
