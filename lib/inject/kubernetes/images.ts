@@ -1,9 +1,11 @@
 // Asks registries about a pod's images, and reads which platform the pod runs on.
 import type { Field } from '../../documents/field.js';
 import { Failure } from '../../log/errors.js';
-import type { ImageConfig, Platform } from '../images/registry.js';
+import type { ImageConfig } from '../images/formats.js';
+import { ARCHITECTURES } from '../images/reference.js';
 import type { ImageLookup } from '../settings.js';
 import { givenCommand } from './command.js';
+import { needsImageSignal } from './facts.js';
 import type { PodRequest } from './request.js';
 import type { PodUnit } from './unit.js';
 import { hasCommand, type Warn, type Workload } from './workloads.js';
@@ -25,11 +27,10 @@ export async function lookUpImages(
   lookup: ImageLookup,
   warn: Warn,
 ): Promise<Map<string, ImageFacts>> {
-  const platform = platformOf(workload);
+  // The architecture is left open unless the pod chooses one.
+  const platform = { architecture: chosenLabel(workload.spec, 'arch')?.text() || undefined };
   const needsCommand = (unit: PodUnit): boolean => !hasCommand(unit) && !givenCommand(unit, request);
-  const needsSignal = (unit: PodUnit): boolean =>
-    !unit.sourceOf('stop-signal') && unit.value.get('lifecycle', 'stopSignal').isEmpty;
-  const wanted = units.filter((unit) => needsCommand(unit) || needsSignal(unit));
+  const wanted = units.filter((unit) => needsCommand(unit) || needsImageSignal(unit));
   const results = await Promise.allSettled(
     wanted.map(async ({ value }) =>
       lookup.resolve(value.get('image').text(), platform, {
@@ -87,14 +88,6 @@ function mayPin(
     warn(image, `${name} ${kept}: inject the original again after a push, or ${fix}`);
   }
   return pin;
-}
-
-const ARCHITECTURES = ['amd64', 'arm64'];
-
-/** The architecture is left open unless the pod chooses one. */
-function platformOf({ spec }: Workload): Platform {
-  const architecture = chosenLabel(spec, 'arch')?.text();
-  return { os: 'linux', ...(architecture && { architecture }) };
 }
 
 export function refuseOtherPlatforms({ spec, title, containers, advice }: Workload): void {
