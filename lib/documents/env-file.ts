@@ -53,7 +53,7 @@ export async function addEnvFile(path: string, env: Map<string, string>, options
     dollars === 'literal',
   )) {
     const option = optionSetBy(name);
-    if (option) refuse(`${name} would set a wrap option: ${adviceOnOption(option)}`);
+    if (option) refuse(`${name} would set an option of epitaph: ${adviceOnOption(option)}`);
     if (hasVariable && (dollars === 'refused' || dollars === 'expandable'))
       refuse(
         `the value of ${name} has a $: put it in single quotes${dollars === 'expandable' ? ', or set expand: true' : ''}`,

@@ -129,6 +129,12 @@ export class Field {
     return number >= 0 && Number.isFinite(number) ? number : undefined;
   }
 
+  /** As in kubectl, a bare `yes`, `on` or `True` is true as well. */
+  get isTrue(): boolean {
+    const { data } = this;
+    return data === true || (data instanceof Bare && /^(y|Y|yes|Yes|YES|True|TRUE|on|On|ON)$/.test(data.source));
+  }
+
   items(): Field[] {
     if (Array.isArray(this.data)) return this.data.map((item, index) => this.#child(index, item));
     return this.isEmpty ? [] : this.#expected('a list');

@@ -78,9 +78,10 @@ export class Remote {
     { args, input, taken }: { args: readonly string[]; input: boolean; taken: readonly string[] },
     receive: (message: Record<string, unknown>) => void,
   ) {
+    const { aborted } = interruption.signal;
     // When descriptors run out, execa throws an error that its caller cannot catch.
-    if (interruption.signal.aborted || !hasSpareDescriptors(SPAWN_DESCRIPTORS)) {
-      this.ended = Promise.resolve('kubectl could not be started (EMFILE): raise ulimit -n');
+    if (aborted || !hasSpareDescriptors(SPAWN_DESCRIPTORS)) {
+      this.ended = Promise.resolve(aborted ? 'interrupted' : 'kubectl could not be started (EMFILE): raise ulimit -n');
       return;
     }
     const words = [

@@ -115,7 +115,7 @@ function readProjectSettings(project: Project, flags: InjectSettings): InjectSet
   const file = noSettings();
   for (const [key, items] of readExtension(resolved['x-epitaph'], label)) {
     if (!isSettingName(key)) {
-      const fix = didYouMean(key, SETTING_NAMES) || ': put a wrap option in the x-epitaph of a service';
+      const fix = didYouMean(key, SETTING_NAMES) || ': put an option of a wrapper in the x-epitaph of a service';
       throw new UsageError(`${label}: x-epitaph: ${quoted(key)} is not a setting of the project${fix}`);
     }
     if (flags[key].length > 0 || items.length === 0) continue;

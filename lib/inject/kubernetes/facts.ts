@@ -57,7 +57,7 @@ export function gracePeriodOf({ spec }: Workload): number {
 
 /** The fields that put the pod's containers into one PID namespace. */
 export function sharedPids({ spec }: Workload): Field[] {
-  return [spec.get('shareProcessNamespace'), spec.get('hostPID')].filter((field) => field.text() === 'true');
+  return [spec.get('shareProcessNamespace'), spec.get('hostPID')].filter((field) => field.isTrue);
 }
 
 /** Whether only the image can say which signal stops the container. */

@@ -50,7 +50,7 @@ function warnOfConfinement({ unit: { name, value } }: Wrapper, { spec, advice }:
   };
   const lacksKill = lists('drop', 'ALL', 'KILL') && !lists('add', 'ALL', 'KILL');
   const mayChangeUser = lists('add', 'SETUID') || !lists('drop', 'ALL', 'SETUID');
-  if (lacksKill && mayChangeUser && own.get('privileged').text() !== 'true') {
+  if (lacksKill && mayChangeUser && !own.get('privileged').isTrue) {
     warn(own.get('capabilities'), `if ${name} changes its user, the wrapper cannot signal it: add the capability KILL`);
   }
 }

@@ -94,7 +94,7 @@ export function refuseOtherPlatforms({ spec, title, containers, advice }: Worklo
   const system = [spec.get('os', 'name'), chosenLabel(spec, 'os')].find((name) => name?.text() === 'windows');
   const hostProcess = [spec, ...containers.map(({ value }) => value)]
     .map((owner) => owner.get('securityContext', 'windowsOptions', 'hostProcess'))
-    .find((flag) => flag.text() === 'true');
+    .find((flag) => flag.isTrue);
   (system ?? hostProcess)?.refuse(`epitaph runs on Linux only: ${advice.leaveOut(title)}`);
   const architecture = chosenLabel(spec, 'arch');
   if (architecture && !ARCHITECTURES.includes(architecture.text())) {

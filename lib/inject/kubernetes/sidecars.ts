@@ -55,7 +55,7 @@ export function makeNative(container: Container, { advice }: Workload): Edit {
  * is declared twice is scraped twice.
  */
 export function movePorts(moved: readonly Container[], holder: Container, { spec }: Workload, isJob: boolean): Edit[] {
-  const hasHostNetwork = spec.get('hostNetwork').text() === 'true';
+  const hasHostNetwork = spec.get('hostNetwork').isTrue;
   const keysOf = (port: Field): string[] =>
     [`${port.get('containerPort').text()}/${port.get('protocol').text() || 'TCP'}`, nameOf(port)].filter(Boolean);
   const taken = holder.value.get('ports').items().flatMap(keysOf);

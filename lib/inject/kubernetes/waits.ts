@@ -112,7 +112,7 @@ export function gateOf(wait: SidecarWait, timeout: Duration | undefined): { args
 export function shellOf({ value }: PodUnit, workload: Workload): string | undefined {
   const commands = ['readinessProbe', 'livenessProbe'].map((probe) => value.get(probe, 'exec', 'command'));
   const programs = [...commands, value.get('command')].map((command) => command.texts()[0] ?? '');
-  const isShared = workload.spec.get('hostIPC').text() === 'true' || restartsAll(workload);
+  const isShared = workload.spec.get('hostIPC').isTrue || restartsAll(workload);
   return isShared ? undefined : programs.find((program) => SHELL.test(program));
 }
 

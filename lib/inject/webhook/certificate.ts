@@ -65,14 +65,14 @@ async function readPem(flag: string, path: string): Promise<string> {
 function checkPair(pair: KeyPair, files: CertificateFiles): X509Certificate {
   const certificate = orRefuse(
     () => new X509Certificate(pair.cert),
-    () => `--tls-cert: ${files.cert} holds no sound certificate: give it in PEM, as openssl x509 writes it`,
+    () => `--tls-cert: ${files.cert} holds no valid certificate: give it in PEM, as openssl x509 writes it`,
   );
   const key = orRefuse(
     () => createPrivateKey(pair.key),
     () =>
       pair.key.includes('ENCRYPTED')
         ? `--tls-key: ${files.key} has a passphrase: remove it with openssl pkey`
-        : `--tls-key: ${files.key} holds no sound private key: give it in PEM, as openssl pkey writes it`,
+        : `--tls-key: ${files.key} holds no valid private key: give it in PEM, as openssl pkey writes it`,
   );
   if (!certificate.checkPrivateKey(key)) {
     throw new UsageError(`${files.key} is not the key of the first certificate in ${files.cert}: give a pair`);

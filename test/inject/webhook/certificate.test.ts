@@ -78,8 +78,8 @@ t.test('a pair that cannot be used is refused at the start, with the cause', { s
   });
   for (const [pair, stderr] of [
     [{ key: one.key }, /--tls-cert: cannot read tls.crt \(ENOENT\)/],
-    [{ cert: one.key, key: one.cert }, /--tls-cert: tls.crt holds no sound certificate/],
-    [{ ...one, key: '' }, /--tls-key: tls.key holds no sound private key/],
+    [{ cert: one.key, key: one.cert }, /--tls-cert: tls.crt holds no valid certificate/],
+    [{ ...one, key: '' }, /--tls-key: tls.key holds no valid private key/],
     [{ ...one, key: locked }, /has a passphrase/],
     [{ ...one, key: two.key }, /tls.key is not the key of the first certificate in tls.crt/],
   ]) {
