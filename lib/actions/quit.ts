@@ -4,7 +4,7 @@ import type { Layout } from '../graveyard/format/layout.js';
 import { isAlive } from '../graveyard/format/peer.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { connectTcp } from '../io/connect.js';
-import { isSuccess, requestStatus } from '../io/http.js';
+import { sendRequest } from '../io/http.js';
 import { now, pause, type TimedResult, withDeadline } from '../io/time.js';
 import type { Log } from '../log/logger.js';
 import { formatDuration } from '../log/text.js';
@@ -22,7 +22,7 @@ export async function sendQuit(preset: Preset, timeout: number, context: ActionC
   const { name, quit, needs } = preset;
   const limit = Math.max(timeout, MIN_TIMEOUT_MS);
   let hasConnected = false;
-  let result: TimedResult<number> | undefined;
+  let result: TimedResult<{ status: number }> | undefined;
   const request = {
     method: 'POST',
     url: quit.url,
@@ -31,7 +31,7 @@ export async function sendQuit(preset: Preset, timeout: number, context: ActionC
   } as const;
   await repeat(limit, context.abort, async () => {
     const isFirst = result === undefined;
-    result = await withDeadline(context.timeout, context.abort, (signal) => requestStatus(request, signal));
+    result = await withDeadline(context.timeout, context.abort, (signal) => sendRequest(request, signal));
     if (isFirst && !result.ok && !hasConnected) {
       log(
         'info',
@@ -52,9 +52,10 @@ export async function sendQuit(preset: Preset, timeout: number, context: ActionC
       slow + (needs ? `; if it runs, it needs ${needs}` : ''),
     );
   }
-  if (result.ok && !isSuccess(result.value))
-    return failure(`HTTP ${result.value}`, result.value === 404 ? setting : '');
-  if (!result.ok && result.timedOut) return failure(result.error);
+  if (result.ok) {
+    const { status } = result.value;
+    if (status < 200 || status >= 300) return failure(`HTTP ${status}`, status === 404 ? setting : '');
+  } else if (result.timedOut) return failure(result.error);
   // A sidecar may exit before it answers.
   log('info', `told ${name} to quit${result.ok ? '' : `, with no answer (${result.error})`}`);
 

@@ -37,14 +37,6 @@ export async function sendRequest(options: HttpRequest, signal: AbortSignal): Pr
   return exchange(secure || plain, request, signal);
 }
 
-export async function requestStatus(options: HttpRequest, signal: AbortSignal): Promise<number> {
-  return (await sendRequest(options, signal)).status;
-}
-
-export function isSuccess(status: number): boolean {
-  return status >= 200 && status < 300;
-}
-
 /**
  * A user's header replaces the default of that name. An empty value removes the default, as it does for the kubelet.
  */

@@ -18,26 +18,19 @@ interface Defaults extends Trust {
   highestStatus: number;
 }
 
-export async function check(probe: HttpTarget, context: Trust, signal: AbortSignal): Promise<void> {
-  const { error } = await callHttp(probe, { ...context, method: 'GET', highestStatus: 399 }, signal);
-  if (error !== undefined) throw new Error(error);
+export function check(probe: HttpTarget, context: Trust, signal: AbortSignal): Promise<void> {
+  return callHttp(probe, { ...context, method: 'GET', highestStatus: 399 }, signal);
 }
 
-/** Makes the request of a probe or an action. `error` says what is wrong with the reply. With no reply, it rejects. */
-export async function callHttp(
-  target: HttpTarget,
-  defaults: Defaults,
-  signal: AbortSignal,
-): Promise<{ status: number; error?: string }> {
+/** Makes the request of a probe or an action. It rejects unless the reply is as the target asks. */
+export async function callHttp(target: HttpTarget, defaults: Defaults, signal: AbortSignal): Promise<void> {
   const { statuses = [[200, defaults.highestStatus]], body, method = defaults.method } = target.settings;
   const trust = { ...defaults, ...target.settings };
   const reply = await finalReply(target, method, await headersOf(target, defaults), trust, signal);
   const { status } = reply;
-  if (!statuses.some(([lowest, highest]) => status >= lowest && status <= highest)) {
-    return { status, error: `HTTP ${status}` };
-  }
+  if (!statuses.some(([lowest, highest]) => status >= lowest && status <= highest)) throw new Error(`HTTP ${status}`);
   const error = body === undefined ? undefined : await searchBody(reply, Buffer.from(body));
-  return error === undefined ? { status } : { status, error: `HTTP ${status}, but ${error}` };
+  if (error !== undefined) throw new Error(`HTTP ${status}, but ${error}`);
 }
 
 /** Follows redirects as the kubelet does: on one host name only, so that no secret header goes elsewhere. */
