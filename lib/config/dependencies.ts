@@ -64,8 +64,8 @@ export function awaitsEnd(dependency: Dependency): boolean {
   return 'condition' in dependency && dependency.condition !== 'started' && dependency.condition !== 'ready';
 }
 
-export function peerNames(dependencies: readonly Dependency[]): string[] {
-  return [...new Set(dependencies.flatMap((dependency) => (dependency.kind === 'peer' ? [dependency.name] : [])))];
+export function peerNames(leaves: readonly Leaf[]): string[] {
+  return [...new Set(leaves.flatMap((leaf) => ('name' in leaf ? [leaf.name] : [])))];
 }
 
 /** What roles, presets and explicit dependencies all compile down to. */

@@ -7,6 +7,7 @@ import {
   isProbe,
   type Leaf,
   leavesOf,
+  peerNames,
   probeKey,
 } from '../config/dependencies.js';
 import { hasAppeared, hasSucceeded, isAlive, type Peer, type PeerEnd } from '../graveyard/format/peer.js';
@@ -104,18 +105,14 @@ export function restsOnOldEnd({ peers }: State, { ends = [] }: Cause): boolean {
   return Object.values(peers).some(({ oldEnd }) => oldEnd !== undefined && ends.includes(oldEnd));
 }
 
-export function peersAmong(leaves: readonly Leaf[]): string[] {
-  return [...new Set(leaves.flatMap((leaf) => ('name' in leaf ? [leaf.name] : [])))];
-}
-
 export function absentPeers(state: State, condition: Condition): string[] {
   const awaited = leavesOf(condition).filter((leaf) => leaf.kind === 'peer' || leaf.kind === 'exit-zero');
-  return peersAmong(awaited).filter((name) => !hasAppeared(peerNamed(state, name)));
+  return peerNames(awaited).filter((name) => !hasAppeared(peerNamed(state, name)));
 }
 
 /** The peers that keep the child from starting, and the peers that each of those waits for in turn. */
 export function awaitedPeers(state: State, awaitedBy: (peer: Peer) => readonly string[] | undefined): string[] {
-  const names = peersAmong(unmet(state, state.policy.birth, 'birth'));
+  const names = peerNames(unmet(state, state.policy.birth, 'birth'));
   const peers = names.flatMap((name) => peerNamed(state, name) ?? []);
   return [...new Set([...names, ...peers.flatMap((peer) => awaitedBy(peer) ?? [])])].sort();
 }

@@ -1,9 +1,9 @@
-import { awaitsEnd, isProbe, type Leaf, leavesOf } from '../config/dependencies.js';
+import { awaitsEnd, isProbe, type Leaf, leavesOf, peerNames } from '../config/dependencies.js';
 import type { Policy } from '../config/policy.js';
 import type { Peer } from '../graveyard/format/peer.js';
 import type { Tombstone, Wait } from '../graveyard/format/tombstone.js';
 import { BAD_USAGE } from '../log/errors.js';
-import { awaitedPeers, peersAmong, probeStatus, unmet, unmetHold, type Use } from './conditions.js';
+import { awaitedPeers, probeStatus, unmet, unmetHold, type Use } from './conditions.js';
 import { causesOf, isStopping, outcomeOf, type State } from './state.js';
 
 /** The tombstone's fields that change with the state. */
@@ -51,9 +51,9 @@ export function recordOfPolicy({ role, death, vital, platformRestart, members }:
     Members: members,
     PlatformRestart: platformRestart,
     Serves: serves.map(({ label }) => label),
-    ServesPeers: peersAmong(serves),
+    ServesPeers: peerNames(serves),
     Needs: vital.map(({ label }) => label),
-    NeedsPeers: peersAmong(vital),
+    NeedsPeers: peerNames(vital),
   };
 }
 

@@ -7,7 +7,7 @@ import { resumeResync } from './observations.js';
 import { certainCause, overdueCause, vitalCause } from './outcome.js';
 import {
   type Cause,
-  isDelayed,
+  isBeforeStop,
   isFinal,
   isStopping,
   NOT_ENDING,
@@ -204,7 +204,7 @@ function signalDaemons(t: Transition, phase: Running, signal: number): void {
 function receiveTerm(t: Transition, phase: Running, at: number): void {
   const { state } = t;
   // rule: a sidecar holds TERM
-  const canHold = state.policy.hold.length > 0 && (phase.stage.is === 'none' || isDelayed(phase));
+  const canHold = state.policy.hold.length > 0 && isBeforeStop(phase);
   if (phase.term.is !== 'none' || !canHold) return passTerm(t, phase);
   phase.term = { is: 'held', until: t.after(state.policy.holdTimeout, at) };
   t.stamp('stopping');
@@ -220,7 +220,7 @@ function passTerm(t: Transition, phase: Running, relay?: Relay): void {
   t.logUnlessQuiet(term === 'held' ? 'the hold is over' : 'got TERM');
   if (stage === 'none') phase.ending = { ...phase.ending, termCameFirst: true };
   if (relay) adoptStop(t, phase, relay);
-  else if (stage === 'none' || isDelayed(phase)) startStopSequence(t, phase);
+  else if (isBeforeStop(phase)) startStopSequence(t, phase);
   // During a stop, only a second TERM sends the stop signal again. Even that does not overtake an undo.
   else if (isSecondTerm && stage !== 'killed' && !(stage === 'pre-stop' && t.state.undo)) sendStopSignal(t, phase);
 }

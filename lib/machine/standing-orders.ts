@@ -1,7 +1,7 @@
 import { leavesOf } from '../config/dependencies.js';
 import type { Absence, RelayRule, StandingOrders } from '../process/recovery.js';
 import { SIGNALS } from '../values/signals.js';
-import { causesOf, type Deadline, isDelayed, isStopping, type Running, type State } from './state.js';
+import { causesOf, type Deadline, isBeforeStop, isStopping, type Running, type State } from './state.js';
 import { deadlineAfter, earliest, waitsForUndo } from './transition.js';
 
 const { SIGINT, SIGKILL, SIGQUIT, SIGTERM } = SIGNALS;
@@ -18,7 +18,7 @@ export function standingOrders(state: State): StandingOrders {
   const termLike =
     as !== 0 && (policy.hold.length > 0 || policy.dropsUncaughtTerm || isOurStop) ? [SIGTERM, as] : [SIGTERM];
   const mapped = Object.keys(policy.signalMap).map(Number);
-  const runBy = running && (running.stage.is === 'none' || isDelayed(running)) ? state.runBy : undefined;
+  const runBy = running && isBeforeStop(running) ? state.runBy : undefined;
   let dueAt = withSlack(earliest(running && termDeadline(running), runBy));
   const stopLike = state.undo ? [SIGINT, SIGQUIT, ...(as === 0 ? [] : [as])] : [];
   let kept = running?.afterUndo;
@@ -72,8 +72,8 @@ export function possibleAbsence(state: State): Absence | undefined {
 
 /** How long the init keeps a TERM back for the supervisor. With 0, it passes the TERM on at once. */
 function termDelay({ policy, undo }: State, phase: Running | undefined): number {
-  const isBeforeStop = !phase || phase.stage.is === 'none' || isDelayed(phase);
-  if (isBeforeStop && policy.hold.length > 0 && (phase?.term.is ?? 'none') === 'none') {
+  const isEarly = !phase || isBeforeStop(phase);
+  if (isEarly && policy.hold.length > 0 && (phase?.term.is ?? 'none') === 'none') {
     return SLACK_MS + (policy.holdTimeout === 'never' ? Number.MAX_SAFE_INTEGER / 2 : policy.holdTimeout);
   }
   const needsSupervisor =
@@ -82,7 +82,7 @@ function termDelay({ policy, undo }: State, phase: Running | undefined): number 
     undo !== undefined ||
     // rule: the init leaves a TERM that may be dropped to the supervisor
     policy.dropsUncaughtTerm;
-  return isBeforeStop && !needsSupervisor ? 0 : SLACK_MS;
+  return isEarly && !needsSupervisor ? 0 : SLACK_MS;
 }
 
 /** When the child must get the stop signal for a TERM that has been kept back. */

@@ -263,8 +263,9 @@ export function outcomeOf(phase: Phase): Outcome | undefined {
   return 'outcome' in phase ? phase.outcome : undefined;
 }
 
-export function isDelayed({ stage }: Running): boolean {
-  return stage.is === 'awaiting-ready' || stage.is === 'delay';
+/** Whether nothing has yet been done to stop the child. A stop delay may be under way. */
+export function isBeforeStop({ stage }: Running): boolean {
+  return stage.is === 'none' || stage.is === 'awaiting-ready' || stage.is === 'delay';
 }
 
 /** Whether peers should stop relying on the child. */

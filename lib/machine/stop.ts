@@ -6,7 +6,7 @@ import { explainRefusal, signalName, SIGNALS } from '../values/signals.js';
 import type { Event } from './events.js';
 import { finish } from './finishing.js';
 import { outcomeOfChild, overdueCause } from './outcome.js';
-import { type Cause, isDelayed, isFinal, NOT_ENDING, type Running, type SentSignal } from './state.js';
+import { type Cause, isBeforeStop, isFinal, NOT_ENDING, type Running, type SentSignal } from './state.js';
 import { ABANDON_AFTER_MS, earliest, finiteBirthTimeout, isRecent, type Transition } from './transition.js';
 
 /** How long a child that has accepted a quit request gets to exit without a signal. */
@@ -24,7 +24,7 @@ export function requestStop(t: Transition, phase: Running, { cause }: { cause: C
   if (cause.kind === 'restart' && !isRecent(t.state, phase.interruptedAt)) phase.interruptedAt = undefined;
   phase.ending = { ...phase.ending, causes: [...phase.ending.causes, cause] };
   const delay = cause.kind === 'death' ? policy.stopDelay : 0;
-  if (phase.stage.is !== 'none' && !isDelayed(phase)) {
+  if (!isBeforeStop(phase)) {
     t.log('info', `${cause.why}, while the child is already stopping`);
     if (delay === 'never') return;
     // rule: a later cause shortens the deadline
@@ -141,7 +141,7 @@ export function adoptStop(t: Transition, phase: Running, { as, error, isLate }: 
   const overdue = isLate && phase.term.is === 'none' && overdueCause(t);
   if (phase.stage.is === 'none')
     phase.ending = { ...phase.ending, ...(overdue ? { causes: [overdue] } : { termCameFirst: true }) };
-  if (phase.stage.is === 'none' || isDelayed(phase)) beginStopping(t, phase);
+  if (isBeforeStop(phase)) beginStopping(t, phase);
   if (phase.stage.is !== 'killed')
     phase.stage = isKill ? { is: 'killed', until: t.after(ABANDON_AFTER_MS) } : { is: 'signalled' };
   if (as !== 0) noteArrival(t, phase, { signal: as, purpose: isKill ? 'kill' : 'stop' }, error);

@@ -1,8 +1,8 @@
 // What a state needs to hear of. After each step, the driver sets its ports to match.
-import { isProbe, type Leaf, leavesOf } from '../config/dependencies.js';
+import { isProbe, type Leaf, leavesOf, peerNames } from '../config/dependencies.js';
 import type { Probe } from '../probes/probe.js';
 import type { LeftoverWatch } from '../process/child.js';
-import { helpersOf, outlivedPeers, peersAmong, statusKey, type Use } from './conditions.js';
+import { helpersOf, outlivedPeers, statusKey, type Use } from './conditions.js';
 import { type Deadline, isStopping, type Phase, type State } from './state.js';
 import { earliest } from './transition.js';
 
@@ -18,7 +18,7 @@ export function followedPeers(state: State): string[] {
   const helpers = helpersOf(state);
   // rule: a sidecar keeps sight of unlisted wrappers
   const outlived = helpers ? outlivedPeers(state, helpers) : [];
-  return [...new Set([...peersAmong(leaves), ...outlived])];
+  return [...new Set([...peerNames(leaves), ...outlived])];
 }
 
 /** Whether `--on-peer-exit` needs the ends of all peers. It does until the last resync before the exit. */
