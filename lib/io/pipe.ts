@@ -3,7 +3,7 @@ import { Socket } from 'node:net';
 import { attempt } from '../log/errors.js';
 import type { Environment } from '../values/basic.js';
 import { hasSpareDescriptors } from './descriptors.js';
-import { type RunAs, spawn } from './spawn.js';
+import { type RunAs, runTool } from './spawn.js';
 
 const { O_NOFOLLOW, O_NONBLOCK, O_RDONLY, O_RDWR } = constants;
 
@@ -29,10 +29,9 @@ export class Pipe {
   /** Undefined if the file system has no named pipes, or no room. */
   static async create(path: string, { init, env, runAs }: PipeOptions): Promise<Pipe | undefined> {
     if (!hasSpareDescriptors(5)) return undefined;
-    const options = { env, stdio: ['ignore', 'ignore', 'ignore'], detached: false } as const;
     await (init
-      ? spawn(init, [path], { ...options, argv0: 'epitaph:mkfifo' })
-      : spawn('mkfifo', ['-m', '600', path], options));
+      ? runTool(init, [path], { env, detached: false, argv0: 'epitaph:mkfifo' })
+      : runTool('mkfifo', ['-m', '600', path], { env, detached: false }));
     // The command holds a reader too, so it is not killed by SIGPIPE while there is no supervisor.
     const writeEnd = openFifo(path, O_RDWR);
     if (writeEnd === undefined) return undefined;

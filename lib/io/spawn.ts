@@ -51,6 +51,15 @@ export function spawn(file: string, args: readonly string[], { stdio, ...options
   });
 }
 
+/** Runs a tool with no input or output, and resolves with whether it succeeded. */
+export async function runTool(
+  file: string,
+  args: readonly string[],
+  options: Omit<SpawnOptions, 'stdio'>,
+): Promise<boolean> {
+  return !(await spawn(file, args, { ...options, stdio: ['ignore', 'ignore', 'ignore'] })).failed;
+}
+
 /** Loads execa ahead of its first use, because loading takes long enough for a signal to arrive meanwhile. */
 export function preloadSpawn(): void {
   execa({});

@@ -2,7 +2,7 @@ import { chmodSync, closeSync, constants, mkdtempSync, openSync, rmSync } from '
 import { Socket } from 'node:net';
 import { join } from 'node:path';
 import type { ResultPromise } from 'execa';
-import { spawn } from '../../io/spawn.js';
+import { runTool, spawn } from '../../io/spawn.js';
 import { attempt } from '../../log/errors.js';
 import type { Environment } from '../../values/basic.js';
 import { SIGNALS } from '../../values/signals.js';
@@ -54,10 +54,9 @@ export class DirectMembers implements Members {
     for (const child of this.#children) child.events.emit(TERM);
   }
 
-  async grantAccess(directory: string, uids: readonly number[]): Promise<boolean> {
+  grantAccess(directory: string, uids: readonly number[]): Promise<boolean> {
     const args = ['--modify', uids.map((uid) => `user:${uid}:rwx`).join(), directory];
-    const stdio = ['ignore', 'ignore', 'ignore'] as const;
-    return !(await spawn('setfacl', args, { env: { PATH: this.env.PATH }, stdio, detached: true })).failed;
+    return runTool('setfacl', args, { env: { PATH: this.env.PATH }, detached: true });
   }
 }
 
@@ -74,9 +73,8 @@ async function makeOutputPipes(parent: string, env: Environment): Promise<Pipe[]
   const directory = process.platform === 'linux' && attempt(() => mkdtempSync(join(parent, '.pipes-')));
   if (!directory) return [];
   const paths = [join(directory, 'stdout'), join(directory, 'stderr')];
-  const stdio = ['ignore', 'ignore', 'ignore'] as const;
-  const { failed } = await spawn('mkfifo', paths, { env: { PATH: env.PATH }, stdio, detached: true });
-  const pipes = failed ? [] : paths.map(openPipe);
+  const isMade = await runTool('mkfifo', paths, { env: { PATH: env.PATH }, detached: true });
+  const pipes = isMade ? paths.map(openPipe) : [];
   rmSync(directory, { recursive: true, force: true });
   return pipes;
 }

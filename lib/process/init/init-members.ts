@@ -2,7 +2,7 @@ import { closeSync } from 'node:fs';
 import { Socket } from 'node:net';
 import { Readable } from 'node:stream';
 import { getSystemErrorName } from 'node:util';
-import { spawn } from '../../io/spawn.js';
+import { runTool } from '../../io/spawn.js';
 import { deferred } from '../../io/tasks.js';
 import { Failure } from '../../log/errors.js';
 import { SIGNALS } from '../../values/signals.js';
@@ -90,14 +90,9 @@ export class InitMembers implements Members {
     this.group.signal(SIGNALS.SIGTERM, 'child');
   }
 
-  async grantAccess(directory: string, uids: readonly number[]): Promise<boolean> {
-    const options = {
-      argv0: 'epitaph:grant-access',
-      env: {},
-      stdio: ['ignore', 'ignore', 'ignore'],
-      detached: true,
-    } as const;
-    return !(await spawn(executableOf(process.ppid, this.path), [directory, ...uids.map(String)], options)).failed;
+  grantAccess(directory: string, uids: readonly number[]): Promise<boolean> {
+    const options = { argv0: 'epitaph:grant-access', env: {}, detached: true };
+    return runTool(executableOf(process.ppid, this.path), [directory, ...uids.map(String)], options);
   }
 
   /** Attaches one member at a time, since the kernel limits the descriptors in transit. */
