@@ -1,3 +1,4 @@
+import { attempt } from '../log/errors.js';
 import { BadValue, type Environment, inKubernetes } from '../values/basic.js';
 import { parseAuthority } from '../values/hosts.js';
 import { type HttpTarget, parseHttp } from '../values/targets.js';
@@ -75,10 +76,6 @@ export function presetsToQuit(settings: { preset: Preset[]; 'istio-status': stri
 
 /** An unreadable status counts as not native, since a Job would hang if the quit were left out. */
 function isNativeIstio(status = '{}'): boolean {
-  try {
-    const { initContainers } = JSON.parse(status) as { initContainers?: unknown };
-    return Array.isArray(initContainers) && initContainers.includes('istio-proxy');
-  } catch {
-    return false;
-  }
+  const initContainers = attempt(() => (JSON.parse(status) as { initContainers?: unknown }).initContainers);
+  return Array.isArray(initContainers) && initContainers.includes('istio-proxy');
 }

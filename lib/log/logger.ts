@@ -1,5 +1,6 @@
 // The log, and the writes to stderr under it, which never block.
 import { constants, fstatSync, openSync, writeSync } from 'node:fs';
+import { attempt } from './errors.js';
 import { writeAll } from './output.js';
 import { printable } from './text.js';
 
@@ -22,13 +23,13 @@ let draining: Promise<void> | undefined;
 
 /** Never blocks and never throws. Text is dropped while a stuck reader has let the queue fill up. */
 export function writeStderr(text: string | Uint8Array): void {
-  target ??= openTarget();
+  const { fd, neverBlocks } = (target ??= openTarget());
   let bytes = typeof text === 'string' ? Buffer.from(text) : text;
-  if (target.neverBlocks && !draining) bytes = bytes.subarray(writeWhatFits(target.fd, bytes));
+  if (neverBlocks && !draining) bytes = bytes.subarray(attempt(() => writeSync(fd, bytes)) ?? 0);
   if (bytes.length === 0 || queuedBytes > MAX_QUEUED_BYTES) return;
   queue.push(bytes);
   queuedBytes += bytes.length;
-  draining ??= drain(target.fd);
+  draining ??= drain(fd);
 }
 
 /** Resolves when the queue has been written, or after a time limit. */
@@ -70,14 +71,6 @@ async function drain(fd: number): Promise<void> {
   draining = undefined;
 }
 
-function writeWhatFits(fd: number, bytes: Uint8Array): number {
-  try {
-    return writeSync(fd, bytes);
-  } catch {
-    return 0;
-  }
-}
-
 function openTarget(): StderrTarget {
   try {
     const stats = fstatSync(2);
@@ -98,7 +91,7 @@ export const LOG_FORMATS = ['text', 'json'] as const;
 export type LogLevel = Exclude<(typeof LOG_LEVELS)[number], 'silent'>;
 export type Log = (level: LogLevel, message: string) => void;
 
-export interface LogOptions {
+interface LogOptions {
   name?: string | undefined;
   level?: (typeof LOG_LEVELS)[number];
   format?: (typeof LOG_FORMATS)[number];

@@ -1,5 +1,5 @@
 import { closeSync, constants, openSync, readSync, statSync } from 'node:fs';
-import { errorCause, errorCode } from '../../log/errors.js';
+import { attempt, errorCause, errorCode } from '../../log/errors.js';
 import { type Layout, readUnwritten } from '../format/layout.js';
 import { checkFields, MAX_TOMBSTONE_BYTES, readPlainFields, type Tombstone } from '../format/tombstone.js';
 
@@ -66,11 +66,7 @@ function migrate(tombstone: Tombstone): Tombstone {
 }
 
 function readYaml(text: string): unknown {
-  try {
-    return yaml?.parse(text, { logLevel: 'error', prettyErrors: false });
-  } catch {
-    return undefined;
-  }
+  return attempt((): unknown => yaml?.parse(text, { logLevel: 'error', prettyErrors: false }));
 }
 
 function readSmallFile(path: string): string | undefined {

@@ -4,7 +4,7 @@ import { hostname } from 'node:os';
 import { createSecureContext } from 'node:tls';
 import { connectTcp } from '../../io/connect.js';
 import { startTls } from '../../io/tls.js';
-import { errorCause } from '../../log/errors.js';
+import { attempt, errorCause } from '../../log/errors.js';
 import { endpointOf, hostAndPort } from '../../values/hosts.js';
 import type { ProbeContext } from '../probe.js';
 
@@ -118,10 +118,6 @@ function missingRole(namespace: string, token: string): string {
 
 /** A token is a JWT that names the pod and the account that it was issued for. */
 function identityOf(token: string): Identity | undefined {
-  try {
-    const claims = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
-    return (JSON.parse(claims) as { 'kubernetes.io'?: Identity })['kubernetes.io'];
-  } catch {
-    return undefined;
-  }
+  const claims = Buffer.from(token.split('.')[1] ?? '', 'base64url').toString();
+  return attempt(() => (JSON.parse(claims) as { 'kubernetes.io'?: Identity })['kubernetes.io']);
 }

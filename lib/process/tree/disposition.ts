@@ -1,7 +1,6 @@
 // The kernel gives PID 1 a signal only if it has a handler, or its first thread blocks the signal or waits for it.
 import { readlinkSync } from 'node:fs';
-import { setTimeout as pause } from 'node:timers/promises';
-import { now } from '../../io/time.js';
+import { now, pause } from '../../io/time.js';
 import { attempt } from '../../log/errors.js';
 import type { Disposition } from '../child.js';
 import { hasOwnProcfs, readProc } from './procfs.js';

@@ -25,12 +25,8 @@ export interface ProcessStatus {
 
 /** Returns false if there is no /proc, or if it shows another PID namespace, whose pids mean other processes here. */
 export function hasOwnProcfs(): boolean {
-  try {
-    if (readlinkSync('/proc/self') !== String(process.pid)) return false;
-    return !/^NSpid:\s+\d+\s+\d/m.test(readProc('/proc/self/status'));
-  } catch {
-    return false;
-  }
+  if (attempt(() => readlinkSync('/proc/self')) !== String(process.pid)) return false;
+  return !/^NSpid:\s+\d+\s+\d/m.test(readProc('/proc/self/status'));
 }
 
 export function statusOf(pid: number): ProcessStatus | undefined {
