@@ -4,12 +4,12 @@ import { createReadStream, lstatSync, readlinkSync, realpathSync, statSync } fro
 import { constants } from 'node:os';
 import { dirname, isAbsolute } from 'node:path';
 import { errorCode } from '../log/errors.js';
+import { STICKY } from './descriptors.js';
 import { idsOf, type RunAs, spawn } from './spawn.js';
 import { withDeadline } from './time.js';
 
 /** The user can suspend the helper. */
 const PATIENCE_MS = 30_000;
-const STICKY = 0o1000;
 const WRITABLE_BY_OTHERS = 0o022;
 
 type Reach = 'find' | 'connect' | 'read';

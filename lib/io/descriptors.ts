@@ -1,7 +1,10 @@
-// Checks for spare file descriptors, and descriptors that keep a working directory reachable.
+// Spare file descriptors, and what it takes to keep hold of a directory.
 import { closeSync, constants, existsSync, openSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { attempt, errorCode } from '../log/errors.js';
+
+/** In a directory with this bit, such as /tmp, no user can replace another's files. */
+export const STICKY = 0o1000;
 
 /** Whether `count` more files can be opened. It has to try, because Node has no call that gives the limit. */
 export function hasSpareDescriptors(count: number): boolean {

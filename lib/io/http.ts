@@ -1,6 +1,6 @@
 import { unescape } from 'node:querystring';
 import { authorityOf, endpointOf } from '../values/hosts.js';
-import { type Header, isHeaderValue } from '../values/targets.js';
+import { type Header, isOneLine } from '../values/targets.js';
 import { connectTcp, isLoopback } from './connect.js';
 import type { PreparedRequest, Reply } from './http-message.js';
 import type { Trust } from './tls.js';
@@ -43,7 +43,7 @@ export async function sendRequest(options: HttpRequest, signal: AbortSignal): Pr
 function prepare({ method, url: address, headers = [] }: HttpRequest): PreparedRequest {
   const url = new URL(address);
   const given = Array.isArray(headers) ? headers : Object.entries(headers);
-  const unsafe = given.find(([, value]) => !isHeaderValue(value));
+  const unsafe = given.find(([, value]) => !isOneLine(value));
   if (unsafe) throw new Error(`the value of ${unsafe[0]} is not one line of text`);
 
   const defaults = new Map([

@@ -3,6 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { Layout, Runs } from '../graveyard/format/layout.js';
 import { readTombstone } from '../graveyard/read/read-tombstone.js';
 import { type Claim, claimName, type ClaimOptions, NameHeld } from '../graveyard/write/claim.js';
+import { STICKY } from '../io/descriptors.js';
 import { attempt, errorCause, Failure } from '../log/errors.js';
 import type { Log } from '../log/logger.js';
 import type { Host } from '../process/host.js';
@@ -11,8 +12,6 @@ import type { Environment } from '../values/basic.js';
 import { isEntryPoint } from '../graveyard/entry-point.js';
 import { OWN_NAME, type Plan } from './plan.js';
 
-/** With the sticky bit, as in /tmp, no user can replace another's files. */
-const STICKY = 0o1000;
 const SHARED_MODE = STICKY | 0o777;
 const PRIVATE_MODE = 0o700;
 
@@ -47,8 +46,8 @@ export async function protectGraveyard(
 ): Promise<void> {
   if (origin === 'found') return;
   const uids = [...new Set(plan.processes.flatMap(({ user }) => user?.uid ?? []))].sort((a, b) => a - b);
-  const { hiddenDirectory: register } = new Layout(path, undefined);
-  for (const directory of [path, register]) {
+  const { hiddenDirectory } = new Layout(path, undefined);
+  for (const directory of [path, hiddenDirectory]) {
     attempt(() => mkdirSync(directory, PRIVATE_MODE));
     // Another user may have put a link or a directory here. But a volume given by --graveyard may report any owner.
     const stats = attempt(() => lstatSync(directory));
@@ -61,7 +60,7 @@ export async function protectGraveyard(
   // Some file systems have no modes.
   attempt(() => chmodSync(path, uids.length > 0 ? STICKY | PRIVATE_MODE : PRIVATE_MODE));
   if (uids.length === 0) return;
-  chmodSync(register, SHARED_MODE);
+  chmodSync(hiddenDirectory, SHARED_MODE);
   if (await members.grantAccess(path, uids)) return;
   // When `up` is the entry point, every process in the container belongs to its group.
   if (isEntryPoint(host.pid)) chmodSync(path, SHARED_MODE);

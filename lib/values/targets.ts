@@ -117,8 +117,8 @@ function parseSettings(fragment: string, keys: readonly string[]): HttpSettings 
   return settings;
 }
 
-/** A line break in a value would let it add headers of its own. */
-export function isHeaderValue(text: string): boolean {
+/** Whether the text has no control character but tabs. A line break in a header's value would add another header. */
+export function isOneLine(text: string): boolean {
   return !/\p{Cc}/u.test(text.replaceAll('\t', ' '));
 }
 
@@ -164,7 +164,7 @@ function addSetting(settings: HttpSettings, [key, value]: Part): void {
 function parseHeader(text: string | undefined, expected: string): Header {
   const [name = '', ...rest] = (text ?? '').split(':');
   const value = rest.join(':').trim();
-  if (!TOKEN.test(name) || rest.length === 0 || !isHeaderValue(value)) throw new BadValue(expected);
+  if (!TOKEN.test(name) || rest.length === 0 || !isOneLine(value)) throw new BadValue(expected);
   return [name, value];
 }
 

@@ -14,11 +14,10 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { STICKY } from '../../io/descriptors.js';
 import { attempt, errorCode, WRAPPER_FAILED } from '../../log/errors.js';
 import { isName } from '../../values/basic.js';
 import { FORMAT, type Tombstone } from './tombstone.js';
-
-const STICKY = 0o1000;
 
 /** The files that belong to one instance of a wrapper. Each instance of a name has the next generation. */
 export interface InstanceFiles {

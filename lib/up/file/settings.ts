@@ -5,7 +5,7 @@ import { withVariableProbes } from '../../config/variable-probes.js';
 import { quoted } from '../../log/text.js';
 import type { OutputProbe } from '../../probes/probe.js';
 import type { Environment } from '../../values/basic.js';
-import { splitScheme } from '../../values/targets.js';
+import { isOneLine, splitScheme } from '../../values/targets.js';
 
 /** lib/up/output/printed.ts finds no longer text across two reads. */
 const LONGEST_TEXT = 1000;
@@ -25,7 +25,7 @@ export function readProcessSettings(texts: Flags, env: Environment, options: Set
   const isLog = (text: string): boolean => splitScheme(text.trim())[0] === 'log';
   const logs = (texts.ready ?? []).filter(isLog).map((item): OutputProbe => {
     const text = splitScheme(item.trim())[1].trim();
-    if (text === '' || text.length > LONGEST_TEXT || /\p{Cc}/u.test(text.replaceAll('\t', ' ')))
+    if (text === '' || text.length > LONGEST_TEXT || !isOneLine(text))
       refuse(
         'ready',
         `${spell('ready')}: bad value ${quoted(item)}: expected log:TEXT, with a part of one line and no colour codes`,
