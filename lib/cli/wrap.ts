@@ -1,6 +1,6 @@
 import { isAbsolute } from 'node:path';
 import { splitArguments, type WrapArguments } from '../config/arguments.js';
-import { loadConfig, loadOneOffConfig } from '../config/config.js';
+import { loadConfig, ONE_OFF_OPTIONS } from '../config/config.js';
 import type { Settings } from '../config/options.js';
 import { unknownVariables } from '../config/settings.js';
 import { errorMessage, UsageError } from '../log/errors.js';
@@ -25,7 +25,7 @@ export async function wrap(host: Host, readsFlags: boolean): Promise<number> {
   const isOneOff =
     whole.settings['one-off'] !== 'no' &&
     (await (await import('../wrapper/one-off.js')).isOneOff(whole.settings, host));
-  const config = isOneOff ? loadOneOffConfig(given.flags, env) : whole;
+  const config = isOneOff ? loadConfig(given.flags, env, ONE_OFF_OPTIONS) : whole;
   const { problem: userProblem, ...childOptions } = await setUpChild(config, given.problems, host);
   const problem =
     given.problems[0] ??

@@ -10,7 +10,7 @@ export type Action =
   | { kind: 'restart'; label: string }
   | { kind: 'sleep'; label: string; ms: number };
 
-export interface Notifier {
+interface Notifier {
   name: string;
   action: Action;
 }

@@ -20,18 +20,14 @@ export interface Config {
 }
 
 /** A `compose run` container keeps these options. The others describe its service, and not the one-off command. */
-const ONE_OFF_OPTIONS: readonly OptionName[] = [
+export const ONE_OFF_OPTIONS: readonly OptionName[] = [
   ...(['graveyard', 'run-id', 'order', 'birth-deps', 'birth-timeout', 'on-birth-timeout', 'vital-deps'] as const),
   ...(['stop-signal', 'map-signal', 'signal-scope', 'grace-period', 'leftovers', 'log-level', 'log-format'] as const),
   ...(['user', 'env-file'] as const),
 ];
 
-export function loadConfig(flags: Flags, env: Environment): Config {
-  return configOf(withVariableProbes(readSettings(flags, env), env), env);
-}
-
-export function loadOneOffConfig(flags: Flags, env: Environment): Config {
-  return configOf(withVariableProbes(readSettings(flags, env, ONE_OFF_OPTIONS), env), env);
+export function loadConfig(flags: Flags, env: Environment, options?: readonly OptionName[]): Config {
+  return configOf(withVariableProbes(readSettings(flags, env, options), env), env);
 }
 
 export function configOf(reading: Reading, env: Environment, dependents?: Dependents): Config {

@@ -35,7 +35,7 @@ export function withdrawGroup(pid: number, env: Environment): void {
 /** The graveyard of the group that this container's entry point runs, if it runs one. */
 export async function findGroup(env: Environment): Promise<string | undefined> {
   const patience = [1, ...childLister()(1)].some(isStartingUp) ? STARTING_UP_MS : 0;
-  for (const deadline = now() + patience; ; await pause(POLL_MS, undefined)) {
+  for (const deadline = now() + patience; ; await pause(POLL_MS)) {
     const [graveyard] = placesOf(env).flatMap((place) =>
       listDirectory(place).flatMap((name) => follow(place, name) ?? []),
     );

@@ -18,7 +18,7 @@ export class Reader {
   }
 
   /** Reads between one and `most` bytes, or none at the end of the stream. */
-  async some(most = Infinity): Promise<Buffer> {
+  async some(most: number): Promise<Buffer> {
     await this.fill();
     return this.take(most);
   }

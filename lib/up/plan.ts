@@ -8,8 +8,6 @@ import type { Recipe } from './environment.js';
 /** The name of the tombstone of `up` itself. */
 export const OWN_NAME = 'epitaph-up';
 
-export type OutputStyle = 'prefix' | 'raw' | 'json';
-
 export interface ProcessPlan {
   name: string;
   command: string[];
@@ -22,7 +20,7 @@ export interface ProcessPlan {
   /** Undefined if the process runs as the same user as `up`. */
   user: User | undefined;
   stdin: StdinMode;
-  output: OutputStyle;
+  output: 'prefix' | 'raw' | 'json';
   /** Whether its outputs are terminals. Undefined leaves that to the outputs of `up`. */
   tty: boolean | undefined;
   timestamps: boolean;

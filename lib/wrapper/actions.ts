@@ -98,9 +98,8 @@ export class Actions implements ActionsPort {
   }
 
   async explain(message: string): Promise<void> {
-    const { name, graveyard, 'run-id': runId } = this.settings;
     const { leaveExplanation } = await import('./termination-message.js');
-    await leaveExplanation({ layout: name === undefined ? undefined : new Layout(graveyard, runId), name, message });
+    await leaveExplanation(this.settings, message);
   }
 
   private async perform(task: Task): Promise<TaskResult> {

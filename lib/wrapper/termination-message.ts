@@ -1,5 +1,6 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
-import type { Layout } from '../graveyard/format/layout.js';
+import type { Settings } from '../config/options.js';
+import { Layout } from '../graveyard/format/layout.js';
 import { blamedBy, Diagnosis, endOf, faultOf, type WrapperRecord } from '../graveyard/read/diagnosis.js';
 import { PeerWatch } from '../graveyard/read/peer-watch.js';
 import { readPeerTombstone } from '../graveyard/read/read-tombstone.js';
@@ -22,15 +23,10 @@ const READ_TIMEOUT_MS = 1000;
  * Writes why this wrapper failed to the file that `kubectl describe` shows, since the graveyard is deleted with the
  * pod. It does nothing outside a pod, or if the app has left a message. It never rejects.
  */
-export async function leaveExplanation(options: {
-  layout: Layout | undefined;
-  name: string | undefined;
-  message: string;
-}): Promise<void> {
-  const { layout, name, message } = options;
+export async function leaveExplanation({ name, graveyard, 'run-id': runId }: Settings, message: string): Promise<void> {
   const path = findTerminationLog();
   if (!isOursToWrite(path)) return;
-  const diagnosis = layout ? await diagnose(layout, name) : new Diagnosis([]);
+  const diagnosis = name === undefined ? new Diagnosis([]) : await diagnose(new Layout(graveyard, runId), name);
   const { wrappers } = diagnosis;
   const cause = name === undefined ? undefined : rootCause(name, diagnosis);
   const states = [...wrappers].filter(([other]) => other !== name).map(([other, record]) => stateOf(other, record));
@@ -55,10 +51,10 @@ function isOursToWrite(path: string): boolean {
   return stats !== undefined && stats.isFile() && stats.size === 0;
 }
 
-async function diagnose(layout: Layout, own: string | undefined): Promise<Diagnosis> {
+async function diagnose(layout: Layout, own: string): Promise<Diagnosis> {
   const watch = new PeerWatch({ layout, log: () => undefined });
   await withDeadline(READ_TIMEOUT_MS, undefined, async () => {
-    const blamed = new Set(own === undefined ? [] : [own]);
+    const blamed = new Set([own]);
     // The loop also visits the names that it adds.
     for (const name of blamed) {
       const { tombstone } = await readPeerTombstone(layout, name);

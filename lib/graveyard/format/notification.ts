@@ -1,8 +1,8 @@
 // The messages on a lifeline by which a caller runs a notifier, and its undo.
 import { isName } from '../../values/basic.js';
 
-export const NOTIFY_ERRORS = ['HandlerTimeout', 'HandlerFailed', 'NotRunning', 'NotDeclared', 'Busy'] as const;
-export type NotifyError = (typeof NOTIFY_ERRORS)[number];
+const NOTIFY_ERRORS = ['HandlerTimeout', 'HandlerFailed', 'NotRunning', 'NotDeclared', 'Busy'] as const;
+type NotifyError = (typeof NOTIFY_ERRORS)[number];
 
 export interface NotifyRequest {
   notifier: string;

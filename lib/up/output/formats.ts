@@ -7,7 +7,7 @@ import { printable } from '../../log/text.js';
  */
 export type Format = (bytes: string, continues: boolean) => string;
 
-export function bytesOf(text: string | Uint8Array): string {
+export function bytesOf(text: string): string {
   return Buffer.from(text).toString('latin1');
 }
 

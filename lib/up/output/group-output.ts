@@ -176,7 +176,7 @@ export class GroupOutput {
     if (this.#backlog) return;
     const backlog: (() => void)[] = (this.#backlog = []);
     const catchUp = async (): Promise<void> => {
-      const late = pause(CATCH_UP.ms, undefined);
+      const late = pause(CATCH_UP.ms);
       for (let piece = 0; piece < CATCH_UP.pieces; piece++) {
         // Node reads the pipes between one turn and the next.
         await new Promise((resolve) => setImmediate(() => setImmediate(resolve)));
@@ -191,16 +191,16 @@ export class GroupOutput {
   /** Resolves when the processes' output is written, or soon after `stopping` if its reader is too slow. */
   async drain(stopping: AbortSignal): Promise<void> {
     const stopped: Promise<unknown> = stopping.aborted ? Promise.resolve() : once(stopping, 'abort');
-    const gaveUp = stopped.then(() => pause(READER_PATIENCE_MS, undefined)).then(() => true);
+    const gaveUp = stopped.then(() => pause(READER_PATIENCE_MS)).then(() => true);
     if (await Promise.race([Promise.all(this.#pending).then(() => false), gaveUp])) this.lose('its reader is too slow');
   }
 
   async flushLogs(): Promise<void> {
     await this.#caughtUp;
-    await Promise.race([this.#sinks[1].idle, pause(FLUSH_TIMEOUT_MS, undefined)]);
+    await Promise.race([this.#sinks[1].idle, pause(FLUSH_TIMEOUT_MS)]);
   }
 
-  #offer(format: Format): (text: string | Uint8Array) => void {
+  #offer(format: Format): (text: string) => void {
     const [, stderr] = this.#sinks;
     if (this.#isAllRaw) return writeStderr;
     return (text) => {
