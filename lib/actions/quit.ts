@@ -104,7 +104,11 @@ export async function awaitHelpers(layout: Layout, timeout: number, abort: Abort
     const names = new Set(living.map(({ name, tombstone }) => tombstone?.CopyOf ?? name));
     const helpers = living.filter(({ tombstone }) => tombstone?.ServesPeers?.some((name) => !names.has(name)));
     if (helpers.length === 0) break;
-    if (!hasLogged) log('info', `the quit waits for ${helpers.map(({ name }) => name).join(', ')} to end`);
+    if (!hasLogged)
+      log(
+        'info',
+        `waiting for ${helpers.map(({ name }) => name).join(', ')} to end, before any sidecar is told to quit`,
+      );
     hasLogged = true;
     if (helpers.some(({ peer }) => peer?.state === 'stopping')) deadline = now() + limit;
   }

@@ -26,7 +26,7 @@ A probe is ${PROBE_USAGES.slice(0, 6).join(', ')},
   ${PROBE_USAGES.slice(6).join(', ')}.
 An action is exec:COMMAND, signal:NAME, sleep:DURATION, restart or http(s)://URL.
 A URL takes settings after a #, joined by &: header=NAME:VALUE, header-file=NAME:PATH, status=200-299, body=TEXT,
-  follow, h2c, and in an action method=NAME.
+  follow, h2c, ca-file=PATH, insecure, and in an action method=NAME.
 `;
 
 export async function answer(question: 'help' | 'version'): Promise<number> {

@@ -8,7 +8,7 @@ import { readAs } from './as-user.js';
 import type { RunAs } from './spawn.js';
 
 /** Where Debian, Red Hat, SUSE, and Alpine or macOS keep their certificate authorities. */
-const SYSTEM_BUNDLES = [
+export const SYSTEM_BUNDLES = [
   '/etc/ssl/certs/ca-certificates.crt',
   '/etc/pki/tls/certs/ca-bundle.crt',
   '/etc/ssl/ca-bundle.pem',

@@ -187,7 +187,7 @@ function advanceHold(t: Transition, phase: Running): void {
   // rule: a hold times out
   if (t.isDue(phase.term.until)) {
     const list = awaited.map((leaf) => explain(state, leaf, 'hold')).join(', ');
-    t.log('warn', `the hold timeout is over${list && `, without ${list}`}`);
+    t.log('warn', `the hold timeout is over${list && `: passing TERM on without waiting for ${list}`}`);
     passTerm(t, phase);
   } else if (phase.stage.is === 'none' && awaited.length === 0) {
     if (t.isResynced) passTerm(t, phase);

@@ -39,7 +39,8 @@ export async function findOwnWrappers(json: string, env: Environment): Promise<O
   if (problems[0]) throw new UsageError(problems[0].message);
   const name = isGroup ? undefined : settings.name;
   const group = isGroup && flags.graveyard ? settings.graveyard : await findGroup(env);
-  if (isGroup && group === undefined) throw new Failure('the graveyard of its `epitaph up` cannot be found: start that with --graveyard', 1);
+  if (isGroup && group === undefined)
+    throw new Failure('the graveyard of its `epitaph up` cannot be found: start that with --graveyard', 1);
   return Promise.all([
     ...(name === undefined ? [] : [read(new Layout(settings.graveyard, settings['run-id']), taken, name)]),
     ...(group === undefined ? [] : [read(new Layout(group, undefined), taken)]),

@@ -80,6 +80,6 @@ function judgeError(content: Buffer): void {
   if (code === POOLER_ERROR) {
     if (/(SSL|TLS) .*required/.test(text)) throw new TlsWanted('the server asks for TLS');
     if (text.startsWith('no more connections')) throw new Error(`too many clients (${code})`);
-    if (POOLER_NOT_READY.test(text)) throw new Error(`the pooler has no server (${code})`);
+    if (POOLER_NOT_READY.test(text)) throw new Error(`the connection pooler cannot reach its database (${code})`);
   } else if (NOT_READY.test(code)) throw new Error(`PostgreSQL error ${code}`);
 }

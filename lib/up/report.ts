@@ -24,13 +24,14 @@ export async function reportFailure(
   const watch = new PeerWatch({ layout, log: () => undefined });
   await withDeadline(READ_TIMEOUT_MS, undefined, () => watch.discover([...names]).then(() => watch.resync()));
   const trackers = [...watch.trackers.values()];
-  watch.close();
-
   const diagnosis = new Diagnosis(trackers);
-  const root = diagnosis.chainOfCauses(failed).at(-1) ?? failed;
-  const lines = lastLinesOf(root).map((line) => `  ${root} | ${printable(line.replaceAll('\t', '    '))}`);
   // The wrappers appear all at once, so the order of their appearance would differ from run to run.
   const entries = makeReport(trackers, layout).entries.sort((a, b) => names.indexOf(a.name) - names.indexOf(b.name));
+  // A tracker that is closed no longer knows that its wrapper was killed.
+  watch.close();
+
+  const root = diagnosis.chainOfCauses(failed).at(-1) ?? failed;
+  const lines = lastLinesOf(root).map((line) => `  ${root} | ${printable(line.replaceAll('\t', '    '))}`);
   const table = tableOf(entries, Date.now(), { paint: (_, text) => text });
   const sections = [...(lines.length > 0 ? [[`The last lines of ${root}:`, ...lines]] : []), table];
   return {

@@ -50,7 +50,7 @@ function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line, f
   if (state.launched.length < plan.processes.length) return [WRAPPER_FAILED];
   for (const end of state.ends.filter(({ name, reason }) => plan.keystones.includes(name) && reason === 'Exited')) {
     const dead = deadSidecar(end, 0, plan, state);
-    if (dead) return [WRAPPER_FAILED, ['error', `${end.name} exited 0, but ${dead} had ended under it`], dead];
+    if (dead) return [WRAPPER_FAILED, ['error', `${end.name} exited 0, but ${dead} had already ended`], dead];
   }
   const reason = reasonToFail(state);
   if (reason) return [WRAPPER_FAILED, ['error', reason]];

@@ -84,7 +84,7 @@ for (const [how, jobFlags, shipperFlags] of [
     const shipper = network.start(['--name=shipper', ...shipperFlags, ...actor()]);
     await shipper.prints('up');
     const job = network.start(['--name=job', '--preset=vault', ...jobFlags, 'true']);
-    await Promise.all([shipper.prints('TERM'), job.logs('the quit waits for shipper')]);
+    await Promise.all([shipper.prints('TERM'), job.logs('waiting for shipper to end')]);
     if (form !== 'npm') await loseSupervisor(job);
     t.notMatch(sidecar.stdout, 'POST');
     t.strictSame([await finish(shipper), await job.code], [0, 0]);

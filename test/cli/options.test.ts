@@ -35,7 +35,7 @@ t.test('a bad value gets exit 2 and one line, and leaves a tombstone', async (t)
     [['--sidecars', 'proxy'], {}, /--keystones as well/],
     [['--keystones', 'job', '--sidecars', 'job'], {}, /each name once/],
     [['--linger', '5s'], {}, /--linger.*--keystones/],
-    [['--keystones', 'job', '--birth-deps', 'job:succeeded'], {}, /released before it ran/],
+    [['--keystones', 'job', '--birth-deps', 'job:succeeded'], {}, /stopped before it ran/],
     [['--preset', 'isito'], {}, /one of istio/],
     [['--deth-deps', 'main'], {}, /unknown option "--deth-deps": did you mean --death-deps/],
     [['-g'], {}, /"-g": .*--signal-scope group/],

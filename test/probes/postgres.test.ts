@@ -83,7 +83,7 @@ t.test('a real PgBouncer passes where pg_isready does', needsPooler, async (t) =
   const files = ['client_tls_key_file = pooler.key', 'client_tls_cert_file = pooler.crt'];
   const plain = await startPooler('client_login_timeout = 1');
   const secure = await startPooler('client_tls_sslmode = require', ...files);
-  t.equal(await attempt(`${plain}/shop`), 'the pooler has no server (08P01)');
+  t.equal(await attempt(`${plain}/shop`), 'the connection pooler cannot reach its database (08P01)');
 
   await run('initdb', '--username=postgres', '--auth=trust', '--no-sync');
   const server = start('postgres', '-k', pod.dir, '-p', String(port), '-h', '127.0.0.1', '-c', 'fsync=off');

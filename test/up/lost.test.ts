@@ -1,6 +1,9 @@
 import t from 'tap';
+import { Layout } from '../../lib/graveyard/format/layout.js';
+import { reportFailure } from '../../lib/up/report.js';
 import { awaitFile, server, sh, startUp } from '../support/group.js';
-import { childrenOf, hasEnded, needs, needsInit, needsNamespaces, until } from '../support/pod.js';
+import { running } from '../support/peers.js';
+import { childrenOf, createPod, hasEnded, needs, needsInit, needsNamespaces, until } from '../support/pod.js';
 
 const roles = { keystones: 'job', sidecars: 'side' };
 
@@ -78,4 +81,12 @@ t.test('too few open files is a refusal, at every limit', async (t) => {
     codes.push(code);
   }
   t.strictSame([...new Set(codes)], [125, 0]);
+});
+
+t.test('the report names a wrapper that was killed', async (t) => {
+  const pod = createPod(t);
+  await (await running(pod, 'job')).destroy();
+  await until(async () => (await pod.run(['status'])).stdout.includes('lost'));
+  const { cause } = await reportFailure('job', ['job'], new Layout(pod.graveyard, undefined), () => []);
+  t.matchStrict(cause, 'job was killed');
 });

@@ -27,7 +27,7 @@ for (const [title, roles] of [
     const up = startUp(t, { ...roles, processes: chain });
     await up.prints(/^broker +\| up/m);
     up.signal('SIGTERM');
-    await up.logs(/coordinator\]: got TERM: holding it until broker:exited/);
+    await up.logs(/coordinator\]: got TERM: holding it back until broker:exited/);
     await up.logs(/store\]: got TERM: holding it/);
     t.equal(await drain(up), 0);
     t.strictSame(stops(up), ['broker', 'coordinator', 'store']);

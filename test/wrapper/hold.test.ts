@@ -33,7 +33,10 @@ t.test('a second TERM ends the hold', async (t) => {
 
 t.test('the timeout ends the hold, and says whom it gave up on', async (t) => {
   const { side } = await holding(t, [...HOLDS, '--hold-timeout', '100ms']);
-  t.matchStrict(await side.done, { code: 143, stderr: 'hold timeout is over, without main:exited (it is ready)' });
+  t.matchStrict(await side.done, {
+    code: 143,
+    stderr: 'hold timeout is over: passing TERM on without waiting for main:exited (it is ready)',
+  });
 });
 
 t.test('a peer that never appeared is not waited for', async (t) => {

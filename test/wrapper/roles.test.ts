@@ -138,7 +138,7 @@ t.test('an unlisted worker may wait for one keystone while another is at work', 
   await finish(app);
   t.equal(await worker.code, 0);
   const late = await pod.wrap('late', [...roles, '--birth-deps', 'migrate:succeeded,app:exited'], ['true']).done;
-  t.matchStrict(late, { code: 2, stderr: 'released before it ran' });
+  t.matchStrict(late, { code: 2, stderr: 'stopped before it ran' });
 });
 
 t.test('with --linger, a keystone releases its sidecar and exits only when that has ended', async (t) => {

@@ -118,7 +118,9 @@ async function inspectAll(references: Iterable<string>, env: Environment): Promi
 async function inspect(reference: string, env: Environment): Promise<LocalImage> {
   const answer = await docker(['image', 'inspect', '--format={{json .Config}}', '--', reference], env);
   if (!answer.ok)
-    return /no such image|not known/i.test(answer.error) ? undefined : `Docker says "${answer.error}": check that it runs, and the image's name`;
+    return /no such image|not known/i.test(answer.error)
+      ? undefined
+      : `Docker says "${answer.error}": check that it runs, and the image's name`;
   try {
     return parseConfig(Buffer.from(answer.output));
   } catch {

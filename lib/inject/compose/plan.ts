@@ -57,7 +57,9 @@ interface DraftPlan extends Omit<Plan, 'override'> {
 }
 
 export function planOverride(request: ProjectRequest, context: PlanContext): Plan {
-  request.all.find(({ name }) => isAddedService(name))?.refuse('inject added this service: leave its override file out');
+  request.all
+    .find(({ name }) => isAddedService(name))
+    ?.refuse('inject added this service: leave its override file out');
   const units = readUnits(request, context);
   for (const { service, given } of units) for (const problem of given.problems) refuseOption(service, problem);
   const group = { units, releaseOn: request.releaseOn };

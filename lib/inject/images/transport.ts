@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { Agent, type Dispatcher, EnvHttpProxyAgent } from 'undici';
+import { SYSTEM_BUNDLES } from '../../io/authorities.js';
 import { pause } from '../../io/time.js';
 import { errorCause } from '../../log/errors.js';
 import { formatDuration } from '../../log/text.js';
@@ -219,13 +220,6 @@ function explainFault(host: string, fault: string): string {
   return `cannot reach ${host} (${fault}): check the name, the network and HTTPS_PROXY`;
 }
 
-/** Where Debian, Red Hat, SUSE, and Alpine or macOS keep their certificate authorities. */
-const SYSTEM_BUNDLES = [
-  '/etc/ssl/certs/ca-certificates.crt',
-  '/etc/pki/tls/certs/ca-bundle.crt',
-  '/etc/ssl/ca-bundle.pem',
-  '/etc/ssl/cert.pem',
-];
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g;
 
 /** Trusts the public authorities that come with Node, those of the system, and those that the environment names. */

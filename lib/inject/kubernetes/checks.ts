@@ -130,7 +130,8 @@ export function warnOfUnusedAnnotations(
   }
 
   const { keystones, skip, annotationOf } = request;
-  if (keystones.length === 0) warnOf(annotationOf('preset'), "there is no keystone to tell the preset's sidecar to quit");
+  if (keystones.length === 0)
+    warnOf(annotationOf('preset'), "there is no keystone to tell the preset's sidecar to quit");
   if (sidecars.length === 0) warnOf(annotationOf('sidecars-first'), 'there is no sidecar');
   if (deliveryOf(request) === 'own-image' && sidecars.length === 0) {
     warnOf(annotationOf('image'), 'the images hold the executable');

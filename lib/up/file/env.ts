@@ -33,7 +33,7 @@ export async function readEnv(owner: Field, scope: Scope, options: EnvOptions): 
   for (const { name, key, value } of env.entries()) {
     if (!/^[^=\0]+$/.test(name)) key.refuse(`${quoted(name)} cannot be the name of a variable: write NAME: VALUE`);
     const option = optionSetBy(name);
-    if (option) key.refuse(`${name} would set a wrap option: ${adviceOnOption(option)}`);
+    if (option) key.refuse(`${name} would set an option of epitaph: ${adviceOnOption(option)}`);
     const text = value.isEmpty ? '' : scope.text(value, true);
     if (!text.includes(HOLE)) scope.added.set(name, text);
     scope.layers.push(scope.expands && !value.isEmpty ? { name, template: value.text() } : { name, value: text });

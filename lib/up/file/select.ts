@@ -61,7 +61,7 @@ function chooseKeystones(
 ): string[] {
   const ranks = [named.filter((name) => keystones.includes(name)), named.filter((name) => !sidecars.includes(name))];
   const chosen = ranks.find((names) => names.length > 0) ?? named;
-  // A worker that waits for the end of the only keystone, a migration, would be released before it ran.
+  // A worker that waits for the end of the only keystone, a migration, would be stopped before it ran.
   const awaitsEndOf = (name: string, peer: string): boolean =>
     peerNames(policies.get(name)?.birth.filter(awaitsEnd) ?? []).includes(peer);
   const followers = new Map(needed.map((peer) => [peer, needed.filter((name) => awaitsEndOf(name, peer))]));

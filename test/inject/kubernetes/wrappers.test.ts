@@ -127,6 +127,14 @@ t.test('TERM is dropped only for a command that would have been PID 1', async (t
   t.strictSame([optionOf(job, 'uncaught-term'), optionOf(proxy, 'uncaught-term')], ['drop', undefined]);
 });
 
+t.test('a boolean is read as kubectl reads it', async (t) => {
+  const manifest = podYaml({ annotations: WRAPPED, shareProcessNamespace: true });
+  for (const [word, isTrue] of Object.entries({ yes: true, True: true, ON: true, no: false })) {
+    const { warnings } = await inject(manifest.replace('Namespace: true', `Namespace: ${word}`));
+    t.equal(/also match the wrappers/.test(warnings.join()), isTrue, word);
+  }
+});
+
 t.test('the grace period, and the 2 s that the kubelet always gives', async (t) => {
   for (const [grace, flag] of [
     [120, '120s'],

@@ -75,7 +75,7 @@ t.test('a line that would be skipped or misread is refused, and its value is not
   await refusesAll(t, [
     ['env-file: no.env\nprocesses: {a: {command: x}}', /^up.yaml:1: cannot read "\/no.env" \(ENOENT\)/],
     ['env-file: dev\nprocesses: {a: {command: x}}', /^up.yaml:1: .*is a directory/],
-    ['env: {EPITAPH_NAME: a}\nprocesses: {a: {command: x}}', /^up.yaml:1: .*wrap option/],
+    ['env: {EPITAPH_NAME: a}\nprocesses: {a: {command: x}}', /^up.yaml:1: .*an option of epitaph/],
   ]);
 });
 

@@ -1,4 +1,6 @@
 // Takes unused bytes out of a program. No address changes: the segment that held them becomes two, with a gap between.
+// Three parts of Node stay. Without the unwind tables, a C++ exception cannot be caught. The TypeScript stripper has no
+// symbol, so its bounds would be a guess. And closing the space of the blanked symbols would renumber every relocation.
 import {
   contains,
   encodeSegment,
