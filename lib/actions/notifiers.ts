@@ -1,3 +1,4 @@
+import type { Action } from '../config/actions.js';
 import type { Settings } from '../config/options.js';
 import { type InstanceFiles, removeFiles } from '../graveyard/format/layout.js';
 import type { NotifyRequest, NotifyResult } from '../graveyard/format/notification.js';
@@ -55,8 +56,8 @@ export class Notifiers {
 
   async request(request: NotifyRequest, caller: Caller): Promise<NotifyResult> {
     const names = [request.notifier, ...(request.undo ? [request.undo.name] : [])];
-    const missing = names.find((name) => !this.settings.notifier.some((declared) => declared.name === name));
-    if (missing) return { error: 'NotDeclared', message: `it has no --notifier ${missing}` };
+    const missing = names.find((name) => !this.actionOf(name));
+    if (missing) return notDeclared(missing);
     if (this.availability === 'no-more') return NOT_RUNNING;
     if (this.limiter.waitingCount >= MAX_HELD)
       return { error: 'Busy', message: `it already holds ${MAX_HELD} requests` };
@@ -104,6 +105,10 @@ export class Notifiers {
   cancel(): void {
     this.closing?.abort();
     if (this.undo) (this.cancelling ??= new AbortController()).abort();
+  }
+
+  private actionOf(name: string): Action | undefined {
+    return this.settings.notifier.find((declared) => declared.name === name)?.action;
   }
 
   private async copyFrom(path: string): Promise<void> {
@@ -178,8 +183,8 @@ export class Notifiers {
 
   private async run(name: string, how: Pick<ActionContext, 'onSpawn'> & { abort: AbortSignal }): Promise<NotifyResult> {
     const { context, settings } = this;
-    const action = settings.notifier.find((declared) => declared.name === name)?.action;
-    if (!action) return { error: 'NotDeclared', message: `it has no --notifier ${name}` };
+    const action = this.actionOf(name);
+    if (!action) return notDeclared(name);
     const startedAt = new Date().toISOString();
     let tail = Buffer.alloc(0);
     const result = await runAction(action, {
@@ -202,6 +207,10 @@ export class Notifiers {
     const error = result.timedOut ? 'HandlerTimeout' : 'HandlerFailed';
     return { ...common, error: how.abort.aborted ? 'NotRunning' : error, message };
   }
+}
+
+function notDeclared(name: string): NotifyResult {
+  return { error: 'NotDeclared', message: `it has no --notifier ${name}` };
 }
 
 /** Anyone who can reach the socket may run a notifier, but its output may hold secrets. */

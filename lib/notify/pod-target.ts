@@ -3,6 +3,7 @@ import * as v from 'valibot';
 import { HEARTBEAT_MS } from '../graveyard/format/liveness.js';
 import { deferred } from '../io/tasks.js';
 import { withDeadline } from '../io/time.js';
+import { errorMessage } from '../log/errors.js';
 import { listPods, REACH_MS, Remote, type Selection } from '../pods/kubectl.js';
 import { type Container, inAskingOrder, NO_WRAPPER, type Pod, type WrapperSpec } from '../pods/spec.js';
 import { type Answer, failed, type Outcome, SKIPPED } from './answers.js';
@@ -142,19 +143,21 @@ export class PodTarget implements Target {
 export async function checkIdentities(targets: PodTarget[], selection: Selection, request: Request): Promise<void> {
   const asked = targets.filter(({ answers }) => answers.some(({ start }) => start !== null));
   if (asked.length === 0) return;
-  const pods = await listPods(selection).catch((error: Error) => error.message);
-  const uids = new Set(typeof pods === 'string' ? [] : pods.map(({ uid }) => uid));
-  const why = 'the pod has gone, or no longer matches, so another of its name may have answered';
+  let pods: Pod[] = [];
+  let doubt = failed('Replaced', 'the pod has gone, or no longer matches, so another of its name may have answered');
+  try {
+    pods = await listPods(selection);
+  } catch (error) {
+    doubt = failed('Unreachable', errorMessage(error));
+  }
+  const uids = new Set(pods.map(({ uid }) => uid));
   for (const { answers } of asked.filter(({ pod }) => !uids.has(pod.uid))) {
     for (const answer of answers.filter(({ success }) => success))
-      Object.assign(
-        answer,
-        typeof pods === 'string' ? failed('Unreachable', pods, answer) : failed('Replaced', why, answer),
-      );
+      Object.assign(answer, { success: false, error: doubt.error, message: doubt.message });
   }
+  if (!request.undo) return;
   const names = new Set(targets.map(({ pod }) => pod.name));
-  for (const pod of request.undo && typeof pods !== 'string' ? pods : [])
-    if (!names.has(pod.name)) targets.push(new PodTarget(pod, selection, request).markAsNew());
+  for (const pod of pods) if (!names.has(pod.name)) targets.push(new PodTarget(pod, selection, request).markAsNew());
 }
 
 /** The wrappers of one container are all asked at once, so that one timeout covers them. */

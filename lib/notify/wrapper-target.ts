@@ -66,9 +66,10 @@ export class WrapperTarget implements Target {
     const { notifier, undo } = this.request;
     const { name } = this.tracker;
     const token = randomUUID();
+    const proof = files.proof(token);
     // The wrapper removes the file too, but in a sticky directory only we may.
-    const removeProof = (): void => removeFiles(files.proof(token));
-    attempt(() => writeFileSync(files.proof(token), '', { flag: 'wx' }));
+    const removeProof = (): void => removeFiles(proof);
+    attempt(() => writeFileSync(proof, '', { flag: 'wx' }));
     const socket = (this.#socket = connectTo(files.socket));
     let wasAccepted = false;
     const answer = (outcome: Outcome): void => {

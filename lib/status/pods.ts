@@ -8,7 +8,7 @@ import { type Place, REACH_MS, Remote, type Selection, selectPods } from '../pod
 import { findOwnWrappers, instancesOf } from '../pods/own-wrappers.js';
 import { type Container, inAskingOrder, NO_WRAPPER, type Pod } from '../pods/spec.js';
 import type { Environment } from '../values/basic.js';
-import { troublesOf } from './render.js';
+import { shownState, troublesOf } from './render.js';
 import { makeReport } from './report.js';
 import { formatTable } from './terminal.js';
 
@@ -101,8 +101,8 @@ function entryWith(state: string, trouble: string | undefined): Entry {
 }
 
 function formatRows(rows: readonly Row[]): string {
-  const cells = rows.map(({ pod, uid, container, name, state, exitCode, reason, unhealthy }) =>
-    [pod, uid, container, name, state === 'started' && unhealthy ? 'unhealthy' : state, exitCode, reason].map((cell) =>
+  const cells = rows.map((row) =>
+    [row.pod, row.uid, row.container, row.name, shownState(row), row.exitCode, row.reason].map((cell) =>
       String(cell ?? '-'),
     ),
   );

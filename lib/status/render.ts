@@ -86,7 +86,7 @@ function rowOf({ name, state, exitCode, reason, born, ready, died, unhealthy }: 
     born === null || Number.isNaN(time) ? '-' : formatDuration(Math.max(time - Date.parse(born), 0));
   return [
     name,
-    state === 'started' && unhealthy !== null ? 'unhealthy' : state,
+    shownState({ state, unhealthy }),
     String(exitCode ?? '-'),
     reason?.slice(0, 20) ?? '-',
     clockTime(born, 's'),
@@ -95,8 +95,13 @@ function rowOf({ name, state, exitCode, reason, born, ready, died, unhealthy }: 
   ];
 }
 
+/** A table has one more state than JSON does. */
+export function shownState({ state, unhealthy }: { state: string; unhealthy?: unknown }): string {
+  return state === 'started' && unhealthy ? 'unhealthy' : state;
+}
+
 function colourOf({ state, exitCode, unhealthy }: TableRow): Colour {
-  if (state === 'started' && unhealthy !== null) return 'red';
+  if (shownState({ state, unhealthy }) === 'unhealthy') return 'red';
   if (state === 'exited' || state === 'lost') return exitCode === 0 ? 'blue' : 'red';
   return state === 'waiting' ? 'yellow' : PHASES[state].colour;
 }

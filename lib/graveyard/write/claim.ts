@@ -71,8 +71,9 @@ export function newInstance({ name, layout, handlers, log }: ClaimOptions, gener
   };
   const checkRequests = (): void => (existsSync(files.stopRequest) ? handlers.stop() : handlers.restart?.(isRequested));
   const takeProof = (token: string): boolean => {
-    const isThere = existsSync(files.proof(token));
-    removeFiles(files.proof(token));
+    const path = files.proof(token);
+    const isThere = existsSync(path);
+    removeFiles(path);
     return isThere;
   };
   const lifeline = new LifelineServer({ ...handlers, checkRequests, takeProof });
