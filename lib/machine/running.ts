@@ -107,8 +107,8 @@ function remind(t: Transition, phase: Running): void {
   const { state } = t;
   const absent = isStopping(phase) || phase.ending.causes.length > 0 ? [] : absentPeers(state, state.policy.death);
   const unready = isStopping(phase) ? [] : unmet(state, state.policy.ready, 'ready');
-  if (absent.length > 0) {
-    t.log('warn', `${absent.join(', ')} has not appeared, and the child runs until it has ended: check the name`);
+  for (const name of absent) {
+    t.log('warn', `${name} has not appeared, and the child runs until it has ended: check the name`);
   }
   if (unready.length > 0) {
     t.log('info', `not ready yet: waiting for ${unready.map((probe) => explain(state, probe, 'ready')).join(', ')}`);

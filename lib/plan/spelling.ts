@@ -30,6 +30,6 @@ export function spellDuration(ms: number | 'never'): string {
 function spell(option: OptionName, item: Item): string {
   if (typeof item === 'object') return item.text;
   if (typeof item === 'string') return item;
-  if (option === 'stop-signal') return signalName(item).replace('signal ', '');
+  if (option === 'stop-signal') return signalName(item);
   return OPTIONS[option].placeholder === 'DURATION' ? spellDuration(item) : String(item);
 }

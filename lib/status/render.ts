@@ -118,9 +118,9 @@ function notesOn(entry: StatusEntry): string[] {
   if (state === 'exited') return notes;
   if (state === 'started' && healthError !== null) notes.push(`${name} is unhealthy: ${healthError}`);
   if (owedUndo !== null) notes.push(`${name} has yet to run the undo ${owedUndo}`);
-  const purpose = { waiting: 'to start', started: 'to be ready', ready: 'to be ready', stopping: 'to stop' }[state];
+  const next = { waiting: 'starts', started: 'is ready', ready: 'is ready', stopping: 'stops' }[state];
   for (const { dependency, why } of waitingFor)
-    notes.push(`${name} waits for ${dependency} ${purpose}${why ? `: ${why}` : ''}`);
+    notes.push(`${name} waits for ${dependency} before it ${next}${why ? `: ${why}` : ''}`);
   if (state === 'waiting' && born !== null) notes.push(`${name} is about to restart its child`);
   if (restarts > 0) notes.push(`${name} has restarted its child ${restarts === 1 ? 'once' : `${restarts} times`}`);
   if (serves.length > 0 && (state === 'started' || state === 'ready'))

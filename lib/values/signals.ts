@@ -30,9 +30,11 @@ export function parseSignalMapping(text: string): { from: number; to: number } {
   return { from, to: /^(none|0)$/i.test(target) ? 0 : parseSignal(target) };
 }
 
+/** `parseSignal` reads the result. */
 export function signalName(signal: number): string {
+  if (signal >= REAL_TIME.first) return `RTMIN+${signal - REAL_TIME.first}`;
   const name = Object.entries(SIGNALS).find(([, number]) => number === signal)?.[0];
-  return name?.slice('SIG'.length) ?? `signal ${signal}`;
+  return name?.slice('SIG'.length) ?? String(signal);
 }
 
 /** Whether this signal ends a wrapper that has no child yet, as it would end a program that has no handler for it. */

@@ -6,7 +6,7 @@ import { loadConfig } from '../../lib/config/config.js';
 import { parseDependency, parseReadyProbe, probeKey, splitDependencies } from '../../lib/config/dependencies.js';
 import { OPTION_NAMES } from '../../lib/config/options.js';
 import { BadValue, parseDuration, splitList } from '../../lib/values/basic.js';
-import { parseSignal } from '../../lib/values/signals.js';
+import { parseSignal, signalName } from '../../lib/values/signals.js';
 import { hideSecrets } from '../../lib/values/targets.js';
 import { anyText, holds, madeOf } from '../support/generated-text.js';
 
@@ -83,6 +83,8 @@ t.test('signals', async (t) => {
   t.strictSame(['TERM', 'SIGTERM', 'term', '15', 'RTMIN+3', 'sigrtmax-1'].map(parseSignal), [15, 15, 15, 15, 37, 63]);
   for (const text of ['', '0', '65', 'SIG15', 'RTMAX-40', 'RTMIN+31'])
     t.equal(attempt(parseSignal, text), undefined, text);
+  const all = Array.from({ length: 64 }, (_, index) => index + 1);
+  t.strictSame(all.map(signalName).map(parseSignal), all, 'a name in a message can be typed as an option');
 });
 
 t.test('lists', async (t) => {

@@ -248,7 +248,7 @@ t.test('status shows which pods are stuck, and why', async (t) => {
     'pending uid-pending db - not-running - Unschedulable',
     'crashing uid-crashing db - not-running - CrashLoopBackOff',
     '',
-    'stuck: db waits for prxy:ready to start: it has not appeared',
+    'stuck: db waits for prxy:ready before it starts: it has not appeared',
     'stuck: prxy, awaited by db, never appeared: did you mean proxy?',
     'pending: db: Unschedulable: no room',
     'crashing: db: CrashLoopBackOff: it last exited with 124: vault never appeared',

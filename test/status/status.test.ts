@@ -53,8 +53,8 @@ t.test('why a job is stuck: who waits for what, the last error, a cycle and a mi
   await publishes(pod, 'b', 'ENOENT');
   const { code, stdout } = await pod.run(['status']);
   t.equal(code, 0);
-  t.matchStrict(stdout, 'a waits for b:ready to start: it is waiting');
-  t.matchStrict(stdout, 'b waits for unix:///no/such/socket to start: ENOENT');
+  t.matchStrict(stdout, 'a waits for b:ready before it starts: it is waiting');
+  t.matchStrict(stdout, 'b waits for unix:///no/such/socket before it starts: ENOENT');
   t.matchStrict(stdout, /Problem: a dependency cycle.*: a -> b -> a/);
   t.matchStrict(stdout, /Problem: jbo, awaited by proxy, never appeared: did you mean job\?/);
   const byName = Object.fromEntries((await entries(pod)).map((entry) => [entry.name, entry]));
