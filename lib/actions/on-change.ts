@@ -9,7 +9,6 @@ interface ChangeOptions {
   context: ActionContext & { abort: AbortSignal };
   log: Log;
   whenReady: () => Promise<void>;
-  hasStarted: () => boolean;
   /** The last fingerprint that an earlier supervisor acted on. */
   known: string | undefined;
   /** Saves a fingerprint for the next supervisor. */
@@ -34,11 +33,10 @@ export async function watchForChanges({ path, action }: ChangeRule, options: Cha
   };
   const follow = async (): Promise<void> => {
     for await (const fingerprint of changesOf(absolute, known, log, context.abort)) {
-      // A child that is yet to start will read the new file anyway.
-      const isNeeded = options.hasStarted();
       // A HUP would kill a child that has no handler yet. A restart may be just what makes it ready.
-      if (isNeeded && action.kind !== 'restart') await options.whenReady();
-      if (isNeeded && !context.abort.aborted) await act();
+      if (action.kind !== 'restart') await options.whenReady();
+      if (context.abort.aborted) return;
+      await act();
       // The fingerprint is saved last, so that a new supervisor repeats an action that was cut off.
       keep(fingerprint);
     }

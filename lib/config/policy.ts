@@ -19,7 +19,7 @@ export interface Policy {
   /** Nobody follows the child's life in this wrapper's log, so how it is signalled and how it exits is only debug. */
   isQuiet: boolean;
   logsEverything: boolean;
-  /** Something comes before each start: the env files are read, or the last child's output is drained. */
+  /** Something comes before each start: env files are read, a watch begins, or the last output is drained. */
   preparesStart: boolean;
   /** Under `up`: a keystone that fails lets its vital sidecars run on for a moment, so that a crash shows as one. */
   pausesAfterFailure: boolean;
@@ -110,7 +110,9 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     isOrdered,
     isQuiet: settings.name === undefined && settings.restart === 'no',
     logsEverything: settings['log-level'] === 'debug',
-    preparesStart: settings['env-file'].length > 0 || settings.ready.some(({ kind }) => kind === 'log'),
+    preparesStart:
+      settings['env-file'].length + settings['on-change'].length > 0 ||
+      settings.ready.some(({ kind }) => kind === 'log'),
     pausesAfterFailure: dependents !== undefined && plan?.role === 'keystone' && settings['vital-deps'].length > 0,
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],
     birthTimeout: settings['birth-timeout'],

@@ -48,23 +48,17 @@ export class Actions implements ActionsPort {
     return this.notifiers?.request(request, caller) ?? { error: 'NotDeclared', message: 'it has no --notifier' };
   }
 
-  /** Call this before the child starts, so that no change is missed after the child first reads the file. */
-  async watchForChanges(hasStarted: () => boolean): Promise<void> {
-    const { watchForChanges } = await import('../actions/on-change.js');
+  /** Acts on each change from now on, or since the `known` fingerprints. It replaces any earlier watch. */
+  async watchForChanges(known?: Record<number, string>): Promise<void> {
     const { log, keeper } = this;
+    this.watching?.abort();
     const context = { ...this.context, abort: (this.watching = new AbortController()).signal };
+    const { watchForChanges } = await import('../actions/on-change.js');
     const whenReady = (): Promise<void> =>
       new Promise((resolve) => (this.availability === 'ready' ? resolve() : this.awaitingReady.push(resolve)));
     for (const [index, rule] of this.settings['on-change'].entries()) {
       const keep = (fingerprint: string): void => keeper?.keepChange(index, fingerprint);
-      await watchForChanges(rule, {
-        context,
-        log,
-        whenReady,
-        hasStarted,
-        keep,
-        known: keeper?.inherited?.changes?.[index],
-      });
+      await watchForChanges(rule, { context, log, whenReady, keep, known: known?.[index] });
     }
   }
 

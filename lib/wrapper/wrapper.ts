@@ -7,7 +7,7 @@ import type { RunAs } from '../io/spawn.js';
 import { now } from '../io/time.js';
 import { Failure, killedBy, UsageError, WRAPPER_FAILED } from '../log/errors.js';
 import { copyToStderr, type Log } from '../log/logger.js';
-import type { Event } from '../machine/events.js';
+import type { Event, TaskResult } from '../machine/events.js';
 import { recordOfPolicy } from '../machine/record.js';
 import type { State } from '../machine/state.js';
 import { runsPeerHooks } from '../machine/subscriptions.js';
@@ -103,7 +103,7 @@ export class Wrapper {
       onKill: group?.onHookKill,
       timeout: settings['action-timeout'],
       signalChild,
-      prepareStart: () => Promise.resolve(group?.whenDrained()).then(() => environment.refresh()),
+      prepareStart: () => this.prepareStart(),
       restartChild: () => this.restart('an action asked for a restart'),
     };
     this.actions = new Actions(settings, context, log, this.dispatch, this.keeper, group?.steps ?? []);
@@ -118,13 +118,8 @@ export class Wrapper {
       log('warn', 'the npm package gives no supplementary groups: for them, use the executable');
     child.subscribe(this.dispatch);
     if (config.settings.notifier.length > 0) await this.actions.loadNotifiers();
-    if (!badOption && config.settings['on-change'].length > 0) {
-      // With no driver yet, the checkpoint says whether the previous supervisor had started the child.
-      await this.actions.watchForChanges(
-        () => (this.driver?.state.starts ?? this.keeper?.inherited?.state?.starts ?? 0) > 0,
-      );
-    }
     const inherited = this.keeper?.inherited;
+    if (inherited?.changes) await this.actions.watchForChanges(inherited.changes);
     if (inherited) return this.resume(inherited);
     const claimed = await this.claim();
     const failure = badOption ?? (claimed instanceof Failure ? claimed : undefined);
@@ -154,6 +149,15 @@ export class Wrapper {
   private get isDeclaredRun(): boolean {
     const { config, env, group } = this.options;
     return config.settings['run-id'] !== undefined || inKubernetes(env) || group !== undefined;
+  }
+
+  private async prepareStart(): Promise<TaskResult> {
+    const { config, group } = this.options;
+    await group?.whenDrained();
+    // The watch begins just before the first start, since the child reads for itself what was written earlier.
+    if (config.settings['on-change'].length > 0 && this.driver?.state.starts === 0)
+      await this.actions.watchForChanges();
+    return this.environment.refresh();
   }
 
   private restart(why: string): void {

@@ -71,6 +71,19 @@ t.test('a signal waits until the child is ready, and a restart does not', async 
   t.ok(await reloaded.prints('HUP'));
 });
 
+t.test('what was written before the first start is no change', async (t) => {
+  const pod = createPod(t);
+  const write = (path) => writeFileSync(join(pod.dir, path), '');
+  const rules = ['--on-change=first=signal:USR2', '--on-change=later=signal:HUP'];
+  const app = pod.wrap('app', ['--birth-deps', `file://${pod.dir}/first`, ...rules], actor());
+  await pod.has('app', 'Waits');
+  write('first');
+  await app.prints('up');
+  write('later');
+  await app.prints('HUP');
+  t.strictSame(await signalsOf(app), ['HUP']);
+});
+
 t.test('it goes on working when inotify has run out', needs(needsNamespaces), async (t) => {
   const pod = createPod(t);
   const starved = withNoInotify('max_inotify_instances');
