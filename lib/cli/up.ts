@@ -8,6 +8,7 @@ import { attempt, Failure, killedBy, UsageError } from '../log/errors.js';
 import { print } from '../log/output.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
+import { callersPath } from '../process/tree/procfs.js';
 import type { CommandLine } from '../up/file/command-line.js';
 import { type GroupCheckpoint, PLAN_NOTE, runGroup, stopsGroup } from '../up/group.js';
 import { describePlan, type Plan } from '../up/plan.js';
@@ -132,7 +133,8 @@ async function readPlanOf(host: Host, { file, only, isCheck, line }: Request): P
   const commandLine = (): Promise<typeof import('../up/file/command-line.js')> => import('../up/file/command-line.js');
   if (file === undefined) return (await commandLine()).planCommandLine(line, host.env);
   // A second supervisor would take the rest of a pipe for the whole file.
-  if (file === '-' || attempt(() => statSync(file).isFile()) === false) host.recovery?.commit({ wasReading: true });
+  if (file === '-' || attempt(() => statSync(callersPath(file)).isFile()) === false)
+    host.recovery?.commit({ wasReading: true });
   const source = await (await import('../documents/source.js')).readSource(file);
   const options = {
     directory: dirname(file),

@@ -7,10 +7,12 @@ import { mayRedirect, readAs } from '../io/as-user.js';
 import type { RunAs } from '../io/spawn.js';
 import { attempt, errorCause, UsageError } from '../log/errors.js';
 import { quoted } from '../log/text.js';
+import { callersPath } from '../process/tree/procfs.js';
 import { decodeSource, oddSpaceAdvice, placeOf, type Source } from './source.js';
 import { type Lookup, readTemplate } from './template.js';
 
 const MAX_BYTES = 1024 * 1024;
+const DESCRIPTOR = /^\/(dev|proc\/self)\/fd\/|^\/dev\/stdin$/;
 const HEAD = String.raw`(?:export[ \t]+)?(?<name>[\w.-]+)(?:[ \t]*=|:(?=[ \t]))(?<gap>[^\S\n]*)`;
 const IN_QUOTES = String.raw`'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"`;
 /** A comment, an assignment, or any other line. */
@@ -65,7 +67,7 @@ export async function addEnvFile(path: string, env: Map<string, string>, options
 
 /** Whether a second reading may give something else although nobody has written the file. */
 export function isPipe(path: string): boolean {
-  if (/^\/dev\/(fd\/|stdin$)/.test(path)) return true;
+  if (DESCRIPTOR.test(path)) return true;
   const stats = attempt(() => statSync(path));
   return stats !== undefined && !stats.isFile() && !stats.isDirectory() && path !== '/dev/null';
 }
@@ -86,12 +88,13 @@ async function readBytes(path: string, { runAs, isReadOnce }: EnvFileOptions): P
       fix = 'give a regular file, since it is read again at each start';
       throw new Error('it is a pipe or a device');
     }
-    if (statSync(path).isDirectory()) throw new Error('it is a directory');
-    const asUser = runAs && mayRedirect(runAs.user.uid, path);
+    const file = callersPath(path);
+    if (statSync(file).isDirectory()) throw new Error('it is a directory');
+    const asUser = runAs && !DESCRIPTOR.test(path) && mayRedirect(runAs.user.uid, path);
     fix = asUser
       ? `let user ${runAs.user.uid} read it, or move it where that user cannot replace it`
       : 'let this user read it';
-    const bytes = await readAs(asUser ? runAs : undefined, path, MAX_BYTES);
+    const bytes = await readAs(asUser ? runAs : undefined, file, MAX_BYTES);
     fix = 'keep large values in files of their own';
     if (bytes.length > MAX_BYTES) throw new Error('it is larger than 1 MiB');
     return bytes;

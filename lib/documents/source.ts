@@ -4,6 +4,7 @@ import { promisify } from 'node:util';
 import { getBOMEncoding, legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import { pause } from '../io/time.js';
 import { errorCause, errorCode, UsageError } from '../log/errors.js';
+import { callersPath } from '../process/tree/procfs.js';
 
 export const MAX_BYTES = 16 * 1024 * 1024;
 const BOM = '\ufeff';
@@ -84,7 +85,7 @@ export function oddSpaceAdvice(text: string): string | undefined {
 
 /** Stops one byte past the limit, so that an endless input ends too. */
 async function readBounded(path: string): Promise<Buffer> {
-  const fd = path === '-' ? 0 : openSync(path, 'r');
+  const fd = path === '-' ? 0 : openSync(callersPath(path), 'r');
   const buffer = Buffer.allocUnsafe(MAX_BYTES + 1);
   let length = 0;
   try {

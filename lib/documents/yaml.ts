@@ -277,6 +277,7 @@ function addTo(size: Pick<Reading, 'weight' | 'height'>, child: Reading): Readin
 }
 
 function scalarData({ source, tag, type }: Scalar.Parsed): Data {
+  if (tag && /:(bool|int)$/.test(tag)) return readPlainScalar(source);
   if (tag) return tag.endsWith(':str') ? source : new Bare(`!<${tag}> ${quote(source)}`);
   return type === 'PLAIN' ? readPlainScalar(source) : source;
 }

@@ -150,6 +150,19 @@ t.test('an env file that is a pipe is read once, and serves every start', async 
   );
 });
 
+t.test("the caller's descriptors can be read, as bash's <(…) needs", async (t) => {
+  const pod = createPod(t);
+  const file = JSON.stringify({ 'env-file': '/dev/fd/7', processes: { a: { command: 'printenv KEY' } } });
+  const { stdout } = await pod.spawn(['bash', '-c', '"$@" up <(echo "$0") 7< <(echo KEY=piped)', file, ...epitaph])
+    .done;
+  t.equal(stdout, 'a | piped\n');
+});
+
+t.test('a descriptor that is not open is not taken for an env file that is yet to be written', async (t) => {
+  const processes = { step: { command: 'true' }, app: { command: 'true', 'env-file': '/dev/fd/99' } };
+  t.matchStrict(await startUp(t, { setup: 'step', processes }).done, { code: 2, stderr: '"/dev/fd/99" (ENOENT)' });
+});
+
 t.test('an option does not fall back on its default while its env file is yet to be written', async (t) => {
   const app = { command: 'true', 'env-file': 's.env', ready: 'localhost:${PORT:-80}' };
   t.matchStrict(await startUp(t, { expand: true, setup: 'step', processes: { step: { command: 'true' }, app } }).done, {

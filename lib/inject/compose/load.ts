@@ -8,6 +8,7 @@ import { variableOf } from '../../config/options.js';
 import { readSource } from '../../documents/source.js';
 import { interruption } from '../../io/signals.js';
 import { UsageError } from '../../log/errors.js';
+import { callersPath } from '../../process/tree/procfs.js';
 import type { Environment } from '../../values/basic.js';
 import { docker } from './docker.js';
 import {
@@ -158,9 +159,9 @@ export async function findFiles(
   };
 }
 
-/** Refuses a named pipe, since compose has to read each file several times. */
+/** Refuses a pipe, since compose has to read each file several times. */
 export function refusePipes(files: readonly string[]): void {
-  const pipe = files.find((file) => file !== '-' && statSync(file, { throwIfNoEntry: false })?.isFIFO());
+  const pipe = files.find((file) => file !== '-' && statSync(callersPath(file), { throwIfNoEntry: false })?.isFIFO());
   if (pipe) throw new UsageError(`${pipe} can be read only once: give a file, or - for stdin`);
 }
 

@@ -99,3 +99,13 @@ export function readProc(path: string): string {
 export function executableOf(pid: number, path: string): string {
   return hasOwnProcfs() ? `/proc/${pid}/exe` : path;
 }
+
+/**
+ * The supervisor has none of the caller's descriptors above stderr, so a path such as bash's `<(…)` has to lead to the
+ * init's. /proc is asked for the init's pid, since it may show another PID namespace.
+ */
+export function callersPath(path: string): string {
+  const fd = Number(/^\/(?:dev|proc\/self)\/fd\/(\d+)$/.exec(path)?.[1]);
+  if (!IS_EXECUTABLE || !(fd > 2)) return path;
+  return `/proc/${/^PPid:\s*(\d+)/m.exec(readProc('/proc/self/status'))?.[1]}/fd/${fd}`;
+}

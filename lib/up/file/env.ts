@@ -63,7 +63,7 @@ async function readEnvFile(
     if (error.why !== 'ENOENT') item.refuse(error.message);
     const fix =
       'give an env file that exists, relative to this file, or list it under a process that waits for its writer';
-    if (!mayBeWritten) item.refuse(`cannot read ${quoted(file)} (ENOENT): ${fix}`);
+    if (!mayBeWritten || isReadOnce) item.refuse(`cannot read ${quoted(file)} (ENOENT): ${fix}`);
     scope.isPending = true;
   }
 }

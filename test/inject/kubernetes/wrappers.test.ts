@@ -129,7 +129,7 @@ t.test('TERM is dropped only for a command that would have been PID 1', async (t
 
 t.test('a boolean is read as kubectl reads it', async (t) => {
   const manifest = podYaml({ annotations: WRAPPED, shareProcessNamespace: true });
-  for (const [word, isTrue] of Object.entries({ yes: true, True: true, ON: true, no: false })) {
+  for (const [word, isTrue] of Object.entries({ yes: true, True: true, ON: true, '!!bool true': true, no: false })) {
     const { warnings } = await inject(manifest.replace('Namespace: true', `Namespace: ${word}`));
     t.equal(/also match the wrappers/.test(warnings.join()), isTrue, word);
   }
