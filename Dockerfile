@@ -65,7 +65,7 @@ ENTRYPOINT ["/bin/kubexit"]
 FROM executable AS unpack
 RUN ["/epitaph", "install", "--unpacked", "/unpacked/"]
 
-# For hosts that refuse the one-file form.
+# For hosts that refuse the single file.
 FROM scratch AS unpacked
 COPY --from=skeleton --chmod=0777 /skeleton /
 COPY --from=executable /licenses /licenses

@@ -1,5 +1,5 @@
-// The init does what Node cannot do, and what cannot wait for Node. link.c lists the messages between the init and the
-// supervisor. The init decides only what cannot wait for one, or must happen when there is none.
+// The init does what Node cannot do, and what cannot wait for Node. The supervisor makes every other decision, and
+// link.c lists the messages between the two.
 // Each file uses only the files that are listed before it here. main.c comes last.
 #pragma once
 

@@ -71,7 +71,7 @@ static int protection_of(const Elf64_Phdr *segment) {
 }
 
 static _Noreturn void fail_refused(const char *step) {
-  fail("this host does not let the one-file form %s (%s); " TRY_UNPACKED, step, strerror(errno));
+  fail("this host does not let the single file %s (%s); " TRY_UNPACKED, step, strerror(errno));
 }
 
 static void read_elf(const struct payload *payload, size_t part, struct elf *elf) {

@@ -52,7 +52,7 @@ void payload_find(struct payload *payload) {
     fail("cannot read %s: %s; %s", payload->path, strerror(errno), fix);
   }
   if (read_index(payload)) {
-    if (!has_proc) fail("the one-file form needs /proc; mount it, or " TRY_UNPACKED);
+    if (!has_proc) fail("the single file needs /proc; mount it, or " TRY_UNPACKED);
     return;
   }
 

@@ -107,7 +107,7 @@ export async function awaitHelpers(layout: Layout, timeout: number, abort: Abort
     if (!hasLogged)
       log(
         'info',
-        `waiting for ${helpers.map(({ name }) => name).join(', ')} to end, before any sidecar is told to quit`,
+        `waiting for ${helpers.map(({ name }) => name).join(', ')} to end, before the preset's sidecar is told to quit`,
       );
     hasLogged = true;
     if (helpers.some(({ peer }) => peer?.state === 'stopping')) deadline = now() + limit;

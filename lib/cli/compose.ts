@@ -16,7 +16,7 @@ const COMPOSE_FLAGS = [
 export async function run(host: Host): Promise<number> {
   const command = createCommand(
     'compose',
-    'Runs docker compose with the roles and options that the flags and the x-epitaph keys give.\n' +
+    'Runs docker compose with the keystones, sidecars and options that the flags and the x-epitaph keys give.\n' +
       "For a job, `up` and `run` exit with the keystones' result, and stop what they started.",
     'epitaph compose --keystones tests --sidecars db up\n  epitaph compose run --rm tests',
   )

@@ -33,7 +33,7 @@ interface RequestKind {
 const STOP: RequestKind = {
   verb: 'stop',
   description:
-    'Stops wrappers as a death dependency would, and returns when they have ended. Exits 1 if one cannot be stopped.',
+    'Stops the children of wrappers, and returns when the wrappers have ended. Exits 1 if one cannot be stopped.',
   goal: 'to end',
   // If a new instance has taken the name, the one that was asked has ended.
   progress: ({ peer, tombstone }, asked) => peer?.end !== undefined || tombstone?.Instance !== asked.Instance,

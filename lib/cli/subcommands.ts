@@ -44,7 +44,7 @@ export const SUBCOMMANDS = new Map<string, SubcommandEntry>([
       heap: 'batch',
     },
   ],
-  ['compose', { summary: 'Run docker compose, with roles and dependencies.', load: () => import('./compose.js') }],
+  ['compose', { summary: 'Run docker compose, with keystones and sidecars.', load: () => import('./compose.js') }],
   [
     'up',
     {

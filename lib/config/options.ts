@@ -23,7 +23,7 @@ import { parsePreset, PRESETS } from './presets.js';
 /** The headings of `--help` and of the reference, in their order. */
 const GROUPS = {
   identity: 'Name and graveyard',
-  roles: 'Roles and presets',
+  roles: 'Keystones, sidecars and presets',
   child: "The child's user and variables",
   starting: 'Starting',
   health: 'Health',
@@ -83,7 +83,7 @@ export const OPTIONS = {
     parse: parsePath,
     default: '/graveyard',
     kubexit: true,
-    help: 'The directory that the wrappers share. A named wrapper makes it if it is missing.',
+    help: 'The directory that the wrappers share.',
   },
   'run-id': {
     group: 'identity',
@@ -102,7 +102,7 @@ export const OPTIONS = {
     placeholder: 'no|yes|ask:CONTAINER|stdin',
     parse: parseOneOff,
     default: 'no',
-    help: 'Set by compose overrides. In a container that `compose run` made, the wrapper takes no name, and lets its command finish.',
+    help: 'epitaph sets this for compose. In a container that `compose run` made, the wrapper takes no name, and lets its command finish.',
   },
   keystones: {
     group: 'roles',
@@ -113,12 +113,12 @@ export const OPTIONS = {
   'release-on': {
     group: 'roles',
     ...choice('exit', 'success', 'never'),
-    help: 'How the keystones must end for the others, and the sidecars of presets, to be stopped.',
+    help: 'When to stop the others, and the sidecars of presets: once the keystones have ended, only if they succeeded, or never.',
   },
   order: {
     group: 'roles',
     ...choice('roles', 'platform'),
-    help: 'Set by compose overrides. With platform, the wrapper leaves the order of starting and stopping to compose.',
+    help: 'epitaph sets this for compose. With platform, the wrapper leaves the order of starting and stopping to compose.',
   },
   linger: {
     group: 'roles',
@@ -159,7 +159,7 @@ export const OPTIONS = {
     ...duration,
     default: '30s',
     kubexit: true,
-    help: 'How long to wait for them. The default pauses while a command whose end is awaited is running.',
+    help: 'How long to wait for them. Unless you set this, the time that NAME runs does not count in a wait for its end, such as NAME:succeeded.',
   },
   'on-birth-timeout': {
     group: 'starting',
@@ -223,7 +223,7 @@ export const OPTIONS = {
     group: 'ending',
     ...duration,
     default: 'never',
-    help: 'Stop the child and exit 124 if a death dependency has no tombstone by then.',
+    help: 'Stop the child and exit 124 if a wrapper in --death-deps has no tombstone by then.',
   },
   'vital-deps': {
     group: 'ending',
@@ -282,18 +282,18 @@ export const OPTIONS = {
   forgive: {
     group: 'stopping',
     ...choice('released', 'terminated', 'always', 'never'),
-    help: "When to exit 0 whatever the child's code: if it was no longer needed; also if a TERM from outside killed it; also if it crashed; or never.",
+    help: "When to exit 0 whatever the child's code. released: if it was no longer needed. terminated: also if a TERM that the wrapper got killed it. always: also if it crashed.",
   },
   'on-term': {
     group: 'stopping',
     ...choice('forward', 'hold'),
     defaultNote: 'forward; hold for a sidecar',
-    help: 'Pass a TERM from outside on at once, or hold it back until the keystones or the death dependencies have ended.',
+    help: 'When the wrapper gets TERM, pass it on at once, or hold it back until the keystones or the death dependencies have ended.',
   },
   'uncaught-term': {
     group: 'stopping',
     ...choice('forward', 'drop'),
-    help: 'Pass a TERM from outside on to a child that has no handler for it, or drop it, as the kernel does for PID 1.',
+    help: 'Pass TERM on to a child that has no handler for it, or drop it, as the kernel does for PID 1.',
   },
   'hold-timeout': {
     group: 'stopping',
@@ -319,14 +319,14 @@ export const OPTIONS = {
     placeholder: 'N|unlimited',
     parse: parseLimit,
     default: '5',
-    help: 'How many restarts in a row. A minute of staying up resets the count, and so does an exit of 0 outside a tight loop.',
+    help: 'How many restarts in a row. A minute of staying up resets the count, and so does an exit of 0, unless the child and its delay took less than 300ms.',
   },
   'platform-restart': {
     group: 'restarts',
     shape: 'single',
     placeholder: 'no|on-failure|always|CODES',
     parse: parsePlatformRestart,
-    defaultNote: 'the others guess',
+    defaultNote: 'not set',
     help: 'What Kubernetes or compose does when this wrapper exits. The others go on waiting for one that will be restarted.',
   },
   'pre-stop': { group: 'actions', ...actions, parse: parseStopAction, help: 'Runs before the stop signal.' },
@@ -361,7 +361,7 @@ export const OPTIONS = {
     group: 'kubernetes',
     ...name,
     parse: parsePath,
-    defaultNote: "the token's pod, or the hostname",
+    defaultNote: "the pod in the service account's token, or the hostname",
     kubexit: true,
     help: 'The pod that k8s:// dependencies are about.',
   },

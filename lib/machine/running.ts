@@ -217,7 +217,7 @@ function passTerm(t: Transition, phase: Running, relay?: Relay): void {
   // rule: a first TERM adds nothing to a stop
   const isSecondTerm = term === 'passed';
   phase.term = { is: 'passed' };
-  t.logUnlessQuiet(term === 'held' ? 'the hold is over' : 'got TERM');
+  t.logUnlessQuiet(term === 'held' ? 'passing on the TERM that was held back' : 'got TERM');
   if (stage === 'none') phase.ending = { ...phase.ending, termCameFirst: true };
   if (relay) adoptStop(t, phase, relay);
   else if (isBeforeStop(phase)) startStopSequence(t, phase);

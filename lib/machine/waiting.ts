@@ -77,7 +77,7 @@ export function stopWhileWaiting(t: Transition, _phase: Waiting, { cause }: Stop
   if (cause.kind === 'restart') return;
   if (cause.kind !== 'failure') return callOffStart(t, cause);
   // The cause may quote an option, and so a secret.
-  const message = 'its options or its graveyard are wrong: see its log';
+  const message = 'it could not start: see its log';
   finish(t, { reason: 'NeverStarted', exitCode: cause.exitCode ?? WRAPPER_FAILED, message }, [], cause.why);
 }
 

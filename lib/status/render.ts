@@ -113,7 +113,7 @@ export function troublesOf(entry: StatusEntry, report: Report): string[] {
 
 function notesOn(entry: StatusEntry): string[] {
   const { name, state, waitingFor, serves, message, restarts, exitCode, born, healthError, owedUndo } = entry;
-  if (state === 'lost') return [`${name} was killed before it could write its end: was it out of memory?`];
+  if (state === 'lost') return [`${name} was killed before it could write its tombstone: was it out of memory?`];
   const notes = message !== null && exitCode !== 0 ? [`${name}: ${message}`] : [];
   if (state === 'exited') return notes;
   if (state === 'started' && healthError !== null) notes.push(`${name} is unhealthy: ${healthError}`);

@@ -100,7 +100,7 @@ export function orderFor(name: string, plan: Plan, state: GroupState, dependents
     type: 'stop',
     cause: {
       kind: 'request',
-      why: `${endedKeystone} has ended, and stop-when is any`,
+      why: `${endedKeystone} has ended, which stops the rest`,
       because: [endedKeystone],
       isPlanned: true,
     },

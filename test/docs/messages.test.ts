@@ -12,7 +12,9 @@ t.test('each message that the troubleshooting page explains is one that epitaph 
     .flatMap((folder) => readdirSync(join(root, folder), { recursive: true, withFileTypes: true }))
     .filter((entry) => entry.isFile())
     .map((entry) => readFileSync(join(entry.parentPath, entry.name), 'utf8'))
-    .join('\n');
+    .join('\n')
+    // A comment may still use the words of a message that has changed.
+    .replace(/^\s*(\/\/|\/?\*).*/gm, '');
   const rows = (await nodesOf(join(root, 'docs/troubleshooting.md'))).filter(({ type }) => type === 'tableRow');
   const messages = rows.flatMap(({ children }) => children[0].children.filter(({ type }) => type === 'inlineCode'));
   t.ok(messages.length > 30);

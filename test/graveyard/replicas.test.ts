@@ -39,7 +39,7 @@ t.test('a copy of a keystone is a keystone, even one that comes later or is kill
   const proxy = await running(pod, 'proxy', [...roles, ...DEBUG]);
   const first = await running(pod, 'worker', [...roles, ...REPLICAS]);
   const second = await running(pod, 'worker', [...roles, ...REPLICAS]);
-  t.ok(await second.logs('this copy is worker.2'));
+  t.ok(await second.logs('this one is worker.2'));
   await finish(first);
   t.strictSame([await holds(pod, 'exited'), await signalsOf(proxy)], [false, []]);
   await second.destroy();
@@ -66,7 +66,7 @@ t.test('a wrapper that is really named worker.2 is no copy', async (t) => {
   const pod = createPod(t);
   await running(pod, 'worker.2');
   const pair = [await running(pod, 'worker', REPLICAS), await running(pod, 'worker', REPLICAS)];
-  t.ok(await pair[1].logs('this copy is worker.3'));
+  t.ok(await pair[1].logs('this one is worker.3'));
   for (const copy of pair) await finish(copy);
   t.ok(await holds(pod, 'succeeded'));
 });
@@ -100,7 +100,7 @@ t.test('a copy that is retried goes back to its own place, so its failure is mad
   const [first, second] = [await running(pod, 'worker', flags), await running(pod, 'worker', flags)];
   await finish(second, 3);
   await finish(first, 0);
-  t.matchStrict(await pod.wrap('worker', flags, ['true']).done, { code: 0, stderr: 'this copy is worker.2' });
+  t.matchStrict(await pod.wrap('worker', flags, ['true']).done, { code: 0, stderr: 'this one is worker.2' });
   t.equal(await proxy.code, 0);
 });
 

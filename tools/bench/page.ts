@@ -1,4 +1,5 @@
-// docs/performance.md has a generated block for each section, so that a run of some sections keeps the others' results.
+// docs/performance.md has a generated block for each section that it shows, so that a run of some sections
+// keeps the others' results.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { format, resolveConfig } from 'prettier';
@@ -10,9 +11,11 @@ const CHART = join(root, 'docs/performance.svg');
 
 const blockOf = (name: string): RegExp => new RegExp(`(?<=<!-- generated: ${name} -->\\n)[^]*?(?=<!-- end -->)`);
 
-/** Replaces a section's tables, if the page has that section, and then draws the chart from the page. */
+/** Replaces a section's tables, and then draws the chart from the page. */
 export async function writeSection(name: string, text: string): Promise<void> {
-  const page = readFileSync(PAGE, 'utf8').replace(blockOf(name), () => `\n${text}\n\n`);
+  const before = readFileSync(PAGE, 'utf8');
+  if (!blockOf(name).test(before)) return console.log(`Did not write ${name}: the page has no block for it.\n`);
+  const page = before.replace(blockOf(name), () => `\n${text}\n\n`);
   writeFileSync(PAGE, await format(page, { ...(await resolveConfig(PAGE)), filepath: PAGE }));
   writeFileSync(CHART, drawChart(page));
 }

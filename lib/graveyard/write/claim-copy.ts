@@ -32,14 +32,16 @@ export async function claimCopy(options: ClaimOptions): Promise<Claimed> {
       // A copy that takes a later place has found another copy in this run, so it must not open a new run.
       const guessesRuns = options.guessesRuns && (name === shared || own.includes(name));
       const claimed = await claimName({ ...options, name, fixedFields, guessesRuns });
-      if (name !== shared) log('info', `${shared} has copies: this copy is ${name}`);
+      if (name !== shared) log('info', `${shared} has replicas: this one is ${name}`);
       return claimed;
     } catch (error) {
       if (!(error instanceof NameHeld)) throw error;
       options.checkInterrupt();
       // Nobody would look for the copies of a wrapper that allows none.
       if (isNoCopy)
-        throw new NameHeld(`the name ${shared} is held by a wrapper that allows no copies: give it --replicas yes too`);
+        throw new NameHeld(
+          `the name ${shared} is held by a wrapper that allows no replicas: give it --replicas yes too`,
+        );
     }
   }
   throw new NameHeld(

@@ -241,7 +241,7 @@ function newInstanceId(): string {
 
 function nameHeld({ name, layout }: ClaimOptions): NameHeld {
   return new NameHeld(
-    `the name ${name} is held by a live wrapper in ${layout.directory}: choose another --name or --run-id, or allow copies with --replicas yes`,
+    `the name ${name} is held by a live wrapper in ${layout.directory}: choose another --name or --run-id, or share it with --replicas yes`,
   );
 }
 

@@ -120,7 +120,7 @@ async function inspect(reference: string, env: Environment): Promise<LocalImage>
   if (!answer.ok)
     return /no such image|not known/i.test(answer.error)
       ? undefined
-      : `Docker says "${answer.error}": check that it runs, and the image's name`;
+      : `Docker says "${answer.error}": check that Docker is running and that the image's name is right`;
   try {
     return parseConfig(Buffer.from(answer.output));
   } catch {
