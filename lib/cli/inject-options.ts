@@ -32,9 +32,13 @@ export function addInjectOptions(command: Command): () => InjectOptions {
   const settings = Object.assign(addSettings(command, SETTING_NAMES), { commands });
   const mirrors: string[] = [];
   command
-    .option('--command <CONTAINER=COMMAND>', "The image's ENTRYPOINT, for a container with no command.", (text) => {
-      commands.set(...readValue('--command', text, parseCommandFlag));
-    })
+    .option(
+      '--command <CONTAINER=COMMAND>',
+      "For a container with no command: the image's ENTRYPOINT and then its CMD. Leave the CMD out if the container has args.",
+      (text) => {
+        commands.set(...readValue('--command', text, parseCommandFlag));
+      },
+    )
     .option('--resolve-images', "Read each image's ENTRYPOINT, CMD and STOPSIGNAL from its registry.")
     .option('--no-pin', 'Do not add the digest that was read to the image.')
     .option('--registry-mirror <[REGISTRY=]URL>', 'Ask there first. Without REGISTRY, for Docker Hub.', (text) => {

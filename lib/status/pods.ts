@@ -88,7 +88,8 @@ function fromKubelet({ name, down, isSetup }: Container): Entry {
   if (!down) return entryWith('running', isSetup ? `the init container ${name} is still running` : undefined);
   const { reason, message, exitCode } = down;
   const isTrouble = exitCode !== 0 && (reason !== 'PodInitializing' || message !== '');
-  const trouble = isTrouble ? [name, reason, message.trim()].filter(Boolean).join(': ') : undefined;
+  const oneLine = message.trim().replace(/\r?\n/g, '; ');
+  const trouble = isTrouble ? [name, reason, oneLine].filter(Boolean).join(': ') : undefined;
   return {
     ...entryWith(exitCode === undefined ? 'not-running' : 'exited', trouble),
     exitCode: exitCode ?? null,

@@ -226,7 +226,7 @@ t.test('status shows which pods are stuck, and why', async (t) => {
     containerStatuses: [],
     conditions: [{ status: 'False', reason: 'Unschedulable', message: 'no room' }],
   };
-  const lastState = { terminated: { exitCode: 124, message: 'vault never appeared' } };
+  const lastState = { terminated: { exitCode: 124, message: 'vault never appeared\nit timed out\n' } };
   const pods = [
     podSpec('good', DB),
     podSpec('stuck', [...DB, wrapped('proxy')]),
@@ -251,7 +251,7 @@ t.test('status shows which pods are stuck, and why', async (t) => {
     'stuck: db waits for prxy:ready before it starts: it has not appeared',
     'stuck: prxy, awaited by db, never appeared: did you mean proxy?',
     'pending: db: Unschedulable: no room',
-    'crashing: db: CrashLoopBackOff: it last exited with 124: vault never appeared',
+    'crashing: db: CrashLoopBackOff: it last exited with 124: vault never appeared; it timed out',
     '',
   ]);
   cluster.list([pods[0], podSpec('bare', [{ name: 'db' }])]);

@@ -81,7 +81,8 @@ export function createResolver(options: ResolverOptions): ImageResolver {
     const refuse = (cause: string): never => {
       throw new UsageError(printable(`cannot read the image ${text}: ${cause}`));
     };
-    if (isForbidden(reference.registry)) refuse(`the webhook's --allow-registry does not list ${reference.registry}`);
+    if (isForbidden(reference.registry))
+      refuse(`the webhook's --allow-registry (its chart's registries.allow) does not list ${reference.registry}`);
     const key = `${text} ${platform.architecture}`;
     const earlierFailure = failures.get(key);
     if (earlierFailure) refuse(earlierFailure);

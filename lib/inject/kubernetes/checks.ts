@@ -126,7 +126,8 @@ export function warnOfUnusedAnnotations(
   for (const { option, where } of request.podOptions) {
     const isAnnotation = where.parent?.step === 'annotations';
     const limitsWait = option === 'birth-timeout' && sidecars.length > 0;
-    if (isAnnotation && !limitsWait && wrapped.length === 0) warnOf(where, 'no container is wrapped');
+    if (isAnnotation && !limitsWait && wrapped.length === 0)
+      warnOf(where, 'no container is wrapped: to wrap one, add .CONTAINER to the key');
   }
 
   const { keystones, skip, annotationOf } = request;

@@ -6,7 +6,7 @@ import type { PodRequest } from './request.js';
 import { escapeReferences } from './variables.js';
 import { type Advice, type Container, hasCommand, type Warn, wordsOf } from './workloads.js';
 
-/** What the user gave in place of the image's ENTRYPOINT. */
+/** What the user gave in place of the image's words. */
 export function givenCommand({ name }: Container, { containerOptions, commands }: PodRequest): string[] | undefined {
   const annotation = containerOptions.find(({ container, option }) => container === name && option === 'command');
   return annotation?.items ?? commands.get(name);
@@ -27,7 +27,7 @@ export function missingCommand(
   if (!words) {
     const needed = hasArgs ? 'ENTRYPOINT' : 'ENTRYPOINT and CMD';
     return value.refuse(
-      `${name} has no command, and its image's ${needed} cannot be known from here: ${advice.resolveImages} to ask its registry, or ${fix}`,
+      `${name} has no command, and its image's ${needed} cannot be known from here: ${advice.resolveImages} to ask its registry, or write those words in command:, or ${advice.command(name)}`,
     );
   }
   if (words.length === 0 && !hasArgs) value.refuse(`${name} has no command, and its image has none either: ${fix}`);

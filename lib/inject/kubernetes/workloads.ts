@@ -53,8 +53,8 @@ export const ADVICE_FOR_WEBHOOK: Advice = {
   command: (container) => `annotate ${PREFIX}command.${container}: PROGRAM ARG...`,
   leaveOut: (title) => `remove the ${PREFIX} annotations of ${title}`,
   preset: `${PREFIX}preset`,
-  resolveImages: 'run the webhook with --resolve-images',
-  noPin: 'run the webhook with --no-pin',
+  resolveImages: "give the webhook --resolve-images (its chart's registries.allow)",
+  noPin: "give the webhook --no-pin (its chart's registries.pin)",
 };
 
 export interface Container {

@@ -73,7 +73,7 @@ t.test('a registry that is not listed is not contacted', { skip }, async (t) => 
   const { admit } = await startWebhook(t, resolving(listed.host));
   t.matchStrict((await admit(podOf(`${other.host}/app:1`))).response, {
     allowed: false,
-    status: { message: new RegExp(`--allow-registry does not list ${other.host}.*annotate epitaph/command.job`) },
+    status: { message: new RegExp(`--allow-registry .* does not list ${other.host}.*annotate epitaph/command.job`) },
   });
   t.matchStrict((await admit(podOf(`${other.host}/app:1`, { command: ['own'] }))).response, {
     allowed: true,
