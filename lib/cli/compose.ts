@@ -1,5 +1,6 @@
 import { runCompose } from '../compose/compose.js';
 import { SETTING_NAMES } from '../inject/settings.js';
+import { UsageError } from '../log/errors.js';
 import type { Host } from '../process/host.js';
 import { createCommand, parseCommand } from './command.js';
 import { addSettings } from './inject-options.js';
@@ -36,5 +37,8 @@ export async function run(host: Host): Promise<number> {
   }
   if (!(await parseCommand(command, host))) return 0;
   const [verb = '', ...args] = command.args;
+  // What follows the service of `run` or `exec` is a command, with flags of its own.
+  const late = verb === 'up' && args.find((word) => /^--(keystones|sidecars)(=|$)/.test(word));
+  if (late) throw new UsageError(`${late.split('=')[0]} is epitaph's flag: put it before ${verb}`);
   return runCompose({ files, flags }, verb, args, settings, host);
 }

@@ -95,7 +95,17 @@ async function runVerb(
   // `prepareCall` has already built the images.
   const rewriting = { leaveOut: ['build'], add: isOneOff ? [`--env=${variableOf('one-off')}=yes`] : [] };
   const job = call.request.releaseOn === 'never' || isDetached(args) ? undefined : new Job(call, args);
+  if (job && !job.hasWork && args.services.length === 0) checkProfiles(call, flags);
   return job?.hasWork ? followJob(job, rewriting, resources) : pass(call.prefix, args.rewrite(rewriting));
+}
+
+/** A file may describe a job that is seldom run, but whoever types --keystones expects `up` to end. */
+function checkProfiles({ request, selected }: Call, flags: InjectSettings): void {
+  const off = request.keystones.find(({ name, resolved }) => !selected.has(name) && resolved.profiles?.length);
+  if (!off) return;
+  const problem = `the profile of the keystone ${off.name} is off, so nothing would end this: write \`up ${off.name}\``;
+  if (flags.keystones.length > 0) throw new UsageError(`${problem}, or give --profile before up`);
+  createLog()('warn', `${problem} to run the job`);
 }
 
 /** Removes the added services and volumes. `down` misses them if it is run without the flags that caused them. */

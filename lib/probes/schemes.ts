@@ -151,19 +151,22 @@ export function isCostly(probe: PolledProbe, { runAs }: CommandContext): boolean
   return schemeOf(probe).isCostly === true || (runAs !== undefined && (hasPath || filesReadBy(probe).length > 0));
 }
 
+/** JDBC, SQLAlchemy and Rails name their driver in the scheme of a database's URL. */
+const DRIVER_URL = /^(?:jdbc:)?(postgres(?:ql)?|mysql|mariadb)(?:\+\w+|2)?:(?=\/\/)/i;
+
 /** Reads the probe that a variable holds. No message shows the value, which may hold a password. */
 export function valueOfProbe<Parsed extends { kind: string }>(
   { variable }: VariableProbe,
   env: Environment,
   parse: (text: string) => Parsed,
 ): Parsed {
-  const text = variableIn(env, variable)?.trim();
-  if (!text) throw new BadValue(`a probe in ${variable}, which is ${text === undefined ? 'not set' : 'empty'}`);
+  const usage = 'a probe such as postgres://HOST or HOST:PORT';
+  const text = variableIn(env, variable)?.trim().replace(DRIVER_URL, '$1:');
+  if (!text) throw new BadValue(`${usage} in ${variable}, which is ${text === undefined ? 'not set' : 'empty'}`);
   try {
-    const parsed = parse(text);
     // A password alone would pass for the name of a peer, and be logged.
-    if (parsed.kind === 'peer' || parsed.kind === 'env')
-      throw new BadValue('a probe such as postgres://HOST or HOST:PORT');
+    const parsed = looksLikeAddress(text) || splitScheme(text)[0] === 'exec' ? parse(text) : undefined;
+    if (!parsed || parsed.kind === 'peer' || parsed.kind === 'env') throw new BadValue(usage);
     return parsed;
   } catch (error) {
     throw error instanceof BadValue ? new BadValue(`${variable} to hold ${error.message}`) : error;

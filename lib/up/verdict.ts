@@ -31,7 +31,8 @@ function outcomeOf(plan: Plan, state: GroupState): [code: number, line?: Line, f
   const takenPort = state.takenPorts.find(({ passes }) => passes);
   if (takenPort) {
     const cause = `the ready probe ${takenPort.probe} passes before ${takenPort.name} has started`;
-    const fix = 'stop the program that answers it, or change the port; to wait for that program, use birth-deps';
+    const fix =
+      'stop the program that answers it, or change the port; to wait for that program, use birth-deps in a file';
     return [WRAPPER_FAILED, ['error', `${cause}: ${fix}`]];
   }
   const failure = failureOf(plan, state);

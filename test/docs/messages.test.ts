@@ -7,6 +7,9 @@ import { root } from '../support/pod.js';
 /** The source builds these from parts. */
 const BUILT = { 'it is started': 'it is ${peer.state}', 'the supervisor was killed': 'was killed, most likely' };
 
+/** These are the system's own codes. */
+const isCode = (text) => /^E[A-Z_]+$/.test(text);
+
 t.test('each message that the troubleshooting page explains is one that epitaph prints', async (t) => {
   const source = ['lib', 'init']
     .flatMap((folder) => readdirSync(join(root, folder), { recursive: true, withFileTypes: true }))
@@ -19,7 +22,7 @@ t.test('each message that the troubleshooting page explains is one that epitaph 
   const messages = rows.flatMap(({ children }) => children[0].children.filter(({ type }) => type === 'inlineCode'));
   t.ok(messages.length > 30);
   t.strictSame(
-    messages.map(({ value }) => value).filter((text) => !source.includes(BUILT[text] ?? text)),
+    messages.map(({ value }) => value).filter((text) => !isCode(text) && !source.includes(BUILT[text] ?? text)),
     [],
   );
 });

@@ -80,6 +80,20 @@ t.test('env:NAME waits for an env file that is yet to be written', async (t) => 
   t.hasStrict(await app.done, { code: 0, stdout: 'file:///dev/null\n' });
 });
 
+t.test("a variable may hold a database's URL with the name of a driver", async (t) => {
+  const pod = createPod(t);
+  for (const [scheme, probed] of [
+    ['jdbc:postgresql', 'postgresql'],
+    ['postgresql+psycopg2', 'postgresql'],
+    ['mysql2', 'mysql'],
+  ]) {
+    const env = { DB: `${scheme}://127.0.0.1:1/shop?password=hunter2` };
+    const result = await pod.run(['--birth-deps=env:DB', '--birth-timeout=0', 'true'], { env });
+    t.matchStrict(result, { code: 124, stderr: `${probed}://127.0.0.1:1` });
+    t.notMatch(result.stderr, 'hunter2');
+  }
+});
+
 t.test('a variable that holds no probe is refused, and its value is not shown', async (t) => {
   const pod = createPod(t);
   for (const [flag, DB, stderr] of [

@@ -1,4 +1,5 @@
-# A stack for plain compose: nothing here needs epitaph. docs/compose.md shows how to run it with `epitaph compose`.
+# A stack for plain compose: nothing here needs epitaph. To run its tests:
+#   epitaph compose --keystones tests --sidecars db run --rm tests
 x-client: &client
   build: { context: ., target: app }
   image: localhost/example/app:1

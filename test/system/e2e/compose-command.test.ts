@@ -199,6 +199,13 @@ t.test('the service that --exit-code-from names runs to its end', { skip }, asyn
   t.matchStrict(await up.done, { code: 137 });
 });
 
+t.test('a job whose keystone is in a profile that is off is refused, since it would never end', { skip }, async (t) => {
+  const project = new Project(t, undefined, { db: server(), tests: service('exit 3', { profiles: ['test'] }) });
+  t.matchStrict(await project.epitaph(...ROLES, 'up').done, { code: 2, output: 'write `up tests`' });
+  t.strictSame(await running(project), []);
+  t.matchStrict(await project.epitaph(...ROLES, 'up', 'tests').done, { code: 3 });
+});
+
 t.test('bad arguments get one line', { skip }, async (t) => {
   const project = new Project(t, undefined, { tests: service('true') });
   const call = (...args) => project.epitaph('--keystones=tests', ...args).done;
@@ -206,6 +213,7 @@ t.test('bad arguments get one line', { skip }, async (t) => {
     code: 2,
     output: /^[^\n]*no service is named "test": did you mean tests[^\n]*$/,
   });
+  t.matchStrict(await call('up', '--sidecars=db'), { code: 2, output: /^[^\n]*put it before up$/ });
   const { code, output } = await call('up', '--bogus');
   t.not(code, 0);
   t.matchStrict(output, /^unknown flag: --bogus$/);
