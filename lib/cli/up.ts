@@ -8,7 +8,7 @@ import { attempt, Failure, killedBy, UsageError } from '../log/errors.js';
 import { print } from '../log/output.js';
 import type { ProcessEvent } from '../process/child.js';
 import type { Host } from '../process/host.js';
-import { callersPath } from '../process/tree/procfs.js';
+import { callersPath, isDescriptorPath } from '../process/tree/procfs.js';
 import type { CommandLine } from '../up/file/command-line.js';
 import { type GroupCheckpoint, PLAN_NOTE, runGroup, stopsGroup } from '../up/group.js';
 import { describePlan, type Plan } from '../up/plan.js';
@@ -137,7 +137,7 @@ async function readPlanOf(host: Host, { file, only, isCheck, line }: Request): P
     host.recovery?.commit({ wasReading: true });
   const source = await (await import('../documents/source.js')).readSource(file);
   const options = {
-    directory: dirname(file),
+    directory: isDescriptorPath(file) ? '.' : dirname(file),
     env: host.env,
     only,
     runAs: isCheck ? undefined : (user: User): RunAs => host.runAs(user),

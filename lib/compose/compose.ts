@@ -95,17 +95,21 @@ async function runVerb(
   // `prepareCall` has already built the images.
   const rewriting = { leaveOut: ['build'], add: isOneOff ? [`--env=${variableOf('one-off')}=yes`] : [] };
   const job = call.request.releaseOn === 'never' || isDetached(args) ? undefined : new Job(call, args);
-  if (job && !job.hasWork && args.services.length === 0) checkProfiles(call, flags);
+  if (job && verb === 'up' && args.services.length === 0) checkProfiles(job, flags);
   return job?.hasWork ? followJob(job, rewriting, resources) : pass(call.prefix, args.rewrite(rewriting));
 }
 
-/** A file may describe a job that is seldom run, but whoever types --keystones expects `up` to end. */
-function checkProfiles({ request, selected }: Call, flags: InjectSettings): void {
-  const off = request.keystones.find(({ name, resolved }) => !selected.has(name) && resolved.profiles?.length);
-  if (!off) return;
-  const problem = `the profile of the keystone ${off.name} is off, so nothing would end this: write \`up ${off.name}\``;
-  if (flags.keystones.length > 0) throw new UsageError(`${problem}, or give --profile before up`);
-  createLog()('warn', `${problem} to run the job`);
+/** A file may describe a job that is seldom run, but whoever types --keystones expects them to run. */
+function checkProfiles({ call: { request, selected }, args, hasWork }: Job, flags: InjectSettings): void {
+  const off = request.keystones.filter(
+    ({ name, resolved }) =>
+      resolved.profiles?.length && !selected.has(name) && !args.valuesOf('scale').includes(`${name}=0`),
+  );
+  if (off.length === 0) return;
+  const names = request.keystones.map(({ name }) => name).join(' ');
+  const problem = `the profile of ${off.map(({ name }) => name).join(', ')} is off: to run the job, write \`up ${names}\` or give --profile`;
+  if (flags.keystones.length > 0) throw new UsageError(problem);
+  if (!hasWork) createLog()('warn', problem);
 }
 
 /** Removes the added services and volumes. `down` misses them if it is run without the flags that caused them. */

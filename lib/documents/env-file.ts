@@ -7,12 +7,11 @@ import { mayRedirect, readAs } from '../io/as-user.js';
 import type { RunAs } from '../io/spawn.js';
 import { attempt, errorCause, UsageError } from '../log/errors.js';
 import { quoted } from '../log/text.js';
-import { callersPath } from '../process/tree/procfs.js';
+import { callersPath, isDescriptorPath } from '../process/tree/procfs.js';
 import { decodeSource, oddSpaceAdvice, placeOf, type Source } from './source.js';
 import { type Lookup, readTemplate } from './template.js';
 
 const MAX_BYTES = 1024 * 1024;
-const DESCRIPTOR = /^\/(dev|proc\/self)\/fd\/|^\/dev\/stdin$/;
 const HEAD = String.raw`(?:export[ \t]+)?(?<name>[\w.-]+)(?:[ \t]*=|:(?=[ \t]))(?<gap>[^\S\n]*)`;
 const IN_QUOTES = String.raw`'[^']*'|"[^"\\]*(?:\\.[^"\\]*)*"`;
 /** A comment, an assignment, or any other line. */
@@ -67,7 +66,7 @@ export async function addEnvFile(path: string, env: Map<string, string>, options
 
 /** Whether a second reading may give something else although nobody has written the file. */
 export function isPipe(path: string): boolean {
-  if (DESCRIPTOR.test(path)) return true;
+  if (isDescriptorPath(path)) return true;
   const stats = attempt(() => statSync(path));
   return stats !== undefined && !stats.isFile() && !stats.isDirectory() && path !== '/dev/null';
 }
@@ -90,7 +89,7 @@ async function readBytes(path: string, { runAs, isReadOnce }: EnvFileOptions): P
     }
     const file = callersPath(path);
     if (statSync(file).isDirectory()) throw new Error('it is a directory');
-    const asUser = runAs && !DESCRIPTOR.test(path) && mayRedirect(runAs.user.uid, path);
+    const asUser = runAs && !isDescriptorPath(path) && mayRedirect(runAs.user.uid, path);
     fix = asUser
       ? `let user ${runAs.user.uid} read it, or move it where that user cannot replace it`
       : 'let this user read it';

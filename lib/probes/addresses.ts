@@ -37,7 +37,9 @@ export function readServer(scheme: string, address: string, { port, hasTls, tlsS
   const [, login = '', authority = '', path = '', fragment = ''] =
     /^(?:([^/?#]*)@)?([^/?#]*)\/?([^?#@]*)(?:\?[^#]*)?(?:#(ca-file=.*|[^@]*))?$/.exec(address) ?? [];
   const [user = '', ...password] = login.split(':').map((part) => unescape(part));
-  if (/\0|%00/.test(address) || (authority === '' && /[@#]/.test(address))) {
+  // The ? may be part of a password, whose start would then be logged as the host. In /shop?user=me@corp it is not.
+  const isUnclear = /^[^#]*\?[^#]*@/.test(address) && !/^[^?]*\/[^?]*\?[\w.-]+=/.test(address);
+  if (/\0|%00/.test(address) || isUnclear || (authority === '' && /[@#]/.test(address))) {
     throw new BadValue(`${scheme}://[USER[:PASSWORD]@]HOST[:PORT], with / ? # in a password written as %2F %3F %23`);
   }
   const endpoint = readEndpoint(scheme, authority, 'HOST[:PORT]', port);

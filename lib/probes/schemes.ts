@@ -151,8 +151,8 @@ export function isCostly(probe: PolledProbe, { runAs }: CommandContext): boolean
   return schemeOf(probe).isCostly === true || (runAs !== undefined && (hasPath || filesReadBy(probe).length > 0));
 }
 
-/** JDBC, SQLAlchemy and Rails name their driver in the scheme of a database's URL. */
-const DRIVER_URL = /^(?:jdbc:)?(postgres(?:ql)?|mysql|mariadb)(?:\+\w+|2)?:(?=\/\/)/i;
+/** JDBC, SQLAlchemy and Rails name their driver in the scheme of a database's URL. After a ; JDBC has a syntax of its own. */
+const DRIVER_URL = /^(?:jdbc:(?!.*;))?(postgres(?:ql)?|mysql|mariadb)(?:\+\w+|2)?:(?=\/\/)/i;
 
 /** Reads the probe that a variable holds. No message shows the value, which may hold a password. */
 export function valueOfProbe<Parsed extends { kind: string }>(

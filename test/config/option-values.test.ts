@@ -127,7 +127,7 @@ t.test('ports, commands and databases', async (t) => {
     'exec:/bin/check db:5432': { kind: 'exec', argv: ['/bin/check', 'db:5432'] },
     'grpc://api:50051/': { label: 'grpc://api:50051', path: '' },
     'postgres://db': { port: 5432, user: '', path: '' },
-    'postgresql://a%40b:c@db:6432/shop?sslmode=require': {
+    'postgresql://a%40b:c@db:6432/shop?sslmode=require&application_name=me@corp': {
       label: 'postgresql://db:6432',
       user: 'a@b',
       path: 'shop',
@@ -160,6 +160,7 @@ t.test('a secret tells two probes apart, and is in no label and no refusal', asy
   }
   for (const text of [
     ...['/', '?', '#'].map((mark) => `redis://me:hunter${mark}sesame@db`),
+    ...['x@sesame?z', '123?sesame', 'x@sesame?a=b', 'x@sesame/y?z'].map((password) => `mysql://me:${password}@db/shop`),
     'redis://me:hunter sesame@db:0',
     'redis://me:12/sesame@db',
     'mysql://me:hunter@tcp(db:3306)/shop',

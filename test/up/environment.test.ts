@@ -152,10 +152,20 @@ t.test('an env file that is a pipe is read once, and serves every start', async 
 
 t.test("the caller's descriptors can be read, as bash's <(…) needs", async (t) => {
   const pod = createPod(t);
-  const file = JSON.stringify({ 'env-file': '/dev/fd/7', processes: { a: { command: 'printenv KEY' } } });
+  const file = JSON.stringify({
+    'env-file': '/dev/fd/7',
+    processes: { a: { command: sh('echo $KEY $PWD'), cwd: '.' } },
+  });
   const { stdout } = await pod.spawn(['bash', '-c', '"$@" up <(echo "$0") 7< <(echo KEY=piped)', file, ...epitaph])
     .done;
-  t.equal(stdout, 'a | piped\n');
+  t.equal(stdout, `a | piped ${pod.dir}\n`);
+});
+
+t.test('two processes cannot name one pipe, since the second would get nothing', async (t) => {
+  const process = { command: 'true', 'env-file': '/dev/stdin' };
+  const under = (command) => sh('echo KEY=piped | "$@"', 'sh', ...command);
+  const up = startUp(t, { processes: { a: process, b: { ...process } } }, { under });
+  t.matchStrict(await up.done, { code: 2, stderr: 'can be read only once' });
 });
 
 t.test('a descriptor that is not open is not taken for an env file that is yet to be written', async (t) => {

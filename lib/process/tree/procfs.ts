@@ -100,6 +100,11 @@ export function executableOf(pid: number, path: string): string {
   return hasOwnProcfs() ? `/proc/${pid}/exe` : path;
 }
 
+/** Whether the path stands for stdin or another descriptor of the caller's, and not for a place among the files. */
+export function isDescriptorPath(path: string): boolean {
+  return /^\/dev\/(fd\/|stdin$)|^\/proc\/self\/fd\/(?![012]$)/.test(path);
+}
+
 /**
  * The supervisor has none of the caller's descriptors above stderr, so a path such as bash's `<(…)` has to lead to the
  * init's. /proc is asked for the init's pid, since it may show another PID namespace.

@@ -47,7 +47,9 @@ async function readEnvFile(
   { runAs, mayBeWritten }: EnvOptions,
 ): Promise<void> {
   const isReadOnce = isPipe(file);
-  if (!isReadOnce) scope.layers.push({ file });
+  if (scope.usedPipes.has(file)) item.refuse(`${quoted(file)} can be read only once: name it once, at the top`);
+  if (isReadOnce) scope.usedPipes.add(file);
+  else scope.layers.push({ file });
   // Its values may use those of the file that is yet to be written.
   if (scope.isPending && !isReadOnce) return;
   try {

@@ -14,6 +14,8 @@ export class Scope {
   layers: Layer[] = [];
   /** An env file is yet to be written. */
   isPending = false;
+  /** The pipes that have been read. All scopes of a file share this. */
+  usedPipes = new Set<string>();
 
   constructor(
     readonly outer: Environment,
@@ -36,7 +38,7 @@ export class Scope {
   /** `expands` is given for a key that can hold no $ of its own. */
   forProcess(isLeftOut: boolean, expands = this.expands): Scope {
     const scope = new Scope(this.outer, expands, isLeftOut);
-    return Object.assign(scope, { added: new Map(this.added), layers: [...this.layers] });
+    return Object.assign(scope, { added: new Map(this.added), layers: [...this.layers], usedPipes: this.usedPipes });
   }
 
   /** `isLate`: the value is worked out again at each start, so it may use an env file that is yet to be written. */

@@ -202,6 +202,7 @@ t.test('the service that --exit-code-from names runs to its end', { skip }, asyn
 t.test('a job whose keystone is in a profile that is off is refused, since it would never end', { skip }, async (t) => {
   const project = new Project(t, undefined, { db: server(), tests: service('exit 3', { profiles: ['test'] }) });
   t.matchStrict(await project.epitaph(...ROLES, 'up').done, { code: 2, output: 'write `up tests`' });
+  t.matchStrict(await project.epitaph('--keystones=db,tests', 'up').done, { code: 2, output: 'write `up db tests`' });
   t.strictSame(await running(project), []);
   t.matchStrict(await project.epitaph(...ROLES, 'up', 'tests').done, { code: 3 });
 });
