@@ -74,6 +74,10 @@ export class VerbArguments {
     return this.flags.flatMap((flag) => (flag.name === name ? (flag.value ?? []) : []));
   }
 
+  isScaledToZero(service: string): boolean {
+    return this.valuesOf('scale').includes(`${service}=0`);
+  }
+
   /** Returns the verb and its arguments, with changes. Only long flags that take no value can be left out. */
   rewrite({ add, leaveOut, services = this.services }: Rewriting): string[] {
     const dropped = this.flags.filter(({ name }) => leaveOut.includes(name)).map(({ index }) => index);

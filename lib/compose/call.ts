@@ -113,7 +113,7 @@ export async function prepareCall(
 async function selectServices(input: ComposeInput, args: VerbArguments, env: Environment): Promise<Set<string>> {
   const { services = {} } = await readConfig(input, env, ['--', ...args.services]);
   const names = args.has('no-deps') && args.services.length > 0 ? args.services : Object.keys(services);
-  return new Set(names.filter((name) => !args.valuesOf('scale').includes(`${name}=0`)));
+  return new Set(names.filter((name) => !args.isScaledToZero(name)));
 }
 
 /**

@@ -102,8 +102,7 @@ async function runVerb(
 /** A file may describe a job that is seldom run, but whoever types --keystones expects them to run. */
 function checkProfiles({ call: { request, selected }, args, hasWork }: Job, flags: InjectSettings): void {
   const off = request.keystones.filter(
-    ({ name, resolved }) =>
-      resolved.profiles?.length && !selected.has(name) && !args.valuesOf('scale').includes(`${name}=0`),
+    ({ name, resolved }) => resolved.profiles?.length && !selected.has(name) && !args.isScaledToZero(name),
   );
   if (off.length === 0) return;
   const names = request.keystones.map(({ name }) => name).join(' ');

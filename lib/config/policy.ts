@@ -111,7 +111,8 @@ export function compilePolicy({ settings, sources }: Reading, env: Environment, 
     isQuiet: settings.name === undefined && settings.restart === 'no',
     logsEverything: settings['log-level'] === 'debug',
     preparesStart:
-      settings['env-file'].length + settings['on-change'].length > 0 ||
+      settings['env-file'].length > 0 ||
+      settings['on-change'].length > 0 ||
       settings.ready.some(({ kind }) => kind === 'log'),
     pausesAfterFailure: dependents !== undefined && plan?.role === 'keystone' && settings['vital-deps'].length > 0,
     birth: [...(plan?.birth ?? []), ...settings.preset.flatMap(({ ready }) => ready ?? []), ...settings['birth-deps']],

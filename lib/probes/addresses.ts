@@ -38,7 +38,7 @@ export function readServer(scheme: string, address: string, { port, hasTls, tlsS
     /^(?:([^/?#]*)@)?([^/?#]*)\/?([^?#@]*)(?:\?[^#]*)?(?:#(ca-file=.*|[^@]*))?$/.exec(address) ?? [];
   const [user = '', ...password] = login.split(':').map((part) => unescape(part));
   // The ? may be part of a password, whose start would then be logged as the host. In /shop?user=me@corp it is not.
-  const isUnclear = /^[^#]*\?[^#]*@/.test(address) && !/^[^?]*\/[^?]*\?[\w.-]+=/.test(address);
+  const isUnclear = /^[^?#]*\?[^#]*@/.test(address) && !/^[^/?]*\/[^?]*\?[\w.-]+=/.test(address);
   if (/\0|%00/.test(address) || isUnclear || (authority === '' && /[@#]/.test(address))) {
     throw new BadValue(`${scheme}://[USER[:PASSWORD]@]HOST[:PORT], with / ? # in a password written as %2F %3F %23`);
   }

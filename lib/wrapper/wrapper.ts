@@ -119,7 +119,6 @@ export class Wrapper {
     child.subscribe(this.dispatch);
     if (config.settings.notifier.length > 0) await this.actions.loadNotifiers();
     const inherited = this.keeper?.inherited;
-    if (inherited?.changes) await this.actions.watchForChanges(inherited.changes);
     if (inherited) return this.resume(inherited);
     const claimed = await this.claim();
     const failure = badOption ?? (claimed instanceof Failure ? claimed : undefined);
@@ -172,8 +171,9 @@ export class Wrapper {
   }
 
   private async resume(inherited: Checkpoint): Promise<number> {
-    const { claim, state } = inherited;
+    const { claim, state, changes } = inherited;
     const { config, recovery, failure } = this.options;
+    if (changes) await this.actions.watchForChanges(changes);
     const options = this.claimOptions();
     const { resumeClaim } = await import('../graveyard/write/resume-claim.js');
     const claimed = claim && options && (await resumeClaim(options, claim, recovery?.lifelineFd));
