@@ -1,8 +1,8 @@
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { chownSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { awaitFile, linesOf, server, sh, startUp } from '../support/group.js';
-import { createPod, epitaph, needsInit, needsNamespaces } from '../support/pod.js';
+import { createPod, epitaph, needsInit, needsNamespaces, needsRoot } from '../support/pod.js';
 
 t.test('a process gets the environment of up, less the options that were meant for a wrapper round it', async (t) => {
   const env = {
@@ -179,4 +179,16 @@ t.test('an option does not fall back on its default while its env file is yet to
     code: 2,
     stderr: 'PORT may come from an env file',
   });
+});
+
+t.test("a link in a directory that is given by its descriptor hands over no file of root's", needsRoot, async (t) => {
+  const pod = createPod(t);
+  const at = (name) => join(pod.dir, name);
+  writeFileSync(at('root.env'), 'KEY=hunter2', { mode: 0o600 });
+  mkdirSync(at('theirs'));
+  chownSync(at('theirs'), 4005, 4005);
+  symlinkSync(at('root.env'), at('theirs/a.env'));
+  const a = { user: '4005:4005', 'env-file': '/dev/fd/7/a.env', command: 'printenv KEY' };
+  writeFileSync(at('up.yaml'), JSON.stringify({ processes: { a } }));
+  t.hasStrict(await pod.spawn(sh('exec "$@" up up.yaml 7<theirs', 'sh', ...epitaph)).done, { code: 2, stdout: '' });
 });

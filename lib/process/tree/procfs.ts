@@ -102,7 +102,7 @@ export function executableOf(pid: number, path: string): string {
 
 /** Whether the path stands for stdin or another descriptor of the caller's, and not for a place among the files. */
 export function isDescriptorPath(path: string): boolean {
-  return /^\/dev\/(fd\/|stdin$)|^\/proc\/self\/fd\/(?![012]$)/.test(path);
+  return /^\/(dev\/stdin|dev\/fd\/\d+|proc\/self\/fd\/(?![012]$)\d+)$/.test(path);
 }
 
 /**
